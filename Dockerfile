@@ -1,0 +1,27 @@
+# One image for each binary: docker build --target cluster-controller .
+# Without Docker, pack_binary in hack/lib/archive.sh makes the same contents. Change both together.
+
+FROM rust:1.95-bookworm AS build
+ARG PROFILE=release
+ARG BINARIES="cluster-controller node-sidecar"
+WORKDIR /source
+COPY . .
+RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/source/target \
+    hack/build "$PROFILE" /out $BINARIES
+
+# For hack/test-images, on a machine that can't build or supply static Linux binaries itself.
+FROM busybox:musl AS busybox
+FROM scratch AS test-binaries
+COPY --from=busybox /bin/busybox /
+COPY --from=build /out/ /
+
+FROM scratch AS base
+USER 65532:65532
+
+FROM base AS node-sidecar
+COPY --from=build /out/node-sidecar /usr/bin/
+ENTRYPOINT ["/usr/bin/node-sidecar"]
+
+FROM base AS cluster-controller
+COPY --from=build /out/cluster-controller /usr/bin/
+ENTRYPOINT ["/usr/bin/cluster-controller"]

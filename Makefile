@@ -1,0 +1,30 @@
+# The entry points. The work is in hack/, and docs/development.md lists the settings.
+
+.PHONY: help demo down test lint e2e generate images push
+
+help: ## Show this list
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+demo: ## Start Kubernetes, the operator and a three-member cluster, and leave them up
+	@hack/demo
+
+down: ## Remove what demo and e2e made
+	@hack/down
+
+test: ## Run the tests that need only Rust
+	cargo test --locked --workspace
+
+lint: ## Check the code, the scripts, the charts and the generated files
+	@hack/lint
+
+e2e: ## Run the end-to-end suite; E2E="FILTER..." picks tests, KEEP=1 keeps the cluster
+	@hack/e2e $(E2E)
+
+generate: ## Write the CRDs and the plain manifests
+	@hack/generate
+
+images: ## Build the operator's images
+	@hack/images build
+
+push: ## Build the images and publish them under REGISTRY=HOST/PATH
+	@hack/images push

@@ -1,0 +1,154 @@
+//! The charts, installed by Helm as a user would.
+
+use std::fs;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use crate::harness::{self, Api, cluster_manifest, eventually, settings};
+
+const OPERATOR_CHART: &str = "charts/scylla-operator";
+const CRD: &str = "CustomResourceDefinition";
+const CRD_NAME: &str = "scyllaclusters.scylla.scylladb.com";
+
+async fn uninstall_operator(api: &Api) -> Result<()> {
+    let operator = api.operator();
+    operator.helm(&["uninstall", &settings().operator_release, "--wait"]).await?;
+    eventually("the operator's Pods are gone", async || {
+        ensure!(operator.list("Pod", "").await?.is_empty(), "a Pod is left");
+        Ok(())
+    })
+    .await
+}
+
+#[tokio::test]
+async fn uninstalling_the_operator_keeps_the_crd_and_the_clusters() {
+    harness::exclusive(async |test| {
+        let before = test.apply(&cluster_manifest("db", &[("a", 0)])).await?;
+
+        uninstall_operator(test).await?;
+        assert!(test.get(CRD, CRD_NAME).await?["metadata"]["deletionTimestamp"].is_null());
+
+        test.restore_operator().await?;
+        assert_eq!(test.get("ScyllaCluster", "db").await?["metadata"]["uid"], before["metadata"]["uid"]);
+        Ok(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn the_crd_upgrades_with_the_chart() {
+    const NEW_FIELD: &str = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/newField";
+    harness::exclusive(async |test| {
+        let (operator, release) = (test.operator(), &settings().operator_release);
+        let scratch = tempfile::tempdir()?;
+        let newer_chart = scratch.path().join("chart");
+        let copied = std::process::Command::new("cp")
+            .arg("-R")
+            .args([&settings().root.join(OPERATOR_CHART), &newer_chart])
+            .status()?;
+        ensure!(copied.success(), "copying the chart failed");
+        let file = newer_chart.join("files/scylla.scylladb.com_scyllaclusters.yaml");
+        let mut crd: Value = serde_yaml::from_str(&fs::read_to_string(&file)?)?;
+        let (parent, field) = NEW_FIELD.rsplit_once('/').context("a pointer has a slash")?;
+        crd.pointer_mut(parent).context("the CRD has no spec")?[field] = json!({"type": "string"});
+        fs::write(&file, serde_yaml::to_string(&crd)?)?;
+
+        operator.helm(&["upgrade", release, &newer_chart.to_string_lossy(), "--reuse-values"]).await?;
+        assert!(test.get(CRD, CRD_NAME).await?.pointer(NEW_FIELD).is_some());
+
+        operator.helm(&["rollback", release]).await?;
+        assert!(test.get(CRD, CRD_NAME).await?.pointer(NEW_FIELD).is_none());
+        Ok(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn the_operator_works_from_any_namespace_under_restricted_pod_security() {
+    harness::exclusive(async |test| {
+        let release = &settings().operator_release;
+        let values = test.operator().helm(&["get", "values", release, "--output", "yaml"]).await?;
+        let values_file = tempfile::NamedTempFile::new()?;
+        fs::write(&values_file, values)?;
+        uninstall_operator(test).await?;
+
+        let restricted =
+            json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
+        test.patch("Namespace", &test.namespace, &restricted).await?;
+        let values = values_file.path().to_string_lossy();
+        // The CRD that was kept still names the release in the other namespace.
+        test.helm(&["install", release, OPERATOR_CHART, "--values", &values, "--take-ownership"]).await?;
+        test.running_controller().await?;
+
+        test.apply(&cluster_manifest("db", &[("a", 0)])).await?;
+        test.wait_for_condition("db", "Degraded", "False").await?;
+        test.get("Service", "db-client").await.map(drop)
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn the_scylla_chart_annotates_the_account_that_the_operator_owns() {
+    harness::shared(async |test| {
+        let values = ["serviceAccount.annotations.role=backup", "fullnameOverride=db"].join(",");
+        let racks = format!("racks={}", cluster_manifest("db", &[("a", 0)])["spec"]["datacenter"]["racks"]);
+        test.helm(&["install", "db", "charts/scylla", "--set", &values, "--set-json", &racks]).await?;
+
+        let account = eventually("the operator owns the account", async || {
+            let account = test.get("ServiceAccount", "db-member").await?;
+            let status = &test.get("ScyllaCluster", "db").await?["status"];
+            ensure!(account["metadata"]["ownerReferences"][0]["kind"] == "ScyllaCluster", "{status:#}");
+            Ok(account)
+        })
+        .await?;
+        assert_eq!(account["metadata"]["annotations"]["role"], "backup");
+        Ok(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn the_samples_and_the_scylla_charts_defaults_are_accepted() {
+    harness::shared(async |test| {
+        test.kubectl(&["apply", "--dry-run=server", "--filename", "config/samples"]).await?;
+        let rendered = test.helm(&["template", "db", "charts/scylla"]).await?;
+        test.kubectl_with_input(&["apply", "--dry-run=server", "--filename", "-"], &rendered).await.map(drop)
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn the_built_in_roles_cover_scylla_clusters() {
+    harness::shared(async |test| {
+        for role in ["view", "edit"] {
+            test.kubectl(&["create", "rolebinding", role, "--clusterrole", role, "--user", role]).await?;
+        }
+        let may = async |user, verb, part| {
+            let review = json!({
+                "apiVersion": "authorization.k8s.io/v1",
+                "kind": "SubjectAccessReview",
+                "spec": {"user": user, "resourceAttributes": {
+                    "namespace": test.namespace,
+                    "group": "scylla.scylladb.com",
+                    "resource": "scyllaclusters",
+                    "subresource": part,
+                    "verb": verb,
+                }},
+            });
+            let ask = ["create", "--filename", "-", "--output", "jsonpath={.status.allowed}"];
+            anyhow::Ok(test.kubectl_with_input(&ask, &review.to_string()).await? == "true")
+        };
+        eventually("the roles take effect", async || {
+            for (user, verb) in [("view", "list"), ("edit", "list"), ("edit", "patch")] {
+                ensure!(may(user, verb, "").await?, "{user} may not {verb}");
+            }
+            Ok(())
+        })
+        .await?;
+        assert!(!may("view", "patch", "").await?);
+        assert!(!may("edit", "patch", "status").await?);
+        Ok(())
+    })
+    .await;
+}

@@ -1,0 +1,49 @@
+//! Faults that every test in the cluster would feel.
+
+use std::ops::Deref;
+
+use anyhow::Result;
+
+use super::commands::hack;
+use super::{Test, settings};
+
+/// A test that has the cluster to itself. Only such a test can reach these faults.
+pub struct Exclusive(pub(super) Test);
+
+impl Deref for Exclusive {
+    type Target = Test;
+
+    fn deref(&self) -> &Test {
+        &self.0
+    }
+}
+
+impl Exclusive {
+    /// Cuts the node's power. Its disk stays.
+    pub async fn stop_node(&self, node: &str) -> Result<()> {
+        hack("cluster", &["stop-node", node]).await.map(drop)
+    }
+
+    pub async fn start_node(&self, node: &str) -> Result<()> {
+        hack("cluster", &["start-node", node]).await.map(drop)
+    }
+
+    pub async fn stop_api_server(&self) -> Result<()> {
+        hack("cluster", &["stop-api"]).await.map(drop)
+    }
+
+    pub async fn start_api_server(&self) -> Result<()> {
+        hack("cluster", &["start-api"]).await.map(drop)
+    }
+
+    /// Installs the operator as `make e2e` does, with its CRD, over whatever is there.
+    pub async fn restore_operator(&self) -> Result<()> {
+        // A test may have installed it in its own namespace instead.
+        self.helm(&["uninstall", &settings().operator_release, "--ignore-not-found", "--wait"]).await?;
+        hack("install-operator", &[]).await.map(drop)
+    }
+
+    pub(super) async fn resume_cluster(&self) -> Result<()> {
+        hack("cluster", &["resume"]).await.map(drop)
+    }
+}

@@ -1,0 +1,101 @@
+//! A test's namespace, its turn at the cluster, and what happens when it ends.
+
+use std::ops::Deref;
+use std::panic::AssertUnwindSafe;
+
+use anyhow::{Context, Result, anyhow};
+use futures::FutureExt;
+use http::Method;
+use serde_json::json;
+use tokio::sync::RwLock;
+
+use super::api::{Api, JSON, name_of};
+use super::{Exclusive, dump, settings};
+
+/// Ordinary tests hold this to read, and an exclusive one to write.
+static CLUSTER: RwLock<()> = RwLock::const_new(());
+
+/// A running test. It dereferences to the [`Api`] of its own namespace.
+pub struct Test {
+    name: String,
+    api: Api,
+}
+
+impl Deref for Test {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.api
+    }
+}
+
+/// Runs a test in a namespace of its own, beside other tests.
+pub async fn shared(body: impl AsyncFnOnce(&Test) -> Result<()>) {
+    let _turn = CLUSTER.read().await;
+    let test = Test::begin().await.expect("the test should get a namespace");
+    let outcome = catching_panics(body(&test)).await;
+    report([test.end(outcome).await]);
+}
+
+/// Runs a test while no other runs. However it ends, the API server, the nodes, the operator and
+/// its CRD are put back.
+pub async fn exclusive(body: impl AsyncFnOnce(&Exclusive) -> Result<()>) {
+    let _turn = CLUSTER.write().await;
+    let test = Exclusive(Test::begin().await.expect("the test should get a namespace"));
+    let outcome = catching_panics(body(&test)).await;
+    // Evidence needs the API server and the kubelets, and must be taken before the operator is replaced.
+    let resumed = test.resume_cluster().await.context("resuming the cluster");
+    let outcome = test.keep_evidence(outcome).await;
+    let restored = test.restore_operator().await.context("restoring the operator");
+    report([test.tidy_after(outcome).await, resumed, restored]);
+}
+
+impl Test {
+    async fn begin() -> Result<Self> {
+        // The test runner names each thread after its test.
+        let name = std::thread::current().name().context("the test's thread has no name")?.replace("::", "-");
+        let prefix: String = name.replace('_', "-").to_lowercase().chars().take(40).collect();
+        let api = Api::connect("default").await?;
+        let wanted = json!({"metadata": {"generateName": format!("{prefix}-"), "labels": {"e2e": "test"}}});
+        let created = api.send(Method::POST, "/api/v1/namespaces", JSON, Some(&wanted)).await?.json()?;
+        Ok(Self { name, api: api.in_namespace(name_of(&created)?) })
+    }
+
+    async fn end(&self, outcome: Result<()>) -> Result<()> {
+        self.tidy_after(self.keep_evidence(outcome).await).await
+    }
+
+    async fn keep_evidence(&self, outcome: Result<()>) -> Result<()> {
+        let Err(failure) = outcome else { return Ok(()) };
+        let folder = settings().artifacts.join(&self.name);
+        let note = match dump::write(self, &folder, &failure).await {
+            Ok(()) => format!("Objects, events and logs of {} are in {}", self.namespace, folder.display()),
+            Err(error) => format!("The evidence could not be kept: {error:#}"),
+        };
+        Err(anyhow!("{failure:#}\n{note}"))
+    }
+
+    /// A failed test's namespace stays, to be looked at under `KEEP=1`.
+    async fn tidy_after(&self, outcome: Result<()>) -> Result<()> {
+        outcome?;
+        match self.find("Namespace", &self.namespace).await? {
+            Some(found) if found["metadata"]["deletionTimestamp"].is_null() => {
+                self.delete("Namespace", &self.namespace).await
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+async fn catching_panics(body: impl Future<Output = Result<()>>) -> Result<()> {
+    AssertUnwindSafe(body).catch_unwind().await.unwrap_or_else(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str);
+        Err(anyhow!("panicked: {}", message.or(panic.downcast_ref::<&str>().copied()).unwrap_or("?")))
+    })
+}
+
+fn report(outcomes: impl IntoIterator<Item = Result<()>>) {
+    let failures: Vec<_> =
+        outcomes.into_iter().filter_map(Result::err).map(|error| format!("{error:#}")).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}

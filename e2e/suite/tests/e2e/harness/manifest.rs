@@ -1,0 +1,38 @@
+//! The ScyllaCluster that tests start from.
+
+use serde_json::{Value, json};
+
+use super::settings;
+
+/// A small cluster in the datacenter `dc`, so its members are `<name>-dc-<rack>-<ordinal>`.
+pub fn cluster_manifest(name: &str, racks: &[(&str, i32)]) -> Value {
+    let settings = settings();
+    let tiny = json!({"cpu": "1m", "memory": "8Mi"});
+    let racks = racks.iter().map(|(rack, members)| {
+        json!({
+            "name": rack,
+            "members": members,
+            "storage": {"capacity": "1Gi"},
+            "resources": {
+                "requests": tiny,
+                "limits": {"cpu": settings.member_cpu, "memory": settings.member_memory},
+            },
+            "agentResources": {"requests": tiny},
+        })
+    });
+    json!({
+        "apiVersion": "scylla.scylladb.com/v1",
+        "kind": "ScyllaCluster",
+        "metadata": {"name": name},
+        "spec": {
+            "repository": settings.scylla_repository,
+            "version": settings.scylla_version,
+            "agentRepository": settings.agent_repository,
+            "agentVersion": settings.agent_version,
+            "developerMode": true,
+            "minReadySeconds": 0,
+            "minTerminationGracePeriodSeconds": 0,
+            "datacenter": {"name": "dc", "racks": racks.collect::<Vec<_>>()},
+        },
+    })
+}

@@ -1,0 +1,35 @@
+//! What every test stands on.
+//!
+//! ```ignore
+//! #[tokio::test]
+//! async fn comes_up() {
+//!     harness::shared(async |test| {
+//!         test.apply(&cluster_manifest("db", &[("a", 1)])).await?;
+//!         test.wait_for_condition("db", "Available", "True").await?;
+//!         Ok(())
+//!     })
+//!     .await;
+//! }
+//! ```
+
+mod api;
+mod audit;
+mod commands;
+mod controller;
+mod discovery;
+mod dump;
+mod faults;
+mod lifecycle;
+mod manifest;
+mod pods;
+mod settings;
+mod stand_in;
+mod wait;
+
+pub use api::{Api, elements, name_of};
+pub use audit::Writer;
+pub use faults::Exclusive;
+pub use lifecycle::{Test, exclusive, shared};
+pub use manifest::cluster_manifest;
+pub use settings::settings;
+pub use wait::{condition, eventually};

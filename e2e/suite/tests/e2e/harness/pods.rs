@@ -1,0 +1,30 @@
+//! Reaching into a Pod, through the API server, so that it works on either back end.
+
+use anyhow::Result;
+use http::Method;
+use serde_json::Value;
+
+use super::api::{Api, JSON, Reply};
+
+impl Api {
+    /// Sends an HTTP request to a port on the Pod's address.
+    pub async fn pod_http(
+        &self,
+        method: Method,
+        pod: &str,
+        port: u16,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<Reply> {
+        let pod = self.path("Pod", pod).await?;
+        self.send(method, &format!("{pod}:{port}/proxy{path}"), JSON, body).await
+    }
+
+    /// The log of a container, or of its run before the last restart.
+    pub async fn pod_log(&self, pod: &str, container: &str, previous: bool) -> Result<String> {
+        let pod = self.path("Pod", pod).await?;
+        self.read(&format!("{pod}/log?container={container}&previous={previous}&timestamps=true"))
+            .await?
+            .text()
+    }
+}

@@ -1,0 +1,47 @@
+//! What `hack/e2e` tells the suite.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+pub struct Settings {
+    /// The root of the repository.
+    pub root: PathBuf,
+    pub kubeconfig: PathBuf,
+    /// Where a failed test leaves its evidence.
+    pub artifacts: PathBuf,
+    pub operator_namespace: String,
+    pub operator_release: String,
+    pub scylla_repository: String,
+    pub scylla_version: String,
+    pub agent_repository: String,
+    pub agent_version: String,
+    /// The CPU and memory limits of a member, which the real ScyllaDB needs higher.
+    pub member_cpu: String,
+    pub member_memory: String,
+    /// How long one wait may take.
+    pub patience: Duration,
+}
+
+/// Nothing has a default: outside `make e2e`, the suite fails before it can find anyone's cluster.
+pub fn settings() -> &'static Settings {
+    static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
+        artifacts: required("E2E_ARTIFACTS").into(),
+        root: required("ROOT").into(),
+        kubeconfig: required("KUBECONFIG").into(),
+        operator_namespace: required("OPERATOR_NAMESPACE"),
+        operator_release: required("OPERATOR_RELEASE"),
+        scylla_repository: required("SCYLLA_REPOSITORY"),
+        scylla_version: required("SCYLLA_VERSION"),
+        agent_repository: required("AGENT_REPOSITORY"),
+        agent_version: required("AGENT_VERSION"),
+        member_cpu: required("MEMBER_CPU"),
+        member_memory: required("MEMBER_MEMORY"),
+        patience: Duration::from_secs(required("PATIENCE").parse().expect("PATIENCE counts seconds")),
+    });
+    &SETTINGS
+}
+
+fn required(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run the suite with `make e2e`"))
+}

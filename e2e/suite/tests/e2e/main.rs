@@ -1,0 +1,6 @@
+//! The end-to-end suite. `make e2e` starts a cluster, installs the operator and runs it.
+
+mod harness;
+
+mod charts;
+mod faults;

@@ -1,0 +1,86 @@
+# shellcheck shell=bash
+# The back end for hack/cluster that runs Kubernetes' own binaries in Linux namespaces.
+#
+# The control plane and each node have a network namespace. A bridge in the control plane's joins
+# them, and nothing joins it to the machine's network, so every cluster can use the same addresses.
+
+source "$ROOT/hack/lib/archive.sh"
+source "$ROOT/hack/backends/local-control-plane.sh"
+source "$ROOT/hack/backends/local-node.sh"
+
+# No proxy can be reached from inside.
+without_proxy=(env -u HTTP_PROXY -u HTTPS_PROXY -u ALL_PROXY -u http_proxy -u https_proxy -u all_proxy)
+
+backend_check() {
+  is_linux || die "without Docker the cluster needs Linux, and this is $(uname -s). Start a Docker engine."
+  is_root || die "without Docker the cluster needs root, for namespaces, mounts and cgroups.
+Run this as root, or start a Docker engine that you may use."
+}
+
+# A dot can't occur in a cluster's name, so two clusters never share a namespace or a cgroup.
+scoped() { echo "$CLUSTER.$1"; }
+
+network_exists() { [ -e "/run/netns/$(scoped "$1")" ]; }
+
+# in_network HOST COMMAND...
+# Unlike `ip netns exec`, nsenter keeps the caller's mounts, so nodes can be started from inside.
+in_network() { nsenter --net="/run/netns/$(scoped "$1")" "${without_proxy[@]}" "${@:2}"; }
+
+create_network() {
+  ip netns add "$(scoped "$1")"
+  in_network "$1" ip link set lo up
+  in_network "$1" tee /proc/sys/net/ipv4/ip_forward <<<1 >/dev/null
+}
+
+delete_network() { ! network_exists "$1" || ip netns delete "$(scoped "$1")"; }
+
+# start_daemon HOST NAME COMMAND...
+start_daemon() {
+  local host=$1 name=$2
+  shift 2
+  # shellcheck disable=SC2016 # The inner shell expands these.
+  in_network "$host" setsid --fork sh -c 'echo $$ >"$0"; exec "$@"' "$STATE/pids/$name" "$@" \
+    </dev/null >>"$STATE/logs/$name.log" 2>&1
+  wait_until "$name runs (log: $STATE/logs/$name.log)" daemon_runs "$host" "$name"
+}
+
+# daemon_runs HOST NAME. A process ID may have been reused, but not inside our network namespace.
+daemon_runs() {
+  [ -s "$STATE/pids/$2" ] && [ "/proc/$(cat "$STATE/pids/$2")/ns/net" -ef "/run/netns/$(scoped "$1")" ]
+}
+
+daemon_is_gone() { ! daemon_runs "$@"; }
+
+# stop_daemon HOST NAME
+stop_daemon() {
+  if daemon_runs "$@"; then kill -KILL "$(cat "$STATE/pids/$2")"; fi
+  wait_until "$2 has stopped" daemon_is_gone "$@"
+  rm -f "$STATE/pids/$2"
+}
+
+backend_create() {
+  mkdir -p "$STATE"/{logs,pids,nodes}
+  pack_pause_image
+  start_control_plane
+  for ((added = 0; added < $1; added++)); do backend_add_node >/dev/null; done
+}
+
+backend_delete() {
+  for node in $(backend_nodes); do backend_stop_node "$node"; done
+  stop_control_plane
+}
+
+backend_run() {
+  network_exists control-plane ||
+    die "the cluster $CLUSTER did not outlive a reboot. Remove it with: CLUSTER=$CLUSTER hack/cluster down"
+  in_network control-plane "$@"
+}
+
+backend_audit_log() { cat "$STATE/logs/audit.log"; }
+
+backend_save_logs() {
+  cp "$STATE"/logs/*.log "$1"
+  for node in $(backend_nodes); do
+    [ ! -d "$STATE/nodes/$node/log/pods" ] || cp -R "$STATE/nodes/$node/log/pods" "$1/$node"
+  done
+}

@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# Packs a folder as an image, in the format of `docker save`, without Docker.
+
+image_architecture() {
+  case $(uname -m) in
+    x86_64) echo amd64 ;;
+    aarch64 | arm64) echo arm64 ;;
+    *) die "images can't be packed for $(uname -m)" ;;
+  esac
+}
+
+# pack_image ARCHIVE FOLDER USER ENTRYPOINT_JSON NAME...
+# Equal contents give an equal archive, which is how a cluster tells that it has an image already.
+pack_image() {
+  local archive=$1 folder=$2 user=$3 entrypoint=$4 work digest architecture
+  local reproducible=(--sort=name --mtime=@0 --numeric-owner --owner=0 --group=0)
+  shift 4
+  architecture=$(image_architecture)
+  mkdir -p "$(dirname "$archive")"
+  work=$(mktemp -d "$archive.XXXXXX")
+
+  tar "${reproducible[@]}" -C "$folder" -cf "$work/layer.tar" .
+  digest=$(sha256sum "$work/layer.tar")
+  jq -n --arg architecture "$architecture" --arg user "$user" --argjson entrypoint "$entrypoint" \
+    --arg layer "sha256:${digest%% *}" '{
+      os: "linux",
+      architecture: $architecture,
+      config: {
+        User: $user,
+        Entrypoint: $entrypoint,
+        Env: ["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"]
+      },
+      rootfs: {type: "layers", diff_ids: [$layer]}
+    }' >"$work/config.json"
+  jq -n '[{Config: "config.json", Layers: ["layer.tar"], RepoTags: $ARGS.positional}]' \
+    --args "$@" >"$work/manifest.json"
+
+  tar "${reproducible[@]}" -C "$work" -cf "$work/image.tar" manifest.json config.json layer.tar
+  mv "$work/image.tar" "$archive"
+  rm -r "$work"
+}
+
+# pack_binary ARCHIVE BINARY_FILE NAME: the same contents as the Dockerfile's last stage.
+pack_binary() {
+  local folder path
+  folder=$(mktemp -d)
+  path=/usr/bin/$(basename "$2")
+  mkdir -p "$folder/usr/bin"
+  cp "$2" "$folder$path"
+  chmod -R 755 "$folder"
+  pack_image "$1" "$folder" 65532:65532 "[\"$path\"]" "$3"
+  rm -r "$folder"
+}

@@ -1,0 +1,46 @@
+# shellcheck shell=bash disable=SC2034
+# Sourced by every script: where things are, and how to talk to the person running it.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+TARGET=${CARGO_TARGET_DIR:-$ROOT/target}
+TOOLS=${XDG_CACHE_HOME:-$HOME/.cache}/scylla-operator/tools
+CLUSTERS=${XDG_STATE_HOME:-$HOME/.local/state}/scylla-operator/clusters
+export ROOT
+
+case :$PATH: in
+  *":$TOOLS/bin:"*) ;;
+  *) export PATH=$TOOLS/bin:$PATH:/usr/sbin:/sbin ;;
+esac
+
+step() { echo "==> $*" >&2; }
+
+die() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+has() { command -v "$1" >/dev/null; }
+
+is_linux() { [ "$(uname -s)" = Linux ]; }
+
+is_root() { [ "$(id -u)" = 0 ]; }
+
+docker_answers() { has docker && docker info >/dev/null 2>&1; }
+
+has_static_busybox() { has busybox && ! ldd "$(command -v busybox)" >/dev/null 2>&1; }
+
+# wait_until WHAT COMMAND...: repeats COMMAND until it succeeds, for three minutes at most.
+wait_until() {
+  local what=$1 deadline=$((SECONDS + 180)) output
+  shift
+  until output=$("$@" 2>&1); do
+    [ $SECONDS -lt $deadline ] || die "gave up waiting until $what. Last seen: $output"
+    sleep 0.3
+  done
+}
+
+# Prints the comment at the top of the calling script.
+usage() {
+  sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0" >&2
+  exit 2
+}

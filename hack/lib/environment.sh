@@ -1,0 +1,25 @@
+# shellcheck shell=bash
+# What the demo and the suite share: a cluster with images, volumes and the operator.
+
+kubectl_in_cluster() { cluster run kubectl "$@"; }
+
+# Starts or reuses the cluster CLUSTER. It comes first, so that missing rights or tools show at once.
+prepare_environment() {
+  cluster up 3
+  "$ROOT/hack/test-images"
+
+  step "Loading images"
+  # shellcheck disable=SC2086 # EXTRA_ARCHIVES is a list of files.
+  cluster load "$TEST_IMAGES"/*.tar ${EXTRA_ARCHIVES:-}
+
+  # On a reused cluster these would go on running their old images.
+  kubectl_in_cluster delete pods --namespace local-provisioner --all >/dev/null
+  kubectl_in_cluster delete pods --namespace "$OPERATOR_NAMESPACE" --all >/dev/null
+
+  step "Installing the volume provisioner"
+  kubectl_in_cluster apply --filename "$ROOT/e2e/stand-ins/provisioner.yaml" >/dev/null
+  step "Installing the operator's chart in the namespace $OPERATOR_NAMESPACE"
+  "$ROOT/hack/install-operator"
+  kubectl_in_cluster rollout status deployment/provisioner --namespace local-provisioner \
+    --timeout "${PATIENCE}s" >/dev/null
+}
