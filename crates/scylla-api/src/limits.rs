@@ -1,0 +1,20 @@
+//! Bounds on a spec, which the CRD and [`validate`](crate::validate) both enforce.
+//!
+//! The API server takes a CEL rule only if it can bound the rule's cost, so every list and string
+//! that a rule walks has one.
+
+/// A Pod's `controller-revision-hash` label holds its StatefulSet's name and 11 more characters.
+pub(crate) const STATEFUL_SET_NAME: usize = 52;
+/// Leaves room for `-client` in a Service's name.
+pub(crate) const CLUSTER_NAME: usize = 56;
+pub(crate) const DNS_LABEL: usize = 63;
+pub(crate) const DNS_NAME: usize = 253;
+
+pub(crate) const RACKS: usize = 64;
+/// In one rack.
+pub(crate) const MEMBERS: i32 = 1000;
+/// Of each kind.
+pub(crate) const TASKS: usize = 128;
+/// In one list of domains or addresses.
+pub(crate) const HOSTS: usize = 256;
+pub(crate) const TASK_NAME: usize = 253;

@@ -1,0 +1,202 @@
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{LocalObjectReference, PodReadinessGate};
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Alternator, BackupTask, Broadcast, BroadcastOptions, BroadcastType, Datacenter, ExposeOptions, Network,
+    NodeServiceType, RepairTask, ScyllaClusterStatus,
+};
+
+/// The cluster that you want.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(
+    group = "scylla.scylladb.com",
+    version = "v1",
+    kind = "ScyllaCluster",
+    namespaced,
+    status = "ScyllaClusterStatus",
+    doc = "A ScyllaDB datacenter: its racks, its members and its Scylla Manager tasks.",
+    derive = "Default",
+    derive = "PartialEq",
+    printcolumn(name = "READY", type_ = "integer", json_path = ".status.readyMembers"),
+    printcolumn(name = "MEMBERS", type_ = "integer", json_path = ".status.members"),
+    printcolumn(name = "RACKS", type_ = "integer", json_path = ".status.rackCount"),
+    printcolumn(
+        name = "AVAILABLE",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Available')].status"
+    ),
+    printcolumn(
+        name = "PROGRESSING",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Progressing')].status"
+    ),
+    printcolumn(
+        name = "DEGRADED",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Degraded')].status"
+    ),
+    printcolumn(name = "AGE", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ScyllaClusterSpec {
+    /// Tag of the ScyllaDB image, such as `2026.2.4`. It may end in a digest. Required.
+    pub version: String,
+    /// The ScyllaDB image, without its tag.
+    pub repository: String,
+    /// Tag of the Scylla Manager agent's image. It may end in a digest.
+    pub agent_version: String,
+    /// The Scylla Manager agent's image, without its tag.
+    pub agent_repository: String,
+    /// The datacenter that the members form, and its racks.
+    pub datacenter: Datacenter,
+    /// Labels and annotations for the members' Pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_metadata: Option<Meta>,
+    /// Lets ScyllaDB run on disks and machines that fail its production checks.
+    #[serde(skip_serializing_if = "super::is_default")]
+    pub developer_mode: bool,
+    /// Deprecated, and without effect.
+    #[serde(skip_serializing_if = "super::is_default")]
+    pub cpuset: bool,
+    /// Consents to replacing a member whose volume was lost with its Kubernetes Node.
+    #[serde(skip_serializing_if = "super::is_default")]
+    pub automatic_orphaned_node_cleanup: bool,
+    /// Accepted so that older manifests apply. It has no effect.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generic_upgrade: Option<GenericUpgrade>,
+    /// Deprecated: tune the Nodes instead. Kernel settings, each as `key=value`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sysctls: Vec<String>,
+    /// More flags for ScyllaDB, as `--name=value`, `--name value` or `--name`. Values may hold letters,
+    /// digits and `_=.,:/+@%-`; put anything else in a rack's `scyllaConfig`. Flags that set a member's
+    /// identity are refused.
+    #[serde(deserialize_with = "super::zero_as_none", skip_serializing_if = "Option::is_none")]
+    pub scylla_args: Option<String>,
+    /// Change this text to restart every member, one at a time.
+    #[serde(deserialize_with = "super::zero_as_none", skip_serializing_if = "Option::is_none")]
+    pub force_redeployment_reason: Option<String>,
+    /// Secrets with the credentials to pull the members' images.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub image_pull_secrets: Vec<LocalObjectReference>,
+    /// Fully qualified domains that clients reach the cluster under, for certificates and Ingress hosts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dns_domains: Vec<String>,
+    /// Addresses of nodes in other datacenters, whose ring this one joins.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub external_seeds: Vec<String>,
+    /// How long a stopping member lingers, so that load balancers can stop sending to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_termination_grace_period_seconds: Option<i32>,
+    /// How long a member must have been ready to count as available.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_ready_seconds: Option<i32>,
+    /// More Pod conditions that must hold before a member is ready.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub readiness_gates: Vec<PodReadinessGate>,
+    /// Lets several members join at once. Needs ScyllaDB 2026.2.0 or later. Off when unset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub enable_parallel_node_operations: Option<bool>,
+    /// The Pods' network, name resolution and IP families.
+    pub network: Network,
+    /// Turns on Alternator, the DynamoDB-compatible API, even when empty.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alternator: Option<Alternator>,
+    /// How clients and other nodes reach the members.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expose_options: Option<ExposeOptions>,
+    /// Repairs for Scylla Manager to run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub repairs: Vec<RepairTask>,
+    /// Backups for Scylla Manager to run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub backups: Vec<BackupTask>,
+}
+
+impl Default for ScyllaClusterSpec {
+    fn default() -> Self {
+        Self {
+            version: String::new(),
+            repository: "docker.io/scylladb/scylla".into(),
+            agent_version: "latest".into(),
+            agent_repository: "docker.io/scylladb/scylla-manager-agent".into(),
+            datacenter: Datacenter::default(),
+            pod_metadata: None,
+            developer_mode: false,
+            cpuset: false,
+            automatic_orphaned_node_cleanup: false,
+            generic_upgrade: None,
+            sysctls: Vec::new(),
+            scylla_args: None,
+            force_redeployment_reason: None,
+            image_pull_secrets: Vec::new(),
+            dns_domains: Vec::new(),
+            external_seeds: Vec::new(),
+            min_termination_grace_period_seconds: None,
+            min_ready_seconds: None,
+            readiness_gates: Vec::new(),
+            enable_parallel_node_operations: None,
+            network: Network::default(),
+            alternator: None,
+            expose_options: None,
+            repairs: Vec::new(),
+            backups: Vec::new(),
+        }
+    }
+}
+
+impl ScyllaClusterSpec {
+    /// The type of the members' Services, with the default filled in.
+    pub fn node_service_type(&self) -> NodeServiceType {
+        let service = self.expose_options.as_ref().and_then(|options| options.node_service.as_ref());
+        service.map(|service| service.type_).unwrap_or_default()
+    }
+
+    /// The address that members give to other nodes, with the default filled in.
+    pub fn nodes_broadcast_type(&self) -> BroadcastType {
+        self.broadcast_type(|options| options.nodes.as_ref())
+    }
+
+    /// The address that members give to clients, with the default filled in.
+    pub fn clients_broadcast_type(&self) -> BroadcastType {
+        self.broadcast_type(|options| options.clients.as_ref())
+    }
+
+    fn broadcast_type(&self, audience: fn(&BroadcastOptions) -> Option<&Broadcast>) -> BroadcastType {
+        let options = self.expose_options.as_ref().and_then(|options| options.broadcast_options.as_ref());
+        options.and_then(audience).map(|broadcast| broadcast.type_).unwrap_or_default()
+    }
+}
+
+/// Labels and annotations for objects that the operator makes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Meta {
+    /// Labels to add.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    /// Annotations to add.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
+}
+
+/// Upgrade settings of older manifests.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct GenericUpgrade {
+    /// What follows a failed step. `Retry` is the only choice.
+    pub failure_strategy: String,
+    /// Deprecated, and without effect.
+    pub poll_interval: String,
+}
+
+impl Default for GenericUpgrade {
+    fn default() -> Self {
+        Self { failure_strategy: "Retry".into(), poll_interval: "1s".into() }
+    }
+}

@@ -1,0 +1,130 @@
+use k8s_openapi::api::core::v1::{
+    NodeAffinity, PodAffinity, PodAntiAffinity, ResourceRequirements, Toleration, Volume, VolumeMount,
+};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Meta;
+
+/// A ScyllaDB datacenter.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Datacenter {
+    /// The name that ScyllaDB knows the datacenter by, and a part of its objects' names. It can't change.
+    pub name: String,
+    /// The racks, in any order. To remove one, first scale it to 0 members.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub racks: Vec<Rack>,
+}
+
+/// Members that share their settings and, as a rule, a failure zone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Rack {
+    /// The name that ScyllaDB knows the rack by. `<cluster>-<datacenter>-<rack>` may have up to 52
+    /// characters.
+    pub name: String,
+    /// How many ScyllaDB nodes the rack has.
+    pub members: i32,
+    /// Each member's data volume. It can't change once the rack exists.
+    pub storage: Storage,
+    /// Which Kubernetes Nodes the members may run on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub placement: Option<Placement>,
+    /// Requests and limits of the ScyllaDB container. CPU and memory limits are required.
+    pub resources: ResourceRequirements,
+    /// Requests and limits of the Scylla Manager agent's container.
+    pub agent_resources: ResourceRequirements,
+    /// More volumes for the Pods. The names `data` and `shared`, and those that start with `operator-`, are
+    /// taken.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub volumes: Vec<Volume>,
+    /// More mounts for the ScyllaDB container, of `data` or of the rack's `volumes`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub volume_mounts: Vec<VolumeMount>,
+    /// More mounts for the agent's container, of `data` or of the rack's `volumes`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub agent_volume_mounts: Vec<VolumeMount>,
+    /// A ConfigMap whose `scylla.yaml` is laid over the operator's settings. `scylla-config` when unset.
+    #[serde(deserialize_with = "super::zero_as_none", skip_serializing_if = "Option::is_none")]
+    pub scylla_config: Option<String>,
+    /// A Secret whose `scylla-manager-agent.yaml` configures the agent. `scylla-agent-config-secret` when
+    /// unset.
+    #[serde(deserialize_with = "super::zero_as_none", skip_serializing_if = "Option::is_none")]
+    pub scylla_agent_config: Option<String>,
+    /// The rack's additions to the cluster's `exposeOptions`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expose_options: Option<RackExposeOptions>,
+}
+
+impl Default for Rack {
+    fn default() -> Self {
+        Self {
+            name: String::new(),
+            members: 0,
+            storage: Storage::default(),
+            placement: None,
+            resources: ResourceRequirements::default(),
+            agent_resources: default_agent_resources(),
+            volumes: Vec::new(),
+            volume_mounts: Vec::new(),
+            agent_volume_mounts: Vec::new(),
+            scylla_config: None,
+            scylla_agent_config: None,
+            expose_options: None,
+        }
+    }
+}
+
+fn default_agent_resources() -> ResourceRequirements {
+    let requests =
+        [("cpu", "50m"), ("memory", "10M")].map(|(name, amount)| (name.into(), Quantity(amount.into())));
+    ResourceRequirements { requests: Some(requests.into()), ..Default::default() }
+}
+
+/// A member's data volume.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Storage {
+    /// The volume's size, such as `100Gi` or `500G`. Required.
+    pub capacity: String,
+    /// The volume's StorageClass. The Kubernetes cluster's default when unset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storage_class_name: Option<String>,
+    /// Labels and annotations that a claim gets when it is created.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Meta>,
+}
+
+/// Scheduling rules for a rack's Pods.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Placement {
+    /// Nodes to run on, written as in a Pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_affinity: Option<NodeAffinity>,
+    /// Pods to run near, written as in a Pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_affinity: Option<PodAffinity>,
+    /// Pods to keep away from, written as in a Pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_anti_affinity: Option<PodAntiAffinity>,
+    /// Taints to put up with, written as in a Pod.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tolerations: Vec<Toleration>,
+}
+
+/// How one rack's members are exposed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RackExposeOptions {
+    /// Labels and annotations for this rack's member Services, over the cluster's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_service: Option<Meta>,
+}

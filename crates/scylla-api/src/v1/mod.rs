@@ -1,0 +1,39 @@
+//! The `scylla.scylladb.com/v1` ScyllaCluster.
+//!
+//! Decoding is lenient: an absent field takes its default or an empty value, so that
+//! [`validate`](crate::validate) can say what is missing. The docs of the fields are also what
+//! `kubectl explain` prints, so they use the JSON names.
+
+mod alternator;
+mod cluster;
+mod datacenter;
+mod network;
+mod status;
+mod tasks;
+
+pub use alternator::{Alternator, OperatorManagedOptions, ServingCertificate, UserManagedOptions};
+pub use cluster::{GenericUpgrade, Meta, ScyllaCluster, ScyllaClusterSpec};
+pub use datacenter::{Datacenter, Placement, Rack, RackExposeOptions, Storage};
+pub use network::{
+    Broadcast, BroadcastOptions, BroadcastType, CqlExposeOptions, CqlIngress, ExposeOptions, Network,
+    NodeService, NodeServiceType, PodIpOptions,
+};
+pub use status::{
+    BackupTaskStatus, RackCondition, RackStatus, RepairTaskStatus, ScyllaClusterStatus, UpgradeStatus,
+};
+pub use tasks::{BackupTask, RepairTask};
+
+use serde::{Deserialize, Deserializer};
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// Go clients write `""` or `0` for a field that they leave unset.
+fn zero_as_none<'de, D, T>(deserializer: D) -> Result<Option<T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de> + Default + PartialEq,
+{
+    Ok(Option::deserialize(deserializer)?.filter(|value| !is_default(value)))
+}

@@ -1,0 +1,155 @@
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{BackupTask, RepairTask};
+
+/// What the controllers last saw.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ScyllaClusterStatus {
+    /// The generation of the spec that this describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// Members in all racks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub members: Option<i32>,
+    /// Ready members in all racks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_members: Option<i32>,
+    /// Members in all racks that have been ready for `minReadySeconds`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub available_members: Option<i32>,
+    /// How many racks there are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rack_count: Option<i32>,
+    /// The racks, by name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub racks: BTreeMap<String, RackStatus>,
+    /// `Available`, `Progressing` and `Degraded`, and the details behind them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// The version upgrade under way, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub upgrade: Option<UpgradeStatus>,
+    /// Scylla Manager's ID for the cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manager_id: Option<String>,
+    /// The repairs in Scylla Manager.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub repairs: Vec<RepairTaskStatus>,
+    /// The backups in Scylla Manager.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub backups: Vec<BackupTaskStatus>,
+}
+
+/// The state of one rack.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RackStatus {
+    /// The ScyllaDB tag that the first member runs, or the spec's when there is none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// Members that the rack's StatefulSet asks for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub members: Option<i32>,
+    /// Members that are ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_members: Option<i32>,
+    /// Members that have been ready for `minReadySeconds`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub available_members: Option<i32>,
+    /// Members that run the current Pod template.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub updated_members: Option<i32>,
+    /// True while these numbers may lag: the StatefulSet is missing, or has not caught up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stale: Option<bool>,
+    /// What is happening in the rack. Only conditions that hold are listed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<RackCondition>,
+    /// Deprecated, and never filled.
+    #[serde(rename = "replace_address_first_boot", skip_serializing_if = "BTreeMap::is_empty")]
+    pub replace_address_first_boot: BTreeMap<String, String>,
+}
+
+/// Something that is happening in a rack.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RackCondition {
+    /// `MemberLeaving`, `MemberDecommissioning`, `MemberReplacing` or `RackUpgrading`.
+    #[serde(rename = "type")]
+    pub type_: String,
+    /// `True`, `False` or `Unknown`.
+    pub status: String,
+}
+
+/// The progress of a version upgrade.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct UpgradeStatus {
+    /// The stage that it has reached.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+    /// The version that it started from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from_version: Option<String>,
+    /// The version that it leads to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to_version: Option<String>,
+    /// The tag of the system keyspaces' snapshots.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system_snapshot_tag: Option<String>,
+    /// The tag of the other keyspaces' snapshots.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data_snapshot_tag: Option<String>,
+    /// Deprecated, and never filled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub current_node: Option<String>,
+    /// Deprecated, and never filled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub current_rack: Option<String>,
+}
+
+/// A repair as Scylla Manager holds it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RepairTaskStatus {
+    /// The task's settings.
+    #[serde(flatten)]
+    pub task: RepairTask,
+    /// Manager's ID for the task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// Why the task could not be brought in line with the spec.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// The task's labels in Manager.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+}
+
+/// A backup as Scylla Manager holds it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct BackupTaskStatus {
+    /// The task's settings.
+    #[serde(flatten)]
+    pub task: BackupTask,
+    /// Manager's ID for the task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// Why the task could not be brought in line with the spec.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// The task's labels in Manager.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+}

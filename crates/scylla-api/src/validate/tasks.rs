@@ -1,0 +1,96 @@
+//! Backups and repairs.
+//!
+//! What only Scylla Manager can judge (locations, keyspaces) is left to it, so that its refusal of
+//! one task holds up nothing else.
+
+use super::Findings;
+use super::syntax::Syntax;
+use crate::v1::ScyllaClusterSpec;
+use crate::{ByteSize, Cron, StartDate, TaskDuration, TimeZoneName, limits};
+
+/// Manager would take a UUID for a task's ID.
+const TASK_NAME: Syntax = Syntax {
+    accepts: |name| !name.trim().is_empty() && name.chars().count() <= limits::TASK_NAME && !is_uuid(name),
+    description: "a name of 1 to 253 characters that is not a UUID",
+};
+
+/// The fields that both kinds of task have.
+struct Task<'a> {
+    name: &'a str,
+    start_date: Option<&'a str>,
+    interval: Option<&'a str>,
+    cron: Option<&'a str>,
+    timezone: Option<&'a str>,
+    retry_wait: Option<&'a str>,
+}
+
+macro_rules! shared_fields {
+    ($tasks:expr) => {
+        Vec::from_iter($tasks.iter().map(|task| Task {
+            name: &task.name,
+            start_date: task.start_date.as_deref(),
+            interval: task.interval.as_deref(),
+            cron: task.cron.as_deref(),
+            timezone: task.timezone.as_deref(),
+            retry_wait: task.retry_wait.as_deref(),
+        }))
+    };
+}
+
+pub(super) fn check(findings: &mut Findings, spec: &ScyllaClusterSpec) {
+    check_list(findings, "spec.backups", &shared_fields!(spec.backups));
+    check_list(findings, "spec.repairs", &shared_fields!(spec.repairs));
+    for (index, repair) in spec.repairs.iter().enumerate() {
+        let path = format!("spec.repairs[{index}]");
+        findings.require(
+            repair
+                .intensity
+                .parse::<f64>()
+                .is_ok_and(|number| number.is_finite() && number.is_sign_positive()),
+            format_args!("{path}.intensity"),
+            "write a number that is not negative, such as \"1\"",
+        );
+        if !repair.small_table_threshold.is_empty() {
+            findings
+                .parse::<ByteSize>(format_args!("{path}.smallTableThreshold"), &repair.small_table_threshold);
+        }
+    }
+}
+
+fn check_list(findings: &mut Findings, list: &str, tasks: &[Task]) {
+    findings.at_most(list, tasks, limits::TASKS);
+    findings.unique(list, "name", tasks.iter().map(|task| task.name));
+    for (index, task) in tasks.iter().enumerate() {
+        check_task(findings, &format!("{list}[{index}]"), task);
+    }
+}
+
+fn check_task(findings: &mut Findings, path: &str, task: &Task) {
+    let field = |key: &str| format!("{path}.{key}");
+    findings.syntax(field("name"), task.name, &TASK_NAME);
+    if let Some(date) = task.start_date {
+        findings.parse::<StartDate>(field("startDate"), date);
+    }
+    if let Some(wait) = task.retry_wait {
+        findings.parse::<TaskDuration>(field("retryWait"), wait);
+    }
+    let interval = task.interval.and_then(|text| findings.parse::<TaskDuration>(field("interval"), text));
+    if let Some(cron) = task.cron {
+        findings.parse::<Cron>(field("cron"), cron);
+        let unused = interval.is_none_or(TaskDuration::is_zero);
+        findings.require(unused, field("interval"), "cron already sets the schedule: remove interval");
+    }
+    if let Some(zone) = task.timezone {
+        findings.parse::<TimeZoneName>(field("timezone"), zone);
+        findings.require(
+            task.cron.is_some(),
+            field("timezone"),
+            "applies only to cron: set cron, or remove it",
+        );
+    }
+}
+
+fn is_uuid(name: &str) -> bool {
+    name.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && name.chars().all(|c| c == '-' || c.is_ascii_hexdigit())
+}
