@@ -1,0 +1,6 @@
+apiVersion: v2
+name: scylla-operator
+description: Runs ScyllaDB clusters on Kubernetes
+type: application
+version: 0.1.0
+appVersion: "0.1.0"

@@ -1,0 +1,58 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "operator.controllerName" . | quote }}
+  labels:
+    {{- include "operator.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [scylla.scylladb.com]
+    resources: [scyllaclusters]
+    verbs: [get, list, watch]
+  - apiGroups: [scylla.scylladb.com]
+    resources: [scyllaclusters/status]
+    verbs: [patch]
+  # Needed to set owner references that block a cluster's deletion.
+  - apiGroups: [scylla.scylladb.com]
+    resources: [scyllaclusters/finalizers]
+    verbs: [update]
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [""]
+    resources: [services, configmaps, secrets, serviceaccounts]
+    verbs: [get, list, watch, create, patch]
+  # To adopt the account that charts/scylla makes. Where OwnerReferencesPermissionEnforcement is on,
+  # only those who may delete an object may change its owner.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ include "operator.controllerName" . | quote }}
+  labels:
+    {{- include "operator.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ include "operator.controllerName" . | quote }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "operator.serviceAccountName" . | quote }}
+    namespace: {{ .Release.Namespace | quote }}

@@ -1,0 +1,63 @@
+# The cluster is named fullnameOverride, if set. Else it has the release's name, with "-scylla" (or
+# "-<nameOverride>") appended unless the release's name contains that word.
+nameOverride: ""
+fullnameOverride: ""
+# On the ScyllaCluster.
+annotations: {}
+
+scyllaImage:
+  repository: scylladb/scylla
+  tag: 2026.2.4
+agentImage:
+  repository: scylladb/scylla-manager-agent
+  tag: 3.12.0
+
+# The members run as <cluster>-member. The operator makes that account and keeps what others add to
+# it, so the chart has it only to carry annotations, such as a cloud role.
+serviceAccount:
+  create: true
+  annotations: {}
+
+datacenter: us-east-1
+# Becomes spec.datacenter.racks. See `kubectl explain scyllacluster.spec.datacenter.racks`.
+racks:
+  - name: us-east-1a
+    members: 3
+    storage:
+      capacity: 120Gi
+      storageClassName: scylladb-local-xfs
+    resources:
+      requests: {cpu: 1, memory: 4Gi}
+      limits: {cpu: 1, memory: 4Gi}
+
+# When enabled, the other keys become spec.alternator.
+alternator:
+  enabled: false
+  insecureEnableHTTP: true
+  writeIsolation: always
+
+# Becomes spec.network.hostNetworking.
+hostNetworking: false
+
+# Each of these becomes the spec's field of the same name, unless it is empty.
+automaticOrphanedNodeCleanup: false
+backups: []
+cpuset: false
+developerMode: false
+dnsDomains: []
+exposeOptions: {}
+externalSeeds: []
+forceRedeploymentReason: ""
+imagePullSecrets: []
+podMetadata: {}
+repairs: []
+scyllaArgs: ""
+sysctls: []
+# So do these, unless they are null.
+minReadySeconds: null
+minTerminationGracePeriodSeconds: null
+
+# Has the Prometheus operator scrape each member and its agent.
+serviceMonitor:
+  create: false
+  labels: {}
