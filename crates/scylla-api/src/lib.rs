@@ -6,6 +6,7 @@
 
 #![warn(missing_docs)]
 
+mod crd;
 mod decode;
 mod error;
 pub mod labels;

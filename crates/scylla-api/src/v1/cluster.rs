@@ -19,6 +19,7 @@ use super::{
     namespaced,
     status = "ScyllaClusterStatus",
     doc = "A ScyllaDB datacenter: its racks, its members and its Scylla Manager tasks.",
+    schema = "manual",
     derive = "Default",
     derive = "PartialEq",
     printcolumn(name = "READY", type_ = "integer", json_path = ".status.readyMembers"),

@@ -1,0 +1,98 @@
+//! What may not change. A stored value that never could have worked may always be corrected.
+
+use super::racks::is_too_long;
+use crate::crd::cel::{DNS_LABEL, Rule, get, has, is_capacity, is_dns_name, matches, text};
+use crate::crd::tree::Tree;
+
+pub(super) fn add(tree: &mut Tree) {
+    let (name, old_name) = (text("self.datacenter.name"), text("oldSelf.datacenter.name"));
+    let rule = Rule::new(
+        format!("{name} == {old_name} || !{}", matches(&old_name, DNS_LABEL)),
+        "can't change, since members store it: restore it, or create another cluster",
+    );
+    tree.rule("spec", rule.blaming("datacenter.name"));
+
+    let broadcasts = ["ServiceClusterIP", "PodIP", "ServiceLoadBalancerIngress"];
+    tree.rule(
+        "spec",
+        fixed_choice("exposeOptions.nodeService.type", ["ClusterIP", "Headless", "LoadBalancer"]),
+    );
+    tree.rule("spec", fixed_choice("exposeOptions.broadcastOptions.nodes.type", broadcasts));
+    tree.rule("spec", fixed_choice("exposeOptions.broadcastOptions.clients.type", broadcasts));
+
+    add_fixed_storage(tree);
+    add_rack_removal(tree);
+}
+
+/// The first of `choices` is the default. Spelling it out is no change.
+fn fixed_choice(field: &str, choices: [&str; 3]) -> Rule {
+    let [new, old] =
+        ["self", "oldSelf"].map(|spec| get(&format!("{spec}.{field}"), &format!("'{}'", choices[0])));
+    Rule::new(
+        format!("{new} == {old} || !({old} in ['{}'])", choices.join("', '")),
+        "can't change, since it decides the members' addresses: restore it, or create another cluster",
+    )
+    .blaming(field)
+}
+
+/// Racks are matched by name, so they may be reordered.
+fn add_fixed_storage(tree: &mut Tree) {
+    let (capacity, old_capacity) = ("r.storage.capacity", "old.storage.capacity");
+    let same_capacity = format!(
+        "!{} || !{} || {} && isQuantity({capacity}) && quantity({capacity}) == quantity({old_capacity})",
+        has(old_capacity),
+        is_capacity(old_capacity),
+        has(capacity),
+    );
+    // No class's name has a space, and an unset class differs from an empty one.
+    let [class, old_class] = ["r", "old"].map(|rack| get(&format!("{rack}.storage.storageClassName"), "' '"));
+    let same_class =
+        format!("{class} == {old_class} || !({old_class} in ['', ' '] || {})", is_dns_name(&old_class));
+    let (metadata, old_metadata) = (has("r.storage.metadata"), has("old.storage.metadata"));
+    let same_metadata = format!(
+        "{metadata} ? {old_metadata} && r.storage.metadata == old.storage.metadata : !{old_metadata}"
+    );
+
+    for (field, same) in
+        [("capacity", same_capacity), ("storageClassName", same_class), ("metadata", same_metadata)]
+    {
+        let namesake = "has(old.name) && old.name == r.name";
+        let changed = format!("has(r.name) && oldSelf.exists(old, {namesake} && !({same}))");
+        let fix =
+            format!("storage.{field} can't change: restore it, or add a new rack and scale this one to 0");
+        tree.rule("spec.datacenter.racks", Rule::no_rack("self == oldSelf", "self", &changed, &fix));
+    }
+}
+
+/// CEL can't read `metadata.generation`, so these rules can't tell that a status is out of date.
+/// The planner does not rely on them.
+fn add_rack_removal(tree: &mut Tree) {
+    let (racks, old_racks) = ("self.spec.datacenter.racks", "oldSelf.spec.datacenter.racks");
+    let removed =
+        format!("has(r.name) && !({} && {racks}.exists(k, has(k.name) && k.name == r.name))", has(racks));
+    let status =
+        |field: &str, fallback: &str| format!("oldSelf.?status.?racks[?r.name].?{field}.orValue({fallback})");
+    let never_ran = format!(
+        "(!{} || {}) && {} == 0",
+        matches("r.name", DNS_LABEL),
+        is_too_long("oldSelf"),
+        status("readyMembers", "0")
+    );
+    let no_racks = format!("!{}", has(old_racks));
+    // Nothing moves under an invalid spec, and removing the rack may be what mends it.
+    let invalid = format!(
+        "{no_racks} || {} && oldSelf.status.conditions.exists(c, has(c.reason) && c.reason == 'InvalidSpec')",
+        has("oldSelf.status.conditions")
+    );
+    for (unless, blocked, fix) in [
+        (
+            &no_racks,
+            format!("{} > 0 || {} > 0", get("r.members", "0"), status("members", "0")),
+            "can't be removed while it has members: set members to 0, and wait until its status shows 0",
+        ),
+        (&invalid, status("stale", "false"), "can't be removed while its status is stale: try again shortly"),
+    ] {
+        let wrong = format!("{removed} && ({blocked}) && !({never_ran})");
+        tree.rule("", Rule::no_rack(unless, old_racks, &wrong, fix).blaming("spec.datacenter.racks"));
+    }
+}
