@@ -1,0 +1,115 @@
+//! Builds the objects of a cluster. Nothing here decides whether or when they are applied.
+
+mod access;
+mod config;
+mod pod;
+mod service;
+mod stateful_set;
+
+use scylla_api::v1::{Meta, Rack, ScyllaClusterSpec};
+use scylla_api::{Flag, labels, names};
+use serde_json::{Value, json};
+
+pub(crate) use config::{AGENT_CONFIG_KEY, TOKEN_KEY};
+pub(crate) use pod::{INJECTION_CONTAINER, SCYLLA_CONTAINER};
+pub(crate) use stateful_set::RackShape;
+
+use super::observed::{Cluster, Strings, ValidSpec};
+use super::{Kind, Manifest};
+use crate::Fingerprint;
+
+/// A cluster whose spec is valid.
+#[derive(Clone, Copy)]
+pub(crate) struct Blueprint<'a> {
+    pub cluster: &'a Cluster,
+    pub spec: &'a ScyllaClusterSpec,
+    flags: &'a [Flag],
+}
+
+impl<'a> Blueprint<'a> {
+    pub fn new(cluster: &'a Cluster, valid: &'a ValidSpec) -> Self {
+        Self { cluster, spec: &valid.spec, flags: &valid.flags }
+    }
+
+    pub fn name(&self) -> &'a str {
+        &self.cluster.name
+    }
+
+    pub fn stateful_set_name(&self, rack: &Rack) -> String {
+        names::stateful_set(self.name(), &self.spec.datacenter.name, &rack.name)
+    }
+
+    fn cluster_labels(&self) -> Strings {
+        with(Strings::new(), labels::COMMON.into_iter().chain([(labels::CLUSTER, self.name())]))
+    }
+
+    fn rack_labels(&self, rack: &Rack) -> Strings {
+        let place = [(labels::DATACENTER, self.spec.datacenter.name.as_str()), (labels::RACK, &rack.name)];
+        with(self.cluster_labels(), place)
+    }
+
+    /// Completes `body` as an object that the cluster controls, with the cluster's own metadata.
+    fn object(&self, kind: Kind, name: String, own_labels: Strings, body: Value) -> Manifest {
+        self.object_with(kind, name, own_labels, Strings::new(), &[], body)
+    }
+
+    /// The operator's keys win over `overlays`, which win over what the cluster passes down.
+    fn object_with(
+        &self,
+        kind: Kind,
+        name: String,
+        own_labels: Strings,
+        own_annotations: Strings,
+        overlays: &[&Meta],
+        mut body: Value,
+    ) -> Manifest {
+        let mut all_labels = self.cluster.inherited_labels.clone();
+        let mut all_annotations = self.cluster.inherited_annotations.clone();
+        for overlay in overlays {
+            all_labels.extend(overlay.labels.clone());
+            all_annotations.extend(overlay.annotations.clone());
+        }
+        all_labels.extend(own_labels);
+        all_annotations.extend(own_annotations);
+        body["apiVersion"] = kind.api_version().into();
+        body["kind"] = kind.to_string().into();
+        body["metadata"] = json!({
+            "name": name,
+            "namespace": self.cluster.namespace,
+            "labels": all_labels,
+            "annotations": all_annotations,
+            "ownerReferences": [{
+                "apiVersion": "scylla.scylladb.com/v1",
+                "kind": "ScyllaCluster",
+                "name": self.name(),
+                "uid": self.cluster.uid,
+                "controller": true,
+                "blockOwnerDeletion": true,
+            }],
+        });
+        drop_nulls(&mut body);
+        body["metadata"]["annotations"][labels::MANAGED_HASH] = Fingerprint::of(&body).to_string().into();
+        Manifest { key: kind.named(name), body }
+    }
+}
+
+fn with<'a>(mut map: Strings, more: impl IntoIterator<Item = (&'a str, &'a str)>) -> Strings {
+    map.extend(more.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())));
+    map
+}
+
+/// Builders write `None` for what they leave unset, but applying a null would claim the field.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(map) => {
+            map.retain(|_, value| !value.is_null());
+            map.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
+fn unless_empty<T>(items: &[T]) -> Option<&[T]> {
+    (!items.is_empty()).then_some(items)
+}

@@ -1,0 +1,71 @@
+//! The cluster planner: from a [`World`] to the next steps for one ScyllaCluster.
+//!
+//! The planner starts from what a controller has cached. When a decision needs more, such as a
+//! node's view of the ring or an uncached read, it answers with [`Question`]s instead of a plan.
+//! The caller adds the answers to the world and plans again.
+
+mod action;
+mod admission;
+mod explain;
+mod growth;
+mod members;
+mod objects;
+mod pass;
+mod ring;
+mod status;
+#[cfg(test)]
+mod tests;
+mod unsupported;
+mod user_config;
+mod world;
+
+pub use action::Action;
+pub use status::{Report, report};
+pub use world::{Question, World};
+
+use super::build::Blueprint;
+use crate::Plan;
+use members::Racks;
+use pass::Pass;
+
+/// What one run of the planner came to.
+#[derive(Debug)]
+pub enum Outcome {
+    /// It needs these answers first. None of them was asked of this world before, unless the
+    /// world has been refreshed since.
+    Ask(Vec<Question>),
+    /// The plan. Once its steps are taken, observe and plan again.
+    Decided(Plan<Action>),
+}
+
+/// Plans the next steps for the world's cluster.
+pub fn plan(world: &World) -> Outcome {
+    let mut pass = Pass::new(world);
+    match &world.cluster.spec {
+        // Garbage collection removes the objects, and nothing owns the claims.
+        _ if world.cluster.deleting => {}
+        Ok(valid) => plan_valid(&mut pass, Blueprint::new(&world.cluster, valid)),
+        Err(errors) => errors.iter().for_each(|error| pass.plan.problem("InvalidSpec", error.to_string())),
+    }
+    pass.finish()
+}
+
+fn plan_valid(pass: &mut Pass, blueprint: Blueprint) {
+    if unsupported::report(pass, blueprint).is_break() {
+        return;
+    }
+    let configs = user_config::read(pass, blueprint);
+    if pass.has_questions() {
+        return;
+    }
+    let racks = Racks::survey(pass.world, blueprint);
+    members::record_hosts_on_claims(pass, &racks);
+    let replicas = growth::size_racks(pass, &racks, configs.are_usable);
+    let manifests = objects::desired(pass, blueprint, &racks, &replicas, configs);
+    if objects::sync(pass, &racks, manifests).is_break() {
+        return;
+    }
+    admission::admit_next(pass, &racks);
+    growth::renew_unstarted_pods(pass, &racks);
+    explain::members(pass, &racks);
+}

@@ -1,0 +1,102 @@
+//! The status that describes a world and its plan. No planner reads it back.
+
+use serde_json::{Map, Value, json};
+
+use super::members::{Member, RackState, Racks};
+use super::{Action, World};
+use crate::scylla::build::Blueprint;
+use crate::{Condition, Note, Plan};
+
+/// What to tell the user after a reconcile.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Report {
+    /// The status to apply, unless it is there already.
+    pub status: Option<Value>,
+    /// Problems that the status did not show before, for warning events.
+    pub new_problems: Vec<Note>,
+}
+
+/// Describes `world`, with what `plan` waits for and the `failure` that stopped it, if any.
+pub fn report(world: &World, plan: &Plan<Action>, failure: Option<Note>) -> Report {
+    let cluster = &world.cluster;
+    if cluster.deleting {
+        return Report::default();
+    }
+    let racks = match &cluster.spec {
+        Ok(valid) => Racks::survey(world, Blueprint::new(cluster, valid)),
+        Err(_) => Racks::survey_declared(world, Vec::new(), 0),
+    };
+    let version = cluster.spec.as_ref().ok().map(|valid| valid.spec.version.as_str());
+
+    let retry =
+        failure.as_ref().map(|_| Note::new("Retrying", "A request failed. The Degraded condition says why."));
+    let mut problems: Vec<_> = failure.into_iter().chain(plan.problems.iter().cloned()).collect();
+    let progress: Vec<_> = retry.into_iter().chain(plan.waits.iter().cloned()).collect();
+    let shortfall = shortfall(&racks, version);
+    let condition = |kind, holds, notes: &[Note]| {
+        Condition::new(kind, holds, notes, cluster.generation, world.now).following(&cluster.conditions)
+    };
+    let degraded = condition("Degraded", !problems.is_empty(), &problems);
+    let status = json!({
+        "observedGeneration": cluster.generation,
+        "members": racks.started().count(),
+        "readyMembers": racks.started().filter(|member| member.is_ready()).count(),
+        "availableMembers": racks.started().filter(|member| racks.is_available(member)).count(),
+        "rackCount": racks.all.len(),
+        "racks": racks.all.iter().map(|rack| (rack.name.to_owned(), rack_status(&racks, rack, version))).collect::<Map<_, _>>(),
+        "conditions": [
+            condition("Available", shortfall.is_none(), shortfall.as_slice()),
+            condition("Progressing", !progress.is_empty(), &progress),
+            degraded,
+        ],
+    });
+
+    let shown = cluster.conditions.iter().find(|old| old.kind == "Degraded").map_or("", |old| &old.message);
+    problems
+        .retain(|problem| degraded.message.contains(&problem.message) && !shown.contains(&problem.message));
+    Report { status: (!cluster.has_status(&status)).then_some(status), new_problems: problems }
+}
+
+/// Why the cluster isn't Available, which takes every member ready, updated and on the right version.
+fn shortfall(racks: &Racks, version: Option<&str>) -> Option<Note> {
+    let total = racks.members().count();
+    let count = |test: &dyn Fn(&Member) -> bool| racks.started().filter(|member| test(member)).count();
+    let available = count(&|member| racks.is_available(member));
+    let on_version =
+        count(&|member| member.pod.is_some_and(|pod| version.is_none_or(|wanted| pod.version == wanted)));
+    let updated = count(&|member| member.is_updated() != Some(false));
+    if version.is_none() && total == 0 {
+        Some(Note::new("InvalidSpec", "No member is started while the spec is invalid."))
+    } else if available < total {
+        Some(Note::new("MembersNotReady", format!("{available} of {total} members are available.")))
+    } else if on_version < total {
+        Some(Note::new(
+            "RacksNotAtDesiredVersion",
+            format!("{on_version} of {total} members run the spec's version."),
+        ))
+    } else if updated < total {
+        Some(Note::new("MembersNotUpdated", format!("{updated} of {total} members have the latest spec.")))
+    } else {
+        None
+    }
+}
+
+fn rack_status(racks: &Racks, rack: &RackState, wanted_version: Option<&str>) -> Value {
+    let count =
+        |test: &dyn Fn(&Member) -> bool| rack.members.iter().filter(|m| m.is_started() && test(m)).count();
+    let running = rack.members.iter().find_map(|member| Some(member.pod?.version.as_str()));
+    let version = running.or(wanted_version).or(rack.set.map(|set| set.version.as_str())).unwrap_or_default();
+    let mut status = json!({
+        "version": version,
+        "members": rack.replicas(),
+        "readyMembers": count(&|member| member.is_ready()),
+        "availableMembers": count(&|member| racks.is_available(member)),
+        "updatedMembers": count(&|member| member.is_updated() == Some(true)),
+        "stale": rack.set.is_none_or(|set| set.revision.is_none()),
+    });
+    if wanted_version.is_some_and(|wanted| wanted != version) {
+        status["conditions"] = json!([{"type": "RackUpgrading", "status": "True"}]);
+    }
+    status
+}

@@ -1,0 +1,97 @@
+//! The user's config objects. Pods mount our last good copy, never the original.
+
+use scylla_api::v1::Rack;
+use scylla_api::{names, yaml};
+use serde_json::Value;
+
+use super::pass::Pass;
+use crate::scylla::build::{AGENT_CONFIG_KEY, Blueprint};
+use crate::scylla::node::files::USER_CONFIG;
+use crate::scylla::observed::{Object, agent_token};
+use crate::scylla::{Kind, Manifest, ObjectKey};
+
+pub(super) struct UserConfigs {
+    pub copies: Vec<Manifest>,
+    /// False if a config is broken and there is no earlier copy to go by.
+    pub are_usable: bool,
+    /// The agents' token: the user's, else the current one, else a new one.
+    pub token: String,
+}
+
+pub(super) fn read(pass: &mut Pass, blueprint: Blueprint) -> UserConfigs {
+    let mut configs = UserConfigs { copies: Vec::new(), are_usable: true, token: String::new() };
+    let mut users_token = None;
+    for (index, rack) in blueprint.spec.datacenter.racks.iter().enumerate() {
+        for source in sources(rack) {
+            let copy_key = source.kind.named(names::user_config_copy(&blueprint.stateful_set_name(rack)));
+            let copy = pass.world.objects.get(&copy_key).map(AsRef::as_ref);
+            let token = match pass
+                .user_config(&source)
+                .map(|original| (original, check(source.kind, original)))
+            {
+                Some((original, Ok(token))) => {
+                    configs.copies.push(blueprint.user_config_copy(rack, source.kind, original));
+                    token
+                }
+                Some((_, Err(why))) => {
+                    configs.are_usable &= copy.is_some();
+                    let effect =
+                        if copy.is_some() { "Members keep the last good copy" } else { "No member is added" };
+                    pass.plan
+                        .problem("InvalidConfig", format!("{source}: {why}. {effect} until it is fixed."));
+                    copy.and_then(Object::token).map(str::to_owned)
+                }
+                None => {
+                    if copy.is_some() {
+                        let message = format!(
+                            "{source} does not exist, so members keep the last good copy. Create it, empty if its \
+                             settings should go."
+                        );
+                        pass.plan.problem("ConfigMissing", message);
+                    }
+                    copy.and_then(Object::token).map(str::to_owned)
+                }
+            };
+            if index == 0 && source.kind == Kind::Secret {
+                users_token = token;
+            }
+        }
+    }
+    let current =
+        pass.look_up(&Kind::Secret.named(names::auth_token(blueprint.name()))).and_then(Object::token);
+    configs.token =
+        users_token.or(current.map(str::to_owned)).unwrap_or_else(|| new_token(&pass.world.entropy));
+    configs
+}
+
+/// Both are optional, even when named: the Helm chart names them by default.
+fn sources(rack: &Rack) -> [ObjectKey; 2] {
+    let named = |kind: Kind, name: &Option<String>, default| {
+        kind.named(name.as_deref().filter(|name| !name.is_empty()).unwrap_or(default))
+    };
+    [
+        named(Kind::ConfigMap, &rack.scylla_config, "scylla-config"),
+        named(Kind::Secret, &rack.scylla_agent_config, "scylla-agent-config-secret"),
+    ]
+}
+
+/// Parses the config file, and gives the token if it is the agent's and has one.
+fn check(kind: Kind, original: &Value) -> Result<Option<String>, String> {
+    let file = |key: &str| original["data"][key].as_str().unwrap_or_default();
+    if kind == Kind::Secret {
+        // The parser's words may quote the secret.
+        return agent_token(file(AGENT_CONFIG_KEY)).map_err(|error| match error.line() {
+            Some(line) => format!("{AGENT_CONFIG_KEY} is not valid YAML at line {line}"),
+            None => format!("{AGENT_CONFIG_KEY} is not one YAML document of `key: value` pairs"),
+        });
+    }
+    match yaml::read_map(file(USER_CONFIG)) {
+        Ok(_) => Ok(None),
+        Err(error) => Err(format!("{USER_CONFIG} can't be read: {error}")),
+    }
+}
+
+/// 128 characters, like the Go operator's.
+fn new_token(entropy: &[u8; 32]) -> String {
+    [b"first", b"other"].map(|half| blake3::keyed_hash(entropy, half).to_hex().to_string()).concat()
+}

@@ -1,0 +1,128 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::scylla::ObjectKey;
+use crate::scylla::observed::{Cluster, Object};
+use crate::scylla::view::NodeView;
+
+/// Something that the planner needs and no cache holds.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Question {
+    /// Read the ScyllaCluster past the cache. Answer with [`World::confirm_cluster`].
+    Cluster,
+    /// Read the ScyllaCluster and list its objects past the cache. Answer with [`World::refresh`].
+    Everything,
+    /// Read an object that isn't cached, in case it exists without our labels. Answer with
+    /// [`World::learn_object`].
+    Object(ObjectKey),
+    /// Read a user's ConfigMap or Secret. Answer with [`World::learn_user_config`].
+    UserConfig(ObjectKey),
+    /// Ask a member's sidecar for its view. Answer with [`World::learn_view`].
+    View {
+        /// The Pod's name.
+        pod: String,
+        /// The Pod's address.
+        ip: IpAddr,
+    },
+    /// Find the latest warning event about an object. Answer with [`World::learn_warning`].
+    Warning {
+        /// The object's UID.
+        uid: String,
+    },
+}
+
+/// How much of a world was read past the cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Freshness {
+    Cached,
+    Cluster,
+    Everything,
+}
+
+/// All that the planner knows of one cluster. It has no `Debug`, since it holds users' secrets.
+#[derive(Clone)]
+pub struct World {
+    pub(super) cluster: Arc<Cluster>,
+    pub(super) objects: BTreeMap<ObjectKey, Arc<Object>>,
+    pub(super) now: Timestamp,
+    pub(super) sidecar_image: String,
+    pub(super) entropy: [u8; 32],
+    pub(super) freshness: Freshness,
+    pub(super) looked_up: BTreeSet<ObjectKey>,
+    pub(super) user_configs: BTreeMap<ObjectKey, Option<Value>>,
+    pub(super) views: BTreeMap<String, Result<NodeView, String>>,
+    pub(super) warnings: BTreeMap<String, Option<String>>,
+}
+
+impl World {
+    /// A world as cached: a cluster and the objects that carry its labels.
+    ///
+    /// `entropy` must be secret and random. It becomes the agents' token if there is none yet.
+    pub fn new(
+        cluster: Arc<Cluster>,
+        objects: BTreeMap<ObjectKey, Arc<Object>>,
+        sidecar_image: &str,
+        now: Timestamp,
+        entropy: [u8; 32],
+    ) -> Self {
+        Self {
+            cluster,
+            objects,
+            now,
+            sidecar_image: sidecar_image.to_owned(),
+            entropy,
+            freshness: Freshness::Cached,
+            looked_up: BTreeSet::new(),
+            user_configs: BTreeMap::new(),
+            views: BTreeMap::new(),
+            warnings: BTreeMap::new(),
+        }
+    }
+
+    /// The cluster that is planned for.
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    /// Answers [`Question::Cluster`].
+    pub fn confirm_cluster(&mut self, cluster: Cluster) {
+        self.cluster = Arc::new(cluster);
+        self.freshness = self.freshness.max(Freshness::Cluster);
+    }
+
+    /// Answers [`Question::Everything`]. Earlier views are forgotten: evidence must be newer than
+    /// the objects that it is about.
+    pub fn refresh(&mut self, cluster: Cluster, objects: BTreeMap<ObjectKey, Arc<Object>>) {
+        self.cluster = Arc::new(cluster);
+        self.objects = objects;
+        self.freshness = Freshness::Everything;
+        self.looked_up.clear();
+        self.views.clear();
+    }
+
+    /// Answers [`Question::Object`].
+    pub fn learn_object(&mut self, key: ObjectKey, object: Option<Object>) {
+        self.objects.extend(object.map(|object| (key.clone(), Arc::new(object))));
+        self.looked_up.insert(key);
+    }
+
+    /// Answers [`Question::UserConfig`], with the object as the API server returns it.
+    pub fn learn_user_config(&mut self, key: ObjectKey, object: Option<Value>) {
+        self.user_configs.insert(key, object);
+    }
+
+    /// Answers [`Question::View`], or says why the sidecar gave none.
+    pub fn learn_view(&mut self, pod: String, view: Result<NodeView, String>) {
+        self.views.insert(pod, view);
+    }
+
+    /// Answers [`Question::Warning`].
+    pub fn learn_warning(&mut self, uid: String, message: Option<String>) {
+        self.warnings.insert(uid, message);
+    }
+}

@@ -1,0 +1,37 @@
+//! The decisions of a member's sidecar: whether and how to start ScyllaDB, and what to make of
+//! its answers.
+
+mod launch;
+mod reading;
+mod start;
+
+pub use launch::{Launch, merge_config, merge_snitch_config};
+pub use reading::{Answers, Liveness, record_changes};
+pub use start::{Start, plan_start};
+
+/// The port of ScyllaDB's REST API, on loopback.
+pub const API_PORT: u16 = 10000;
+
+/// Where the Pod template puts things, and the sidecar finds them.
+pub mod files {
+    /// The data volume.
+    pub const DATA_DIR: &str = "/var/lib/scylla";
+    /// The operator's config files.
+    pub const MANAGED_DIR: &str = "/var/run/operator/scylla";
+    /// The operator's ScyllaDB settings, in [`MANAGED_DIR`].
+    pub const MANAGED_CONFIG: &str = "scylladb-managed-config.yaml";
+    /// The datacenter and rack, in [`MANAGED_DIR`] and optionally [`USER_DIR`].
+    pub const SNITCH_CONFIG: &str = "cassandra-rackdc.properties";
+    /// The user's ConfigMap, where the Go operator has it too.
+    pub const USER_DIR: &str = "/mnt/scylla-config";
+    /// The user's ScyllaDB settings, in [`USER_DIR`].
+    pub const USER_CONFIG: &str = "scylla.yaml";
+    /// The agent's config files.
+    pub const AGENT_DIR: &str = "/var/run/operator/agent";
+    /// The operator's agent settings, in [`AGENT_DIR`].
+    pub const AGENT_MANAGED_CONFIG: &str = "managed.yaml";
+    /// The user's agent settings, in [`AGENT_DIR`].
+    pub const AGENT_USER_CONFIG: &str = "user.yaml";
+    /// The agent's token, in [`AGENT_DIR`].
+    pub const AGENT_TOKEN: &str = "auth-token.yaml";
+}

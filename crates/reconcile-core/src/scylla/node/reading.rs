@@ -1,0 +1,190 @@
+//! What ScyllaDB's answers mean for the view, the probes and the host record.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use crate::scylla::observed::Object;
+use crate::scylla::protocol::{AnnotationChanges, HostRecord, Order, Standing};
+use crate::scylla::view::{Disk, NodeView, Phase, RingHost};
+
+/// One round of answers from ScyllaDB's REST API. `None` is an error, or a route not yet there.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Answers {
+    /// The operation mode, such as `NORMAL`.
+    pub mode: Option<String>,
+    /// This node's host ID.
+    pub host_id: Option<String>,
+    /// The address and host ID of every host. An address repeats during a replacement.
+    pub hosts: Option<Vec<(IpAddr, String)>>,
+    /// The addresses that gossip has alive.
+    pub live: Option<BTreeSet<IpAddr>>,
+    /// The addresses that are joining.
+    pub joining: Option<BTreeSet<IpAddr>>,
+    /// The addresses that are leaving.
+    pub leaving: Option<BTreeSet<IpAddr>>,
+    /// Whether it listens for CQL.
+    pub serves_clients: Option<bool>,
+}
+
+impl Answers {
+    /// The view of a node whose ScyllaDB has been started. It is ready in [`Phase::Normal`] only.
+    pub fn view(&self, disk: Disk) -> NodeView {
+        let ring = self.ring();
+        let own = ring.iter().flatten().find(|host| Some(&host.host_id) == self.host_id.as_ref());
+        let (phase, detail) = match (self.mode.as_deref(), own) {
+            (None, _) => {
+                (Phase::Booting, "its API does not answer; if this lasts, see the scylla container's log")
+            }
+            (Some("DECOMMISSIONED"), _) => (Phase::Left, ""),
+            (Some("DRAINING" | "DRAINED"), _) => (Phase::Drained, ""),
+            (Some("LEAVING"), _) => (Phase::Leaving, ""),
+            // A restart passes through JOINING too.
+            (Some("JOINING" | "BOOTSTRAP"), _) if disk != Disk::Data => (Phase::Joining, ""),
+            (Some("STARTING" | "JOINING" | "BOOTSTRAP"), _) => (Phase::Booting, ""),
+            (Some("NORMAL"), None) => (Phase::Unknown, "ScyllaDB gives no ring with this node in it"),
+            (Some("NORMAL"), Some(own)) if own.leaving => (Phase::Leaving, ""),
+            (Some("NORMAL"), Some(own)) if own.joining => (Phase::Joining, ""),
+            (Some("NORMAL"), Some(own)) if own.up && self.serves_clients == Some(true) => (Phase::Normal, ""),
+            (Some("NORMAL"), Some(_)) => (Phase::Booting, "it does not serve CQL yet"),
+            (Some(_), _) => {
+                (Phase::Unknown, "ScyllaDB is in maintenance mode, or one unknown to this release")
+            }
+        };
+        let ring = own.is_some().then(|| ring.clone()).flatten();
+        NodeView {
+            phase,
+            disk,
+            detail: detail.to_owned(),
+            host_id: self.host_id.clone(),
+            ring,
+            ..NodeView::default()
+        }
+    }
+
+    fn ring(&self) -> Option<Vec<RingHost>> {
+        let (live, joining, leaving) = (self.live.as_ref()?, self.joining.as_ref()?, self.leaving.as_ref()?);
+        let host = |(address, host_id): &(IpAddr, String)| RingHost {
+            host_id: host_id.clone(),
+            address: address.to_string(),
+            up: live.contains(address),
+            joining: joining.contains(address),
+            leaving: leaving.contains(address),
+        };
+        Some(self.hosts.as_ref()?.iter().map(host).collect())
+    }
+}
+
+/// What to write on the Service so that it tells of the host in `view`, on the claim `volume`.
+pub fn record_changes(view: &NodeView, service: &Object, volume: &str) -> Option<AnnotationChanges> {
+    let service = service.service()?;
+    let standing = match (view.phase, view.disk) {
+        (Phase::Left, _) => Standing::Left,
+        (Phase::Normal, Disk::Data) => Standing::Joined,
+        (_, Disk::Joining) => Standing::Joining,
+        _ => return None,
+    };
+    let record = HostRecord { host_id: view.host_id.clone()?, standing, volume: Some(volume.to_owned()) };
+    let is_carried_out =
+        standing == Standing::Joined && service.order.as_ref().is_some_and(|order| order.claimed);
+    let mut changes = record.annotations();
+    if is_carried_out {
+        changes.extend(Order::annotations(None));
+    }
+    (is_carried_out || service.record.as_ref() != Some(&record)).then_some(changes)
+}
+
+/// What the liveness probe goes by. It never depends on Kubernetes' API.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Liveness {
+    /// Whether ScyllaDB's API answers now.
+    pub answers: bool,
+    /// Whether it has answered since the container started.
+    pub has_answered: bool,
+    /// Whether the image's set-up is over, and its supervisor runs.
+    pub is_supervised: bool,
+    /// Whether there is a ScyllaDB process.
+    pub process_exists: bool,
+}
+
+impl Liveness {
+    /// Set-up and the first boot may take any time. A database that has stopped answering is not
+    /// live, and neither is one that the supervisor has given up on.
+    pub fn is_live(self) -> bool {
+        self.answers || (!self.has_answered && (!self.is_supervised || self.process_exists))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use scylla_api::labels;
+    use serde_json::json;
+
+    use super::*;
+    use crate::scylla::Kind;
+
+    fn healthy() -> Answers {
+        let (own, peer) = ("10.0.0.1".parse().unwrap(), "10.0.0.2".parse().unwrap());
+        Answers {
+            mode: Some("NORMAL".into()),
+            host_id: Some("me".into()),
+            hosts: Some(vec![(own, "me".into()), (peer, "peer".into())]),
+            live: Some([own].into()),
+            joining: Some([].into()),
+            leaving: Some([].into()),
+            serves_clients: Some(true),
+        }
+    }
+
+    #[test]
+    fn a_dead_peer_does_not_make_a_node_unready() {
+        let view = healthy().view(Disk::Data);
+        assert_eq!(view.phase, Phase::Normal);
+        assert_eq!(view.ring.unwrap().iter().map(|host| host.up).collect::<Vec<_>>(), [true, false]);
+    }
+
+    #[test]
+    fn a_partial_or_empty_answer_is_no_ring() {
+        for answers in [Answers { hosts: Some(vec![]), ..healthy() }, Answers { leaving: None, ..healthy() }]
+        {
+            let view = answers.view(Disk::Data);
+            assert_eq!((view.phase, view.ring), (Phase::Unknown, None));
+        }
+    }
+
+    #[test]
+    fn the_mode_alone_does_not_make_a_node_ready() {
+        assert_eq!(
+            Answers { serves_clients: Some(false), ..healthy() }.view(Disk::Data).phase,
+            Phase::Booting
+        );
+        assert_eq!(Answers { leaving: healthy().live, ..healthy() }.view(Disk::Data).phase, Phase::Leaving);
+    }
+
+    #[test]
+    fn a_restart_never_demotes_the_record_and_a_join_ends_its_order() {
+        let order = json!({"task": "Join", "volume": "v", "claimed": true}).to_string();
+        let service =
+            Object::read(Kind::Service, &json!({"metadata": {"annotations": {labels::ORDER: order}}}));
+        let booting = Answers { mode: Some("JOINING".into()), ..healthy() };
+        assert_eq!(record_changes(&booting.view(Disk::Data), &service, "v"), None);
+
+        let joining = record_changes(&booting.view(Disk::Joining), &service, "v").unwrap();
+        assert_eq!((joining[labels::JOINED].as_deref(), joining.get(labels::ORDER)), (Some("false"), None));
+        let joined = record_changes(&healthy().view(Disk::Data), &service, "v").unwrap();
+        assert_eq!((joined[labels::JOINED].as_deref(), &joined[labels::ORDER]), (Some("true"), &None));
+
+        let recorded = Object::read(Kind::Service, &json!({"metadata": {"annotations": joined}}));
+        assert_eq!(record_changes(&healthy().view(Disk::Data), &recorded, "v"), None);
+    }
+
+    #[test]
+    fn no_probe_kills_a_slow_boot_but_a_dead_database_is_noticed() {
+        let setting_up = Liveness::default();
+        let booting = Liveness { is_supervised: true, process_exists: true, ..setting_up };
+        assert!(setting_up.is_live() && booting.is_live());
+        assert!(!Liveness { process_exists: false, ..booting }.is_live());
+        assert!(!Liveness { has_answered: true, ..booting }.is_live());
+    }
+}

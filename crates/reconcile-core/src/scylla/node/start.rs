@@ -1,0 +1,155 @@
+//! Whether ScyllaDB may start, and with which seeds.
+
+use std::net::IpAddr;
+
+use crate::scylla::observed::Object;
+use crate::scylla::protocol::{AnnotationChanges, HostRecord, Order, Roster, Standing, Task};
+use crate::scylla::view::{Disk, Phase};
+
+/// Enough to span racks. One live seed is all that a node needs.
+const MAX_PEER_SEEDS: usize = 5;
+
+/// The sidecar's next move before ScyllaDB runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Start {
+    /// Don't start. Show this phase and detail, and decide again when something changes.
+    Hold(Phase, &'static str),
+    /// Claim the order by writing this to the Service, if it is unchanged. Then decide again.
+    Claim(AnnotationChanges),
+    /// Start ScyllaDB.
+    Go {
+        /// The address to broadcast.
+        address: IpAddr,
+        /// The seeds. Never empty, since the image would then use the node itself.
+        seeds: Vec<IpAddr>,
+    },
+}
+
+/// Decides for the member `name`, from its Service, its claim and what is on its disk.
+pub fn plan_start(name: &str, service: &Object, claim: &Object, roster: &Roster, disk: Disk) -> Start {
+    let Some((own, address)) = service.service().and_then(|own| Some((own, own.address?))) else {
+        return Start::Hold(Phase::Preparing, "its Service has no address");
+    };
+    let record =
+        HostRecord::current(own.record.as_ref(), claim.claim().and_then(|claim| claim.record.as_ref()));
+    let peers = |only_joined: bool| -> Vec<IpAddr> {
+        let others = roster.members.iter().filter(|peer| peer.name != name && peer.address != address);
+        others
+            .filter(|peer| peer.joined || !only_joined)
+            .map(|peer| peer.address)
+            .take(MAX_PEER_SEEDS)
+            .collect()
+    };
+    let joined_peers = peers(true);
+
+    match (record.map(|record| record.standing), disk) {
+        // ScyllaDB would refuse to boot, over and over.
+        (Some(Standing::Left), _) => return Start::Hold(Phase::Left, ""),
+        (_, Disk::Data) => {
+            // It knows its ring, so it may be its own seed. Others help if addresses have changed.
+            let mut seeds = if joined_peers.is_empty() { peers(false) } else { joined_peers };
+            seeds.push(address);
+            return Start::Go { address, seeds };
+        }
+        (Some(Standing::Joined), _) => return Start::Hold(Phase::DiskLost, ""),
+        (Some(Standing::Joining) | None, _) => {}
+    }
+
+    let Some(order) = own.order.as_ref().filter(|order| order.volume == claim.uid) else {
+        return Start::Hold(Phase::AwaitingOrder, "");
+    };
+    let seeds = match order.task {
+        Task::Found | Task::Join if !joined_peers.is_empty() => joined_peers,
+        Task::Found => vec![address],
+        Task::Join => return Start::Hold(Phase::Preparing, "no member that could be its seed is listed"),
+        Task::Unknown => return Start::Hold(Phase::Preparing, "its sidecar is too old for its order"),
+    };
+    if order.claimed {
+        Start::Go { address, seeds }
+    } else {
+        Start::Claim(Order::annotations(Some(&Order { claimed: true, ..order.clone() })))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use scylla_api::labels;
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::scylla::Kind;
+
+    fn ip(last: u8) -> IpAddr {
+        IpAddr::from([10, 0, 0, last])
+    }
+
+    fn start(on_service: Value, on_claim: Value, peer_has_joined: bool, disk: Disk) -> Start {
+        let service = json!({"metadata": {"annotations": on_service}, "spec": {"clusterIP": "10.0.0.1"}});
+        let claim = json!({"metadata": {"uid": "mine", "annotations": on_claim}});
+        let roster = json!({"members": [
+            {"name": "me", "address": "10.0.0.1", "joined": false},
+            {"name": "peer", "address": "10.0.0.2", "joined": peer_has_joined},
+        ]});
+        plan_start(
+            "me",
+            &Object::read(Kind::Service, &service),
+            &Object::read(Kind::PersistentVolumeClaim, &claim),
+            &serde_json::from_value(roster).unwrap(),
+            disk,
+        )
+    }
+
+    fn order(task: &str, volume: &str, claimed: bool) -> Value {
+        json!({labels::ORDER: json!({"task": task, "volume": volume, "claimed": claimed}).to_string()})
+    }
+
+    #[test]
+    fn an_empty_node_starts_only_on_its_own_claimed_order() {
+        let awaiting = Start::Hold(Phase::AwaitingOrder, "");
+        assert_eq!(start(json!({}), json!({}), false, Disk::Empty), awaiting);
+        assert_eq!(start(json!({}), json!({}), true, Disk::Joining), awaiting);
+        assert_eq!(start(order("Found", "predecessor", true), json!({}), false, Disk::Empty), awaiting);
+        assert!(matches!(
+            start(order("Found", "mine", false), json!({}), false, Disk::Empty),
+            Start::Claim(_)
+        ));
+        let founding = start(order("Found", "mine", true), json!({}), false, Disk::Empty);
+        assert_eq!(founding, Start::Go { address: ip(1), seeds: vec![ip(1)] });
+    }
+
+    #[test]
+    fn an_empty_node_is_never_its_own_seed_once_there_is_a_member() {
+        for task in ["Found", "Join"] {
+            let started = start(order(task, "mine", true), json!({}), true, Disk::Empty);
+            assert_eq!(started, Start::Go { address: ip(1), seeds: vec![ip(2)] });
+        }
+        let seedless = start(order("Join", "mine", true), json!({}), false, Disk::Empty);
+        assert!(matches!(seedless, Start::Hold(Phase::Preparing, _)));
+    }
+
+    #[test]
+    fn a_member_with_a_wiped_disk_stays_down_whatever_its_order() {
+        let host = json!({labels::HOST_ID: "h"});
+        assert_eq!(start(host.clone(), json!({}), true, Disk::Empty), Start::Hold(Phase::DiskLost, ""));
+        assert_eq!(
+            start(order("Found", "mine", true), host, false, Disk::Empty),
+            Start::Hold(Phase::DiskLost, "")
+        );
+    }
+
+    #[test]
+    fn a_member_with_data_needs_no_order() {
+        for peer_has_joined in [true, false] {
+            let started = start(json!({}), json!({}), peer_has_joined, Disk::Data);
+            assert_eq!(started, Start::Go { address: ip(1), seeds: vec![ip(2), ip(1)] });
+        }
+    }
+
+    #[test]
+    fn only_the_host_that_left_is_kept_down() {
+        let left = json!({labels::HOST_ID: "h", labels::LEFT_HOST_ID: "h"});
+        assert_eq!(start(left, json!({}), true, Disk::Data), Start::Hold(Phase::Left, ""));
+        let successor = json!({labels::HOST_ID: "new", labels::LEFT_HOST_ID: "h"});
+        assert!(matches!(start(successor, json!({}), true, Disk::Data), Start::Go { .. }));
+    }
+}

@@ -1,0 +1,39 @@
+//! What planners know of Kubernetes objects: the few facts that they read, parsed once.
+//!
+//! Reading never fails. A field that is absent or of the wrong type reads as unset.
+
+mod cluster;
+mod object;
+mod workload;
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+pub use cluster::Cluster;
+pub(crate) use cluster::ValidSpec;
+pub use object::Object;
+pub(crate) use object::{Claim, Service, agent_token};
+pub(crate) use workload::{ClaimTemplate, Pod, StatefulSet};
+
+/// The field manager under which the cluster plan is applied.
+pub const FIELD_MANAGER: &str = "cluster-controller";
+
+pub(crate) type Strings = BTreeMap<String, String>;
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+fn optional_text(value: &Value) -> Option<String> {
+    value.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub(crate) fn strings(value: &Value) -> Strings {
+    let entries = value.as_object().into_iter().flatten();
+    entries.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
+}

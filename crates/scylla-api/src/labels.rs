@@ -1,0 +1,43 @@
+//! Keys of the labels and annotations that the operator reads and writes.
+
+/// Label on every object of a cluster: the ScyllaCluster's name.
+pub const CLUSTER: &str = "scylla/cluster";
+/// Label on a rack's objects: the datacenter's name.
+pub const DATACENTER: &str = "scylla/datacenter";
+/// Label on a rack's objects: the rack's name.
+pub const RACK: &str = "scylla/rack";
+/// Label on a StatefulSet and its Pods: the rack's place in the spec when it was created.
+pub const RACK_ORDINAL: &str = "scylla/rack-ordinal";
+/// Label on a StatefulSet and its Pods: ScyllaDB's image tag.
+pub const SCYLLA_VERSION: &str = "scylla/scylla-version";
+/// Label on a member's Pod, with the value `scylladb-node`.
+pub const POD_TYPE: &str = "scylla-operator.scylladb.com/pod-type";
+/// Label on a Service: `member`, or `identity` for the client Service.
+pub const SERVICE_TYPE: &str = "scylla-operator.scylladb.com/scylla-service-type";
+
+/// Labels that every object of every cluster carries, beside [`CLUSTER`].
+pub const COMMON: [(&str, &str); 3] = [
+    ("app", "scylla"),
+    ("app.kubernetes.io/managed-by", "scylla-operator"),
+    ("app.kubernetes.io/name", "scylla"),
+];
+/// Selects the objects of all clusters.
+pub const MANAGED_SELECTOR: &str = "app.kubernetes.io/managed-by=scylla-operator,scylla/cluster";
+
+/// Annotation on an applied object: the fingerprint of what was applied.
+pub const MANAGED_HASH: &str = "scylla-operator.scylladb.com/managed-hash";
+/// Annotation on a StatefulSet: the fingerprint of its Pod template, the sidecar's image aside.
+pub const TEMPLATE_HASH: &str = "internal.scylla-operator.scylladb.com/template-hash";
+/// Annotation on a Pod: the spec's `forceRedeploymentReason`.
+pub const FORCE_REDEPLOYMENT_REASON: &str = "scylla-operator.scylladb.com/force-redeployment-reason";
+
+/// Annotation on a member's Service and claim: its host ID.
+pub const HOST_ID: &str = "internal.scylla-operator.scylladb.com/host-id";
+/// Annotation beside [`HOST_ID`]: the UID of the claim whose volume holds that host.
+pub const HOST_VOLUME: &str = "internal.scylla-operator.scylladb.com/host-volume";
+/// Annotation beside [`HOST_ID`]: `false` until that host has finished joining.
+pub const JOINED: &str = "internal.scylla-operator.scylladb.com/node-joined-scylladb-cluster";
+/// Annotation beside [`HOST_ID`]: the same host ID again, once that host has left the ring.
+pub const LEFT_HOST_ID: &str = "internal.scylla-operator.scylladb.com/left-host-id";
+/// Annotation on a member's Service: the controller's order to its sidecar, as JSON.
+pub const ORDER: &str = "internal.scylla-operator.scylladb.com/order";

@@ -1,0 +1,56 @@
+//! Names of the objects under a ScyllaCluster.
+
+/// A rack's StatefulSet.
+pub fn stateful_set(cluster: &str, datacenter: &str, rack: &str) -> String {
+    format!("{cluster}-{datacenter}-{rack}")
+}
+
+/// A member's Pod, and its Service.
+pub fn member(stateful_set: &str, ordinal: u32) -> String {
+    format!("{stateful_set}-{ordinal}")
+}
+
+/// The claim of a member's data volume.
+pub fn claim(member: &str) -> String {
+    format!("data-{member}")
+}
+
+/// The member that a data volume's claim belongs to.
+pub fn member_of_claim(claim: &str) -> Option<&str> {
+    claim.strip_prefix("data-")
+}
+
+/// The Service that clients connect to.
+pub fn client_service(cluster: &str) -> String {
+    format!("{cluster}-client")
+}
+
+/// The members' ServiceAccount, Role and RoleBinding.
+pub fn member_account(cluster: &str) -> String {
+    format!("{cluster}-member")
+}
+
+/// The Secret with the token that Manager presents to the agents.
+pub fn auth_token(cluster: &str) -> String {
+    format!("{cluster}-auth-token")
+}
+
+/// The ConfigMap with the operator's ScyllaDB settings and the list of members.
+pub fn managed_config(cluster: &str) -> String {
+    format!("{cluster}-managed-config")
+}
+
+/// The ConfigMap with the operator's settings for the Manager agent.
+pub fn managed_agent_config(cluster: &str) -> String {
+    format!("{cluster}-manager-agent-config")
+}
+
+/// The ConfigMap that tells a rack's members their datacenter and rack.
+pub fn snitch_config(cluster: &str, rack: &str) -> String {
+    format!("{cluster}-{rack}-snitch-config")
+}
+
+/// The last good copy of a rack's user config: a ConfigMap for ScyllaDB, a Secret for the agent.
+pub fn user_config_copy(stateful_set: &str) -> String {
+    format!("{stateful_set}-user-config")
+}
