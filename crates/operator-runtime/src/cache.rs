@@ -1,0 +1,225 @@
+//! Watched objects of one kind, kept only as what a planner reads, and grouped by their cluster.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use kube_runtime::watcher::Event;
+use serde_json::Value;
+use tokio::sync::SetOnce;
+
+use crate::api::{KubeApi, Resource, Selector};
+use crate::watch::watch;
+
+/// A name in a namespace.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Key {
+    pub fn of(object: &Value) -> Self {
+        let text = |field: &str| object["metadata"][field].as_str().unwrap_or_default().to_owned();
+        Self { namespace: text("namespace"), name: text("name") }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// Gives the name of an object's group and what to keep of it, or nothing if it isn't ours.
+type Reader<T> = Box<dyn Fn(&Value) -> Option<(String, T)> + Send + Sync>;
+
+pub struct Cache<T> {
+    resource: Resource,
+    read: Reader<T>,
+    contents: Mutex<Contents<T>>,
+    listed: SetOnce<()>,
+}
+
+struct Contents<T> {
+    groups: HashMap<Key, BTreeMap<String, Arc<T>>>,
+    /// Each object's group and resource version.
+    places: HashMap<Key, (String, u64)>,
+    /// The newest resource version that the watch has delivered.
+    watched_up_to: u64,
+}
+
+impl<T> Default for Contents<T> {
+    fn default() -> Self {
+        Self { groups: HashMap::new(), places: HashMap::new(), watched_up_to: 0 }
+    }
+}
+
+/// Versions of one kind compare as numbers. If they ever didn't, all would be 0 and the watch alone
+/// would fill the cache.
+fn version_of(object: &Value) -> u64 {
+    object["metadata"]["resourceVersion"].as_str().and_then(|text| text.parse().ok()).unwrap_or_default()
+}
+
+impl<T> Contents<T> {
+    /// Stores or removes an object, unless a newer state of it is there. Gives the groups it touched.
+    fn put(&mut self, object: &Value, entry: Option<(String, T)>) -> Vec<Key> {
+        let (key, version) = (Key::of(object), version_of(object));
+        if self.places.get(&key).is_some_and(|(_, stored)| *stored > version) {
+            return Vec::new();
+        }
+        let group_key = |name: String| Key { namespace: key.namespace.clone(), name };
+        let mut touched = Vec::new();
+        if let Some(old) = self.places.remove(&key).map(|(group, _)| group_key(group)) {
+            if let Some(members) = self.groups.get_mut(&old) {
+                members.remove(&key.name);
+                if members.is_empty() {
+                    self.groups.remove(&old);
+                }
+            }
+            touched.push(old);
+        }
+        if let Some((group, value)) = entry {
+            self.groups
+                .entry(group_key(group.clone()))
+                .or_default()
+                .insert(key.name.clone(), Arc::new(value));
+            touched.push(group_key(group.clone()));
+            self.places.insert(key, (group, version));
+        }
+        touched.dedup();
+        touched
+    }
+
+    fn put_watched(&mut self, object: &Value, entry: Option<(String, T)>) -> Vec<Key> {
+        self.watched_up_to = self.watched_up_to.max(version_of(object));
+        self.put(object, entry)
+    }
+}
+
+impl<T> Cache<T> {
+    pub fn new(
+        resource: Resource,
+        read: impl Fn(&Value) -> Option<(String, T)> + Send + Sync + 'static,
+    ) -> Self {
+        Self { resource, read: Box::new(read), contents: Mutex::default(), listed: SetOnce::new() }
+    }
+
+    fn contents(&self) -> MutexGuard<'_, Contents<T>> {
+        self.contents.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The objects of one group, by name.
+    pub fn group(&self, key: &Key) -> BTreeMap<String, Arc<T>> {
+        self.contents().groups.get(key).cloned().unwrap_or_default()
+    }
+
+    /// The object whose group is named after it.
+    pub fn get(&self, key: &Key) -> Option<Arc<T>> {
+        self.contents().groups.get(key)?.get(&key.name).cloned()
+    }
+
+    /// Takes in the answer to a write, so that the next plan needn't wait for the watch.
+    pub fn remember(&self, object: &Value) {
+        let mut contents = self.contents();
+        // Once the watch is past this version, it may also have delivered the object's deletion.
+        if version_of(object) > contents.watched_up_to {
+            contents.put(object, (self.read)(object));
+        }
+    }
+
+    /// Resolves once the first list is complete.
+    pub async fn ready(&self) {
+        self.listed.wait().await;
+    }
+
+    /// Keeps the cache current for ever, and names each group that may have changed.
+    pub async fn follow(
+        &self,
+        api: &KubeApi,
+        namespace: Option<&str>,
+        selector: &Selector,
+        mut changed: impl FnMut(Key),
+    ) {
+        let mut relisted = Contents::default();
+        watch(api, &self.resource, namespace, selector, |event| {
+            let touched = match event {
+                Event::Apply(object) => self.contents().put_watched(&object.json, (self.read)(&object.json)),
+                Event::Delete(object) => self.contents().put_watched(&object.json, None),
+                Event::Init => return relisted = Contents::default(),
+                Event::InitApply(object) => {
+                    return drop(relisted.put_watched(&object.json, (self.read)(&object.json)));
+                }
+                Event::InitDone => self.replace(std::mem::take(&mut relisted)),
+            };
+            touched.into_iter().for_each(&mut changed);
+        })
+        .await;
+    }
+
+    /// What vanished between two lists gets no event, so every group counts as touched.
+    fn replace(&self, new: Contents<T>) -> Vec<Key> {
+        let mut contents = self.contents();
+        let touched: BTreeSet<_> = contents.groups.keys().chain(new.groups.keys()).cloned().collect();
+        *contents = new;
+        _ = self.listed.set(());
+        touched.into_iter().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn object(name: &str, group: &str, version: u64) -> Value {
+        json!({"metadata": {"namespace": "ns", "name": name, "resourceVersion": version.to_string()}, "group": group})
+    }
+
+    fn key(name: &str) -> Key {
+        Key { namespace: "ns".into(), name: name.into() }
+    }
+
+    fn cache() -> Cache<u64> {
+        Cache::new(Resource::new("v1", "Pod"), |object| {
+            Some((object["group"].as_str()?.into(), version_of(object)))
+        })
+    }
+
+    fn deliver(cache: &Cache<u64>, object: &Value) -> Vec<Key> {
+        cache.contents().put_watched(object, (cache.read)(object))
+    }
+
+    #[test]
+    fn a_lagging_watch_does_not_undo_our_write() {
+        let cache = cache();
+        cache.remember(&object("a", "a", 9));
+        deliver(&cache, &object("a", "a", 5));
+        cache.contents().put_watched(&object("a", "a", 6), None);
+        assert_eq!(cache.get(&key("a")).as_deref(), Some(&9));
+    }
+
+    #[test]
+    fn a_late_answer_does_not_bring_a_deleted_object_back() {
+        let cache = cache();
+        cache.contents().put_watched(&object("a", "a", 9), None);
+        cache.remember(&object("a", "a", 8));
+        assert_eq!(cache.get(&key("a")), None);
+    }
+
+    #[test]
+    fn a_relabelled_object_leaves_its_old_group() {
+        let cache = cache();
+        deliver(&cache, &object("x", "old", 1));
+        assert_eq!(deliver(&cache, &object("x", "new", 2)), [key("old"), key("new")]);
+        assert_eq!((cache.group(&key("old")).len(), cache.group(&key("new")).len()), (0, 1));
+    }
+
+    #[test]
+    fn a_relist_reports_what_vanished() {
+        let cache = cache();
+        deliver(&cache, &object("x", "gone", 1));
+        assert_eq!(cache.replace(Contents::default()), [key("gone")]);
+    }
+}

@@ -1,0 +1,79 @@
+//! Kubernetes events about a ScyllaCluster, each logged too.
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use crate::api::{KubeApi, Resource};
+use crate::cache::Key;
+
+const MAX_MESSAGE_BYTES: usize = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    Normal,
+    Warning,
+}
+
+/// Publishes `(reason, message)` pairs. Neighbours with one reason share an event, as far as they
+/// fit. A failure is only logged: it must not fail the work that it tells of.
+pub async fn publish<'a>(
+    api: &KubeApi,
+    cluster: &Key,
+    uid: &str,
+    severity: Severity,
+    notes: impl IntoIterator<Item = (&'a str, &'a str)>,
+) {
+    let (subject, events) = (Resource::scylla_cluster(), Resource::new("v1", "Event"));
+    for (reason, message) in batch(notes) {
+        match severity {
+            Severity::Normal => tracing::info!(%cluster, reason, "{message}"),
+            Severity::Warning => tracing::warn!(%cluster, reason, "{message}"),
+        }
+        let now = format!("{:.0}", Timestamp::now());
+        let event = json!({
+            "metadata": {"generateName": format!("{}-", cluster.name)},
+            "involvedObject": {
+                "apiVersion": subject.api_version,
+                "kind": subject.kind,
+                "namespace": cluster.namespace,
+                "name": cluster.name,
+                "uid": uid,
+            },
+            "type": format!("{severity:?}"),
+            "reason": reason,
+            "message": message,
+            "source": {"component": api.field_manager},
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        });
+        if let Err(error) = api.create(&events, &cluster.namespace, &event).await {
+            tracing::warn!(%cluster, "Can't publish an event: {error}");
+        }
+    }
+}
+
+fn batch<'a>(notes: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<(&'a str, String)> {
+    let mut batches: Vec<(&str, String)> = Vec::new();
+    for (reason, message) in notes {
+        match batches.last_mut() {
+            Some((last, text)) if *last == reason && text.len() + message.len() < MAX_MESSAGE_BYTES => {
+                text.extend([" ", message]);
+            }
+            _ => batches.push((reason, message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)].to_owned())),
+        }
+    }
+    batches
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn batching_drops_no_action() {
+        let long = "é".repeat(600);
+        let batches = batch([("A", "one."), ("A", "two."), ("A", long.as_str()), ("B", "three.")]);
+        assert_eq!(batches, [("A", "one. two.".into()), ("A", "é".repeat(512)), ("B", "three.".into())]);
+    }
+}
