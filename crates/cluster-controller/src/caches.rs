@@ -1,0 +1,74 @@
+//! The ScyllaClusters, and the objects that carry their labels. Nothing else costs memory.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use futures::future::join_all;
+use operator_runtime::api::{KubeApi, Resource, Selector};
+use operator_runtime::cache::{Cache, Key};
+use operator_runtime::queue::Queue;
+use reconcile_core::scylla::observed::{Cluster, Object};
+use reconcile_core::scylla::{Kind, ObjectKey};
+use scylla_api::labels;
+use serde_json::Value;
+
+pub struct Caches {
+    pub clusters: Cache<Cluster>,
+    objects: BTreeMap<Kind, Cache<Object>>,
+}
+
+pub fn resource(kind: Kind) -> Resource {
+    Resource::new(kind.api_version(), kind)
+}
+
+impl Caches {
+    pub fn new() -> Self {
+        let cache_of = |kind| {
+            Cache::new(resource(kind), move |json| {
+                Some((Object::cluster_of(json)?.to_owned(), Object::read(kind, json)))
+            })
+        };
+        Self {
+            clusters: Cache::new(Resource::scylla_cluster(), |json| {
+                Some((Key::of(json).name, Cluster::read(json)))
+            }),
+            objects: Kind::ALL.iter().map(|&kind| (kind, cache_of(kind))).collect(),
+        }
+    }
+
+    pub fn objects_of(&self, cluster: &Key) -> BTreeMap<ObjectKey, Arc<Object>> {
+        let groups = self.objects.iter().map(|(kind, cache)| (kind, cache.group(cluster)));
+        groups
+            .flat_map(|(kind, group)| group.into_iter().map(|(name, object)| (kind.named(name), object)))
+            .collect()
+    }
+
+    pub fn remember(&self, kind: Kind, written: &Value) {
+        if let Some(cache) = self.objects.get(&kind) {
+            cache.remember(written);
+        }
+    }
+
+    pub async fn ready(&self) {
+        self.clusters.ready().await;
+        join_all(self.objects.values().map(Cache::ready)).await;
+    }
+
+    /// Runs the watches for ever, and queues each cluster that they touch.
+    pub async fn follow(&self, api: &KubeApi, queue: &Queue) {
+        let (everything, ours) = (Selector::default(), Selector::labels(labels::MANAGED_SELECTOR));
+        let mut generations = HashMap::new();
+        let clusters = self.clusters.follow(api, None, &everything, |key| {
+            let is_edit = match self.clusters.get(&key) {
+                Some(cluster) => {
+                    generations.insert(key.clone(), cluster.generation) != Some(cluster.generation)
+                }
+                None => generations.remove(&key).is_some(),
+            };
+            if is_edit { queue.wake_afresh(key) } else { queue.wake(key) }
+        });
+        let objects =
+            self.objects.values().map(|cache| cache.follow(api, None, &ours, |key| queue.wake(key)));
+        tokio::join!(clusters, join_all(objects));
+    }
+}

@@ -1,0 +1,133 @@
+//! Builds the world that the planner sees: the caches, and then whatever it asks for.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use futures::{StreamExt, stream};
+use operator_runtime::api::{Resource, Selector};
+use operator_runtime::cache::Key;
+use operator_runtime::http::{CallError, parse_json};
+use reconcile_core::scylla::cluster::{Question, World};
+use reconcile_core::scylla::observed::{Cluster, Object};
+use reconcile_core::scylla::view::{self, NodeView};
+use reconcile_core::scylla::{Kind, ObjectKey};
+use scylla_api::labels;
+use serde_json::Value;
+
+use crate::Controller;
+use crate::caches::resource;
+
+const VIEW_DEADLINE: Duration = Duration::from_secs(5);
+const QUESTIONS_AT_ONCE: usize = 8;
+
+/// A live read found that the cached cluster no longer exists.
+#[derive(Debug, thiserror::Error)]
+#[error("the ScyllaCluster is gone")]
+pub struct Gone;
+
+type Answer = Box<dyn FnOnce(&mut World) + Send>;
+
+impl Controller {
+    pub fn cached_world(&self, key: &Key) -> anyhow::Result<World> {
+        let cluster = self.caches.clusters.get(key).ok_or(Gone)?;
+        let mut entropy = [0; 32];
+        getrandom::fill(&mut entropy).map_err(|error| anyhow::anyhow!("no random numbers: {error}"))?;
+        let objects = self.caches.objects_of(key);
+        Ok(World::new(cluster, objects, &self.settings.sidecar_image, jiff::Timestamp::now(), entropy))
+    }
+
+    pub async fn answer_all(
+        &self,
+        key: &Key,
+        questions: Vec<Question>,
+        world: &mut World,
+    ) -> anyhow::Result<()> {
+        let answers = stream::iter(questions).map(|question| self.answer(key, question));
+        let mut answers = answers.buffer_unordered(QUESTIONS_AT_ONCE);
+        while let Some(answer) = answers.next().await {
+            answer?(world);
+        }
+        Ok(())
+    }
+
+    async fn answer(&self, cluster: &Key, question: Question) -> anyhow::Result<Answer> {
+        Ok(match question {
+            Question::Cluster => {
+                let cluster = self.read_cluster(cluster).await?;
+                Box::new(|world| world.confirm_cluster(cluster))
+            }
+            Question::Everything => {
+                let objects = self.list_objects(cluster).await?;
+                let cluster = self.read_cluster(cluster).await?;
+                Box::new(|world| world.refresh(cluster, objects))
+            }
+            Question::Object(key) => {
+                let object = self.read(cluster, &key).await?.map(|json| Object::read(key.kind, &json));
+                Box::new(|world| world.learn_object(key, object))
+            }
+            Question::UserConfig(key) => {
+                let object = self.read(cluster, &key).await?;
+                Box::new(|world| world.learn_user_config(key, object))
+            }
+            Question::View { pod, ip } => {
+                let view = self.read_view(cluster, &pod, ip).await.map_err(|error| error.to_string());
+                Box::new(|world| world.learn_view(pod, view))
+            }
+            Question::Warning { uid } => {
+                // It only adds words to a condition, which can do without.
+                let warning = self.latest_warning(cluster, &uid).await.unwrap_or_default();
+                Box::new(|world| world.learn_warning(uid, warning))
+            }
+            other => anyhow::bail!("the planner asked {other:?}, which this controller can't answer"),
+        })
+    }
+
+    async fn read(&self, cluster: &Key, key: &ObjectKey) -> anyhow::Result<Option<Value>> {
+        let path = resource(key.kind).at(&cluster.namespace, &key.name);
+        self.api.get(&path).await.with_context(|| format!("Can't read {key}"))
+    }
+
+    async fn read_cluster(&self, key: &Key) -> anyhow::Result<Cluster> {
+        let path = Resource::scylla_cluster().at(&key.namespace, &key.name);
+        Ok(Cluster::read(&self.api.get(&path).await.context("Can't read the ScyllaCluster")?.ok_or(Gone)?))
+    }
+
+    async fn list_objects(&self, cluster: &Key) -> anyhow::Result<BTreeMap<ObjectKey, Arc<Object>>> {
+        let selector = Selector::labels(format!("{}={}", labels::MANAGED_SELECTOR, cluster.name));
+        let mut objects = BTreeMap::new();
+        for &kind in Kind::ALL {
+            let read = |json: &Value| (kind.named(Key::of(json).name), Arc::new(Object::read(kind, json)));
+            let listed = self.api.list(&resource(kind), &cluster.namespace, &selector, read).await;
+            objects.extend(listed.with_context(|| format!("Can't list the cluster's {kind}s"))?);
+        }
+        Ok(objects)
+    }
+
+    async fn read_view(&self, cluster: &Key, pod: &str, ip: IpAddr) -> Result<NodeView, CallError> {
+        if self.settings.reaches_pods_directly() {
+            let url = format!("http://{}{}", SocketAddr::new(ip, view::PORT), view::PATH);
+            self.http.get_json(&url, VIEW_DEADLINE).await
+        } else {
+            parse_json(
+                &self
+                    .api
+                    .get_from_pod(&cluster.namespace, pod, view::PORT, view::PATH, VIEW_DEADLINE)
+                    .await?,
+            )
+        }
+    }
+
+    async fn latest_warning(&self, cluster: &Key, uid: &str) -> Result<Option<String>, CallError> {
+        let selector = Selector::fields(format!("type=Warning,involvedObject.uid={uid}"));
+        let read = |event: &Value| {
+            let time = event["lastTimestamp"].as_str().or(event["eventTime"].as_str()).map(str::to_owned);
+            (time, event["message"].as_str().map(str::to_owned))
+        };
+        let warnings =
+            self.api.list(&Resource::new("v1", "Event"), &cluster.namespace, &selector, read).await?;
+        Ok(warnings.into_iter().max().and_then(|(_, message)| message))
+    }
+}

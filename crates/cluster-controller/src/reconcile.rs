@@ -1,0 +1,104 @@
+//! One reconcile: observe, plan, execute, report.
+
+use std::sync::Arc;
+
+use operator_runtime::api::Resource;
+use operator_runtime::cache::Key;
+use operator_runtime::events::{self, Severity};
+use operator_runtime::http::CallError;
+use operator_runtime::queue::Next;
+use reconcile_core::scylla::cluster::{self, Action, Outcome, World};
+use reconcile_core::{Note, Plan};
+use serde_json::json;
+
+use crate::Controller;
+use crate::observe::Gone;
+
+/// A plan's steps often lead straight to more. Past this many rounds, someone is undoing them.
+const MAX_ROUNDS: usize = 6;
+
+pub async fn reconcile(controller: Arc<Controller>, key: Key) -> Next {
+    let Ok(mut world) = controller.cached_world(&key) else { return Next::Forget };
+    let (mut plan, mut done) = (Plan::default(), Vec::new());
+    let outcome = converge(&controller, &key, &mut world, &mut plan, &mut done).await;
+    publish(&controller, &key, &world, Severity::Normal, &done).await;
+
+    let failure = match outcome {
+        Ok(()) => None,
+        Err(error) if error.is::<Gone>() => return Next::Forget,
+        // Someone else wrote first. That is no news for the user, and the next plan will see it.
+        Err(error) if error.downcast_ref().is_some_and(CallError::is_conflict) => {
+            tracing::debug!(cluster = %key, "{error:#}");
+            return Next::BackOff;
+        }
+        Err(error) => Some(Note::new("RequestFailed", format!("{error:#}. It will be tried again."))),
+    };
+    let next = match failure {
+        Some(_) => Next::BackOff,
+        None => Next::After(
+            plan.recheck_after.unwrap_or(std::time::Duration::MAX).min(controller.settings.resync()),
+        ),
+    };
+    match report(&controller, &key, &world, &plan, failure).await {
+        Ok(()) => next,
+        Err(error) => {
+            tracing::warn!(cluster = %key, "Can't write the status: {error}");
+            Next::BackOff
+        }
+    }
+}
+
+/// Takes steps until a plan has none. Leaves the last world and plan behind, also when it fails.
+async fn converge(
+    controller: &Controller,
+    key: &Key,
+    world: &mut World,
+    plan: &mut Plan<Action>,
+    done: &mut Vec<Note>,
+) -> anyhow::Result<()> {
+    for _ in 0..MAX_ROUNDS {
+        *plan = loop {
+            match cluster::plan(world) {
+                Outcome::Ask(questions) => controller.answer_all(key, questions, world).await?,
+                Outcome::Decided(plan) => break plan,
+            }
+        };
+        if plan.steps.is_empty() {
+            return Ok(());
+        }
+        while let Some(step) = plan.steps.first() {
+            controller.execute(key, &step.action).await?;
+            done.push(plan.steps.remove(0).note);
+        }
+        *world = controller.cached_world(key)?;
+    }
+    anyhow::bail!("Writes don't last, so something else may be managing the cluster's objects")
+}
+
+async fn report(
+    controller: &Controller,
+    key: &Key,
+    world: &World,
+    plan: &Plan<Action>,
+    failure: Option<Note>,
+) -> Result<(), CallError> {
+    let report = cluster::report(world, plan, failure);
+    let Some(status) = report.status else { return Ok(()) };
+    let object = json!({
+        "apiVersion": "scylla.scylladb.com/v1",
+        "kind": "ScyllaCluster",
+        // The UID keeps this off a successor of the same name.
+        "metadata": {"name": key.name, "uid": world.cluster().uid},
+        "status": status,
+    });
+    let path = Resource::scylla_cluster().at(&key.namespace, &key.name).status();
+    let written = controller.api.apply(&path, &object).await;
+    publish(controller, key, world, Severity::Warning, &report.new_problems).await;
+    controller.caches.clusters.remember(&written?);
+    Ok(())
+}
+
+async fn publish(controller: &Controller, key: &Key, world: &World, severity: Severity, notes: &[Note]) {
+    let notes: Vec<_> = notes.iter().map(|note| (note.reason, note.message.as_str())).collect();
+    events::publish(&controller.api, key, &world.cluster().uid, severity, notes).await;
+}
