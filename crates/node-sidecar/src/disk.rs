@@ -1,0 +1,83 @@
+//! What is on the data volume.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use reconcile_core::scylla::view::Disk;
+use serde_json::{Map, Value};
+
+/// ScyllaDB writes its tables before it joins, so they alone don't make a member.
+const JOINING_MARKER: &str = "operator-joining";
+
+pub struct Volume {
+    root: PathBuf,
+    system_tables: PathBuf,
+}
+
+impl Volume {
+    /// `config` is the merged `scylla.yaml`, which may move the data.
+    pub fn new(root: &Path, config: &Map<String, Value>) -> Self {
+        let listed = config.get("data_file_directories").and_then(|list| list[0].as_str()).map(PathBuf::from);
+        let workdir = config.get("workdir").and_then(Value::as_str).map_or(root, Path::new);
+        Self {
+            root: root.to_owned(),
+            system_tables: listed.unwrap_or_else(|| workdir.join("data")).join("system"),
+        }
+    }
+
+    /// A disk that can't be read is an error, never empty.
+    pub fn read(&self) -> io::Result<Disk> {
+        let has_tables = match fs::read_dir(&self.system_tables) {
+            Err(error) if error.kind() == ErrorKind::NotFound => false,
+            entries => entries?.next().transpose()?.is_some(),
+        };
+        Ok(match (has_tables, self.root.join(JOINING_MARKER).try_exists()?) {
+            (false, _) => Disk::Empty,
+            (true, true) => Disk::Joining,
+            (true, false) => Disk::Data,
+        })
+    }
+
+    pub fn mark_joining(&self) -> io::Result<()> {
+        File::create(self.root.join(JOINING_MARKER))?;
+        File::open(&self.root)?.sync_all()
+    }
+
+    pub fn mark_joined(&self) -> io::Result<()> {
+        match fs::remove_file(self.root.join(JOINING_MARKER)) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+            _ => File::open(&self.root)?.sync_all(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_disk_holds_a_member_only_after_the_join() {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir(root.path().join("lost+found")).unwrap();
+        let volume = Volume::new(root.path(), &Map::new());
+        volume.mark_joining().unwrap();
+        assert_eq!(volume.read().unwrap(), Disk::Empty);
+        fs::create_dir_all(root.path().join("data/system/local-1")).unwrap();
+        assert_eq!(volume.read().unwrap(), Disk::Joining);
+        volume.mark_joined().unwrap();
+        assert_eq!(volume.read().unwrap(), Disk::Data);
+    }
+
+    #[test]
+    fn data_is_found_where_the_config_puts_it() {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir_all(root.path().join("other/data/system/local-1")).unwrap();
+        let other = root.path().join("other");
+        for config in [json!({"workdir": other}), json!({"data_file_directories": [other.join("data")]})] {
+            assert_eq!(Volume::new(root.path(), config.as_object().unwrap()).read().unwrap(), Disk::Data);
+        }
+    }
+}

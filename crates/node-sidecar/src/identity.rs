@@ -1,0 +1,89 @@
+//! The member's side of Kubernetes: its Service, its claim and the roster.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use operator_runtime::api::{KubeApi, Resource, Selector};
+use operator_runtime::cache::{Cache, Key};
+use reconcile_core::scylla::Kind;
+use reconcile_core::scylla::observed::Object;
+use reconcile_core::scylla::protocol::{AnnotationChanges, ROSTER_KEY, Roster};
+use scylla_api::names;
+use serde_json::{Value, json};
+use tokio::sync::Notify;
+
+pub struct Identity {
+    api: KubeApi,
+    cluster: String,
+    pub member: Key,
+    service: Cache<Object>,
+    service_changed: Notify,
+}
+
+fn resource(kind: Kind) -> Resource {
+    Resource::new(kind.api_version(), kind)
+}
+
+impl Identity {
+    pub async fn connect(cluster: String, member: Key) -> anyhow::Result<Self> {
+        let service = Cache::new(resource(Kind::Service), |json| {
+            Some((Key::of(json).name, Object::read(Kind::Service, json)))
+        });
+        Ok(Self {
+            api: KubeApi::connect("node-sidecar").await?,
+            cluster,
+            member,
+            service,
+            service_changed: Notify::new(),
+        })
+    }
+
+    /// Watches the member's Service for ever.
+    pub async fn follow(&self) {
+        let own = Selector::fields(format!("metadata.name={}", self.member.name));
+        self.service
+            .follow(&self.api, Some(&self.member.namespace), &own, |_| self.service_changed.notify_one())
+            .await;
+    }
+
+    /// Resolves when the Service changes, or after `longest`.
+    pub async fn pause(&self, longest: Duration) {
+        _ = tokio::time::timeout(longest, self.service_changed.notified()).await;
+    }
+
+    pub fn watched_service(&self) -> Option<Arc<Object>> {
+        self.service.get(&self.member)
+    }
+
+    pub async fn read_service(&self) -> anyhow::Result<Object> {
+        Ok(Object::read(Kind::Service, &self.read(Kind::Service, &self.member.name).await?))
+    }
+
+    /// A claim can't go while a Pod uses it, so the one with this name is the one that is mounted.
+    pub async fn read_claim(&self) -> anyhow::Result<Object> {
+        let kind = Kind::PersistentVolumeClaim;
+        Ok(Object::read(kind, &self.read(kind, &names::claim(&self.member.name)).await?))
+    }
+
+    pub async fn read_roster(&self) -> anyhow::Result<Roster> {
+        let config = self.read(Kind::ConfigMap, &names::managed_config(&self.cluster)).await?;
+        serde_json::from_str(config["data"][ROSTER_KEY].as_str().unwrap_or_default())
+            .context("the list of members can't be read")
+    }
+
+    async fn read(&self, kind: Kind, name: &str) -> anyhow::Result<Value> {
+        let found = self.api.get(&resource(kind).at(&self.member.namespace, name)).await;
+        found
+            .with_context(|| format!("{kind} {name} can't be read"))?
+            .with_context(|| format!("{kind} {name} does not exist"))
+    }
+
+    /// Writes to the Service, unless it has changed since `seen` was read.
+    pub async fn annotate(&self, seen: &Object, changes: AnnotationChanges) -> anyhow::Result<()> {
+        let path = resource(Kind::Service).at(&self.member.namespace, &self.member.name);
+        let written = self.api.annotate(&path, seen.version(), json!(changes)).await;
+        self.service.remember(&written.context("its Service can't be written")?);
+        Ok(())
+    }
+}

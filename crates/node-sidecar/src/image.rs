@@ -1,0 +1,77 @@
+//! The ScyllaDB image around us: its files and its processes.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::net::Ipv4Addr;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Context;
+use reconcile_core::scylla::node::{files, merge_config, merge_snitch_config};
+use serde_json::{Map, Value};
+use tokio::net::TcpStream;
+
+pub const ENTRYPOINT: &str = "/docker-entrypoint.py";
+const CONFIG: &str = "/etc/scylla/scylla.yaml";
+const SNITCH_CONFIG: &str = "/etc/scylla/cassandra-rackdc.properties";
+const IO_PROPERTIES: &str = "/etc/scylla.d/io_properties.yaml";
+const SUPERVISOR_PORT: u16 = 9001;
+
+/// Writes ScyllaDB's config files, and gives the settings. Each container starts from the image's.
+pub fn write_config() -> anyhow::Result<Map<String, Value>> {
+    let (managed, user) = (Path::new(files::MANAGED_DIR), Path::new(files::USER_DIR));
+    let layers = [
+        read_optional(Path::new(CONFIG))?,
+        read(&managed.join(files::MANAGED_CONFIG))?,
+        read_optional(&user.join(files::USER_CONFIG))?,
+    ];
+    let settings = merge_config(&layers.each_ref().map(String::as_str)).context("Can't merge scylla.yaml")?;
+    write(CONFIG, &scylla_api::yaml::write(&settings)?)?;
+    let snitch =
+        (read(&managed.join(files::SNITCH_CONFIG))?, read_optional(&user.join(files::SNITCH_CONFIG))?);
+    write(SNITCH_CONFIG, &merge_snitch_config(&snitch.0, &snitch.1))?;
+    Ok(settings)
+}
+
+fn read(path: &Path) -> anyhow::Result<String> {
+    fs::read_to_string(path).with_context(|| format!("Can't read {}", path.display()))
+}
+
+fn read_optional(path: &Path) -> anyhow::Result<String> {
+    if path.try_exists()? { read(path) } else { Ok(String::new()) }
+}
+
+fn write(path: &str, content: &str) -> anyhow::Result<()> {
+    fs::write(path, content).with_context(|| format!("Can't write {path}"))
+}
+
+/// The disk's measurements, if it has been measured. They take minutes, so a link keeps them on
+/// the volume, and the image's set-up makes them only once.
+pub fn io_properties() -> anyhow::Result<Option<String>> {
+    match std::os::unix::fs::symlink(Path::new(files::DATA_DIR).join("io_properties.yaml"), IO_PROPERTIES) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => {
+            Err(error).with_context(|| format!("Can't link {IO_PROPERTIES}"))
+        }
+        // A measurement that was cut short leaves an empty file.
+        _ => {
+            Ok(fs::metadata(IO_PROPERTIES).is_ok_and(|file| file.len() > 0).then(|| IO_PROPERTIES.to_owned()))
+        }
+    }
+}
+
+pub fn allowed_cpus() -> Option<String> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    status.lines().find_map(|line| Some(line.strip_prefix("Cpus_allowed_list:")?.trim().to_owned()))
+}
+
+pub async fn supervisor_runs() -> bool {
+    let connection = TcpStream::connect((Ipv4Addr::LOCALHOST, SUPERVISOR_PORT));
+    matches!(tokio::time::timeout(Duration::from_secs(1), connection).await, Ok(Ok(_)))
+}
+
+pub fn scylla_process_exists() -> bool {
+    let mut processes = fs::read_dir("/proc").into_iter().flatten().flatten();
+    processes.any(|process| {
+        fs::read_to_string(process.path().join("comm")).is_ok_and(|name| name.trim() == "scylla")
+    })
+}

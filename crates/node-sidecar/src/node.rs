@@ -1,0 +1,77 @@
+//! The state that the probes, the view and the run share.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use reconcile_core::scylla::node::Liveness;
+use reconcile_core::scylla::view::{Disk, NodeView, Phase};
+use tokio::sync::watch;
+
+use crate::image;
+use crate::scylla::Scylla;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// ScyllaDB is not started, for the given reason.
+    Held(Phase, String),
+    Started,
+    Stopping,
+}
+
+pub struct Node {
+    pub scylla: Scylla,
+    pub disk: watch::Sender<Disk>,
+    stage: watch::Sender<Stage>,
+    pod_uid: String,
+    has_answered: AtomicBool,
+}
+
+impl Node {
+    pub fn new(pod_uid: String, disk: Disk) -> Self {
+        Self {
+            scylla: Scylla::default(),
+            disk: watch::Sender::new(disk),
+            stage: watch::Sender::new(Stage::Held(Phase::Preparing, String::new())),
+            pod_uid,
+            has_answered: AtomicBool::new(false),
+        }
+    }
+
+    /// Logs a stage once, however long it lasts.
+    pub fn enter(&self, stage: Stage) {
+        if self.stage.send_replace(stage.clone()) != stage
+            && let Stage::Held(phase, detail) = stage
+        {
+            tracing::info!(?phase, detail, "Not starting ScyllaDB for now");
+        }
+    }
+
+    pub async fn view(&self) -> NodeView {
+        let (stage, disk) = (self.stage.borrow().clone(), *self.disk.borrow());
+        let mut view = NodeView::default();
+        match stage {
+            Stage::Held(phase, detail) => (view.phase, view.detail) = (phase, detail),
+            Stage::Stopping => view.phase = Phase::Drained,
+            Stage::Started => {
+                let answers = self.scylla.read().await;
+                self.has_answered.fetch_or(answers.mode.is_some(), Ordering::Relaxed);
+                view = answers.view(disk);
+            }
+        }
+        (view.pod_uid, view.disk) = (self.pod_uid.clone(), disk);
+        view
+    }
+
+    pub async fn is_live(&self) -> bool {
+        if *self.stage.borrow() != Stage::Started {
+            return true;
+        }
+        let mut liveness = Liveness::default();
+        liveness.answers = self.scylla.answers().await;
+        liveness.has_answered = self.has_answered.fetch_or(liveness.answers, Ordering::Relaxed);
+        if !liveness.answers {
+            liveness.is_supervised = image::supervisor_runs().await;
+            liveness.process_exists = image::scylla_process_exists();
+        }
+        liveness.is_live()
+    }
+}

@@ -1,0 +1,187 @@
+//! A member's life in one container: wait until it may start, start, keep the record, drain.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use operator_runtime::cache::Key;
+use operator_runtime::retry::Backoff;
+use reconcile_core::scylla::node::{Launch, Start, files, plan_start, record_changes};
+use reconcile_core::scylla::view::{self, Disk, Phase};
+use tokio::net::TcpListener;
+
+use crate::child::{Child, Signals};
+use crate::disk::Volume;
+use crate::identity::Identity;
+use crate::node::{Node, Stage};
+use crate::{image, server};
+
+const QUICK_POLL: Duration = Duration::from_millis(500);
+const SLOW_POLL: Duration = Duration::from_secs(5);
+
+#[derive(Debug, clap::Args)]
+pub struct Settings {
+    /// The ScyllaCluster's name.
+    #[arg(long)]
+    cluster: String,
+    /// The name of this Pod, and of its Service.
+    #[arg(long, env = "POD_NAME")]
+    pod_name: String,
+    /// This Pod's namespace.
+    #[arg(long, env = "POD_NAMESPACE")]
+    pod_namespace: String,
+    /// This Pod's UID.
+    #[arg(long, env = "POD_UID")]
+    pod_uid: String,
+    /// The container's CPU limit, rounded up.
+    #[arg(long, env = "CPU_COUNT")]
+    cpu_count: u32,
+    /// Start ScyllaDB in developer mode.
+    #[arg(long)]
+    developer_mode: bool,
+    /// The Pod is in the Guaranteed QoS class.
+    #[arg(long)]
+    dedicated_cpus: bool,
+    /// More flags for ScyllaDB.
+    #[arg(last = true)]
+    flags: Vec<String>,
+}
+
+/// What `plan_start` has allowed.
+struct Clearance {
+    address: IpAddr,
+    seeds: Vec<IpAddr>,
+    claim_uid: String,
+}
+
+/// Gives the entrypoint's exit status.
+pub async fn run(settings: Settings) -> anyhow::Result<u8> {
+    let mut signals = Signals::listen()?;
+    let volume = Volume::new(Path::new(files::DATA_DIR), &image::write_config()?);
+    let disk = volume.read().context("Can't read the data volume")?;
+    let node = Arc::new(Node::new(settings.pod_uid.clone(), disk));
+    let listener =
+        TcpListener::bind((Ipv4Addr::UNSPECIFIED, view::PORT)).await.context("Can't listen for probes")?;
+    tokio::spawn(axum::serve(listener, server::routes(Arc::clone(&node))).into_future());
+    let member = Key { namespace: settings.pod_namespace.clone(), name: settings.pod_name.clone() };
+    let identity = Arc::new(Identity::connect(settings.cluster.clone(), member).await?);
+    let watched = Arc::clone(&identity);
+    tokio::spawn(async move { watched.follow().await });
+
+    let clearance = tokio::select! {
+        clearance = await_clearance(&identity, &node, disk) => clearance,
+        _ = signals.forward_until_shutdown(None) => return Ok(0),
+    };
+    if disk == Disk::Empty {
+        volume.mark_joining().context("Can't write to the data volume")?;
+        node.disk.send_replace(Disk::Joining);
+    }
+    let mut entrypoint = start(settings, &clearance)?;
+    node.enter(Stage::Started);
+
+    let signal = tokio::select! {
+        signal = signals.forward_until_shutdown(Some(entrypoint.pid)) => signal,
+        status = entrypoint.wait() => {
+            tracing::warn!(status, "The image's entrypoint has ended by itself");
+            return Ok(status);
+        }
+        never = keep_record(&identity, &node, &volume, &clearance.claim_uid) => match never {},
+    };
+    tokio::select! {
+        () = drain(&node) => entrypoint.signal(signal),
+        status = entrypoint.wait() => return Ok(status),
+    }
+    Ok(entrypoint.wait().await)
+}
+
+async fn await_clearance(identity: &Identity, node: &Node, disk: Disk) -> Clearance {
+    let mut backoff = Backoff::new(QUICK_POLL, SLOW_POLL * 2);
+    loop {
+        match try_for_clearance(identity, disk).await {
+            Ok(Ok(clearance)) => return clearance,
+            Ok(Err((phase, detail))) => node.enter(Stage::Held(phase, detail.to_owned())),
+            Err(error) => node.enter(Stage::Held(Phase::Preparing, format!("{error:#}"))),
+        }
+        identity.pause(backoff.next_delay()).await;
+    }
+}
+
+async fn try_for_clearance(
+    identity: &Identity,
+    disk: Disk,
+) -> anyhow::Result<Result<Clearance, (Phase, &'static str)>> {
+    // The roster is read last, so it is at least as new as the order.
+    let (service, claim) = (identity.read_service().await?, identity.read_claim().await?);
+    let roster = identity.read_roster().await?;
+    Ok(match plan_start(&identity.member.name, &service, &claim, &roster, disk) {
+        Start::Go { address, seeds } => Ok(Clearance { address, seeds, claim_uid: claim.uid().to_owned() }),
+        Start::Hold(phase, detail) => Err((phase, detail)),
+        Start::Claim(changes) => {
+            identity.annotate(&service, changes).await?;
+            Err((Phase::Preparing, "it is taking up its order"))
+        }
+    })
+}
+
+fn start(settings: Settings, clearance: &Clearance) -> anyhow::Result<Child> {
+    let mut launch = Launch::default();
+    launch.developer_mode = settings.developer_mode;
+    launch.dedicated_cpus = settings.dedicated_cpus;
+    launch.cpu_count = settings.cpu_count;
+    launch.allowed_cpus = image::allowed_cpus();
+    launch.io_properties = image::io_properties()?;
+    launch.user_flags = settings.flags;
+    let arguments = launch.arguments(clearance.address, &clearance.seeds);
+    tracing::info!("Starting {} {}", image::ENTRYPOINT, arguments.join(" "));
+    Child::spawn(Command::new(image::ENTRYPOINT).args(arguments))
+}
+
+/// Keeps the host ID on the Service. A phase, and an error, is logged when it begins and not again.
+async fn keep_record(
+    identity: &Identity,
+    node: &Node,
+    volume: &Volume,
+    claim_uid: &str,
+) -> std::convert::Infallible {
+    let (mut last_phase, mut last_error) = (None, None);
+    loop {
+        let mut view = node.view().await;
+        if last_phase.replace(view.phase) != Some(view.phase) {
+            tracing::info!(phase = ?view.phase, host_id = view.host_id, "ScyllaDB is in a new phase");
+        }
+        let recorded = async {
+            if view.phase == Phase::Normal && view.disk == Disk::Joining {
+                volume.mark_joined().context("the data volume can't be written")?;
+                view.disk = Disk::Data;
+                node.disk.send_replace(Disk::Data);
+            }
+            let Some(service) = identity.watched_service() else { return Ok(()) };
+            match record_changes(&view, &service, claim_uid) {
+                Some(changes) => identity.annotate(&service, changes).await,
+                None => Ok(()),
+            }
+        };
+        let error = recorded.await.err().map(|error| format!("{error:#}"));
+        if let Some(error) = error.as_ref().filter(|_| error != last_error) {
+            tracing::warn!("Can't record the host ID yet: {error}");
+        }
+        last_error = error;
+        let is_starting = matches!(view.phase, Phase::Booting | Phase::Joining | Phase::Unknown);
+        identity.pause(if is_starting { QUICK_POLL } else { SLOW_POLL }).await;
+    }
+}
+
+/// Only a full member has anything to drain, and ScyllaDB refuses it during a decommission.
+async fn drain(node: &Node) {
+    let view = node.view().await;
+    node.enter(Stage::Stopping);
+    if matches!(view.phase, Phase::Normal | Phase::Unknown) {
+        tracing::info!("Draining before shutdown");
+        if let Err(error) = node.scylla.drain().await {
+            tracing::warn!("Stopping without a drain: {error}");
+        }
+    }
+}

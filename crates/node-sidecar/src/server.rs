@@ -1,0 +1,36 @@
+//! The probes and the ring view. No route changes anything, or needs Kubernetes' API.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::routing::get;
+use axum::{Json, Router};
+use reconcile_core::scylla::view::{self, NodeView, Phase};
+
+use crate::node::Node;
+
+pub fn routes(node: Arc<Node>) -> Router {
+    Router::new()
+        .route("/healthz", get(live))
+        .route("/readyz", get(ready))
+        .route(view::PATH, get(ring))
+        .with_state(node)
+}
+
+fn verdict(passes: bool) -> StatusCode {
+    if passes { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
+}
+
+async fn live(State(node): State<Arc<Node>>) -> StatusCode {
+    verdict(node.is_live().await)
+}
+
+async fn ready(State(node): State<Arc<Node>>) -> (StatusCode, String) {
+    let phase = node.view().await.phase;
+    (verdict(phase == Phase::Normal), format!("{phase:?}\n"))
+}
+
+async fn ring(State(node): State<Arc<Node>>) -> Json<NodeView> {
+    Json(node.view().await)
+}
