@@ -1,0 +1,39 @@
+//! The ScyllaDB image's `/docker-entrypoint.py`: setup, then a supervisor for the database.
+
+mod arguments;
+mod control;
+mod setup;
+mod supervisor;
+pub mod tools;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use tokio::net::TcpListener;
+
+use crate::{host, http};
+use arguments::Arguments;
+
+pub async fn run(args: Vec<String>) -> Result<ExitCode> {
+    let termination = host::termination()?;
+    let arguments = match Arguments::parse(&args) {
+        Ok(arguments) => arguments,
+        Err(error) => {
+            eprintln!("docker-entrypoint.py: error: {error}");
+            return Ok(ExitCode::from(2));
+        }
+    };
+    let setup = match setup::run(&arguments) {
+        Ok(setup) => setup,
+        Err(error) => {
+            // The real script logs the exception and falls off its end.
+            eprintln!("failed!\n{error:#}");
+            return Ok(ExitCode::SUCCESS);
+        }
+    };
+    let (supervisor, handle) = supervisor::new();
+    http::serve(TcpListener::bind(supervisor::ADDRESS).await?, supervisor::router(handle.clone()));
+    http::serve(TcpListener::bind("0.0.0.0:7777").await?, control::router(args, setup, handle));
+    supervisor.run(termination).await?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,163 @@
+//! supervisord with its default policy, for the one program `scylla`.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use axum::extract::{Path, State};
+use axum::{Json, Router, routing::post};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde::Serialize;
+use tokio::process::{Child, Command};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::{sleep, timeout};
+
+use crate::http::ApiError;
+
+pub const ADDRESS: &str = "127.0.0.1:9001";
+/// An exit before this counts as a failure to start, whatever its status.
+const START_TIME: Duration = Duration::from_secs(1);
+const START_RETRIES: u64 = 3;
+const STOP_TIME: Duration = Duration::from_secs(900);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Phase {
+    Running,
+    Backoff,
+    Fatal,
+    Exited,
+    Stopped,
+}
+
+#[derive(Clone, Copy)]
+pub enum Order {
+    Start,
+    Stop,
+    Crash,
+}
+
+#[derive(Clone)]
+pub struct Handle {
+    orders: mpsc::UnboundedSender<(Order, oneshot::Sender<()>)>,
+    phase: watch::Receiver<Phase>,
+}
+
+impl Handle {
+    pub fn phase(&self) -> Phase {
+        *self.phase.borrow()
+    }
+
+    /// Returns once the order is carried out.
+    pub async fn order(&self, order: Order) -> Result<()> {
+        let (done, finished) = oneshot::channel();
+        self.orders.send((order, done)).ok().context("shutting down")?;
+        finished.await.context("shutting down")
+    }
+}
+
+pub struct Supervisor {
+    orders: mpsc::UnboundedReceiver<(Order, oneshot::Sender<()>)>,
+    phase: watch::Sender<Phase>,
+    child: Option<Child>,
+    spawned: Instant,
+    quick_failures: u64,
+}
+
+pub fn new() -> (Supervisor, Handle) {
+    let (order_sender, orders) = mpsc::unbounded_channel();
+    let (phase, phase_receiver) = watch::channel(Phase::Stopped);
+    let supervisor = Supervisor { orders, phase, child: None, spawned: Instant::now(), quick_failures: 0 };
+    (supervisor, Handle { orders: order_sender, phase: phase_receiver })
+}
+
+impl Supervisor {
+    pub async fn run(mut self, termination: impl Future<Output = ()>) -> Result<()> {
+        let mut termination = Box::pin(termination);
+        self.spawn()?;
+        loop {
+            let backing_off = *self.phase.borrow() == Phase::Backoff;
+            tokio::select! {
+                () = &mut termination => return self.stop().await,
+                Some(status) = async { Some(self.child.as_mut()?.wait().await) } => {
+                    let status = status?;
+                    println!("supervisord: exited: scylla ({status})");
+                    self.after_exit(status.success())?;
+                }
+                () = sleep(Duration::from_secs(self.quick_failures)), if backing_off => self.spawn()?,
+                Some((order, done)) = self.orders.recv() => {
+                    self.obey(order).await?;
+                    done.send(()).ok();
+                }
+            }
+        }
+    }
+
+    async fn obey(&mut self, order: Order) -> Result<()> {
+        match (order, &mut self.child) {
+            (Order::Start, None) => {
+                self.quick_failures = 0;
+                self.spawn()
+            }
+            (Order::Stop, _) => self.stop().await,
+            (Order::Crash, Some(child)) => Ok(child.kill().await?),
+            (Order::Start, Some(_)) | (Order::Crash, None) => Ok(()),
+        }
+    }
+
+    fn spawn(&mut self) -> Result<()> {
+        self.child = Some(Command::new("/scylla-service.sh").spawn().context("spawning scylla")?);
+        self.spawned = Instant::now();
+        self.enter(Phase::Running);
+        Ok(())
+    }
+
+    fn after_exit(&mut self, clean: bool) -> Result<()> {
+        self.child = None;
+        self.quick_failures = if self.spawned.elapsed() < START_TIME { self.quick_failures + 1 } else { 0 };
+        match self.quick_failures {
+            0 if clean => self.enter(Phase::Exited),
+            0 => self.spawn()?,
+            1..=START_RETRIES => self.enter(Phase::Backoff),
+            _ => self.enter(Phase::Fatal),
+        }
+        Ok(())
+    }
+
+    async fn stop(&mut self) -> Result<()> {
+        if let Some(mut child) = self.child.take()
+            && let Some(pid) = child.id()
+        {
+            kill(Pid::from_raw(pid.try_into()?), Signal::SIGTERM)?;
+            if timeout(STOP_TIME, child.wait()).await.is_err() {
+                child.kill().await?;
+            }
+        }
+        self.enter(Phase::Stopped);
+        Ok(())
+    }
+
+    fn enter(&self, phase: Phase) {
+        println!("supervisord: scylla entered {} state", format!("{phase:?}").to_uppercase());
+        self.phase.send_replace(phase);
+    }
+}
+
+/// What `supervisorctl` talks to. The real port speaks XML-RPC.
+pub fn router(handle: Handle) -> Router {
+    Router::new().route("/{verb}", post(command)).with_state(handle)
+}
+
+async fn command(State(handle): State<Handle>, Path(verb): Path<String>) -> Result<Json<Phase>, ApiError> {
+    let orders: &[Order] = match verb.as_str() {
+        "status" => &[],
+        "start" => &[Order::Start],
+        "stop" => &[Order::Stop],
+        "restart" => &[Order::Stop, Order::Start],
+        _ => return Err(ApiError::not_found()),
+    };
+    for order in orders {
+        handle.order(*order).await?;
+    }
+    Ok(Json(handle.phase()))
+}

@@ -1,0 +1,64 @@
+//! The few commands of `nodetool` and `supervisorctl` that people run through `kubectl exec`.
+
+use anyhow::{Context, Result, bail};
+use axum::http::Method;
+use serde_json::Value;
+use tokio::net::TcpStream;
+
+use super::supervisor;
+use crate::http;
+
+pub async fn supervisorctl(args: &[String]) -> Result<()> {
+    let verb = match words(args)[..] {
+        [verb @ "status"] | [verb @ ("status" | "start" | "stop" | "restart"), "scylla"] => verb,
+        _ => bail!("usage: supervisorctl status|start|stop|restart scylla"),
+    };
+    let stream = TcpStream::connect(supervisor::ADDRESS).await?;
+    println!("scylla {}", text(&http::call(stream, Method::POST, &format!("/{verb}")).await?));
+    Ok(())
+}
+
+pub async fn nodetool(args: &[String]) -> Result<()> {
+    let route = match words(args)[..] {
+        ["status"] => return print_status().await,
+        [route @ ("drain" | "decommission")] => route.to_owned(),
+        ["removenode", host_id] => format!("remove_node?host_id={host_id}"),
+        _ => bail!("usage: nodetool status|drain|decommission|removenode HOST_ID"),
+    };
+    rest(Method::POST, &format!("/storage_service/{route}")).await.map(drop)
+}
+
+async fn print_status() -> Result<()> {
+    let get = async |path: &str| rest(Method::GET, path).await;
+    let live = get("/gossiper/endpoint/live").await?;
+    let joining = get("/storage_service/nodes/joining").await?;
+    let leaving = get("/storage_service/nodes/leaving").await?;
+    println!("--  {:<16} {:<37} {:<16} Rack", "Address", "Host ID", "Datacenter");
+    for member in get("/storage_service/host_id").await?.as_array().into_iter().flatten() {
+        let is_in = |list: &Value| list.as_array().is_some_and(|list| list.contains(&member["key"]));
+        let status = if is_in(&live) { 'U' } else { 'D' };
+        let state = match (is_in(&joining), is_in(&leaving)) {
+            (true, _) => 'J',
+            (_, true) => 'L',
+            _ => 'N',
+        };
+        let (address, host_id) = (text(&member["key"]), text(&member["value"]));
+        let dc = get(&format!("/snitch/datacenter?host={address}")).await?;
+        let rack = get(&format!("/snitch/rack?host={address}")).await?;
+        println!("{status}{state}  {address:<16} {host_id:<37} {:<16} {}", text(&dc), text(&rack));
+    }
+    Ok(())
+}
+
+async fn rest(method: Method, path: &str) -> Result<Value> {
+    let stream = TcpStream::connect("127.0.0.1:10000").await.context("connecting to ScyllaDB's API")?;
+    http::call(stream, method, path).await
+}
+
+fn words(args: &[String]) -> Vec<&str> {
+    args.iter().map(String::as_str).collect()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

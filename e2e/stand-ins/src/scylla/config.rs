@@ -1,0 +1,161 @@
+//! scylla.yaml with the flags over it, checked and typed.
+
+use std::fs;
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+
+use super::flags::Flags;
+use super::ring::{HostId, is_uuid};
+use crate::host::{self, Settings};
+
+pub const DEFAULT_FILE: &str = "/etc/scylla/scylla.yaml";
+
+pub struct Config {
+    pub settings: Settings,
+    pub cluster_name: String,
+    pub snitch: String,
+    pub dc: String,
+    pub rack: String,
+    pub seeds: Vec<String>,
+    pub broadcast_address: String,
+    pub internode: (String, u16),
+    pub api: (String, u16),
+    pub cql: (String, u16),
+    pub replaces: Option<HostId>,
+    pub ignored_dead_nodes: Vec<String>,
+    pub enforces_rack_rule: bool,
+}
+
+pub fn workdir(settings: &Settings) -> PathBuf {
+    text(settings, "workdir").unwrap_or("/var/lib/scylla".into()).into()
+}
+
+/// Where the entrypoint and the database meet. Its content ends with the container.
+pub fn run_dir() -> PathBuf {
+    std::env::var_os("STAND_IN_RUN_DIR").unwrap_or("/etc/scylla.d".into()).into()
+}
+
+pub fn comma_list(list: &str) -> Vec<String> {
+    list.split(',').map(str::trim).filter(|item| !item.is_empty()).map(String::from).collect()
+}
+
+impl Config {
+    pub fn load(flags: &Flags) -> Result<Self> {
+        let file = Path::new(flags.get("options-file").map_or(DEFAULT_FILE, String::as_str));
+        let mut settings = host::read_yaml(file)?;
+        settings.extend(flags.iter().map(|(name, value)| (name.replace('-', "_"), value.as_str().into())));
+        check_resources(&settings)?;
+
+        let address = |key| text(&settings, key).unwrap_or("localhost".into());
+        let (listen, rpc) = (address("listen_address"), address("rpc_address"));
+        let broadcast_address = text(&settings, "broadcast_address").unwrap_or(listen.clone());
+        ensure!(!is_wildcard(&broadcast_address), "Use broadcast_address when listen_address is a wildcard");
+        ensure!(
+            !is_wildcard(&text(&settings, "broadcast_rpc_address").unwrap_or(rpc.clone())),
+            "If rpc_address is set to a wildcard address, then you must set broadcast_rpc_address"
+        );
+        let replaces = text(&settings, "replace_node_first_boot");
+        ensure!(replaces.as_deref().is_none_or(is_uuid), "replace_node_first_boot is not a host ID");
+
+        let snitch = text(&settings, "endpoint_snitch").unwrap_or("SimpleSnitch".into());
+        let snitch = snitch.trim_start_matches("org.apache.cassandra.locator.").to_owned();
+        let (dc, rack) = location(&snitch, &file.with_file_name("cassandra-rackdc.properties"))?;
+        Ok(Self {
+            cluster_name: text(&settings, "cluster_name").unwrap_or_default(),
+            snitch,
+            dc,
+            rack,
+            seeds: seeds(&settings)?,
+            broadcast_address,
+            internode: (listen, typed(&settings, "storage_port")?.unwrap_or(7000)),
+            api: (address("api_address"), typed(&settings, "api_port")?.unwrap_or(10000)),
+            cql: (rpc, typed(&settings, "native_transport_port")?.unwrap_or(9042)),
+            replaces,
+            ignored_dead_nodes: comma_list(
+                &text(&settings, "ignore_dead_nodes_for_replace").unwrap_or_default(),
+            ),
+            enforces_rack_rule: switch(&settings, "rf_rack_valid_keyspaces")?,
+            settings,
+        })
+    }
+}
+
+fn check_resources(settings: &Settings) -> Result<()> {
+    typed::<std::num::NonZeroU32>(settings, "smp")?;
+    typed::<std::num::NonZeroU32>(settings, "num_tokens")?;
+    for key in ["memory", "reserve_memory"] {
+        let size = text(settings, key).unwrap_or("0".into());
+        let digits = size.trim_end_matches(['k', 'K', 'M', 'G', 'T', 'i', 'B']);
+        ensure!(digits.parse::<u64>().is_ok(), "the argument ('{size}') for option '{key}' is invalid");
+    }
+    if let Some(cpus) = text(settings, "cpuset") {
+        let valid = cpus.split([',', '-']).all(|cpu| cpu.parse::<u32>().is_ok());
+        ensure!(valid, "the argument ('{cpus}') for option 'cpuset' is invalid");
+    }
+    match text(settings, "io_properties_file") {
+        Some(file) => host::read_yaml(Path::new(&file)).map(drop),
+        None if switch(settings, "developer_mode")? || settings.contains_key("io_properties") => Ok(()),
+        None => bail!("Bad I/O Scheduler configuration: run iotune, or use developer mode"),
+    }
+}
+
+fn seeds(settings: &Settings) -> Result<Vec<String>> {
+    let from_file = || settings.get("seed_provider")?.pointer("/0/parameters/0/seeds")?.as_str();
+    let from_flag =
+        settings.get("seed_provider_parameters").and_then(|flag| flag.as_str()?.strip_prefix("seeds="));
+    let seeds = comma_list(from_flag.or_else(from_file).unwrap_or_default());
+    ensure!(!seeds.is_empty(), "Bad configuration: the seed list is empty");
+    Ok(seeds)
+}
+
+fn location(snitch: &str, properties: &Path) -> Result<(String, String)> {
+    match snitch {
+        "SimpleSnitch" => return Ok(("datacenter1".into(), "rack1".into())),
+        "GossipingPropertyFileSnitch" => {}
+        _ => bail!("Unable to find snitch class '{snitch}'"),
+    }
+    let content =
+        fs::read_to_string(properties).with_context(|| format!("reading {}", properties.display()))?;
+    let property = |wanted| {
+        let mut pairs = content.lines().filter_map(|line| line.split_once('='));
+        pairs
+            .find(|(key, _)| key.trim() == wanted)
+            .map(|(_, value)| value.trim())
+            .filter(|value| !value.is_empty())
+    };
+    let (dc, rack) = property("dc")
+        .zip(property("rack"))
+        .with_context(|| format!("Bad format in {}: dc and rack are required", properties.display()))?;
+    Ok((format!("{dc}{}", property("dc_suffix").unwrap_or_default()), rack.to_owned()))
+}
+
+fn is_wildcard(address: &str) -> bool {
+    address.parse::<IpAddr>().is_ok_and(|address| address.is_unspecified())
+}
+
+fn text(settings: &Settings, key: &str) -> Option<String> {
+    match settings.get(key)? {
+        Value::Null => None,
+        Value::String(text) => (!text.is_empty()).then(|| text.clone()),
+        other => Some(other.to_string()),
+    }
+}
+
+fn typed<T: FromStr>(settings: &Settings, key: &str) -> Result<Option<T>> {
+    let parse = |value: String| {
+        value.parse().ok().with_context(|| format!("the argument ('{value}') for option '{key}' is invalid"))
+    };
+    text(settings, key).map(parse).transpose()
+}
+
+fn switch(settings: &Settings, key: &str) -> Result<bool> {
+    match text(settings, key).as_deref() {
+        Some("1" | "true" | "yes" | "on") => Ok(true),
+        Some("0" | "false" | "no" | "off") | None => Ok(false),
+        Some(other) => bail!("the argument ('{other}') for option '{key}' is invalid"),
+    }
+}

@@ -1,0 +1,96 @@
+//! What a node keeps on its data volume.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::placement::Rows;
+use super::ring::{HostId, Ring};
+use crate::host::{self, Settings};
+
+const IDENTITY: &str = "data/system/local-7ad54392bcdd35a684174e047860b377/host-id.json";
+const RING: &str = "data/system/topology-5be1feb739293f8fa4fd38b4f66c0b30/ring.json";
+const ROWS: &str = "data/test/rows/rows.json";
+const SNAPSHOTS: &str = "data/system/snapshots/tags.json";
+const JOURNAL: &str = "stand-in-journal.json";
+
+/// The keyspaces in each snapshot, by tag.
+pub type Snapshots = BTreeMap<String, BTreeSet<String>>;
+
+/// Notes for tests, which the real database doesn't keep.
+#[derive(Default, Deserialize, Serialize)]
+pub struct Journal {
+    pub starts: u64,
+    pub drained: bool,
+    pub previous_stop_drained: bool,
+    pub last_error: Option<String>,
+    pub calls: BTreeMap<String, u64>,
+    /// The arguments and configuration of the latest start, as `/state` shows them.
+    pub started_with: Settings,
+}
+
+pub struct Stored {
+    pub host_id: Option<HostId>,
+    pub ring: Ring,
+    pub rows: Rows,
+    pub snapshots: Snapshots,
+    pub journal: Journal,
+}
+
+pub struct Disk {
+    workdir: PathBuf,
+}
+
+impl Disk {
+    pub fn new(workdir: PathBuf) -> Self {
+        Self { workdir }
+    }
+
+    pub fn exists(&self) -> bool {
+        self.workdir.is_dir()
+    }
+
+    pub fn load(&self) -> Result<Stored> {
+        Ok(Stored {
+            host_id: host::read_json(&self.workdir.join(IDENTITY))?,
+            ring: host::read_json(&self.workdir.join(RING))?,
+            rows: host::read_json(&self.workdir.join(ROWS))?,
+            snapshots: host::read_json(&self.workdir.join(SNAPSHOTS))?,
+            journal: host::read_json(&self.workdir.join(JOURNAL))?,
+        })
+    }
+
+    pub fn save_host_id(&self, host_id: &HostId) {
+        self.save(IDENTITY, host_id);
+    }
+
+    pub fn save_ring(&self, ring: &Ring) {
+        self.save(RING, ring);
+    }
+
+    pub fn save_rows(&self, rows: &Rows) {
+        self.save(ROWS, rows);
+    }
+
+    pub fn save_snapshots(&self, snapshots: &Snapshots) {
+        self.save(SNAPSHOTS, snapshots);
+    }
+
+    pub fn save_journal(&self, journal: &Journal) {
+        self.save(JOURNAL, journal);
+    }
+
+    /// A database that can't write stops, rather than promise what it hasn't stored.
+    fn save(&self, file: &str, content: &impl Serialize) {
+        let path = self.workdir.join(file);
+        let folder = path.parent().unwrap_or(&self.workdir);
+        let created = fs::create_dir_all(folder).with_context(|| format!("creating {}", folder.display()));
+        if let Err(error) = created.and_then(|()| host::write_json(&path, content)) {
+            eprintln!("ERROR storage - Shutting down after an I/O error: {error:#}");
+            std::process::exit(1);
+        }
+    }
+}

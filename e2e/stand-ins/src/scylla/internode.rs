@@ -1,0 +1,85 @@
+//! Answers other nodes.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use super::node::Node;
+use super::ring::{HostId, Ring, Status};
+use super::wire::{Connection, Envelope, Reply, Request};
+
+/// A peer whose machine lost power never closes its connection.
+const IDLE_TIME: Duration = Duration::from_secs(60);
+
+/// Dropping this future closes every connection, which is how peers notice a drain at once.
+pub async fn serve(node: Arc<Node>, listener: TcpListener) {
+    let mut conversations = JoinSet::new();
+    loop {
+        tokio::select! {
+            Ok((stream, _)) = listener.accept() => {
+                conversations.spawn(converse(node.clone(), Connection::new(stream)));
+            }
+            Some(_) = conversations.join_next() => {}
+            else => {}
+        }
+    }
+}
+
+async fn converse(node: Arc<Node>, mut connection: Connection) -> Result<()> {
+    loop {
+        let Envelope { from, to, request } = timeout(IDLE_TIME, connection.receive()).await??;
+        let reply = if to.is_none_or(|to| to == node.id) {
+            node.state().heard.insert(from.clone(), Instant::now());
+            answer(&node, &from, request)
+        } else {
+            Reply::Refused("another node has this address now".into())
+        };
+        connection.send(&reply).await?;
+    }
+}
+
+pub fn answer(node: &Node, from: &HostId, request: Request) -> Reply {
+    let shunned = node.state().stored.ring.status(from) > Some(Status::Normal);
+    match request {
+        Request::Discover { address } => discover(node, address),
+        // The view tells a banned node what has become of it.
+        Request::Gossip(_) if shunned => view(node),
+        _ if shunned => Reply::Refused("banned".into()),
+        Request::Gossip(ring) => gossip(node, &ring),
+        Request::Ping => Reply::Done,
+        Request::FetchRows => Reply::Rows(node.state().stored.rows.clone()),
+        Request::StoreRows(rows) => {
+            node.store_rows(rows);
+            Reply::Done
+        }
+        Request::CleanUp => {
+            node.clean_up();
+            Reply::Done
+        }
+    }
+}
+
+fn discover(node: &Node, address: String) -> Reply {
+    if node.ring().id.is_some() {
+        return view(node);
+    }
+    let discovered = &mut node.state().discovered;
+    discovered.insert(address);
+    Reply::NoRingYet { host_id: node.id.clone(), discovered: discovered.clone() }
+}
+
+fn gossip(node: &Node, theirs: &Ring) -> Reply {
+    if node.state().stored.ring.id != theirs.id {
+        return Reply::Refused("not in that ring".into());
+    }
+    node.edit_ring(|ours| ours.merge(theirs));
+    view(node)
+}
+
+fn view(node: &Node) -> Reply {
+    Reply::View { ring: node.ring(), live: node.live() }
+}

@@ -1,0 +1,80 @@
+//! Test rows, and which members hold each.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use serde::{Deserialize, Serialize};
+
+use super::ring::{HostId, Member, Ring};
+
+pub const TEST_KEYSPACE: &str = "test";
+const TOKENS_PER_MEMBER: u32 = 256;
+
+#[derive(Clone, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+pub struct Cell {
+    pub written_at: u64,
+    pub value: String,
+}
+
+pub type Rows = BTreeMap<String, Cell>;
+
+pub fn keep_newest(rows: &mut Rows, incoming: impl IntoIterator<Item = (String, Cell)>) {
+    for (key, cell) in incoming {
+        if rows.get(&key).is_none_or(|known| cell > *known) {
+            rows.insert(key, cell);
+        }
+    }
+}
+
+pub fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+pub fn tokens<'a>(members: impl Iterator<Item = &'a Member>) -> Vec<i64> {
+    let of = |member: &'a Member| (0..TOKENS_PER_MEMBER).map(|n| hash((member.token_seed, n)).cast_signed());
+    let mut tokens: Vec<_> = members.flat_map(of).collect();
+    tokens.sort_unstable();
+    tokens
+}
+
+/// Rendezvous hashing: as with tokens, a member that comes or goes moves only its own share.
+pub fn owners_of(ring: &Ring, key: &str, replication_factor: usize) -> BTreeSet<HostId> {
+    let mut owners: Vec<_> =
+        ring.token_owners().map(|(id, member)| (hash((member.token_seed, key)), id)).collect();
+    owners.sort_unstable();
+    owners.into_iter().take(replication_factor).map(|(_, id)| id.clone()).collect()
+}
+
+pub fn replica_count(ring: &Ring) -> usize {
+    let keyspace = ring.keyspaces.get(TEST_KEYSPACE).copied().unwrap_or_default();
+    keyspace.replication_factor.min(ring.token_owners().count())
+}
+
+pub fn quorum(ring: &Ring) -> usize {
+    replica_count(ring) / 2 + 1
+}
+
+pub fn replicas(ring: &Ring, key: &str) -> BTreeSet<HostId> {
+    owners_of(ring, key, replica_count(ring))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scylla::ring::tests::ring_of;
+
+    #[test]
+    fn a_fourth_member_takes_a_share_and_nothing_else_moves() {
+        let (before, after) = (ring_of(&["a", "b", "c"]), ring_of(&["a", "b", "c", "d"]));
+        let mut moved = 0;
+        for key in (0..400).map(|n| n.to_string()) {
+            let gained = &replicas(&after, &key) - &replicas(&before, &key);
+            assert_eq!(replicas(&after, &key).len(), 3);
+            assert!(gained.iter().all(|id| id == "d"));
+            moved += gained.len();
+        }
+        assert!((250..350).contains(&moved), "{moved} of 400 rows moved");
+    }
+}

@@ -1,0 +1,121 @@
+//! Reads, writes and streams the test rows.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, ensure};
+use futures::future::join_all;
+
+use super::gossip;
+use super::node::Node;
+use super::placement::{self, Cell, Rows, TEST_KEYSPACE};
+use super::ring::{HostId, Ring, Status};
+use super::wire::{self, Reply, Request};
+use crate::host;
+
+pub async fn write(node: &Node, values: BTreeMap<String, String>) -> Result<()> {
+    if !node.ring().keyspaces.contains_key(TEST_KEYSPACE) {
+        alter_keyspace(node, TEST_KEYSPACE, None, None).await?;
+    }
+    let (ring, live) = (node.ring(), node.live());
+    let future = ring.projected();
+    let written_at = host::now_micros();
+    let rows: Rows = values.into_iter().map(|(key, value)| (key, Cell { written_at, value })).collect();
+    let check_quorum = |members: &BTreeSet<HostId>| {
+        let enough =
+            |key: &String| (&placement::replicas(&ring, key) & members).len() >= placement::quorum(&ring);
+        ensure!(rows.keys().all(enough), "Cannot achieve consistency level QUORUM");
+        Ok(())
+    };
+    check_quorum(&live)?;
+    // Future replicas get the write too, since streaming may already have passed this row.
+    let targets =
+        |key: &str| &(&placement::replicas(&ring, key) | &placement::replicas(&future, key)) & &live;
+    let (stored, _) = send(node, &rows, targets).await;
+    check_quorum(&stored)
+}
+
+/// Like a range scan, this fails if any row could lack a quorum.
+pub async fn read(node: &Node) -> Result<BTreeMap<String, String>> {
+    let ring = node.ring();
+    let (rows, answered) = gather(node, &ring, node.live()).await;
+    let silent = ring.token_owners().filter(|(id, _)| !answered.contains(*id)).count();
+    ensure!(
+        silent + placement::quorum(&ring) <= placement::replica_count(&ring),
+        "Cannot achieve consistency level QUORUM"
+    );
+    Ok(rows.into_iter().map(|(key, cell)| (key, cell.value)).collect())
+}
+
+/// Copies each row whose replicas differ in `to`. Every member that isn't excluded must take part.
+pub async fn stream(node: &Node, from: &Ring, to: &Ring) -> Result<()> {
+    let sources: BTreeSet<_> = from.with_status(Status::Normal).cloned().collect();
+    let (mut rows, answered) = gather(node, from, sources.clone()).await;
+    ensure!(answered == sources, "no answer from {:?}", &sources - &answered);
+    rows.retain(|key, _| placement::replicas(from, key) != placement::replicas(to, key));
+    let receivers: BTreeSet<_> = to.with_status(Status::Normal).cloned().collect();
+    let (_, failed) = send(node, &rows, |key| &placement::replicas(to, key) & &receivers).await;
+    ensure!(failed.is_empty(), "no answer from {failed:?}");
+    Ok(())
+}
+
+pub async fn alter_keyspace(
+    node: &Node,
+    name: &str,
+    replicas: Option<usize>,
+    tablets: Option<bool>,
+) -> Result<()> {
+    let reached = gossip::survey(node).await.reached;
+    let before = node.ring();
+    ensure!(before.has_majority(&reached), "there is no raft quorum");
+    let mut after = before.clone();
+    let keyspace = after.keyspaces.entry(name.to_owned()).or_default();
+    keyspace.revision += 1;
+    keyspace.replication_factor = replicas.unwrap_or(keyspace.replication_factor);
+    keyspace.tablets = tablets.unwrap_or(keyspace.tablets);
+    if placement::replica_count(&before) != placement::replica_count(&after) {
+        stream(node, &before, &after).await?;
+    }
+    node.edit_ring(|ring| ring.merge(&after));
+    gossip::survey(node).await;
+    Ok(())
+}
+
+pub async fn clean_up_everywhere(node: &Node) -> Result<()> {
+    let ring = node.ring();
+    let asked = ring.with_status(Status::Normal).map(|id| wire::ask_member(node, id, Request::CleanUp));
+    join_all(asked).await.into_iter().try_for_each(|reply| reply.map(drop))
+}
+
+/// Returns the newest rows and who answered. Copies left on former replicas don't count.
+async fn gather(node: &Node, ring: &Ring, members: BTreeSet<HostId>) -> (Rows, BTreeSet<HostId>) {
+    let replies = join_all(members.iter().map(|id| wire::ask_member(node, id, Request::FetchRows))).await;
+    let (mut rows, mut answered) = (Rows::new(), BTreeSet::new());
+    for (id, reply) in members.into_iter().zip(replies) {
+        if let Ok(Reply::Rows(held)) = reply {
+            let owned = held.into_iter().filter(|(key, _)| placement::replicas(ring, key).contains(&id));
+            placement::keep_newest(&mut rows, owned);
+            answered.insert(id);
+        }
+    }
+    (rows, answered)
+}
+
+/// Returns the members that stored their share, and those that didn't.
+async fn send(
+    node: &Node,
+    rows: &Rows,
+    targets: impl Fn(&str) -> BTreeSet<HostId>,
+) -> (BTreeSet<HostId>, BTreeSet<HostId>) {
+    let mut shares = BTreeMap::<HostId, Rows>::new();
+    for (key, cell) in rows {
+        for target in targets(key) {
+            shares.entry(target).or_default().insert(key.clone(), cell.clone());
+        }
+    }
+    let everyone: BTreeSet<_> = shares.keys().cloned().collect();
+    let store =
+        async |(id, share)| wire::ask_member(node, &id, Request::StoreRows(share)).await.ok().map(|_| id);
+    let stored = join_all(shares.into_iter().map(store)).await.into_iter().flatten().collect();
+    let failed = &everyone - &stored;
+    (stored, failed)
+}

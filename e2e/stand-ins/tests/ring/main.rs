@@ -1,0 +1,9 @@
+//! Rings of real database processes, each on a loopback address of its own.
+
+#![cfg(target_os = "linux")]
+#![allow(clippy::unwrap_used)]
+
+mod database;
+mod joining;
+mod leaving;
+mod rest;
