@@ -1,3 +1,6 @@
+// Clippy takes the columns' equal `type_` values for a repeated attribute.
+#![allow(clippy::duplicated_attributes)]
+
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{LocalObjectReference, PodReadinessGate};

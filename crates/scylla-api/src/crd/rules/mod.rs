@@ -7,6 +7,9 @@
 //! - An error is never forgiven, so a rule tests for each field before it reads it.
 //! - A rule that reads `oldSelf` is never forgiven, so it holds when nothing has changed.
 //! - The root changes with every write, so its rules look at `oldSelf` themselves.
+//!
+//! A stored value of the wrong JSON type is beyond this: the API server can't apply to such an
+//! object at all, until the value is corrected.
 
 mod alternator;
 mod cluster;

@@ -65,7 +65,7 @@ fn add_fixed_storage(tree: &mut Tree) {
 }
 
 /// CEL can't read `metadata.generation`, so these rules can't tell that a status is out of date.
-/// The planner does not rely on them.
+/// They guard against slips: a planner must not rely on them.
 fn add_rack_removal(tree: &mut Tree) {
     let (racks, old_racks) = ("self.spec.datacenter.racks", "oldSelf.spec.datacenter.racks");
     let removed =
