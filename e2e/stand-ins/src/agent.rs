@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
-use tokio_rustls::rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
+use tokio_rustls::rustls::{ServerConfig, crypto::ring, pki_types::PrivatePkcs8KeyDer};
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
 use crate::host;
@@ -146,7 +146,10 @@ impl TlsListener {
     async fn bind(address: &str) -> Result<Self> {
         let identity = rcgen::generate_simple_self_signed(["scylla-manager-agent".to_owned()])?;
         let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
-        let config = ServerConfig::builder()
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, which tests don't need")]
+        let provider = Arc::new(ring::default_provider());
+        let config = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(vec![identity.cert.der().clone()], key.into())?;
         let acceptor = TlsAcceptor::from(Arc::new(config));

@@ -72,6 +72,8 @@ async fn provision(api: &Api<PersistentVolume>, world: &World) {
     for volume in world.claims.state().iter().filter_map(|claim| missing_volume(claim, world)) {
         match api.create(&PostParams::default(), &volume).await {
             Ok(_) => println!("created {}", volume.name_any()),
+            // The cache has not yet seen our own write.
+            Err(kube::Error::Api(status)) if status.code == 409 => {}
             Err(error) => eprintln!("creating {}: {error}", volume.name_any()),
         }
     }

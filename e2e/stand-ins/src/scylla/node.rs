@@ -13,7 +13,7 @@ use super::config::Config;
 use super::disk::{Disk, Stored};
 use super::faults::FaultStore;
 use super::placement::{self, Rows};
-use super::ring::{HostId, Ring, new_uuid};
+use super::ring::{HostId, Ring, Step, new_uuid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "UPPERCASE")]
@@ -166,10 +166,11 @@ impl Node {
         self.disk.save_rows(rows);
     }
 
-    /// Drops the rows that this node neither holds a replica of nor is about to.
+    /// Drops the rows that this node holds no replica of, except those being streamed to it.
     pub fn clean_up(&self) {
         let Stored { ring, rows, .. } = &mut self.state().stored;
-        let future = ring.projected();
+        let streaming = ring.operations.values().any(|operation| operation.step == Step::Streaming);
+        let future = if streaming { ring.projected() } else { ring.clone() };
         rows.retain(|key, _| {
             [&*ring, &future].iter().any(|ring| placement::replicas(ring, key).contains(&self.id))
         });

@@ -58,6 +58,19 @@ fn failed_streaming_leaves_the_mode_stuck_until_a_restart() {
 }
 
 #[test]
+fn a_decommission_whose_node_dies_is_rolled_back() {
+    let [a, _b, mut c] = ring();
+    c.set_faults(json!({"hold_streaming": true}));
+    let mut client = TcpStream::connect((&*c.address, 10000)).unwrap();
+    client.write_all(b"POST /storage_service/decommission HTTP/1.1\r\nHost: c\r\n\r\n").unwrap();
+    eventually(|| a.get("nodes/leaving") == json!([c.address]));
+    c.kill();
+    eventually(|| a.get("nodes/leaving") == json!([]));
+    c.restart();
+    eventually(|| a.live() == 3);
+}
+
+#[test]
 fn tablets_or_a_peer_seen_as_down_refuse_a_decommission() {
     let [a, b, c] = ring();
     a.control("POST", "/keyspaces/test", &json!({"tablets": true}));
