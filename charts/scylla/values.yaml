@@ -13,7 +13,8 @@ agentImage:
   tag: 3.12.0
 
 # The members run as <cluster>-member. The operator makes that account and keeps what others add to
-# it, so the chart has it only to carry annotations, such as a cloud role.
+# it, so the chart only adds annotations, such as a cloud role. Use `kubectl annotate` to remove the
+# last one, or under Helm 3 to change any after the install.
 serviceAccount:
   create: true
   annotations: {}

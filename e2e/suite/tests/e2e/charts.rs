@@ -91,10 +91,23 @@ async fn the_operator_works_from_any_namespace_under_restricted_pod_security() {
 #[tokio::test]
 async fn the_scylla_chart_annotates_the_account_that_the_operator_owns() {
     harness::shared(async |test| {
-        let values = ["serviceAccount.annotations.role=backup", "fullnameOverride=db"].join(",");
         let racks = format!("racks={}", cluster_manifest("db", &[("a", 0)])["spec"]["datacenter"]["racks"]);
-        test.helm(&["install", "db", "charts/scylla", "--set", &values, "--set-json", &racks]).await?;
+        let release_with_role = async |role: &str| {
+            let values = format!("fullnameOverride=db,serviceAccount.annotations.role={role}");
+            test.helm(&[
+                "upgrade",
+                "--install",
+                "db",
+                "charts/scylla",
+                "--set",
+                &values,
+                "--set-json",
+                &racks,
+            ])
+            .await
+        };
 
+        release_with_role("backup").await?;
         let account = eventually("the operator owns the account", async || {
             let account = test.get("ServiceAccount", "db-member").await?;
             let status = &test.get("ScyllaCluster", "db").await?["status"];
@@ -103,6 +116,13 @@ async fn the_scylla_chart_annotates_the_account_that_the_operator_owns() {
         })
         .await?;
         assert_eq!(account["metadata"]["annotations"]["role"], "backup");
+
+        release_with_role("restore").await?;
+        let upgraded = test.get("ServiceAccount", "db-member").await?;
+        assert_eq!(upgraded["metadata"]["annotations"]["role"], "restore");
+        // A new account would void the tokens of running members.
+        assert_eq!(upgraded["metadata"]["uid"], account["metadata"]["uid"]);
+        assert_eq!(upgraded["metadata"]["ownerReferences"], account["metadata"]["ownerReferences"]);
         Ok(())
     })
     .await;
