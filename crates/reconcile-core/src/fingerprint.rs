@@ -94,7 +94,7 @@ mod tests {
     #[test]
     fn the_encoding_is_frozen() {
         let value = json!({"b": [1, true, null], "a": "x"});
-        assert_eq!(Fingerprint::of(&value).to_string(), "GOLDEN");
+        assert_eq!(Fingerprint::of(&value).to_string(), "3676361be3ae12a60ada8dccfe83ba24");
     }
 
     #[test]

@@ -33,7 +33,9 @@ pub fn read_map(text: &str) -> Result<Map<String, Value>, YamlError> {
     match serde_json::to_value(document) {
         Ok(Value::Object(map)) => Ok(map),
         Ok(Value::Null) => Ok(Map::new()),
-        Ok(_) => Err(YamlError { message: "expected `key: value` pairs at the top level".into(), line: None }),
+        Ok(_) => {
+            Err(YamlError { message: "expected `key: value` pairs at the top level".into(), line: None })
+        }
         Err(error) => Err(YamlError { message: error.to_string(), line: None }),
     }
 }

@@ -1,6 +1,9 @@
 //! The end-to-end suite. `make e2e` starts a cluster, installs the operator and runs it.
 
 mod harness;
+mod ring;
 
+mod admission;
 mod charts;
+mod create;
 mod faults;

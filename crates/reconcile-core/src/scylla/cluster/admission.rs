@@ -22,7 +22,12 @@ pub(super) fn admit_next(pass: &mut Pass, racks: &Racks) {
     }
     let Some((newcomer, volume)) = next_in_line(pass, racks) else { return };
     let name = &newcomer.name;
-    if racks.members().any(Member::is_joined) {
+    let has_ring = racks.members().any(Member::is_joined);
+    if has_ring && pass.view(newcomer).is_ok_and(|view| view.disk == Disk::Joining) {
+        // The ring may list its host already, and then won't be whole until it is back.
+        let message = format!("Told member {name} to finish the join that it had begun.");
+        set_order(pass, newcomer, Some(Order::new(Task::Join, volume)), "MemberJoining", message);
+    } else if has_ring {
         match check_no_other_is_starting(pass, racks, newcomer).and_then(|()| ring::check_whole(pass, racks))
         {
             Ok(()) => {

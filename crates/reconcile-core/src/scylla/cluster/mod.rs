@@ -13,8 +13,6 @@ mod objects;
 mod pass;
 mod ring;
 mod status;
-#[cfg(test)]
-mod tests;
 mod unsupported;
 mod user_config;
 mod world;

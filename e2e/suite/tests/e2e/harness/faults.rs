@@ -28,6 +28,11 @@ impl Exclusive {
         hack("cluster", &["start-node", node]).await.map(drop)
     }
 
+    /// Runs a command on a node, which needs no API server.
+    pub async fn on_node(&self, node: &str, command: &[&str]) -> Result<String> {
+        hack("cluster", &[&["on-node", node], command].concat()).await
+    }
+
     pub async fn stop_api_server(&self) -> Result<()> {
         hack("cluster", &["stop-api"]).await.map(drop)
     }

@@ -32,4 +32,5 @@ pub use faults::Exclusive;
 pub use lifecycle::{Test, exclusive, shared};
 pub use manifest::cluster_manifest;
 pub use settings::settings;
+pub use stand_in::Rows;
 pub use wait::{condition, eventually};

@@ -10,6 +10,8 @@ pub struct Settings {
     pub kubeconfig: PathBuf,
     /// Where a failed test leaves its evidence.
     pub artifacts: PathBuf,
+    /// The cluster controller, built for this machine.
+    pub controller_binary: PathBuf,
     pub operator_namespace: String,
     pub operator_release: String,
     pub scylla_repository: String,
@@ -29,6 +31,7 @@ pub fn settings() -> &'static Settings {
         artifacts: required("E2E_ARTIFACTS").into(),
         root: required("ROOT").into(),
         kubeconfig: required("KUBECONFIG").into(),
+        controller_binary: required("CONTROLLER_BINARY").into(),
         operator_namespace: required("OPERATOR_NAMESPACE"),
         operator_release: required("OPERATOR_RELEASE"),
         scylla_repository: required("SCYLLA_REPOSITORY"),

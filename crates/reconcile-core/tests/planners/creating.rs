@@ -1,0 +1,169 @@
+//! Creating and growing: one ring, one member at a time.
+
+use reconcile_core::scylla::Kind;
+use scylla_api::labels;
+use serde_json::json;
+
+use crate::model::{Model, spec};
+
+fn orders(model: &Model) -> Vec<&str> {
+    model.log.iter().filter_map(|line| line.strip_prefix("Told member db-dc-")?.split(':').next()).collect()
+}
+
+fn delete_cluster(model: &mut Model) {
+    model.store.cluster = None;
+    model.settle();
+    assert_eq!(model.store.names(Kind::Pod), [""; 0]);
+}
+
+#[test]
+fn one_member_founds_and_the_others_join_rack_by_rack() {
+    let model = Model::settled(spec(&[("empty", 0), ("a", 2), ("b", 2)]));
+    model.assert_one_ring_of(4);
+    assert_eq!(orders(&model), ["a-0 to found the ring", "b-0 to join", "a-1 to join", "b-1 to join"]);
+}
+
+#[test]
+fn a_rack_put_in_front_of_one_that_is_still_starting_joins_it() {
+    let mut model = Model::with(spec(&[("b", 1)]));
+    model.nodes.unschedulable.insert("db-dc-b-0".into());
+    model.settle();
+    model.edit(spec(&[("a", 1), ("b", 1)]));
+    model.assert_says("Progressing", &["WaitingForScheduling", "db-dc-b-0", "0/3 nodes are available."]);
+    assert_eq!(model.store.names(Kind::Pod), ["db-dc-b-0"]);
+
+    model.nodes.unschedulable.clear();
+    model.settle();
+    model.assert_one_ring_of(2);
+}
+
+#[test]
+fn growth_waits_unless_every_member_sees_the_whole_ring_up() {
+    let mut model = Model::settled(spec(&[("a", 2)]));
+    let [first, second] = ["db-dc-a-0", "db-dc-a-1"].map(|name| {
+        model.store.get(Kind::Service, name).unwrap()["metadata"]["annotations"][labels::HOST_ID].clone()
+    });
+    let up = json!({"hostId": second, "up": true});
+    for (view, words) in [
+        (Err("timed out".to_owned()), "gives no view of the ring: timed out"),
+        (Ok(json!({"podUid": "another"})), "another Pod answers"),
+        (Ok(json!({"ring": null})), "not in a normal state"),
+        (Ok(json!({"phase": "OfALaterRelease"})), "not in a normal state"),
+        (Ok(json!({"ring": [up]})), "does not have member db-dc-a-0 in its ring"),
+        (Ok(json!({"ring": [up, {"hostId": first, "up": false}]})), "sees member db-dc-a-0 down"),
+        (
+            Ok(json!({"ring": [up, {"hostId": first, "up": true, "leaving": true}]})),
+            "sees member db-dc-a-0 leaving",
+        ),
+    ] {
+        model.view_overrides.insert("db-dc-a-1".into(), view);
+        model.edit(spec(&[("a", 3)]));
+        model.assert_says("Progressing", &["db-dc-a-2 is not added yet", words]);
+    }
+    model.view_overrides.clear();
+    model.settle();
+    model.assert_one_ring_of(3);
+}
+
+#[test]
+fn a_member_counts_only_after_min_ready_seconds() {
+    let mut patient = spec(&[("a", 2)]);
+    patient["minReadySeconds"] = 3.into();
+    let model = Model::settled(patient);
+    assert_eq!(model.nodes.ring_sizes(), [1]);
+    model.assert_says("Progressing", &["db-dc-a-0 is not available", "minReadySeconds"]);
+}
+
+#[test]
+fn members_with_data_return_together_and_need_no_order() {
+    let mut model = Model::settled(spec(&[("a", 2), ("b", 1)]));
+    delete_cluster(&mut model);
+    model.log.clear();
+    model.nodes.unschedulable.insert("db-dc-a-0".into());
+    model.edit(spec(&[("a", 2), ("b", 1)]));
+    assert_eq!(model.condition("Available"), "False MembersNotReady: 2 of 3 members are available.");
+    model.nodes.unschedulable.clear();
+    model.settle();
+    model.assert_one_ring_of(3);
+    assert_eq!(orders(&model), [""; 0]);
+}
+
+#[test]
+fn an_empty_first_member_never_founds_beside_old_volumes() {
+    for (has_record, has_labels) in [(true, true), (false, true), (false, false)] {
+        let mut model = Model::settled(spec(&[("a", 2)]));
+        delete_cluster(&mut model);
+        model.store.remove(Kind::PersistentVolumeClaim, "data-db-dc-a-0");
+        model.store.modify(&Kind::PersistentVolumeClaim.named("data-db-dc-a-1"), |claim| {
+            for (part, keep) in [("annotations", has_record), ("labels", has_labels)] {
+                if !keep {
+                    claim["metadata"][part].take();
+                }
+            }
+        });
+        model.nodes.unschedulable.insert("db-dc-a-1".into());
+        model.edit(spec(&[("a", 2)]));
+        model.assert_says("Progressing", &["WaitingForRing", "db-dc-a-0 can't", "db-dc-a-1"]);
+        model.nodes.unschedulable.clear();
+        model.settle();
+        model.assert_says("Progressing", &["db-dc-a-0 can't join yet", "no member has that host's volume"]);
+        assert_eq!(model.nodes.ring_sizes(), [2]);
+    }
+}
+
+#[test]
+fn volumes_outside_the_spec_block_a_new_ring() {
+    let mut model = Model::settled(spec(&[("old", 1)]));
+    delete_cluster(&mut model);
+    model.edit(spec(&[("new", 1)]));
+    model.assert_says("Progressing", &["can't found a new ring", "data-db-dc-old-0"]);
+    model.assert_says("Degraded", &["UnusedVolume", "data-db-dc-old-0"]);
+    assert_eq!(model.nodes.ring_sizes(), [1]);
+}
+
+#[test]
+fn a_new_claim_does_not_inherit_its_predecessors_host() {
+    let mut model = Model::settled(spec(&[("a", 1)]));
+    model.store.remove(Kind::PersistentVolumeClaim, "data-db-dc-a-0");
+    model.store.remove(Kind::Pod, "db-dc-a-0");
+    model.settle();
+    model.assert_says("Degraded", &["DiskLost"]);
+    let claim = model.store.get(Kind::PersistentVolumeClaim, "data-db-dc-a-0").unwrap();
+    assert!(claim["metadata"]["annotations"][labels::HOST_ID].is_null());
+    assert_eq!(model.nodes.ring_sizes(), [1]);
+}
+
+#[test]
+fn a_lagging_cache_of_a_deleted_cluster_touches_nothing_of_its_successor() {
+    let mut model = Model::settled(spec(&[("a", 1)]));
+    let old_cluster = model.store.cluster.clone();
+    delete_cluster(&mut model);
+    let all_gone = model.store.clone();
+    model.edit(spec(&[("a", 2)]));
+    let before = model.store.version;
+    for mut cache in [model.store.clone(), all_gone] {
+        cache.cluster = old_cluster.clone();
+        model.reconcile(&cache, usize::MAX);
+    }
+    assert_eq!(model.store.version, before);
+}
+
+#[test]
+fn what_is_not_built_yet_is_said_and_harms_nothing() {
+    let mut model = Model::settled(spec(&[("a", 2)]));
+    model.edit(spec(&[("a", 1)]));
+    model.assert_says("Degraded", &["NotImplemented", "Set members back to 2"]);
+    assert_eq!(model.store.names(Kind::Pod).len(), 2);
+
+    let mut tuned = spec(&[("a", 1)]);
+    tuned["sysctls"] = json!(["fs.aio-max-nr=1"]);
+    let model = Model::settled(tuned);
+    model.assert_says("Degraded", &["NotImplemented", "spec.sysctls"]);
+    model.assert_says("Available", &[]);
+
+    let mut second_datacenter = spec(&[("a", 1)]);
+    second_datacenter["externalSeeds"] = json!(["10.0.0.1"]);
+    let model = Model::settled(second_datacenter);
+    model.assert_says("Degraded", &["NotImplemented", "spec.externalSeeds"]);
+    assert!(model.store.objects.is_empty());
+}

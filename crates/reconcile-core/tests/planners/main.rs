@@ -1,0 +1,7 @@
+//! The planners, run against a model of Kubernetes and ScyllaDB.
+#![allow(clippy::unwrap_used, reason = "the model's helpers are test code too")]
+
+mod creating;
+mod model;
+mod objects;
+mod schedules;

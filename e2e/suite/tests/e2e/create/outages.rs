@@ -1,0 +1,91 @@
+//! The controller or the API server is away.
+
+use anyhow::{Context, ensure};
+use serde_json::{Value, json};
+
+use super::THREE;
+use crate::harness::{self, cluster_manifest, eventually, settings};
+use crate::ring::text;
+
+#[tokio::test]
+async fn a_controller_killed_mid_creation_finishes_and_then_stays_quiet() {
+    harness::exclusive(async |test| {
+        test.set_scylla_config("stand_in_hold_streaming: true\nstand_in_only_on: [b-0]\n").await?;
+        test.apply(&cluster_manifest("db", &[("a", 2), ("b", 1)])).await?;
+        test.says("db", "Progressing", &["db-dc-b-0 is joining"]).await?;
+        test.kill_controller().await?;
+        test.stand_in("db-dc-b-0").post("/faults", &json!({"hold_streaming": false})).await?;
+        test.rolled_out("db").await?;
+        let hosts = test.one_ring(&THREE).await?;
+
+        // A member restarts while there is no controller.
+        test.stop_controller().await?;
+        test.kubectl(&["delete", "pod", THREE[1]]).await?;
+        assert_eq!(test.one_ring(&THREE).await?, hosts);
+        test.kubectl(&["wait", "--for=condition=Ready", "pod", THREE[1], "--timeout=180s"]).await?;
+
+        let before = test.writes().await?.len();
+        test.start_controller().await?;
+        test.stays_quiet("db", before).await
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn the_controller_runs_outside_the_cluster_with_only_a_kubeconfig() {
+    harness::exclusive(async |test| {
+        // Its first StatefulSet comes from the installed one, which knows the test's sidecar image.
+        test.roll_out(&cluster_manifest("db", &[("a", 0)])).await?;
+        test.stop_controller().await?;
+        let _controller = tokio::process::Command::new(&settings().controller_binary)
+            .env_clear()
+            .env("KUBECONFIG", &settings().kubeconfig)
+            .stderr(std::process::Stdio::null())
+            .kill_on_drop(true)
+            .spawn()?;
+        test.roll_out(&cluster_manifest("db", &[("a", 2)])).await?;
+        test.one_ring(&THREE[..2]).await.map(drop)
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn nothing_restarts_while_the_api_server_is_away_for_longer_than_the_liveness_window() {
+    harness::exclusive(async |test| {
+        test.roll_out(&cluster_manifest("db", &[("a", 1)])).await?;
+        let (lives, pod) = (test.pod_lives().await?, test.get("Pod", THREE[0]).await?);
+        let window =
+            pod["spec"]["containers"][0]["livenessProbe"]["failureThreshold"].as_u64().context("no probe")?;
+        let fetch = async |port: u16, path: &str| {
+            let url = format!("http://{}:{port}{path}", text(&pod["status"]["podIP"]));
+            test.on_node(
+                text(&pod["spec"]["nodeName"]),
+                &["curl", "--fail", "--silent", "--noproxy", "*", "--max-time", "10", &url],
+            )
+            .await
+        };
+        // Once the agent runs, only the liveness probe asks for this.
+        let probes = async || {
+            let calls: Value = serde_json::from_str(&fetch(7777, "/calls").await?)?;
+            calls["GET /system/uptime_ms"].as_u64().context("no probe yet")
+        };
+
+        test.stop_api_server().await?;
+        let before = probes().await?;
+        for passed in 1..=window + 1 {
+            eventually("the kubelet has probed again", async || {
+                ensure!(probes().await? >= before + passed);
+                Ok(())
+            })
+            .await?;
+            fetch(8080, "/readyz").await?;
+        }
+        test.start_api_server().await?;
+
+        test.roll_out(&cluster_manifest("db", &[("a", 2)])).await?;
+        assert_eq!(test.pod_lives().await?[..1], lives);
+        assert_eq!(test.stand_in(THREE[0]).state().await?.starts, 1);
+        Ok(())
+    })
+    .await;
+}

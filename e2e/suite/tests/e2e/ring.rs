@@ -1,0 +1,130 @@
+//! What tests ask of a running cluster as a whole.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use crate::harness::{Api, Rows, Writer, cluster_manifest, condition, eventually, name_of};
+
+pub const HOST_ID: &str = "internal.scylla-operator.scylladb.com/host-id";
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn some_rows() -> Rows {
+    (0..60).map(|n| (format!("key-{n}"), format!("value-{n}"))).collect()
+}
+
+impl Api {
+    /// Applies a cluster, and waits until it is rolled out.
+    pub async fn roll_out(&self, manifest: &Value) -> Result<Value> {
+        self.apply(manifest).await?;
+        self.rolled_out(name_of(manifest)?).await
+    }
+
+    pub async fn rolled_out(&self, name: &str) -> Result<Value> {
+        eventually(&format!("{name} is rolled out"), async || {
+            let cluster = self.get("ScyllaCluster", name).await?;
+            let states = ["Available", "Progressing", "Degraded"]
+                .map(|kind| text(&condition(&cluster, kind)["status"]));
+            let is_current = cluster["status"]["observedGeneration"] == cluster["metadata"]["generation"];
+            ensure!(is_current && states == ["True", "False", "False"], "{:#}", cluster["status"]);
+            Ok(cluster)
+        })
+        .await
+    }
+
+    /// Waits until a condition is true, and its reason or message has all of `words`.
+    pub async fn says(&self, name: &str, kind: &str, words: &[&str]) -> Result<Value> {
+        eventually(&format!("{name}'s {kind} says {words:?}"), async || {
+            let cluster = self.get("ScyllaCluster", name).await?;
+            let found = condition(&cluster, kind);
+            let said = format!("{}: {}", text(&found["reason"]), text(&found["message"]));
+            ensure!(
+                found["status"] == "True" && words.iter().all(|word| said.contains(word)),
+                "{:#}",
+                cluster["status"]
+            );
+            Ok(cluster)
+        })
+        .await
+    }
+
+    /// Waits until exactly these members form one ring and see each other up. Gives their host IDs.
+    pub async fn one_ring(&self, members: &[&str]) -> Result<Vec<String>> {
+        eventually(&format!("{members:?} form one ring"), async || {
+            let mut states = Vec::new();
+            for member in members {
+                states.push(self.stand_in(member).state().await?);
+            }
+            let hosts: Vec<_> = states
+                .iter()
+                .map(|state| state.host_id.clone())
+                .collect::<Option<_>>()
+                .context("no host ID")?;
+            for state in &states {
+                let up = state.members.iter().filter(|host| host.live && host.status == "normal");
+                let up: BTreeSet<_> = up.map(|host| &host.host_id).collect();
+                ensure!(state.mode == "NORMAL" && state.ring_id == states[0].ring_id, "{states:#?}");
+                ensure!(state.members.len() == members.len() && up == hosts.iter().collect(), "{state:#?}");
+            }
+            Ok(hosts)
+        })
+        .await
+    }
+
+    pub async fn has_rows(&self, member: &str, rows: &Rows) -> Result<()> {
+        let found = eventually(&format!("{member} reads at quorum"), async || {
+            self.stand_in(member).read_rows().await
+        })
+        .await?;
+        ensure!(found == *rows, "{member} reads {} of {} rows", found.len(), rows.len());
+        Ok(())
+    }
+
+    /// The user's ConfigMap under its default name. It is also how the stand-in is given faults.
+    pub async fn set_scylla_config(&self, file: &str) -> Result<()> {
+        let config = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "scylla-config"}, "data": {"scylla.yaml": file}});
+        self.apply(&config).await.map(drop)
+    }
+
+    /// The UID and container restarts of each Pod: equal if nothing has restarted.
+    pub async fn pod_lives(&self) -> Result<Vec<Value>> {
+        let pods = self.list("Pod", "app=scylla").await?;
+        let restarts =
+            |pod: &Value, index: usize| pod["status"]["containerStatuses"][index]["restartCount"].clone();
+        Ok(pods
+            .iter()
+            .map(|pod| json!([pod["metadata"]["uid"], restarts(pod, 0), restarts(pod, 1)]))
+            .collect())
+    }
+
+    /// The messages of the events about ScyllaClusters, each after its reason.
+    pub async fn cluster_events(&self) -> Result<String> {
+        let events = self.list("Event", "").await?;
+        let ours = events.iter().filter(|event| event["involvedObject"]["kind"] == "ScyllaCluster");
+        Ok(ours.map(|event| format!("{}: {}\n", text(&event["reason"]), text(&event["message"]))).collect())
+    }
+
+    /// Makes the controller look at `cluster` again, and checks that nothing has been written here
+    /// since there were `before` writes.
+    pub async fn stays_quiet(&self, cluster: &str, before: usize) -> Result<()> {
+        let poke = json!({"metadata": {"annotations": {"argocd.argoproj.io/poke": before.to_string()}}});
+        self.patch("ScyllaCluster", cluster, &poke).await?;
+        // The queue is in order of arrival, so once a later cluster is through, ours has had its turn.
+        let elsewhere = self.in_namespace("default");
+        let marker = format!("m{}", self.namespace.rsplit('-').next().unwrap_or_default());
+        elsewhere.roll_out(&cluster_manifest(&marker, &[("a", 0)])).await?;
+        elsewhere.delete("ScyllaCluster", &marker).await?;
+        elsewhere.wait_until_gone("StatefulSet", &format!("{marker}-dc-a")).await?;
+        let writes = self.writes().await?;
+        ensure!(
+            writes.iter().any(|write| write.by == Writer::Operator),
+            "the audit log shows no write at all"
+        );
+        ensure!(writes.len() == before, "new writes: {:#?}", writes.get(before..));
+        Ok(())
+    }
+}
