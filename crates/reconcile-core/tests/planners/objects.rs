@@ -174,6 +174,17 @@ fn what_belongs_to_others_is_left_alone() {
 }
 
 #[test]
+fn a_cluster_without_members_is_available_only_once_its_racks_exist() {
+    let mut model = Model::with(spec(&[("a", 0)]));
+    model.store.create(Kind::Service.named("db-client"), json!({}));
+    model.settle();
+    assert!(model.condition("Available").starts_with("False RacksNotCreated"));
+    model.store.remove(Kind::Service, "db-client");
+    model.settle();
+    assert!(model.is_rolled_out());
+}
+
+#[test]
 fn orphans_are_adopted_with_their_addresses_and_token() {
     let mut model = Model::settled(spec(&[("a", 1)]));
     let (token, pod) = (token_file(&model), model.store.get(Kind::Pod, "db-dc-a-0").cloned());

@@ -12,6 +12,7 @@ use serde_json::json;
 use crate::harness::{self, cluster_manifest, eventually};
 use crate::ring::{HOST_ID, some_rows, text};
 
+const LEFT_HOST_ID: &str = "internal.scylla-operator.scylladb.com/left-host-id";
 const THREE: [&str; 3] = ["db-dc-a-0", "db-dc-a-1", "db-dc-b-0"];
 
 #[tokio::test]
@@ -107,6 +108,11 @@ async fn a_member_that_left_the_ring_is_a_state_and_the_way_back_is_named() {
         test.roll_out(&cluster_manifest("db", &[("a", 2)])).await?;
         test.kubectl(&["exec", leaves, "-c", "scylla", "--", "nodetool", "decommission"]).await?;
         test.says("db", "Degraded", &["MemberLeft", leaves, "delete its claim, Pod and Service"]).await?;
+        eventually("the sidecar has recorded it", async || {
+            ensure!(test.get("Service", leaves).await?["metadata"]["annotations"][LEFT_HOST_ID].is_string());
+            Ok(())
+        })
+        .await?;
         let log = test.pod_log(leaves, "scylla", false).await?;
         assert_eq!((log.matches("phase=Left").count(), log.matches(" WARN ").count()), (1, 0), "{log}");
 

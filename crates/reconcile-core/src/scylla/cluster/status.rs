@@ -70,6 +70,8 @@ fn shortfall(racks: &Racks, version: Option<&str>) -> Option<Note> {
         Some(Note::new("InvalidSpec", "No member is started while the spec is invalid."))
     } else if available < total {
         Some(Note::new("MembersNotReady", format!("{available} of {total} members are available.")))
+    } else if let Some(rack) = racks.all.iter().find(|rack| rack.set.is_none()) {
+        Some(Note::new("RacksNotCreated", format!("Rack {} has no StatefulSet.", rack.name)))
     } else if on_version < total {
         Some(Note::new(
             "RacksNotAtDesiredVersion",

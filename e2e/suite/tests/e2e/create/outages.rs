@@ -82,8 +82,8 @@ async fn nothing_restarts_while_the_api_server_is_away_for_longer_than_the_liven
         }
         test.start_api_server().await?;
 
-        test.roll_out(&cluster_manifest("db", &[("a", 2)])).await?;
-        assert_eq!(test.pod_lives().await?[..1], lives);
+        test.roll_out(&cluster_manifest("db", &[("a", 1), ("new", 0)])).await?;
+        assert_eq!(test.pod_lives().await?, lives);
         assert_eq!(test.stand_in(THREE[0]).state().await?.starts, 1);
         Ok(())
     })

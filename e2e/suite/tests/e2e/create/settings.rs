@@ -26,7 +26,7 @@ fn manifest() -> Value {
     let spec = &mut manifest["spec"];
     spec["developerMode"] = false.into();
     spec["scyllaArgs"] =
-        "--blocked-reactor-notify-ms 50 --default-log-level='info' --abort-on-seastar-bad-alloc".into();
+        "--idle-poll-time-us 50 --default-log-level='info' --abort-on-seastar-bad-alloc".into();
     spec["imagePullSecrets"] = json!([{"name": "pull"}]);
     spec["podMetadata"] = json!({"labels": {"team": "shop"}, "annotations": {"note": "$(kept) as: text"}});
     let rack = &mut spec["datacenter"]["racks"][0];
@@ -77,7 +77,7 @@ async fn the_spec_and_the_users_config_reach_the_member() {
             [&config["internode_compression"], &config["cluster_name"], &node["dc"]],
             ["none", "db", "dc"]
         );
-        assert_eq!([&flags["blocked-reactor-notify-ms"], &flags["default-log-level"]], ["50", "info"]);
+        assert_eq!([&flags["idle-poll-time-us"], &flags["default-log-level"]], ["50", "info"]);
         assert!(elements(&node["args"]).contains(&json!("--abort-on-seastar-bad-alloc")), "{}", node["args"]);
         assert_eq!(flags["broadcast-address"], test.get("Service", MEMBER).await?["spec"]["clusterIP"]);
         assert_eq!((&node["uid"], &node["iotune_ran"]), (&json!(0), &json!(true)));

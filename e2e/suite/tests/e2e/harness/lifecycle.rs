@@ -2,18 +2,21 @@
 
 use std::ops::Deref;
 use std::panic::AssertUnwindSafe;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow};
 use futures::FutureExt;
 use http::Method;
 use serde_json::json;
-use tokio::sync::RwLock;
+use tokio::sync::{RwLock, watch};
 
 use super::api::{Api, JSON, name_of};
 use super::{Exclusive, dump, settings};
 
 /// Ordinary tests hold this to read, and an exclusive one to write.
-static CLUSTER: RwLock<()> = RwLock::const_new(());
+static CLUSTER: LazyLock<RwLock<()>> =
+    LazyLock::new(|| RwLock::with_max_readers((), settings().parallel_tests));
+static ORDINARY_TESTS_LEFT: LazyLock<watch::Sender<usize>> = LazyLock::new(watch::Sender::default);
 
 /// A running test. It dereferences to the [`Api`] of its own namespace.
 pub struct Test {
@@ -31,7 +34,9 @@ impl Deref for Test {
 
 /// Runs a test in a namespace of its own, beside other tests.
 pub async fn shared(body: impl AsyncFnOnce(&Test) -> Result<()>) {
+    ORDINARY_TESTS_LEFT.send_modify(|left| *left += 1);
     let _turn = CLUSTER.read().await;
+    ORDINARY_TESTS_LEFT.send_modify(|left| *left -= 1);
     let test = Test::begin().await.expect("the test should get a namespace");
     let outcome = catching_panics(body(&test)).await;
     report([test.end(outcome).await]);
@@ -40,6 +45,8 @@ pub async fn shared(body: impl AsyncFnOnce(&Test) -> Result<()>) {
 /// Runs a test while no other runs. However it ends, the API server, the nodes, the operator and
 /// its CRD are put back.
 pub async fn exclusive(body: impl AsyncFnOnce(&Exclusive) -> Result<()>) {
+    // Going last keeps the ordinary tests side by side.
+    _ = ORDINARY_TESTS_LEFT.subscribe().wait_for(|left| *left == 0).await;
     let _turn = CLUSTER.write().await;
     let test = Exclusive(Test::begin().await.expect("the test should get a namespace"));
     let outcome = catching_panics(body(&test)).await;

@@ -21,6 +21,8 @@ pub struct Settings {
     /// The CPU and memory limits of a member, which the real ScyllaDB needs higher.
     pub member_cpu: String,
     pub member_memory: String,
+    /// How many ordinary tests run side by side.
+    pub parallel_tests: u32,
     /// How long one wait may take.
     pub patience: Duration,
 }
@@ -40,6 +42,7 @@ pub fn settings() -> &'static Settings {
         agent_version: required("AGENT_VERSION"),
         member_cpu: required("MEMBER_CPU"),
         member_memory: required("MEMBER_MEMORY"),
+        parallel_tests: required("THREADS").parse().expect("THREADS counts tests"),
         patience: Duration::from_secs(required("PATIENCE").parse().expect("PATIENCE counts seconds")),
     });
     &SETTINGS
