@@ -16,10 +16,13 @@ pub struct Volume {
 }
 
 impl Volume {
-    /// `config` is the merged `scylla.yaml`, which may move the data.
-    pub fn new(root: &Path, config: &Map<String, Value>) -> Self {
-        let listed = config.get("data_file_directories").and_then(|list| list[0].as_str()).map(PathBuf::from);
-        let workdir = config.get("workdir").and_then(Value::as_str).map_or(root, Path::new);
+    /// The merged `scylla.yaml` may move the data, and so may the user's flags.
+    pub fn new(root: &Path, config: &Map<String, Value>, flags: &[String]) -> Self {
+        let flag = |prefix: &str| flags.iter().find_map(|flag| flag.strip_prefix(prefix));
+        let listed =
+            flag("--data-file-directories=").or_else(|| config.get("data_file_directories")?[0].as_str());
+        let listed = listed.map(PathBuf::from);
+        let workdir = flag("--workdir=").or_else(|| config.get("workdir")?.as_str()).map_or(root, Path::new);
         Self {
             root: root.to_owned(),
             system_tables: listed.unwrap_or_else(|| workdir.join("data")).join("system"),
@@ -62,7 +65,7 @@ mod tests {
     fn a_disk_holds_a_member_only_after_the_join() {
         let root = tempfile::tempdir().unwrap();
         fs::create_dir(root.path().join("lost+found")).unwrap();
-        let volume = Volume::new(root.path(), &Map::new());
+        let volume = Volume::new(root.path(), &Map::new(), &[]);
         volume.mark_joining().unwrap();
         assert_eq!(volume.read().unwrap(), Disk::Empty);
         fs::create_dir_all(root.path().join("data/system/local-1")).unwrap();
@@ -77,7 +80,12 @@ mod tests {
         fs::create_dir_all(root.path().join("other/data/system/local-1")).unwrap();
         let other = root.path().join("other");
         for config in [json!({"workdir": other}), json!({"data_file_directories": [other.join("data")]})] {
-            assert_eq!(Volume::new(root.path(), config.as_object().unwrap()).read().unwrap(), Disk::Data);
+            assert_eq!(
+                Volume::new(root.path(), config.as_object().unwrap(), &[]).read().unwrap(),
+                Disk::Data
+            );
         }
+        let flag = format!("--workdir={}", other.display());
+        assert_eq!(Volume::new(root.path(), &Map::new(), &[flag]).read().unwrap(), Disk::Data);
     }
 }

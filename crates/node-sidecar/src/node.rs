@@ -11,7 +11,7 @@ use crate::scylla::Scylla;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stage {
-    /// ScyllaDB is not started, for the given reason.
+    /// ScyllaDB is not started, or not trusted, for the given reason.
     Held(Phase, String),
     Started,
     Stopping,

@@ -1,15 +1,16 @@
 //! A member's life in one container: wait until it may start, start, keep the record, drain.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use nix::sys::signal::Signal;
 use operator_runtime::cache::Key;
 use operator_runtime::retry::Backoff;
-use reconcile_core::scylla::node::{Launch, Start, files, plan_start, record_changes};
+use reconcile_core::scylla::node::{Clearance, Launch, Start, files, plan_start, record_changes};
 use reconcile_core::scylla::view::{self, Disk, Phase};
 use tokio::net::TcpListener;
 
@@ -50,21 +51,16 @@ pub struct Settings {
     flags: Vec<String>,
 }
 
-/// What `plan_start` has allowed.
-struct Clearance {
-    address: IpAddr,
-    seeds: Vec<IpAddr>,
-    claim_uid: String,
-}
-
 /// Gives the entrypoint's exit status.
 pub async fn run(settings: Settings) -> anyhow::Result<u8> {
     let mut signals = Signals::listen()?;
-    let volume = Volume::new(Path::new(files::DATA_DIR), &image::write_config()?);
+    let volume = Volume::new(Path::new(files::DATA_DIR), &image::write_config()?, &settings.flags);
     let disk = volume.read().context("Can't read the data volume")?;
     let node = Arc::new(Node::new(settings.pod_uid.clone(), disk));
-    let listener =
-        TcpListener::bind((Ipv4Addr::UNSPECIFIED, view::PORT)).await.context("Can't listen for probes")?;
+    // The first takes both families, where the kernel has IPv6.
+    let any: [SocketAddr; 2] =
+        [(Ipv6Addr::UNSPECIFIED, view::PORT).into(), (Ipv4Addr::UNSPECIFIED, view::PORT).into()];
+    let listener = TcpListener::bind(&any[..]).await.context("Can't listen for probes")?;
     tokio::spawn(axum::serve(listener, server::routes(Arc::clone(&node))).into_future());
     let member = Key { namespace: settings.pod_namespace.clone(), name: settings.pod_name.clone() };
     let identity = Arc::new(Identity::connect(settings.cluster.clone(), member).await?);
@@ -88,7 +84,10 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
             tracing::warn!(status, "The image's entrypoint has ended by itself");
             return Ok(status);
         }
-        never = keep_record(&identity, &node, &volume, &clearance.claim_uid) => match never {},
+        () = keep_record(&identity, &node, &volume, &clearance) => {
+            tracing::warn!("Restarting, since the member's Service has a new address");
+            Signal::SIGTERM
+        }
     };
     tokio::select! {
         () = drain(&node) => entrypoint.signal(signal),
@@ -117,7 +116,7 @@ async fn try_for_clearance(
     let (service, claim) = (identity.read_service().await?, identity.read_claim().await?);
     let roster = identity.read_roster().await?;
     Ok(match plan_start(&identity.member.name, &service, &claim, &roster, disk) {
-        Start::Go { address, seeds } => Ok(Clearance { address, seeds, claim_uid: claim.uid().to_owned() }),
+        Start::Go(clearance) => Ok(clearance),
         Start::Hold(phase, detail) => Err((phase, detail)),
         Start::Claim(changes) => {
             identity.annotate(&service, changes).await?;
@@ -139,16 +138,16 @@ fn start(settings: Settings, clearance: &Clearance) -> anyhow::Result<Child> {
     Child::spawn(Command::new(image::ENTRYPOINT).args(arguments))
 }
 
-/// Keeps the host ID on the Service. A phase, and an error, is logged when it begins and not again.
-async fn keep_record(
-    identity: &Identity,
-    node: &Node,
-    volume: &Volume,
-    claim_uid: &str,
-) -> std::convert::Infallible {
+/// Keeps the host ID on the Service, for as long as that has the address that is broadcast. A phase,
+/// and an error, is logged when it begins and not again.
+async fn keep_record(identity: &Identity, node: &Node, volume: &Volume, clearance: &Clearance) {
     let (mut last_phase, mut last_error) = (None, None);
-    loop {
+    while !identity.watched_service().is_some_and(|service| clearance.has_lost_address(&service)) {
         let mut view = node.view().await;
+        if clearance.is_another_host(&view) {
+            node.enter(Stage::Held(Phase::DiskLost, "its volume holds another host".to_owned()));
+            continue;
+        }
         if last_phase.replace(view.phase) != Some(view.phase) {
             tracing::info!(phase = ?view.phase, host_id = view.host_id, "ScyllaDB is in a new phase");
         }
@@ -159,7 +158,7 @@ async fn keep_record(
                 node.disk.send_replace(Disk::Data);
             }
             let Some(service) = identity.watched_service() else { return Ok(()) };
-            match record_changes(&view, &service, claim_uid) {
+            match record_changes(&view, &service, &clearance.volume) {
                 Some(changes) => identity.annotate(&service, changes).await,
                 None => Ok(()),
             }

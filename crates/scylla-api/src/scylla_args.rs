@@ -116,6 +116,10 @@ fn check_name(name: &str) -> Result<(), String> {
 }
 
 fn check_value(Flag { name, value }: &Flag) -> Result<(), String> {
+    let is_switch = ["--developer-mode", "--io-setup", "--overprovisioned"].contains(&name.as_str());
+    if is_switch && !matches!(value.as_deref(), Some("0" | "1")) {
+        return Err(format!("the image's entrypoint takes {name} only with 0 or 1: write {name}=1"));
+    }
     let Some(value) = value else { return Ok(()) };
     if value.is_empty() {
         return Err(format!("{} has an empty value: give it one, or remove the flag", excerpt(name)));
@@ -201,6 +205,14 @@ mod tests {
             let error = parse_scylla_args(text).unwrap_err();
             assert_eq!(error.field, "spec.scyllaArgs");
             assert!(error.message.contains(culprit) && error.message.contains(fix), "{text}: {error}");
+        }
+    }
+
+    #[test]
+    fn the_entrypoints_switches_take_a_digit() {
+        assert!(parse_scylla_args("--overprovisioned 1").is_ok());
+        for text in ["--overprovisioned", "--developer-mode=true"] {
+            assert!(parse_scylla_args(text).unwrap_err().message.contains("0 or 1"), "{text}");
         }
     }
 

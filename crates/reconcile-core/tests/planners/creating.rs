@@ -112,6 +112,44 @@ fn an_empty_first_member_never_founds_beside_old_volumes() {
 }
 
 #[test]
+fn claims_restored_without_labels_all_start() {
+    let mut model = Model::settled(spec(&[("a", 3)]));
+    delete_cluster(&mut model);
+    for name in model.store.names(Kind::PersistentVolumeClaim) {
+        model.store.modify(&Kind::PersistentVolumeClaim.named(name), |claim| {
+            claim["metadata"]["labels"].take();
+            claim["metadata"]["annotations"].take();
+        });
+    }
+    model.edit(spec(&[("a", 3)]));
+    model.assert_one_ring_of(3);
+}
+
+#[test]
+fn a_member_that_had_begun_to_join_never_founds() {
+    let mut model = Model::with(spec(&[("a", 1)]));
+    let begun = json!({labels::HOST_ID: "h", labels::JOINED: "false"});
+    model.store.create(
+        Kind::PersistentVolumeClaim.named("data-db-dc-a-0"),
+        json!({"metadata": {"annotations": begun}}),
+    );
+    model.settle();
+    model.assert_says("Progressing", &["can't found a new ring", "host h"]);
+}
+
+#[test]
+fn a_leftover_claim_of_the_wrong_class_is_named() {
+    let mut model = Model::with(spec(&[("a", 1)]));
+    model.nodes.unschedulable.insert("db-dc-a-0".into());
+    model.settle();
+    delete_cluster(&mut model);
+    let mut corrected = spec(&[("a", 1)]);
+    corrected["datacenter"]["racks"][0]["storage"]["storageClassName"] = "right".into();
+    model.edit(corrected);
+    model.assert_says("Degraded", &["VolumeMismatch", "data-db-dc-a-0", "delete it and the Pod"]);
+}
+
+#[test]
 fn volumes_outside_the_spec_block_a_new_ring() {
     let mut model = Model::settled(spec(&[("old", 1)]));
     delete_cluster(&mut model);

@@ -142,6 +142,17 @@ fn no_member_starts_without_a_config_that_parses_and_the_last_good_one_stays() {
 }
 
 #[test]
+fn a_missing_config_is_reported_unless_its_name_is_a_usual_one() {
+    let degraded = |name: &str| {
+        let mut named = spec(&[("a", 0)]);
+        named["datacenter"]["racks"][0]["scyllaConfig"] = name.into();
+        Model::settled(named).condition("Degraded")
+    };
+    assert!(degraded("my-confg").starts_with("True ConfigMissing: ConfigMap my-confg"));
+    assert!(degraded("scylla-config").starts_with("False"));
+}
+
+#[test]
 fn an_invalid_spec_changes_nothing_and_the_members_still_show() {
     let mut model = Model::settled(spec(&[("a", 2)]));
     model.log.clear();

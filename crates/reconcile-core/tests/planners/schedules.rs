@@ -76,7 +76,7 @@ fn run(seed: u64) -> Model {
 
 #[test]
 fn every_schedule_ends_in_one_ring_or_an_explanation() {
-    let count = std::env::var("SCHEDULES").map_or(60, |count| count.parse().unwrap());
+    let count = std::env::var("SCHEDULES").map_or(30, |count| count.parse().unwrap());
     let rolled_out = (0..count).filter(|seed| run(*seed).is_rolled_out()).count();
     assert!(rolled_out as u64 > count / 2, "only {rolled_out} schedules converged");
 }

@@ -96,6 +96,19 @@ async fn a_deleted_pod_drains_and_returns_with_its_identity_and_rows() {
             Ok(())
         })
         .await?;
+
+        // The Service returns with another address, which the node must then broadcast.
+        test.delete("Service", member).await?;
+        eventually("the node broadcasts the new address", async || {
+            let (node, service) = (
+                test.stand_in(member).get::<serde_json::Value>("/state").await?,
+                test.get("Service", member).await?,
+            );
+            ensure!(node["flags"]["broadcast-address"] == service["spec"]["clusterIP"]);
+            Ok(())
+        })
+        .await?;
+        assert_eq!(test.one_ring(&[member]).await?, hosts);
         test.rolled_out("db").await.map(drop)
     })
     .await;

@@ -30,7 +30,7 @@ fn ports() -> Value {
 
 impl Blueprint<'_> {
     pub fn client_service(&self) -> Manifest {
-        let spec = json!({"type": "ClusterIP", "selector": with(self.cluster_labels(), [MEMBER_POD]), "ports": ports()});
+        let spec = json!({"type": "ClusterIP", "ipFamilies": ["IPv4"], "selector": with(self.cluster_labels(), [MEMBER_POD]), "ports": ports()});
         let labels = with(self.cluster_labels(), [(labels::SERVICE_TYPE, "identity")]);
         self.object(Kind::Service, names::client_service(self.name()), labels, json!({"spec": spec}))
     }
@@ -38,6 +38,7 @@ impl Blueprint<'_> {
     pub fn member_service(&self, rack: &Rack, member: &str) -> Manifest {
         let spec = json!({
             "type": "ClusterIP",
+            "ipFamilies": ["IPv4"],
             "selector": {"statefulset.kubernetes.io/pod-name": member},
             // Peers must reach a node for it to become ready.
             "publishNotReadyAddresses": true,

@@ -77,7 +77,6 @@ fn is_newcomer(member: &Member) -> bool {
 fn next_in_line<'r, 'w>(pass: &mut Pass, racks: &'r Racks<'w>) -> Option<(&'r Member<'w>, &'w str)> {
     let waiting = racks.started().filter(|member| is_newcomer(member)).filter_map(|member| {
         let view = pass.view(member).ok().filter(|view| view.phase == Phase::AwaitingOrder)?;
-        pass.look_up(&member.claim_key());
         Some((view.disk == Disk::Empty, member, member.claim?.object.uid.as_str()))
     });
     waiting
@@ -94,7 +93,7 @@ fn check_no_other_is_starting(pass: &mut Pass, racks: &Racks, newcomer: &Member)
     }
 }
 
-/// Every other volume of the cluster must be shown empty. One without a record may still hold a
+/// No member may have a record, and every other volume of the cluster must be shown empty. One without a record may still hold a
 /// member: the Go operator left none, and neither does a restored snapshot.
 fn check_never_had_a_member(pass: &mut Pass, racks: &Racks, founder: &Member) -> Result<(), String> {
     if let Some((claim, _)) = racks.stray_claims(pass.world).into_iter().find(|(_, claim)| claim.bound) {
@@ -103,12 +102,15 @@ fn check_never_had_a_member(pass: &mut Pass, racks: &Racks, founder: &Member) ->
              to give up its data"
         ));
     }
-    for member in racks.members().filter(|member| member.name != founder.name) {
+    for member in racks.members() {
         pass.look_up(&member.claim_key());
         if let Some(record) = member.record() {
             return Err(format!("member {} was host {} of an earlier one", member.name, record.host_id));
         }
-        if member.may_have_data() && !pass.view(member).is_ok_and(|view| view.disk == Disk::Empty) {
+        if member.name != founder.name
+            && member.may_have_data()
+            && !pass.view(member).is_ok_and(|view| view.disk == Disk::Empty)
+        {
             return Err(format!("the volume of member {} may hold data", member.name));
         }
     }

@@ -36,6 +36,27 @@ pub(super) fn members(pass: &mut Pass, racks: &Racks) {
         );
         pass.plan.problem("NotImplemented", message);
     }
+}
+
+/// Claims outlive their cluster, and so may not be what the next spec says.
+pub(super) fn volumes(pass: &mut Pass, racks: &Racks) {
+    for (rack, storage) in racks.all.iter().filter_map(|rack| Some((rack, &rack.spec?.storage))) {
+        for (member, claim) in rack.members.iter().filter_map(|member| Some((member, member.claim?))) {
+            let class = storage.storage_class_name.as_ref().filter(|class| !class.is_empty());
+            let difference = if class.is_some_and(|class| claim.storage_class.as_ref() != Some(class)) {
+                "has another storage class"
+            } else if claim.capacity < storage.capacity.parse().ok() {
+                "is smaller"
+            } else {
+                continue;
+            };
+            let remedy =
+                if claim.bound { "It is used as it is" } else { "It holds no data: delete it and the Pod" };
+            let message =
+                format!("Claim {} {difference} than the spec says. {remedy}.", member.claim_key().name);
+            pass.plan.problem("VolumeMismatch", message);
+        }
+    }
     for (name, claim) in racks.stray_claims(pass.world) {
         if let Some(record) = claim.record.as_ref().filter(|record| record.standing == Standing::Joined) {
             let message = format!(
@@ -97,7 +118,7 @@ fn explain_running(pass: &mut Pass, member: &Member, kubelet: Option<&str>) {
     let state = match view.phase {
         Phase::DiskLost => {
             let message = format!(
-                "Member {name} was host {host}, but its volume no longer holds that data, so ScyllaDB is not started. \
+                "Member {name} was host {host}, but its volume no longer holds that data, so it is kept out of service. \
                  Restore the volume, or run `nodetool removenode {host}` on another member and then delete this \
                  member's claim, Pod and Service."
             );

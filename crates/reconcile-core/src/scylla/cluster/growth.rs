@@ -13,6 +13,12 @@ pub(super) fn size_racks(pass: &mut Pass, racks: &Racks, may_grow: bool) -> Vec<
     let mut replicas: Vec<_> =
         racks.all.iter().map(|rack| rack.replicas().max(members_with_data(rack))).collect();
     report_shrinking(pass, racks);
+    // Claims that were restored by hand may lack our labels, and so be in no cache.
+    for (rack, &count) in racks.all.iter().zip(&replicas) {
+        for member in rack.members.iter().take(count as usize + 1) {
+            pass.look_up(&member.claim_key());
+        }
+    }
 
     // The smallest rack goes first, which keeps data balanced at every step.
     let short = racks.all.iter().enumerate().filter(|(index, rack)| replicas[*index] < rack.wanted());
@@ -31,10 +37,7 @@ pub(super) fn size_racks(pass: &mut Pass, racks: &Racks, may_grow: bool) -> Vec<
         );
     } else if placed.all(|member| member.is_joined()) {
         match ring::check_whole(pass, racks) {
-            Ok(()) => {
-                pass.look_up(&next.claim_key());
-                replicas[index] += 1;
-            }
+            Ok(()) => replicas[index] += 1,
             Err(why) => {
                 pass.plan.wait("WaitingForRing", format!("Member {} is not added yet: {why}.", next.name))
             }

@@ -66,4 +66,5 @@ fn plan_valid(pass: &mut Pass, blueprint: Blueprint) {
     admission::admit_next(pass, &racks);
     growth::renew_unstarted_pods(pass, &racks);
     explain::members(pass, &racks);
+    explain::volumes(pass, &racks);
 }

@@ -10,6 +10,9 @@ use crate::scylla::node::files::USER_CONFIG;
 use crate::scylla::observed::{Object, agent_token};
 use crate::scylla::{Kind, Manifest, ObjectKey};
 
+/// The defaults, and what the Go operator's chart names whether or not they exist.
+const USUAL_NAMES: [&str; 3] = ["scylla-config", "scylla-agent-config-secret", "scylla-agent-config"];
+
 pub(super) struct UserConfigs {
     pub copies: Vec<Manifest>,
     /// False if a config is broken and there is no earlier copy to go by.
@@ -48,6 +51,12 @@ pub(super) fn read(pass: &mut Pass, blueprint: Blueprint) -> UserConfigs {
                              settings should go."
                         );
                         pass.plan.problem("ConfigMissing", message);
+                    } else if !USUAL_NAMES.contains(&source.name.as_str()) {
+                        let message = format!(
+                            "{source} does not exist, so rack {} runs without it. Create it, or correct the name.",
+                            rack.name
+                        );
+                        pass.plan.problem("ConfigMissing", message);
                     }
                     copy.and_then(Object::token).map(str::to_owned)
                 }
@@ -64,14 +73,13 @@ pub(super) fn read(pass: &mut Pass, blueprint: Blueprint) -> UserConfigs {
     configs
 }
 
-/// Both are optional, even when named: the Helm chart names them by default.
 fn sources(rack: &Rack) -> [ObjectKey; 2] {
     let named = |kind: Kind, name: &Option<String>, default| {
         kind.named(name.as_deref().filter(|name| !name.is_empty()).unwrap_or(default))
     };
     [
-        named(Kind::ConfigMap, &rack.scylla_config, "scylla-config"),
-        named(Kind::Secret, &rack.scylla_agent_config, "scylla-agent-config-secret"),
+        named(Kind::ConfigMap, &rack.scylla_config, USUAL_NAMES[0]),
+        named(Kind::Secret, &rack.scylla_agent_config, USUAL_NAMES[1]),
     ]
 }
 

@@ -7,7 +7,7 @@ mod start;
 
 pub use launch::{Launch, merge_config, merge_snitch_config};
 pub use reading::{Answers, Liveness, record_changes};
-pub use start::{Start, plan_start};
+pub use start::{Clearance, Start, plan_start};
 
 /// The port of ScyllaDB's REST API, on loopback.
 pub const API_PORT: u16 = 10000;

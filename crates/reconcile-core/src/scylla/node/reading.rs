@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use crate::scylla::observed::Object;
-use crate::scylla::protocol::{AnnotationChanges, HostRecord, Order, Standing};
+use crate::scylla::protocol::{AnnotationChanges, HostRecord, Order, Standing, Task};
 use crate::scylla::view::{Disk, NodeView, Phase, RingHost};
 
 /// One round of answers from ScyllaDB's REST API. `None` is an error, or a route not yet there.
@@ -81,7 +81,8 @@ pub fn record_changes(view: &NodeView, service: &Object, volume: &str) -> Option
     let standing = match (view.phase, view.disk) {
         (Phase::Left, _) => Standing::Left,
         (Phase::Normal, Disk::Data) => Standing::Joined,
-        (_, Disk::Joining) => Standing::Joining,
+        // A founder isn't recorded before it is through, so any record proves that a ring existed.
+        (_, Disk::Joining) if service.order.as_ref()?.task != Task::Found => Standing::Joining,
         _ => return None,
     };
     let record = HostRecord { host_id: view.host_id.clone()?, standing, volume: Some(volume.to_owned()) };

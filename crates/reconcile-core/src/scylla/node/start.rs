@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use crate::scylla::observed::Object;
 use crate::scylla::protocol::{AnnotationChanges, HostRecord, Order, Roster, Standing, Task};
-use crate::scylla::view::{Disk, Phase};
+use crate::scylla::view::{Disk, NodeView, Phase};
 
 /// Enough to span racks. One live seed is all that a node needs.
 const MAX_PEER_SEEDS: usize = 5;
@@ -17,12 +17,33 @@ pub enum Start {
     /// Claim the order by writing this to the Service, if it is unchanged. Then decide again.
     Claim(AnnotationChanges),
     /// Start ScyllaDB.
-    Go {
-        /// The address to broadcast.
-        address: IpAddr,
-        /// The seeds. Never empty, since the image would then use the node itself.
-        seeds: Vec<IpAddr>,
-    },
+    Go(Clearance),
+}
+
+/// What ScyllaDB may start as.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Clearance {
+    /// The address to broadcast.
+    pub address: IpAddr,
+    /// The seeds. Never empty, since the image would then use the node itself.
+    pub seeds: Vec<IpAddr>,
+    /// The UID of its claim.
+    pub volume: String,
+    /// The host that this member is recorded to be.
+    host_id: Option<String>,
+}
+
+impl Clearance {
+    /// Whether the volume turns out to hold somebody else, as a wrong snapshot or a reused disk does.
+    pub fn is_another_host(&self, view: &NodeView) -> bool {
+        self.host_id.as_ref().zip(view.host_id.as_ref()).is_some_and(|(recorded, found)| recorded != found)
+    }
+
+    /// Whether the Service was made again, so that nobody reaches the address that is broadcast.
+    pub fn has_lost_address(&self, service: &Object) -> bool {
+        service.service().and_then(|service| service.address).is_some_and(|now| now != self.address)
+    }
 }
 
 /// Decides for the member `name`, from its Service, its claim and what is on its disk.
@@ -41,6 +62,9 @@ pub fn plan_start(name: &str, service: &Object, claim: &Object, roster: &Roster,
             .collect()
     };
     let joined_peers = peers(true);
+    let host_id =
+        record.filter(|record| record.standing == Standing::Joined).map(|record| record.host_id.clone());
+    let go = |seeds| Start::Go(Clearance { address, seeds, volume: claim.uid.clone(), host_id });
 
     match (record.map(|record| record.standing), disk) {
         // ScyllaDB would refuse to boot, over and over.
@@ -49,7 +73,7 @@ pub fn plan_start(name: &str, service: &Object, claim: &Object, roster: &Roster,
             // It knows its ring, so it may be its own seed. Others help if addresses have changed.
             let mut seeds = if joined_peers.is_empty() { peers(false) } else { joined_peers };
             seeds.push(address);
-            return Start::Go { address, seeds };
+            return go(seeds);
         }
         (Some(Standing::Joined), _) => return Start::Hold(Phase::DiskLost, ""),
         (Some(Standing::Joining) | None, _) => {}
@@ -65,7 +89,7 @@ pub fn plan_start(name: &str, service: &Object, claim: &Object, roster: &Roster,
         Task::Unknown => return Start::Hold(Phase::Preparing, "its sidecar is too old for its order"),
     };
     if order.claimed {
-        Start::Go { address, seeds }
+        go(seeds)
     } else {
         Start::Claim(Order::annotations(Some(&Order { claimed: true, ..order.clone() })))
     }
@@ -99,6 +123,10 @@ mod tests {
         )
     }
 
+    fn go(seeds: Vec<IpAddr>) -> Start {
+        Start::Go(Clearance { address: ip(1), seeds, volume: "mine".into(), host_id: None })
+    }
+
     fn order(task: &str, volume: &str, claimed: bool) -> Value {
         json!({labels::ORDER: json!({"task": task, "volume": volume, "claimed": claimed}).to_string()})
     }
@@ -114,14 +142,14 @@ mod tests {
             Start::Claim(_)
         ));
         let founding = start(order("Found", "mine", true), json!({}), false, Disk::Empty);
-        assert_eq!(founding, Start::Go { address: ip(1), seeds: vec![ip(1)] });
+        assert_eq!(founding, go(vec![ip(1)]));
     }
 
     #[test]
     fn an_empty_node_is_never_its_own_seed_once_there_is_a_member() {
         for task in ["Found", "Join"] {
             let started = start(order(task, "mine", true), json!({}), true, Disk::Empty);
-            assert_eq!(started, Start::Go { address: ip(1), seeds: vec![ip(2)] });
+            assert_eq!(started, go(vec![ip(2)]));
         }
         let seedless = start(order("Join", "mine", true), json!({}), false, Disk::Empty);
         assert!(matches!(seedless, Start::Hold(Phase::Preparing, _)));
@@ -141,8 +169,21 @@ mod tests {
     fn a_member_with_data_needs_no_order() {
         for peer_has_joined in [true, false] {
             let started = start(json!({}), json!({}), peer_has_joined, Disk::Data);
-            assert_eq!(started, Start::Go { address: ip(1), seeds: vec![ip(2), ip(1)] });
+            assert_eq!(started, go(vec![ip(2), ip(1)]));
         }
+    }
+
+    #[test]
+    fn a_stranger_on_the_volume_is_noticed() {
+        let Start::Go(clearance) = start(json!({}), json!({labels::HOST_ID: "h"}), true, Disk::Data) else {
+            panic!()
+        };
+        let view =
+            |host_id: Option<&str>| NodeView { host_id: host_id.map(Into::into), ..NodeView::default() };
+        assert_eq!(
+            [None, Some("h"), Some("other")].map(|id| clearance.is_another_host(&view(id))),
+            [false, false, true]
+        );
     }
 
     #[test]
@@ -150,6 +191,6 @@ mod tests {
         let left = json!({labels::HOST_ID: "h", labels::LEFT_HOST_ID: "h"});
         assert_eq!(start(left, json!({}), true, Disk::Data), Start::Hold(Phase::Left, ""));
         let successor = json!({labels::HOST_ID: "new", labels::LEFT_HOST_ID: "h"});
-        assert!(matches!(start(successor, json!({}), true, Disk::Data), Start::Go { .. }));
+        assert!(matches!(start(successor, json!({}), true, Disk::Data), Start::Go(_)));
     }
 }

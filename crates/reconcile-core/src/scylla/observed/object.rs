@@ -3,8 +3,8 @@ use std::net::IpAddr;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use scylla_api::labels;
 use scylla_api::yaml::{self, YamlError};
+use scylla_api::{Quantity, labels};
 use serde_json::Value;
 
 use super::{FIELD_MANAGER, Pod, StatefulSet, items, optional_text, text};
@@ -65,6 +65,8 @@ pub(crate) struct Claim {
     /// False only while no volume was ever assigned, so that it can't hold data.
     pub bound: bool,
     pub record: Option<HostRecord>,
+    pub storage_class: Option<String>,
+    pub capacity: Option<Quantity>,
 }
 
 impl Object {
@@ -84,6 +86,8 @@ impl Object {
             Kind::PersistentVolumeClaim => Detail::Claim(Box::new(Claim {
                 bound: optional_text(&object["spec"]["volumeName"]).is_some(),
                 record: HostRecord::read(annotations),
+                storage_class: optional_text(&object["spec"]["storageClassName"]),
+                capacity: text(&object["spec"]["resources"]["requests"]["storage"]).parse().ok(),
             })),
             _ => Detail::None,
         };
@@ -109,11 +113,6 @@ impl Object {
         let found = &object["metadata"]["labels"];
         let is_managed = found["app.kubernetes.io/managed-by"] == "scylla-operator";
         found[labels::CLUSTER].as_str().filter(|_| is_managed)
-    }
-
-    /// Its UID.
-    pub fn uid(&self) -> &str {
-        &self.uid
     }
 
     /// Its resource version, for a conditional write.

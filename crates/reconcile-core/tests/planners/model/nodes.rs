@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use reconcile_core::scylla::Kind;
-use reconcile_core::scylla::node::{Answers, Start, plan_start, record_changes};
+use reconcile_core::scylla::node::{Answers, Clearance, Start, plan_start, record_changes};
 use reconcile_core::scylla::observed::Object;
 use reconcile_core::scylla::protocol::ROSTER_KEY;
 use reconcile_core::scylla::view::{Disk, NodeView, Phase};
@@ -180,7 +180,7 @@ impl Nodes {
                 store.annotate(&Kind::Service.named(&process.pod), &json!(changes));
                 State::Held(Phase::Preparing)
             }
-            Start::Go { address, seeds } => {
+            Start::Go(Clearance { address, seeds, .. }) => {
                 volume.joining_marker |= !volume.has_tables;
                 volume.has_tables = true;
                 State::Booting { address, seeds }

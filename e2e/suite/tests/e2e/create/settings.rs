@@ -16,7 +16,7 @@ async fn agent_state(test: &Api) -> Result<Value> {
 async fn set_agent_config(test: &Api, file: &str) -> Result<Value> {
     let data = json!({"scylla-manager-agent.yaml": file});
     test.apply(
-        &json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "agent"}, "stringData": data}),
+        &json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "scylla-agent-config"}, "stringData": data}),
     )
     .await
 }
@@ -30,7 +30,7 @@ fn manifest() -> Value {
     spec["imagePullSecrets"] = json!([{"name": "pull"}]);
     spec["podMetadata"] = json!({"labels": {"team": "shop"}, "annotations": {"note": "$(kept) as: text"}});
     let rack = &mut spec["datacenter"]["racks"][0];
-    rack["scyllaAgentConfig"] = "agent".into();
+    rack["scyllaAgentConfig"] = "scylla-agent-config".into();
     rack["storage"] =
         json!({"capacity": "0.5Gi", "storageClassName": "local", "metadata": {"labels": {"tier": "fast"}}});
     rack["placement"] = json!({"tolerations": [{"key": "dedicated", "operator": "Exists"}]});
@@ -107,7 +107,7 @@ async fn the_spec_and_the_users_config_reach_the_member() {
 async fn a_new_token_restarts_the_agent_and_not_the_database() {
     harness::shared(async |test| {
         let mut manifest = cluster_manifest("db", &[("a", 1)]);
-        manifest["spec"]["datacenter"]["racks"][0]["scyllaAgentConfig"] = "agent".into();
+        manifest["spec"]["datacenter"]["racks"][0]["scyllaAgentConfig"] = "scylla-agent-config".into();
         test.roll_out(&manifest).await?;
         assert_eq!(text(&agent_state(test).await?["config"]["auth_token"]).len(), 128);
         let lives = test.pod_lives().await?;
