@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # Lays out the root folder of a stand-in image, then prints its user and its entrypoint.
 #
-#   rootfs.sh scylla|agent|provisioner BINARY DIR
+#   rootfs.sh scylla|agent|manager|provisioner BINARY DIR
 #
 # BINARY is the statically linked stand-in. Pack DIR with every file owned by root.
 # BUSYBOX names a static busybox, and SCYLLA_VERSION the release that the database reports.
 set -euo pipefail
 
 usage() {
-  echo "usage: $0 scylla|agent|provisioner BINARY DIR" >&2
+  echo "usage: $0 scylla|agent|manager|provisioner BINARY DIR" >&2
   exit 2
 }
 
@@ -54,6 +54,11 @@ case $kind in
     echo '# Every setting is at its default.' >"$root/etc/scylla-manager-agent/scylla-manager-agent.yaml"
     role /usr/bin/scylla-manager-agent
     echo /usr/bin/scylla-manager-agent
+    ;;
+  manager)
+    base scylla-manager 998
+    role /usr/bin/scylla-manager
+    echo /usr/bin/scylla-manager
     ;;
   provisioner)
     base provisioner 997
