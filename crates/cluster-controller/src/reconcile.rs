@@ -1,15 +1,14 @@
 //! One reconcile: observe, plan, execute, report.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use operator_runtime::api::Resource;
 use operator_runtime::cache::Key;
 use operator_runtime::events::{self, Severity};
 use operator_runtime::http::CallError;
 use operator_runtime::queue::Next;
 use reconcile_core::scylla::cluster::{self, Action, Outcome, World};
 use reconcile_core::{Note, Plan};
-use serde_json::json;
 
 use crate::Controller;
 use crate::observe::Gone;
@@ -21,7 +20,7 @@ pub async fn reconcile(controller: Arc<Controller>, key: Key) -> Next {
     let Ok(mut world) = controller.cached_world(&key) else { return Next::Forget };
     let (mut plan, mut done) = (Plan::default(), Vec::new());
     let outcome = converge(&controller, &key, &mut world, &mut plan, &mut done).await;
-    publish(&controller, &key, &world, Severity::Normal, &done).await;
+    events::publish(&controller.api, &key, &world.cluster().uid, Severity::Normal, &done).await;
 
     let failure = match outcome {
         Ok(()) => None,
@@ -33,14 +32,12 @@ pub async fn reconcile(controller: Arc<Controller>, key: Key) -> Next {
         }
         Err(error) => Some(Note::new("RequestFailed", format!("{error:#}. It will be tried again."))),
     };
-    let next = match failure {
-        Some(_) => Next::BackOff,
-        None => Next::After(
-            plan.recheck_after.unwrap_or(std::time::Duration::MAX).min(controller.settings.resync()),
-        ),
-    };
+    let has_failed = failure.is_some();
     match report(&controller, &key, &world, &plan, failure).await {
-        Ok(()) => next,
+        Ok(_) if has_failed => Next::BackOff,
+        Ok(recheck) => Next::After(
+            plan.recheck_after.into_iter().chain(recheck).fold(controller.settings.resync(), Duration::min),
+        ),
         Err(error) => {
             tracing::warn!(cluster = %key, "Can't write the status: {error}");
             Next::BackOff
@@ -75,30 +72,19 @@ async fn converge(
     anyhow::bail!("Writes don't last, so something else may be managing the cluster's objects")
 }
 
+/// Gives the time after which the status needs another look.
 async fn report(
     controller: &Controller,
     key: &Key,
     world: &World,
     plan: &Plan<Action>,
     failure: Option<Note>,
-) -> Result<(), CallError> {
-    let report = cluster::report(world, plan, failure);
-    let Some(status) = report.status else { return Ok(()) };
-    let object = json!({
-        "apiVersion": "scylla.scylladb.com/v1",
-        "kind": "ScyllaCluster",
-        // The UID keeps this off a successor of the same name.
-        "metadata": {"name": key.name, "uid": world.cluster().uid},
-        "status": status,
-    });
-    let path = Resource::scylla_cluster().at(&key.namespace, &key.name).status();
-    let written = controller.api.apply(&path, &object).await;
-    publish(controller, key, world, Severity::Warning, &report.new_problems).await;
-    controller.caches.clusters.remember(&written?);
-    Ok(())
-}
-
-async fn publish(controller: &Controller, key: &Key, world: &World, severity: Severity, notes: &[Note]) {
-    let notes: Vec<_> = notes.iter().map(|note| (note.reason, note.message.as_str())).collect();
-    events::publish(&controller.api, key, &world.cluster().uid, severity, notes).await;
+) -> Result<Option<Duration>, CallError> {
+    let (report, uid) = (cluster::report(world, plan, failure), &world.cluster().uid);
+    if let Some(status) = report.status {
+        let written = controller.api.apply_status(key, uid, status).await;
+        events::publish(&controller.api, key, uid, Severity::Warning, &report.new_problems).await;
+        controller.caches.clusters.remember(&written?);
+    }
+    Ok(report.recheck_after)
 }

@@ -3,7 +3,6 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use http::Method;
 use operator_runtime::http::{CallError, HttpClient};
 use reconcile_core::scylla::node::{API_PORT, Answers};
 use serde::Deserialize;
@@ -63,6 +62,6 @@ impl Scylla {
     }
 
     pub async fn drain(&self) -> Result<(), CallError> {
-        self.0.call(Method::POST, &url("/storage_service/drain"), DRAIN_DEADLINE).await.map(drop)
+        self.0.call("POST", &url("/storage_service/drain"), None, DRAIN_DEADLINE).await.map(drop)
     }
 }

@@ -10,6 +10,7 @@ use kube::client::ClientBuilder;
 use serde_json::{Value, json};
 use tower::util::MapResponseLayer;
 
+use crate::cache::Key;
 use crate::http::{CallError, complete, encode, parse_json};
 
 const DEADLINE: Duration = Duration::from_secs(20);
@@ -53,9 +54,8 @@ impl Resource {
 pub struct ObjectPath(String);
 
 impl ObjectPath {
-    #[must_use]
-    pub fn status(self) -> Self {
-        Self(self.0 + "/status")
+    pub fn namespace(name: &str) -> Self {
+        Self(format!("/api/v1/namespaces/{}", encode(name)))
     }
 }
 
@@ -112,7 +112,8 @@ impl KubeApi {
 
     pub async fn get(&self, path: &ObjectPath) -> Result<Option<Value>, CallError> {
         match self.call(Method::GET, &path.0, None).await {
-            Err(error) if error.is_not_found() => Ok(None),
+            // A 404 for the route, from a proxy or for a missing CRD, says nothing about the object.
+            Err(error) if error.is_not_found() && error.to_string().contains("\" not found") => Ok(None),
             answer => answer.map(Some),
         }
     }
@@ -151,7 +152,7 @@ impl KubeApi {
     }
 
     /// Server-side apply, taking over any field that another manager holds.
-    pub async fn apply(&self, path: &ObjectPath, object: &Value) -> Result<Value, CallError> {
+    async fn apply(&self, path: &ObjectPath, object: &Value) -> Result<Value, CallError> {
         let uri = format!("{}?fieldManager={}&force=true", path.0, self.field_manager);
         self.call(Method::PATCH, &uri, Some(("application/apply-patch+yaml", object))).await
     }
@@ -172,6 +173,14 @@ impl KubeApi {
     pub async fn apply_new(&self, path: &ObjectPath, object: Value) -> Result<Value, CallError> {
         // No object has this version, and a version is ignored when the apply creates.
         self.apply_at(path, object, "1").await
+    }
+
+    /// Applies our part of a ScyllaCluster's status. The UID keeps it off a successor of the same name.
+    pub async fn apply_status(&self, cluster: &Key, uid: &str, status: Value) -> Result<Value, CallError> {
+        let resource = Resource::scylla_cluster();
+        let metadata = json!({"name": cluster.name, "uid": uid});
+        let object = json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, "status": status});
+        self.apply(&ObjectPath(resource.at(&cluster.namespace, &cluster.name).0 + "/status"), &object).await
     }
 
     /// Sets annotations, or removes those that are null, if the object is still at `version`.

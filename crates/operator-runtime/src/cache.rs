@@ -114,6 +114,11 @@ impl<T> Cache<T> {
         self.contents().groups.get(key).cloned().unwrap_or_default()
     }
 
+    /// The key of every group.
+    pub fn keys(&self) -> Vec<Key> {
+        self.contents().groups.keys().cloned().collect()
+    }
+
     /// The object whose group is named after it.
     pub fn get(&self, key: &Key) -> Option<Arc<T>> {
         self.contents().groups.get(key)?.get(&key.name).cloned()

@@ -1,6 +1,7 @@
 //! Kubernetes events about a ScyllaCluster, each logged too.
 
 use jiff::Timestamp;
+use reconcile_core::Note;
 use serde_json::json;
 
 use crate::api::{KubeApi, Resource};
@@ -14,15 +15,9 @@ pub enum Severity {
     Warning,
 }
 
-/// Publishes `(reason, message)` pairs. Neighbours with one reason share an event, as far as they
+/// Publishes notes. Neighbours with one reason share an event, as far as they
 /// fit. A failure is only logged: it must not fail the work that it tells of.
-pub async fn publish<'a>(
-    api: &KubeApi,
-    cluster: &Key,
-    uid: &str,
-    severity: Severity,
-    notes: impl IntoIterator<Item = (&'a str, &'a str)>,
-) {
+pub async fn publish(api: &KubeApi, cluster: &Key, uid: &str, severity: Severity, notes: &[Note]) {
     let (subject, events) = (Resource::scylla_cluster(), Resource::new("v1", "Event"));
     for (reason, message) in batch(notes) {
         match severity {
@@ -53,9 +48,9 @@ pub async fn publish<'a>(
     }
 }
 
-fn batch<'a>(notes: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<(&'a str, String)> {
+fn batch(notes: &[Note]) -> Vec<(&'static str, String)> {
     let mut batches: Vec<(&str, String)> = Vec::new();
-    for (reason, message) in notes {
+    for (reason, message) in notes.iter().map(|note| (note.reason, note.message.as_str())) {
         match batches.last_mut() {
             Some((last, text)) if *last == reason && text.len() + message.len() < MAX_MESSAGE_BYTES => {
                 text.extend([" ", message]);
@@ -73,7 +68,10 @@ mod tests {
     #[test]
     fn batching_drops_no_action() {
         let long = "é".repeat(600);
-        let batches = batch([("A", "one."), ("A", "two."), ("A", long.as_str()), ("B", "three.")]);
+        let batches = batch(
+            &[("A", "one."), ("A", "two."), ("A", &long), ("B", "three.")]
+                .map(|(reason, message)| Note::new(reason, message)),
+        );
         assert_eq!(batches, [("A", "one. two.".into()), ("A", "é".repeat(512)), ("B", "three.".into())]);
     }
 }

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{Method, Request, Response, StatusCode};
+use http::{Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Body;
 use hyper_util::client::legacy::Client;
@@ -103,11 +103,18 @@ impl Default for HttpClient {
 impl HttpClient {
     pub async fn call(
         &self,
-        method: Method,
+        method: &str,
         url: &str,
+        json: Option<&serde_json::Value>,
         deadline: Duration,
     ) -> Result<Response<Bytes>, CallError> {
-        let request = Request::builder().method(method).uri(url).body(Full::default());
+        let request = Request::builder().method(method).uri(url);
+        let request = match json {
+            Some(json) => request
+                .header(http::header::CONTENT_TYPE, "application/json")
+                .body(Full::from(json.to_string())),
+            None => request.body(Full::default()),
+        };
         let request = request.map_err(|error| CallError::transport(&error))?;
         complete(deadline, async {
             self.0.request(request).await.map_err(|error| CallError::transport(&error))
@@ -116,7 +123,7 @@ impl HttpClient {
     }
 
     pub async fn get_json<T: DeserializeOwned>(&self, url: &str, deadline: Duration) -> Result<T, CallError> {
-        parse_json(self.call(Method::GET, url, deadline).await?.body())
+        parse_json(self.call("GET", url, None, deadline).await?.body())
     }
 }
 

@@ -24,7 +24,7 @@ pub enum Next {
     After(Duration),
     /// Run again after a growing delay. Changes don't cut it short, since our own writes are among them.
     BackOff,
-    /// The object is gone.
+    /// Run again only when woken.
     Forget,
 }
 

@@ -60,6 +60,20 @@ impl Condition {
         }
     }
 
+    /// Makes it hold if `part` does, and then adds that one's words to its own.
+    #[must_use]
+    pub fn folding(mut self, part: Option<&Condition>) -> Self {
+        match part.filter(|part| part.holds()) {
+            Some(part) if self.holds() => self.message.extend(["\n", &part.message]),
+            Some(part) => {
+                (self.status, self.reason, self.message) =
+                    (part.status, part.reason.clone(), part.message.clone())
+            }
+            None => {}
+        }
+        self
+    }
+
     /// Keeps the transition time from `previous` if the status is as it was there, so that an
     /// unchanged condition compares equal and needs no write.
     #[must_use]
@@ -68,6 +82,14 @@ impl Condition {
             self.last_transition_time = old.last_transition_time;
         }
         self
+    }
+
+    /// Those of `notes` that this condition shows and its predecessor in `previous` did not. They
+    /// are the ones that deserve an event.
+    pub fn news(&self, previous: &[Condition], mut notes: Vec<Note>) -> Vec<Note> {
+        let shown = previous.iter().find(|old| old.kind == self.kind).map_or("", |old| &old.message);
+        notes.retain(|note| self.message.contains(&note.message) && !shown.contains(&note.message));
+        notes
     }
 
     /// Whether the status is `True`.

@@ -24,6 +24,8 @@ pub const COMMON: [(&str, &str); 3] = [
 /// Selects the objects of all clusters.
 pub const MANAGED_SELECTOR: &str = "app.kubernetes.io/managed-by=scylla-operator,scylla/cluster";
 
+/// Annotation on a ScyllaCluster: `true` keeps it out of Scylla Manager.
+pub const MANAGER_OPT_OUT: &str = "scylla-operator.scylladb.com/disable-global-scylladb-manager-integration";
 /// Annotation on an applied object: the fingerprint of what was applied.
 pub const MANAGED_HASH: &str = "scylla-operator.scylladb.com/managed-hash";
 /// Annotation on a StatefulSet: the fingerprint of its Pod template, the sidecar's image aside.

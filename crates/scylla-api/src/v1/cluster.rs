@@ -43,6 +43,7 @@ use super::{
         type_ = "string",
         json_path = ".status.conditions[?(@.type=='Degraded')].status"
     ),
+    printcolumn(name = "LAST BACKUP", type_ = "string", json_path = ".status.lastBackup"),
     printcolumn(name = "AGE", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(default, rename_all = "camelCase")]
@@ -113,6 +114,10 @@ pub struct ScyllaClusterSpec {
     /// How clients and other nodes reach the members.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expose_options: Option<ExposeOptions>,
+    /// A Secret with the credentials that Scylla Manager logs in with: `username` and `password` for CQL,
+    /// `alternatorAccessKeyId` and `alternatorSecretAccessKey` for Alternator, or both pairs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manager_credentials_secret: Option<String>,
     /// Repairs for Scylla Manager to run.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub repairs: Vec<RepairTask>,
@@ -147,6 +152,7 @@ impl Default for ScyllaClusterSpec {
             network: Network::default(),
             alternator: None,
             expose_options: None,
+            manager_credentials_secret: None,
             repairs: Vec::new(),
             backups: Vec::new(),
         }

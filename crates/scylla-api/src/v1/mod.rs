@@ -19,7 +19,8 @@ pub use network::{
     NodeService, NodeServiceType, PodIpOptions,
 };
 pub use status::{
-    BackupTaskStatus, RackCondition, RackStatus, RepairTaskStatus, ScyllaClusterStatus, UpgradeStatus,
+    BackupTaskStatus, RackCondition, RackStatus, RepairTaskStatus, ScyllaClusterStatus, TaskRuns,
+    UpgradeStatus,
 };
 pub use tasks::{BackupTask, RepairTask};
 

@@ -35,6 +35,9 @@ pub struct ScyllaClusterStatus {
     /// The version upgrade under way, if any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub upgrade: Option<UpgradeStatus>,
+    /// The time of the last successful backup, or `Never`. It starts with `Failing` or `Overdue` if a backup is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_backup: Option<String>,
     /// Scylla Manager's ID for the cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub manager_id: Option<String>,
@@ -130,6 +133,9 @@ pub struct RepairTaskStatus {
     /// Why the task could not be brought in line with the spec.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// How its runs have gone.
+    #[serde(flatten)]
+    pub runs: TaskRuns,
     /// The task's labels in Manager.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
@@ -149,7 +155,29 @@ pub struct BackupTaskStatus {
     /// Why the task could not be brought in line with the spec.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// How its runs have gone.
+    #[serde(flatten)]
+    pub runs: TaskRuns,
     /// The task's labels in Manager.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
+}
+
+/// How a task's runs have gone. Times are RFC 3339, in UTC.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct TaskRuns {
+    /// When a run last succeeded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_success: Option<String>,
+    /// When a run last failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_failure: Option<String>,
+    /// Why that run failed, in Manager's words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_failure_cause: Option<String>,
+    /// When the next run, or retry, is due.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_run: Option<String>,
 }

@@ -4,7 +4,7 @@
 //! one task holds up nothing else.
 
 use super::Findings;
-use super::syntax::Syntax;
+use super::syntax::{DNS_NAME, Syntax};
 use crate::v1::ScyllaClusterSpec;
 use crate::{ByteSize, Cron, StartDate, TaskDuration, TimeZoneName, limits};
 
@@ -38,6 +38,9 @@ macro_rules! shared_fields {
 }
 
 pub(super) fn check(findings: &mut Findings, spec: &ScyllaClusterSpec) {
+    if let Some(name) = &spec.manager_credentials_secret {
+        findings.syntax(format_args!("spec.managerCredentialsSecret"), name, &DNS_NAME);
+    }
     check_list(findings, "spec.backups", &shared_fields!(spec.backups));
     check_list(findings, "spec.repairs", &shared_fields!(spec.repairs));
     for (index, repair) in spec.repairs.iter().enumerate() {

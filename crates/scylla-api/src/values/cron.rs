@@ -3,6 +3,9 @@
 
 use std::str::FromStr;
 
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
 use crate::{ParseError, TaskDuration};
 
 const SHORTHANDS: [&str; 7] =
@@ -37,6 +40,46 @@ impl Cron {
     pub fn as_str(&self) -> &str {
         &self.0
     }
+
+    /// The first scheduled time later than `after`, if there is one within five years.
+    pub fn next_after(&self, after: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
+        if let Some(period) = self.0.strip_prefix("@every ") {
+            return after.checked_add(std::time::Duration::from(period.parse::<TaskDuration>().ok()?)).ok();
+        }
+        let line = match self.0.as_str() {
+            "@hourly" => "0 * * * *",
+            "@daily" | "@midnight" => "0 0 * * *",
+            "@weekly" => "0 0 * * 0",
+            "@monthly" => "0 0 1 * *",
+            "@yearly" | "@annually" => "0 0 1 1 *",
+            line => line,
+        };
+        let mut words: Vec<_> = line.split_whitespace().collect();
+        if words.len() == 5 {
+            words.insert(0, "0");
+        }
+        let sets: Vec<_> =
+            words.iter().zip(&FIELDS).map(|(word, field)| field.values(word)).collect::<Option<_>>()?;
+        let [seconds, minutes, hours, days, months, weekdays] = sets.as_slice() else { return None };
+        // If both kinds of day are restricted, either will do.
+        let needs_both = [words[3], words[5]].iter().any(|word| ["*", "?", "*/1"].contains(word));
+        let from = zone.to_datetime(after);
+        let dates = from.date().series(jiff::Span::new().days(1)).take(5 * 366).filter(|date| {
+            let (day, weekday) =
+                (days.contains(&date.day()), weekdays.contains(&date.weekday().to_sunday_zero_offset()));
+            months.contains(&date.month()) && if needs_both { day && weekday } else { day || weekday }
+        });
+        let times = || {
+            hours
+                .iter()
+                .flat_map(|h| minutes.iter().flat_map(move |m| seconds.iter().map(move |s| (*h, *m, *s))))
+        };
+        let moments = dates
+            .flat_map(|date| times().map(move |(hour, minute, second)| date.at(hour, minute, second, 0)));
+        moments
+            .filter(|moment| *moment > from)
+            .find_map(|moment| zone.to_timestamp(moment).ok().filter(|time| *time > after))
+    }
 }
 
 impl FromStr for Cron {
@@ -68,23 +111,28 @@ fn find_fix(text: &str) -> Option<String> {
         return Some("write five fields, from minute to day of the week, such as \"0 2 * * SAT\"".into());
     }
     let (_, Field { title, min, max, .. }) =
-        words.iter().rev().zip(FIELDS.iter().rev()).find(|(word, field)| !field.accepts(word))?;
+        words.iter().rev().zip(FIELDS.iter().rev()).find(|(word, field)| field.values(word).is_none())?;
     Some(format!(
         "write the {title} as *, or as values or rising ranges from {min} to {max}, with an optional /step"
     ))
 }
 
 impl Field {
-    fn accepts(&self, list: &str) -> bool {
-        let mut terms = list.split(',').filter(|term| !term.is_empty()).peekable();
-        terms.peek().is_some() && terms.all(|term| self.accepts_term(term))
-    }
-
-    fn accepts_term(&self, term: &str) -> bool {
-        let (range, step) = term.split_once('/').unwrap_or((term, "1"));
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        let rises = self.value(first).zip(self.value(last)).is_some_and(|(first, last)| first <= last);
-        (rises || range == "*" || range == "?") && step.parse::<u32>().is_ok_and(|step| step > 0)
+    /// What a comma-separated list stands for, in rising order. `None` if Manager would refuse it.
+    fn values(&self, list: &str) -> Option<Vec<i8>> {
+        let mut values = std::collections::BTreeSet::new();
+        for term in list.split(',').filter(|term| !term.is_empty()) {
+            let (range, step) = term.split_once('/').unwrap_or((term, "1"));
+            let (first, last) = match range.split_once('-') {
+                Some((first, last)) => (self.value(first)?, self.value(last)?),
+                None if range == "*" || range == "?" => (self.min, self.max),
+                None if term.contains('/') => (self.value(range)?, self.max),
+                None => (self.value(range)?, self.value(range)?),
+            };
+            let step = step.parse::<usize>().ok().filter(|step| *step > 0 && first <= last)?;
+            values.extend((first..=last).step_by(step).filter_map(|value| i8::try_from(value).ok()));
+        }
+        (!values.is_empty()).then(|| values.into_iter().collect())
     }
 
     fn value(&self, word: &str) -> Option<usize> {
@@ -127,6 +175,25 @@ mod tests {
         ] {
             let error = text.parse::<Cron>().unwrap_err().to_string();
             assert!(error.contains(fix), "{error}");
+        }
+    }
+
+    #[test]
+    fn the_next_time_follows_the_fields_and_the_zone() {
+        let tokyo = "Asia/Tokyo".parse::<crate::TimeZoneName>().unwrap().rules().unwrap();
+        // A Thursday, 09:00 in Tokyo.
+        let after: Timestamp = "2026-01-01T00:00:00Z".parse().unwrap();
+        for (line, zone, expected) in [
+            ("@daily", &TimeZone::UTC, Some("2026-01-02T00:00:00Z")),
+            ("0 3 * * *", &tokyo, Some("2026-01-01T18:00:00Z")),
+            ("0 23 * * SAT", &TimeZone::UTC, Some("2026-01-03T23:00:00Z")),
+            ("0 0 15 * MON", &TimeZone::UTC, Some("2026-01-05T00:00:00Z")),
+            ("20/15 * * * * *", &TimeZone::UTC, Some("2026-01-01T00:00:20Z")),
+            ("@every 36h", &tokyo, Some("2026-01-02T12:00:00Z")),
+            ("0 0 30 2 *", &TimeZone::UTC, None),
+        ] {
+            let next = line.parse::<Cron>().unwrap().next_after(after, zone);
+            assert_eq!(next.map(|time| time.to_string()).as_deref(), expected, "{line}");
         }
     }
 }

@@ -99,7 +99,7 @@ fn with<'a>(mut map: Strings, more: impl IntoIterator<Item = (&'a str, &'a str)>
 }
 
 /// Builders write `None` for what they leave unset, but applying a null would claim the field.
-fn drop_nulls(value: &mut Value) {
+pub(crate) fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(map) => {
             map.retain(|_, value| !value.is_null());

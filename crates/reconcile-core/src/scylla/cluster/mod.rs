@@ -13,6 +13,7 @@ mod objects;
 mod pass;
 mod ring;
 mod status;
+mod task_news;
 mod unsupported;
 mod user_config;
 mod world;

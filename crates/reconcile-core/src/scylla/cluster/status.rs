@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::members::{Member, RackState, Racks};
+use super::task_news::TaskNews;
 use super::{Action, World};
 use crate::scylla::build::Blueprint;
 use crate::{Condition, Note, Plan};
@@ -15,6 +16,8 @@ pub struct Report {
     pub status: Option<Value>,
     /// Problems that the status did not show before, for warning events.
     pub new_problems: Vec<Note>,
+    /// When the status will change by the passing of time alone.
+    pub recheck_after: Option<std::time::Duration>,
 }
 
 /// Describes `world`, with what `plan` waits for and the `failure` that stopped it, if any.
@@ -32,12 +35,24 @@ pub fn report(world: &World, plan: &Plan<Action>, failure: Option<Note>) -> Repo
     let retry =
         failure.as_ref().map(|_| Note::new("Retrying", "A request failed. The Degraded condition says why."));
     let mut problems: Vec<_> = failure.into_iter().chain(plan.problems.iter().cloned()).collect();
-    let progress: Vec<_> = retry.into_iter().chain(plan.waits.iter().cloned()).collect();
+    let mut progress: Vec<_> = retry.into_iter().chain(plan.waits.iter().cloned()).collect();
     let shortfall = shortfall(&racks, version);
-    let condition = |kind, holds, notes: &[Note]| {
-        Condition::new(kind, holds, notes, cluster.generation, world.now).following(&cluster.conditions)
+    let condition = |kind, holds, notes: &[Note], part| {
+        Condition::new(kind, holds, notes, cluster.generation, world.now)
+            .folding(part)
+            .following(&cluster.conditions)
     };
-    let degraded = condition("Degraded", !problems.is_empty(), &problems);
+    let tasks = TaskNews::read(cluster, world.now);
+    problems.extend(tasks.problem);
+    progress.extend(tasks.wait);
+    let degraded = condition("Degraded", !problems.is_empty(), &problems, tasks.degraded);
+    let new_problems = degraded.news(&cluster.conditions, problems);
+    let mut conditions = vec![
+        condition("Available", shortfall.is_none(), shortfall.as_slice(), None),
+        condition("Progressing", !progress.is_empty(), &progress, tasks.progressing),
+        degraded,
+    ];
+    conditions.extend(tasks.acknowledged);
     let status = json!({
         "observedGeneration": cluster.generation,
         "members": racks.started().count(),
@@ -45,17 +60,13 @@ pub fn report(world: &World, plan: &Plan<Action>, failure: Option<Note>) -> Repo
         "availableMembers": racks.started().filter(|member| racks.is_available(member)).count(),
         "rackCount": racks.all.len(),
         "racks": racks.all.iter().map(|rack| (rack.name.to_owned(), rack_status(&racks, rack, version))).collect::<Map<_, _>>(),
-        "conditions": [
-            condition("Available", shortfall.is_none(), shortfall.as_slice()),
-            condition("Progressing", !progress.is_empty(), &progress),
-            degraded,
-        ],
+        "conditions": conditions,
     });
-
-    let shown = cluster.conditions.iter().find(|old| old.kind == "Degraded").map_or("", |old| &old.message);
-    problems
-        .retain(|problem| degraded.message.contains(&problem.message) && !shown.contains(&problem.message));
-    Report { status: (!cluster.has_status(&status)).then_some(status), new_problems: problems }
+    Report {
+        status: (!cluster.has_status(&status)).then_some(status),
+        new_problems,
+        recheck_after: tasks.recheck_after,
+    }
 }
 
 /// Why the cluster isn't Available, which takes every member ready, updated and on the right version.

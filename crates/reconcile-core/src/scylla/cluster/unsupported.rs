@@ -52,7 +52,6 @@ fn ignored(spec: &ScyllaClusterSpec) -> Vec<(&'static str, bool)> {
     vec![
         ("alternator", spec.alternator.is_some()),
         ("automaticOrphanedNodeCleanup", spec.automatic_orphaned_node_cleanup),
-        ("backups", !spec.backups.is_empty()),
         (
             "datacenter.racks[].exposeOptions",
             spec.datacenter.racks.iter().any(|rack| rack.expose_options.is_some()),
@@ -68,7 +67,6 @@ fn ignored(spec: &ScyllaClusterSpec) -> Vec<(&'static str, bool)> {
         ("network.hostNetworking", spec.network.host_networking),
         ("network.ipFamilyPolicy", !matches!(family_policy, "" | "SingleStack")),
         ("readinessGates", !spec.readiness_gates.is_empty()),
-        ("repairs", !spec.repairs.is_empty()),
         ("sysctls", !spec.sysctls.is_empty()),
     ]
 }

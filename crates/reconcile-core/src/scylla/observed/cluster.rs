@@ -56,8 +56,7 @@ impl Cluster {
             inherited_labels: inheritable(&metadata["labels"]),
             inherited_annotations: inheritable(&metadata["annotations"]),
             spec: validate(&name, &object["spec"]),
-            reported: managed_fields(object, FIELD_MANAGER, Some("status"))
-                .map(|fields| status_fingerprint(extract_owned(&object["status"], &fields["f:status"]))),
+            reported: applied_status(object, FIELD_MANAGER).map(status_fingerprint),
             name,
         }
     }
@@ -68,8 +67,15 @@ impl Cluster {
     }
 }
 
+/// The part of the status that `manager` has written.
+pub(crate) fn applied_status(object: &Value, manager: &str) -> Option<Value> {
+    let fields = &managed_fields(object, manager, Some("status"))?["f:status"];
+    // With no field below it, the entry is for an empty status, not for the whole of it.
+    fields.as_object()?.keys().any(|key| key != ".").then(|| extract_owned(&object["status"], fields))
+}
+
 /// The server may keep conditions in another order than ours.
-fn status_fingerprint(mut status: Value) -> Fingerprint {
+pub(crate) fn status_fingerprint(mut status: Value) -> Fingerprint {
     if let Some(Value::Array(conditions)) = status.get_mut("conditions") {
         conditions.sort_by(|a, b| a["type"].as_str().cmp(&b["type"].as_str()));
     }

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 pub use cluster::Cluster;
-pub(crate) use cluster::ValidSpec;
+pub(crate) use cluster::{ValidSpec, applied_status, status_fingerprint};
 pub use object::Object;
 pub(crate) use object::{Claim, Service, agent_token};
 pub(crate) use workload::{ClaimTemplate, Pod, StatefulSet};
@@ -21,7 +21,7 @@ pub const FIELD_MANAGER: &str = "cluster-controller";
 
 pub(crate) type Strings = BTreeMap<String, String>;
 
-fn text(value: &Value) -> String {
+pub(crate) fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
@@ -29,7 +29,7 @@ fn optional_text(value: &Value) -> Option<String> {
     value.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
 }
 
-fn items(value: &Value) -> &[Value] {
+pub(crate) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 

@@ -1,0 +1,71 @@
+//! Manager's list of clusters. One read serves the whole fleet.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use operator_runtime::cache::Key;
+use operator_runtime::retry::Backoff;
+use reconcile_core::scylla::tasks::Registration;
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use crate::Controller;
+use crate::manager::Manager;
+
+pub type Listing = Result<Arc<[Registration]>, String>;
+
+#[derive(Default)]
+pub struct Fleet {
+    /// The last list, and when it was asked for.
+    last: std::sync::Mutex<Option<(Instant, Listing)>>,
+    reading: Mutex<()>,
+}
+
+impl Fleet {
+    fn last_since(&self, since: Option<Instant>) -> Option<Listing> {
+        let last = self.last.lock().ok()?;
+        last.as_ref().filter(|(asked, _)| Some(*asked) >= since).map(|(_, listing)| listing.clone())
+    }
+
+    /// A list that was asked for no earlier than `since`. Callers that wait together share one.
+    pub async fn list(&self, manager: &Manager, since: Option<Instant>) -> Listing {
+        if let Some(listing) = self.last_since(since) {
+            return listing;
+        }
+        let _turn = self.reading.lock().await;
+        if let Some(listing) = self.last_since(since) {
+            return listing;
+        }
+        let asked = Instant::now();
+        let listing = manager.clusters().await.map(Arc::from).map_err(|error| error.to_string());
+        if let Ok(mut last) = self.last.lock() {
+            *last = Some((asked, listing.clone()));
+        }
+        listing
+    }
+}
+
+impl Controller {
+    /// Lists Manager's clusters, and queues ours: those in Kubernetes, and those that only Manager has.
+    pub async fn resync_for_ever(&self) {
+        let resync = self.settings.resync();
+        let (mut backoff, mut last_error) = (Backoff::new(Duration::from_secs(1), resync), None);
+        loop {
+            let listing = self.fleet.list(&self.manager, Some(Instant::now())).await;
+            let owners =
+                listing.iter().flat_map(|all| all.iter()).filter_map(|entry| entry.owner(&self.installation));
+            let registered =
+                owners.map(|(namespace, name)| Key { namespace: namespace.into(), name: name.into() });
+            registered.chain(self.clusters.keys()).for_each(|key| self.queue.wake(key));
+
+            let error = listing.err();
+            match &error {
+                Some(why) if error != last_error => tracing::warn!("Scylla Manager gives no answer: {why}"),
+                Some(_) => {}
+                None => backoff.reset(),
+            }
+            tokio::time::sleep(if error.is_some() { backoff.next_delay() } else { resync }).await;
+            last_error = error;
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Whether a task is doing its job.
+
+use jiff::Timestamp;
+
+use super::declared::{BACKUP, Declared};
+use super::wire::label;
+use super::{Task, TaskKey};
+use crate::Note;
+
+/// How a scheduled task has fared.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TaskHealth {
+    /// Which task.
+    pub key: TaskKey,
+    /// When a run last succeeded.
+    pub last_success: Option<Timestamp>,
+    /// Whether the last run that ended was a failure.
+    pub failing: bool,
+    /// Whether two scheduled times have passed without a success.
+    pub overdue: bool,
+}
+
+impl TaskHealth {
+    pub(super) fn of(declared: &Declared, task: &Task, now: Timestamp) -> Self {
+        let since = task.last_success.or_else(|| task.label(label::SINCE)?.parse().ok());
+        Self {
+            key: task.key.clone(),
+            last_success: task.last_success,
+            failing: task.last_failure > task.last_success,
+            overdue: since.and_then(|since| declared.overdue_from(task, since)).is_some_and(|due| due < now),
+        }
+    }
+
+    fn last_success_text(&self) -> String {
+        self.last_success.map_or_else(|| "never".to_owned(), |time| format!("{time:.0}"))
+    }
+
+    /// A repair that fails is in its status and metric. A backup that fails needs a person.
+    pub(super) fn problem(&self, declared: &Declared, task: &Task, cause: Option<&str>) -> Option<Note> {
+        let (key, last) = (&self.key, self.last_success_text());
+        let recurs = declared.cron.is_some() || !declared.interval.is_zero();
+        if task.json["suspended"] == true {
+            let message = format!(
+                "The {key} does not run, since the cluster is suspended in Manager. Resume it with sctool."
+            );
+            Some(Note::new("TaskNotScheduled", message))
+        } else if !recurs
+            && task.json["status"] == "NEW"
+            && task.next_run.is_none()
+            && !declared.starts_at_once()
+        {
+            let message =
+                format!("The {key} will never run: its start has passed, and it has no cron or interval.");
+            Some(Note::new("TaskNotScheduled", message))
+        } else if key.kind != BACKUP {
+            None
+        } else if self.failing {
+            let cause = cause.unwrap_or("its cause could not be read");
+            Some(Note::new("BackupFailing", format!("The {key} is failing (last success: {last}): {cause}")))
+        } else {
+            let message = || format!("The {key} has missed two scheduled times (last success: {last}).");
+            self.overdue.then(|| Note::new("BackupOverdue", message()))
+        }
+    }
+}
+
+/// The LAST BACKUP column. It tells of the backup that is worst off.
+pub(super) fn last_backup(health: &[TaskHealth]) -> String {
+    let backups = health.iter().filter(|health| health.key.kind == BACKUP);
+    match backups.max_by_key(|backup| (backup.failing, backup.overdue, backup.last_success)) {
+        Some(backup) if backup.failing => format!("Failing (last success: {})", backup.last_success_text()),
+        Some(backup) if backup.overdue => format!("Overdue (last success: {})", backup.last_success_text()),
+        Some(backup) if backup.last_success.is_some() => backup.last_success_text(),
+        _ => "Never".to_owned(),
+    }
+}

@@ -1,0 +1,176 @@
+//! What the controller has tried lately, so that a write is neither doubled nor hammered.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Call, Decision, TaskKey, Write};
+use crate::{Fingerprint, Note, Plan};
+
+const FIRST_RETRY: Duration = Duration::from_secs(2);
+const LONGEST_RETRY: Duration = Duration::from_secs(120);
+/// How often to look whether an unanswered write has taken effect.
+const UNANSWERED_POLL: Duration = Duration::from_secs(5);
+
+/// Something in Manager that is written.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Subject {
+    /// The cluster's registration.
+    Cluster,
+    /// A task.
+    Task(TaskKey),
+    /// A second task of one name, by its ID.
+    Twin(String),
+}
+
+/// How a write ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Manager accepted it.
+    Done,
+    /// Manager refused it, in these words.
+    Refused(String),
+    /// No answer came, so it may yet take effect.
+    Unanswered {
+        /// What went wrong.
+        why: String,
+        /// How long to wait for the effect before writing again.
+        patience: Duration,
+    },
+}
+
+/// The writes that haven't yet been seen to have had their effect.
+#[derive(Clone, Debug, Default)]
+pub struct Ledger(BTreeMap<Subject, Attempt>);
+
+#[derive(Clone, Debug)]
+struct Attempt {
+    intent: Fingerprint,
+    note: Note,
+    /// Absent while the write is under way.
+    ended: Option<(Outcome, Timestamp)>,
+    failures: u32,
+    /// Outlasts a retry, so that the status doesn't flicker.
+    error: Option<String>,
+}
+
+impl Ledger {
+    /// Records how the write to `subject` ended.
+    pub fn record(&mut self, subject: &Subject, outcome: Outcome, now: Timestamp) {
+        let Some(attempt) = self.0.get_mut(subject) else { return };
+        (attempt.failures, attempt.error) = match &outcome {
+            Outcome::Done => (0, None),
+            Outcome::Refused(why) | Outcome::Unanswered { why, .. } => {
+                (attempt.failures.saturating_add(1), Some(why.clone()))
+            }
+        };
+        attempt.ended = Some((outcome, now));
+    }
+
+    /// Whether a write is under way.
+    pub fn is_busy(&self) -> bool {
+        self.0.values().any(|attempt| attempt.ended.is_none())
+    }
+
+    pub(super) fn has_open_tasks(&self) -> bool {
+        self.0.keys().any(|subject| *subject != Subject::Cluster)
+    }
+
+    pub(super) fn error(&self, subject: &Subject) -> Option<&str> {
+        self.0.get(subject)?.error.as_deref()
+    }
+}
+
+/// A write that would bring Manager in line.
+pub(super) struct Wish {
+    pub subject: Subject,
+    /// Of what is wanted and what was found, without what changes with the time.
+    pub intent: Fingerprint,
+    pub calls: Vec<Call>,
+    /// For the event once it is done.
+    pub note: Note,
+    /// The reason, and the start of the message, if it fails.
+    pub failing: Note,
+    /// What to say if it succeeds and changes nothing. `None` simply repeats it.
+    pub futile: Option<Note>,
+}
+
+/// One run of the planner.
+pub(super) struct Pass<'a> {
+    pub plan: Plan<Write>,
+    before: &'a Ledger,
+    after: Ledger,
+    now: Timestamp,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(before: &'a Ledger, now: Timestamp) -> Self {
+        Self { plan: Plan::default(), before, after: Ledger::default(), now }
+    }
+
+    /// Plans the write, unless an earlier attempt says not now.
+    pub fn wish(&mut self, wish: Wish) {
+        let earlier = self.before.0.get(&wish.subject);
+        let attempt = match earlier {
+            Some(earlier) if self.holds_back(earlier, &wish) => earlier.clone(),
+            _ => {
+                let again = earlier.filter(|earlier| earlier.intent == wish.intent);
+                let write = Write { subject: wish.subject.clone(), calls: wish.calls };
+                self.plan.act(write, wish.note.reason, wish.note.message.clone());
+                let (failures, error) =
+                    again.map_or((0, None), |earlier| (earlier.failures, earlier.error.clone()));
+                Attempt { intent: wish.intent, note: wish.note, ended: None, failures, error }
+            }
+        };
+        match (&attempt.error, &attempt.ended, wish.futile) {
+            (Some(error), ..) => {
+                self.plan.problem(wish.failing.reason, format!("{}: {error}", wish.failing.message))
+            }
+            (None, Some(_), Some(futile)) => self.plan.problem(futile.reason, futile.message),
+            _ => {
+                self.plan.wait("WaitingForManager", "Scylla Manager is being brought in line with the spec.")
+            }
+        }
+        self.after.0.insert(wish.subject, attempt);
+    }
+
+    fn holds_back(&mut self, earlier: &Attempt, wish: &Wish) -> bool {
+        let Some((outcome, ended)) = &earlier.ended else { return true };
+        let is_repeat = earlier.intent == wish.intent;
+        let backoff =
+            FIRST_RETRY.saturating_mul(1 << earlier.failures.saturating_sub(1).min(16)).min(LONGEST_RETRY);
+        let (delay, poll) = match outcome {
+            Outcome::Done => return is_repeat && wish.futile.is_some(),
+            Outcome::Refused(_) if !is_repeat => return false,
+            Outcome::Refused(_) => (backoff, Duration::MAX),
+            Outcome::Unanswered { patience, .. } => (backoff.max(*patience), UNANSWERED_POLL),
+        };
+        let left = delay.saturating_sub(self.now.duration_since(*ended).try_into().unwrap_or_default());
+        if !left.is_zero() {
+            self.plan.recheck_within(left.min(poll));
+        }
+        !left.is_zero()
+    }
+
+    /// Ends a pass that has seen Manager. What is no longer wished for has been reached.
+    pub fn finish(mut self) -> Decision {
+        let mut confirmed = Vec::new();
+        for (subject, attempt) in &self.before.0 {
+            match &attempt.ended {
+                _ if self.after.0.contains_key(subject) => {}
+                None => _ = self.after.0.insert(subject.clone(), attempt.clone()),
+                Some((Outcome::Unanswered { .. }, _)) => confirmed.push(attempt.note.clone()),
+                Some(_) => {}
+            }
+        }
+        Decision { plan: self.plan, ledger: self.after, confirmed }
+    }
+
+    /// Ends a pass that has learned nothing about earlier writes.
+    pub fn abandon(self) -> Decision {
+        Decision { plan: self.plan, ledger: self.before.clone(), confirmed: Vec::new() }
+    }
+}

@@ -1,0 +1,105 @@
+//! The task planner: keeps a cluster's registration, backups and repairs in step with its spec.
+//!
+//! Scylla Manager is the record. Clusters are matched by `<namespace>/<name>` and tasks by type and
+//! name, so no decision rests on an ID that we remembered.
+
+mod declared;
+mod health;
+mod ledger;
+mod registration;
+mod report;
+mod request;
+mod schedule;
+mod sync;
+mod wire;
+
+use jiff::Timestamp;
+
+pub use declared::{Declaration, TaskKey};
+pub use health::TaskHealth;
+pub use ledger::{Ledger, Outcome, Subject};
+pub use registration::{Credentials, Token, abandoned};
+pub use report::{TaskReport, report};
+pub use request::{Call, Write};
+pub use wire::{Registration, Task};
+
+use crate::{Note, Plan};
+
+/// The field manager under which the task status is applied.
+pub const FIELD_MANAGER: &str = "manager-controller";
+/// The condition that is true while there is work to do on tasks.
+pub const PROGRESSING: &str = "ManagerControllerProgressing";
+/// The condition that says what is wrong with tasks.
+pub const DEGRADED: &str = "ManagerControllerDegraded";
+
+/// All that the task planner knows of one cluster.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct World<'a> {
+    /// What the ScyllaCluster asks for.
+    pub cluster: &'a Declaration,
+    /// A stable ID of this installation of the operator.
+    pub installation: &'a str,
+    /// The time.
+    pub now: Timestamp,
+    /// The agents' token, once its Secret exists.
+    pub token: Option<&'a Token>,
+    /// The credentials that the spec names, or why they can't be used.
+    pub credentials: Option<Result<Credentials, String>>,
+    /// What Manager has for the cluster, or why it gave no answer.
+    pub manager: Result<Option<(Registration, Vec<Task>)>, String>,
+}
+
+impl<'a> World<'a> {
+    /// A world with no token, no credentials, and nothing in Manager.
+    pub fn new(cluster: &'a Declaration, installation: &'a str, now: Timestamp) -> Self {
+        Self { cluster, installation, now, token: None, credentials: None, manager: Ok(None) }
+    }
+}
+
+/// What the planner decided.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Decision {
+    /// Its steps don't depend on each other, and should be taken side by side.
+    pub plan: Plan<Write>,
+    /// The ledger to keep if the steps are taken.
+    pub ledger: Ledger,
+    /// Earlier steps that got no answer, and have turned out to have taken effect.
+    pub confirmed: Vec<Note>,
+}
+
+/// Plans the writes to Manager for one cluster.
+///
+/// `ledger` must be no newer than what was read from Manager. It only prevents repeats: an empty
+/// one, as after a restart, is safe.
+pub fn plan(world: &World, ledger: &Ledger) -> Decision {
+    let mut pass = ledger::Pass::new(ledger, world.now);
+    let cluster = world.cluster;
+    let Some(declared) = cluster.tasks.as_ref().filter(|_| !cluster.deleting) else {
+        return pass.abandon();
+    };
+    if cluster.opted_out {
+        let message = format!(
+            "The annotation {} keeps this cluster out of Scylla Manager, so its backups and repairs are not \
+             scheduled. Remove the annotation, or the tasks.",
+            scylla_api::labels::MANAGER_OPT_OUT
+        );
+        pass.plan.problem("ManagerOptOut", message);
+        return pass.abandon();
+    }
+    let found = match &world.manager {
+        Ok(found) => found.as_ref(),
+        Err(why) => {
+            let message =
+                format!("Scylla Manager gives no answer, so backups and repairs may not be running: {why}.");
+            pass.plan.problem("ManagerUnreachable", message);
+            return pass.abandon();
+        }
+    };
+    let is_ours = registration::sync(&mut pass, world, found.map(|(registration, _)| registration));
+    if let Some((registration, tasks)) = found.filter(|_| is_ours) {
+        sync::tasks(&mut pass, world, &registration.id, declared, tasks);
+    }
+    pass.finish()
+}

@@ -1,0 +1,148 @@
+//! Creates, updates and removes tasks.
+
+use std::cmp::Reverse;
+
+use serde_json::{Value, json};
+
+use super::declared::{Declared, governed_properties};
+use super::ledger::{Pass, Wish};
+use super::wire::label;
+use super::{Call, Subject, Task, World};
+use crate::{Fingerprint, Note, Pairing, diff_by_key};
+
+/// Pairs the spec's tasks with Manager's. Of twins, the one with the longer history is the task.
+pub(super) fn pair<'a>(declared: &'a [Declared], tasks: &'a [Task]) -> Vec<Pairing<&'a Declared, &'a Task>> {
+    let mut tasks: Vec<_> = tasks.iter().collect();
+    tasks.sort_by_key(|task| (Reverse(task.runs), task.label(label::SINCE), &task.id));
+    diff_by_key(declared, tasks, |declared| &declared.key, |task| &task.key)
+}
+
+pub(super) fn tasks(pass: &mut Pass, world: &World, cluster_id: &str, declared: &[Declared], tasks: &[Task]) {
+    for pairing in pair(declared, tasks) {
+        match pairing {
+            Pairing::Missing(wanted) => pass.wish(create(world, cluster_id, wanted)),
+            Pairing::Both(wanted, task) => match task.label(label::INSTALLATION) {
+                Some(other) if other != world.installation => {
+                    let message =
+                        format!("The {} belongs to the installation {other}, and is left alone.", task.key);
+                    pass.plan.problem("OwnedByAnotherInstallation", message);
+                }
+                _ => update(world, cluster_id, wanted, task).into_iter().for_each(|wish| pass.wish(wish)),
+            },
+            Pairing::Extra(task) if task.label(label::INSTALLATION) == Some(world.installation) => {
+                let is_twin = tasks.iter().filter(|other| other.key == task.key).count() > 1;
+                pass.wish(remove(cluster_id, task, is_twin));
+            }
+            Pairing::Extra(_) => {}
+        }
+    }
+}
+
+fn create(world: &World, cluster_id: &str, wanted: &Declared) -> Wish {
+    let key = &wanted.key;
+    Wish {
+        subject: Subject::Task(key.clone()),
+        intent: wanted.fingerprint(),
+        calls: vec![Call::new("POST", &["cluster", cluster_id, "tasks"], Some(body(world, wanted, None)))],
+        note: Note::new("TaskCreated", format!("Created the {key} in Scylla Manager.")),
+        failing: Note::new("TaskRefused", format!("The {key} is not scheduled")),
+        futile: None,
+    }
+}
+
+fn update(world: &World, cluster_id: &str, wanted: &Declared, task: &Task) -> Option<Wish> {
+    let (key, fingerprint) = (&wanted.key, wanted.fingerprint().to_string());
+    let (found, fields) = (task.fields(), wanted.fields());
+    let mut differences = differing(&fields, &found);
+    differences.extend((!wanted.start_agrees(task)).then(|| "start_date".to_owned()));
+    let differences = differences.join(", ");
+    let note = if task.label(label::INSTALLATION).is_none() {
+        Note::new("TaskAdopted", format!("Adopted the {key}, which keeps its ID {}.", task.id))
+    } else if task.label(label::HASH) != Some(&fingerprint) {
+        Note::new("TaskUpdated", format!("Updated the {key} in place."))
+    } else if !differences.is_empty() {
+        Note::new(
+            "TaskRestored",
+            format!("Restored {differences} of the {key}, which differed from the spec."),
+        )
+    } else {
+        return None;
+    };
+    let kept = if differences.is_empty() { "its labels" } else { &differences };
+    let path = ["cluster", cluster_id, "task", &key.kind, &task.id];
+    Some(Wish {
+        subject: Subject::Task(key.clone()),
+        intent: Fingerprint::of(&json!([fingerprint, note.reason, found, task.start])),
+        calls: vec![Call::new("PUT", &path, Some(body(world, wanted, Some(task))))],
+        note,
+        failing: Note::new("TaskRefused", format!("The {key} still has its old settings")),
+        futile: Some(Note::new(
+            "UpdateIneffective",
+            format!("Scylla Manager took an update of the {key}, and did not keep {kept}."),
+        )),
+    })
+}
+
+/// The names of the fields, and of the properties, that aren't the same in both.
+fn differing(wanted: &Value, found: &Value) -> Vec<String> {
+    let names = [wanted, found].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys());
+    let names: std::collections::BTreeSet<_> = names.filter(|name| wanted[name] != found[name]).collect();
+    let inner = |name: &String| {
+        if name == "properties" { differing(&wanted[name], &found[name]) } else { vec![name.clone()] }
+    };
+    names.into_iter().flat_map(inner).collect()
+}
+
+fn remove(cluster_id: &str, task: &Task, is_twin: bool) -> Wish {
+    let (key, id) = (&task.key, &task.id);
+    let why = if is_twin { "a second task of that name" } else { "no longer in the spec" };
+    Wish {
+        subject: if is_twin { Subject::Twin(id.clone()) } else { Subject::Task(key.clone()) },
+        intent: Fingerprint::of(&json!(id)),
+        // Deleting doesn't stop a run, and a deleted task can't be stopped.
+        calls: vec![
+            Call::new("PUT", &["cluster", cluster_id, "task", &key.kind, id, "stop"], None),
+            Call::new("DELETE", &["cluster", cluster_id, "task", &key.kind, id], None),
+        ],
+        note: Note::new("TaskRemoved", format!("Stopped and removed the {key} ({id}), which is {why}.")),
+        failing: Note::new("TaskRefused", format!("The {key} can't be removed")),
+        futile: None,
+    }
+}
+
+/// A PUT replaces the whole task, so what the spec has no word for is carried over.
+fn body(world: &World, wanted: &Declared, task: Option<&Task>) -> Value {
+    let mut labels = task.map(|task| task.labels.clone()).unwrap_or_default();
+    labels.entry(label::SINCE.to_owned()).or_insert_with(|| format!("{:.0}", world.now));
+    labels.extend([
+        (label::INSTALLATION.to_owned(), world.installation.to_owned()),
+        (label::HASH.to_owned(), wanted.fingerprint().to_string()),
+        (label::START.to_owned(), wanted.start_label()),
+    ]);
+    let mut properties =
+        task.and_then(|task| task.json["properties"].as_object().cloned()).unwrap_or_default();
+    properties
+        .retain(|name, _| governed_properties(&wanted.key.kind).iter().all(|(governed, _)| governed != name));
+    properties.extend(wanted.properties.clone());
+    let start = task
+        .map_or_else(|| wanted.start_for_create(world.now), |task| wanted.start_for_update(task, world.now));
+    let duration = |duration: scylla_api::TaskDuration| (!duration.is_zero()).then(|| duration.to_string());
+    let mut schedule = json!({
+        "cron": wanted.cron.as_ref().map(|cron| cron.as_str()),
+        "timezone": wanted.timezone.map(|zone| zone.as_str()),
+        "start_date": start.map(|start| wanted.write_start(start)),
+        "interval": duration(wanted.interval),
+        "retry_wait": duration(wanted.retry_wait),
+        "num_retries": wanted.num_retries,
+        "window": task.map(|task| &task.json["schedule"]["window"]),
+    });
+    crate::scylla::build::drop_nulls(&mut schedule);
+    json!({
+        "type": wanted.key.kind,
+        "name": wanted.key.name,
+        "enabled": true,
+        "labels": labels,
+        "schedule": schedule,
+        "properties": properties,
+    })
+}

@@ -1,0 +1,143 @@
+//! Clusters and tasks as Manager returns them.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use scylla_api::TaskDuration;
+use serde_json::{Value, json};
+
+use super::declared::{TaskKey, seconds, settings};
+use super::registration::Token;
+use crate::scylla::observed::{Strings, items, strings, text};
+
+/// Labels in Manager.
+pub(super) mod label {
+    /// The installation of the operator that owns the entry.
+    pub const INSTALLATION: &str = "scylla-operator.scylladb.com/installation";
+    /// The fingerprint of the declared task.
+    pub const HASH: &str = scylla_api::labels::MANAGED_HASH;
+    /// The Go operator deletes a cluster without it, should someone go back.
+    pub const GO_OWNER: &str = "scylla-operator.scylladb.com/owner-uid";
+    /// The task's `startDate` as it was declared, to tell when a `now+2h` is a new one.
+    pub const START: &str = "scylla-operator.scylladb.com/start-date";
+    /// When the task became ours, to tell whether its first success is overdue.
+    pub const SINCE: &str = "scylla-operator.scylladb.com/managed-since";
+    /// Which version of which Secret the cluster's credentials came from.
+    pub const CREDENTIALS: &str = "scylla-operator.scylladb.com/credentials-version";
+}
+
+/// A cluster in Manager.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Registration {
+    /// Manager's ID for it.
+    pub id: String,
+    /// Its name. A deleted cluster can come back without one.
+    pub name: String,
+    pub(super) labels: Strings,
+    pub(super) host: String,
+    pub(super) port: Option<u64>,
+    pub(super) token: Token,
+    pub(super) is_plain_cql: bool,
+    pub(super) has_cql_credentials: bool,
+}
+
+impl Registration {
+    /// Reads an item of Manager's cluster list.
+    pub fn read(item: &Value) -> Self {
+        Self {
+            id: text(&item["id"]),
+            name: text(&item["name"]),
+            labels: strings(&item["labels"]),
+            host: text(&item["host"]),
+            port: item["port"].as_u64().filter(|port| *port != 0),
+            token: Token(text(&item["auth_token"])),
+            is_plain_cql: item["force_tls_disabled"] == true && item["force_non_ssl_session_port"] == true,
+            has_cql_credentials: !text(&item["username"]).is_empty(),
+        }
+    }
+}
+
+/// A task in Manager.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Task {
+    /// Manager's ID for it.
+    pub id: String,
+    /// Its type and name.
+    pub key: TaskKey,
+    pub(super) labels: Strings,
+    pub(super) start: Option<Timestamp>,
+    pub(super) last_success: Option<Timestamp>,
+    pub(super) last_failure: Option<Timestamp>,
+    pub(super) failure_cause: Option<String>,
+    pub(super) next_run: Option<Timestamp>,
+    pub(super) runs: u64,
+    pub(super) json: Value,
+}
+
+impl fmt::Debug for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Task({}, {})", self.key, self.id)
+    }
+}
+
+/// Manager writes "never" as null or as the year 1.
+fn time(value: &Value) -> Option<Timestamp> {
+    value.as_str()?.parse().ok().filter(|time| *time > Timestamp::UNIX_EPOCH)
+}
+
+impl Task {
+    /// Reads an item of Manager's task list.
+    pub fn read(item: Value) -> Self {
+        let count = |name: &str| item[name].as_u64().unwrap_or_default();
+        Self {
+            id: text(&item["id"]),
+            key: TaskKey { kind: text(&item["type"]), name: text(&item["name"]) },
+            labels: strings(&item["labels"]),
+            start: time(&item["schedule"]["start_date"]),
+            last_success: time(&item["last_success"]),
+            last_failure: time(&item["last_error"]),
+            failure_cause: None,
+            next_run: time(&item["next_activation"]),
+            runs: count("success_count").saturating_add(count("error_count")),
+            json: item,
+        }
+    }
+
+    /// Takes the cause of the last failure from the task's history, which has the newest run first.
+    pub fn learn_history(&mut self, runs: &Value) {
+        let failed = items(runs).iter().find(|run| run["status"] == "ERROR");
+        let cause = failed
+            .map_or("it is no longer in Manager's history", |run| run["cause"].as_str().unwrap_or_default());
+        self.failure_cause = Some(cause.chars().take(500).collect());
+    }
+
+    pub(super) fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).map(String::as_str)
+    }
+
+    /// Since 3.2.7 the cron line comes as JSON inside a string.
+    pub(super) fn cron(&self) -> String {
+        let cron = text(&self.json["schedule"]["cron"]);
+        serde_json::from_str::<Value>(&cron)
+            .ok()
+            .filter(Value::is_object)
+            .map_or(cron, |wrapped| text(&wrapped["spec"]))
+    }
+
+    /// The fields that the spec governs, but for the start, with Manager's spellings undone.
+    pub(super) fn fields(&self) -> Value {
+        let schedule = &self.json["schedule"];
+        let duration = |name: &str| text(&schedule[name]).parse::<TaskDuration>().map_or(0, seconds);
+        json!({
+            "enabled": self.json["enabled"] == true,
+            "cron": self.cron(),
+            "timezone": text(&schedule["timezone"]),
+            "interval": duration("interval"),
+            "retry_wait": duration("retry_wait"),
+            "num_retries": schedule["num_retries"].as_i64().unwrap_or_default(),
+            "properties": settings(&self.key.kind, &self.json["properties"]),
+        })
+    }
+}
