@@ -62,6 +62,11 @@ pub async fn forward(stream: impl Stream, request: Request) -> Result<Response> 
 pub async fn call(stream: impl Stream, method: Method, path: &str) -> Result<Value> {
     let request =
         Request::builder().method(method).uri(path).header("host", "localhost").body(Body::empty())?;
+    exchange(stream, request).await
+}
+
+/// Returns the JSON of a successful answer.
+pub async fn exchange(stream: impl Stream, request: Request) -> Result<Value> {
     let response = forward(stream, request).await?;
     let status = response.status();
     let body = to_bytes(response.into_body(), usize::MAX).await?;

@@ -12,7 +12,7 @@ mod leave;
 mod node;
 mod placement;
 mod rest;
-mod ring;
+pub mod ring;
 mod rows;
 mod rules;
 mod topology;

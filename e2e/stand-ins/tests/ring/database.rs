@@ -169,7 +169,12 @@ impl Drop for Database {
     }
 }
 
-fn exchange(stream: Option<impl Read + Write>, method: &str, path: &str, body: &str) -> Option<(u16, Value)> {
+pub fn exchange(
+    stream: Option<impl Read + Write>,
+    method: &str,
+    path: &str,
+    body: &str,
+) -> Option<(u16, Value)> {
     let mut stream = stream?;
     let request = format!("{method} {path} HTTP/1.0\r\nContent-Length: {}\r\n\r\n{body}", body.len());
     stream.write_all(request.as_bytes()).ok()?;

@@ -6,4 +6,6 @@
 mod database;
 mod joining;
 mod leaving;
+mod manager_server;
+mod manager_store;
 mod rest;

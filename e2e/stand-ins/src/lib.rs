@@ -1,0 +1,32 @@
+//! Stand-ins for ScyllaDB's image, Scylla Manager, its agent and a local volume provisioner.
+
+mod agent;
+mod config_files;
+mod entrypoint;
+mod host;
+mod http;
+pub mod manager;
+mod provisioner;
+mod scylla;
+mod tls;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+
+/// Runs one role until it ends.
+pub async fn play(role: &str, args: Vec<String>) -> Result<ExitCode> {
+    match role {
+        "docker-entrypoint.py" => return entrypoint::run(args).await,
+        "scylla" => return scylla::run(args).await,
+        "nodetool" => entrypoint::tools::nodetool(&args).await?,
+        "supervisorctl" => entrypoint::tools::supervisorctl(&args).await?,
+        "scylla-manager-agent" => agent::run(&args).await?,
+        "scylla-manager" => manager::server::run(&args).await?,
+        "provisioner" => provisioner::run().await?,
+        _ => bail!(
+            "usage: stand-in docker-entrypoint.py|scylla|nodetool|supervisorctl|scylla-manager|scylla-manager-agent|provisioner"
+        ),
+    }
+    Ok(ExitCode::SUCCESS)
+}
