@@ -116,7 +116,7 @@ pub struct ScyllaClusterSpec {
     pub expose_options: Option<ExposeOptions>,
     /// A Secret with the credentials that Scylla Manager logs in with: `username` and `password` for CQL,
     /// `alternatorAccessKeyId` and `alternatorSecretAccessKey` for Alternator, or both pairs.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "super::zero_as_none", skip_serializing_if = "Option::is_none")]
     pub manager_credentials_secret: Option<String>,
     /// Repairs for Scylla Manager to run.
     #[serde(skip_serializing_if = "Vec::is_empty")]

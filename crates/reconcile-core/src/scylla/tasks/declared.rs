@@ -89,8 +89,7 @@ impl Declaration {
         Self {
             opted_out: object["metadata"]["annotations"][labels::MANAGER_OPT_OUT] == "true",
             credentials_secret: spec
-                .and_then(|spec| spec.manager_credentials_secret.clone())
-                .filter(|name| !name.is_empty()),
+                .and_then(|spec| spec.manager_credentials_secret.clone()),
             tasks: spec.map(|spec| {
                 spec.backups
                     .iter()

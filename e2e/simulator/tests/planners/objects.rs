@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use reconcile_core::scylla::Kind;
 use serde_json::{Value, json};
 
-use crate::model::{Model, spec};
+use simulator::{Model, spec};
 
 fn template(model: &Model) -> Value {
     model.store.get(Kind::StatefulSet, "db-dc-a").unwrap()["spec"]["template"].clone()

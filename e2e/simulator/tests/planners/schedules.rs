@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use reconcile_core::scylla::Kind;
 
-use crate::model::{Model, Store, spec};
+use simulator::{Model, Store, spec};
 
 /// Each kind lags by its own amount.
 fn lagging_cache(history: &[Store], rng: &mut Rng) -> Store {

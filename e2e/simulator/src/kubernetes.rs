@@ -13,16 +13,13 @@ pub struct Store {
     pub cluster: Option<Rc<Value>>,
     pub objects: BTreeMap<ObjectKey, Rc<Value>>,
     pub version: u64,
+    pub status_parts: BTreeMap<&'static str, Rc<Value>>,
 }
 
 /// The `fieldsV1` of an apply, with every list atomic.
 fn field_tree(value: &Value) -> Value {
     let fields = value.as_object().into_iter().flatten();
     fields.map(|(name, value)| (format!("f:{name}"), field_tree(value))).collect::<Map<_, _>>().into()
-}
-
-fn managed_by_us(applied: &Value, subresource: Option<&str>) -> Value {
-    json!([{"manager": "cluster-controller", "operation": "Apply", "subresource": subresource, "fieldsV1": field_tree(applied)}])
 }
 
 impl Store {
@@ -51,13 +48,34 @@ impl Store {
         cluster["spec"] = spec;
     }
 
-    pub fn set_status(&mut self, uid: &str, status: Value) {
-        if let Some(cluster) =
-            self.cluster.as_mut().filter(|cluster| cluster["metadata"]["uid"] == uid).map(Rc::make_mut)
-        {
-            cluster["metadata"]["managedFields"] = managed_by_us(&json!({"status": status}), Some("status"));
-            cluster["status"] = status;
-            self.version += 1;
+    /// Each manager's part replaces its earlier one. Conditions are merged by type.
+    pub fn set_status(&mut self, manager: &'static str, uid: &str, part: Value) {
+        let Some(cluster) = self.cluster.as_mut().filter(|cluster| cluster["metadata"]["uid"] == uid) else {
+            return;
+        };
+        let cluster = Rc::make_mut(cluster);
+        if cluster["status"].is_null() {
+            self.status_parts.clear();
+        }
+        self.status_parts.insert(manager, Rc::new(part));
+        let (mut status, mut entries, mut conditions) = (json!({}), Vec::new(), Vec::new());
+        for (manager, part) in &self.status_parts {
+            let mut fields = field_tree(part);
+            for condition in part["conditions"].as_array().into_iter().flatten() {
+                fields["f:conditions"][format!("k:{}", json!({"type": condition["type"]}))] = json!({});
+                conditions.push(condition.clone());
+            }
+            status.as_object_mut().unwrap().extend(part.as_object().unwrap().clone());
+            entries.push(json!({"manager": manager, "operation": "Apply", "subresource": "status", "fieldsV1": {"f:status": fields}}));
+        }
+        status["conditions"] = conditions.into();
+        (cluster["status"], cluster["metadata"]["managedFields"]) = (status, entries.into());
+        self.version += 1;
+    }
+
+    pub fn wipe_status(&mut self) {
+        if let Some(cluster) = self.cluster.as_mut().map(Rc::make_mut) {
+            (cluster["status"], cluster["metadata"]["managedFields"]) = (Value::Null, Value::Null);
         }
     }
 
@@ -94,7 +112,8 @@ impl Store {
     /// Server-side apply: what we applied before goes, and what others set stays.
     pub fn apply(&mut self, key: &ObjectKey, body: &Value) {
         let mut new = body.clone();
-        new["metadata"]["managedFields"] = managed_by_us(body, None);
+        new["metadata"]["managedFields"] =
+            json!([{"manager": "cluster-controller", "operation": "Apply", "fieldsV1": field_tree(body)}]);
         if !self.objects.contains_key(key) {
             new["metadata"]["generation"] = 1.into();
             return self.create(key.clone(), new);

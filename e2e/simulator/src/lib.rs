@@ -1,8 +1,10 @@
 //! A small world for the real planners to run in. It keeps its own truth about rings and disks.
+#![allow(clippy::unwrap_used, reason = "a panic is how a schedule fails")]
 
 mod controller;
 mod kubernetes;
 mod nodes;
+mod tasks;
 
 use std::collections::BTreeMap;
 
@@ -11,6 +13,7 @@ use serde_json::{Value, json};
 
 pub use kubernetes::Store;
 pub use nodes::Nodes;
+pub use tasks::{Delivery, Tasks};
 
 #[derive(Default)]
 pub struct Model {
@@ -20,8 +23,26 @@ pub struct Model {
     /// The words of each step taken, oldest first.
     pub log: Vec<String>,
     pub writes: usize,
+    pub now: Clock,
+    pub tasks: Tasks,
     /// Replaces what the named members' sidecars answer.
     pub view_overrides: BTreeMap<String, Result<Value, String>>,
+}
+
+/// Starts on a Friday, at midnight.
+#[derive(Clone, Copy, Default)]
+pub struct Clock {
+    elapsed_seconds: i64,
+}
+
+impl Clock {
+    pub fn time(self) -> jiff::Timestamp {
+        jiff::Timestamp::from_second(1_767_312_000 + self.elapsed_seconds).unwrap()
+    }
+
+    pub fn advance(&mut self, seconds: i64) {
+        self.elapsed_seconds += seconds;
+    }
 }
 
 pub fn spec(racks: &[(&str, i32)]) -> Value {
@@ -58,13 +79,14 @@ impl Model {
     /// Runs everything, without faults, until nothing changes any more.
     pub fn settle(&mut self) {
         for _ in 0..300 {
-            let before = (self.store.version, self.nodes.changes);
+            let before = (self.store.version, self.nodes.changes, self.tasks.writes.len());
             self.reconcile(&self.store.clone(), usize::MAX);
+            self.reconcile_tasks(&self.store.clone(), |_| Delivery::Answered);
             self.store.run_controllers();
             for pod in self.store.names(Kind::Pod) {
                 self.nodes.step(&mut self.store, &pod);
             }
-            if before == (self.store.version, self.nodes.changes) {
+            if before == (self.store.version, self.nodes.changes, self.tasks.writes.len()) {
                 return;
             }
         }

@@ -20,8 +20,7 @@ impl Model {
     pub fn reconcile(&mut self, cache: &Store, max_writes: usize) -> Option<()> {
         let cluster = Arc::new(Cluster::read(cache.cluster.as_ref()?));
         let entropy = *blake3::hash(&self.store.version.to_le_bytes()).as_bytes();
-        let now = "2026-01-02T00:00:00Z".parse().unwrap();
-        let mut world = World::new(cluster, labelled(cache), &self.sidecar_image, now, entropy);
+        let mut world = World::new(cluster, labelled(cache), &self.sidecar_image, self.now.time(), entropy);
         let mut rounds = 0;
         let plan = loop {
             match cluster::plan(&world) {
@@ -40,7 +39,7 @@ impl Model {
         if plan.steps.is_empty() && max_writes > 0 {
             let status = cluster::report(&world, &plan, None).status?;
             self.writes += 1;
-            self.store.set_status(&world.cluster().uid, status);
+            self.store.set_status("cluster-controller", &world.cluster().uid, status);
         }
         Some(())
     }

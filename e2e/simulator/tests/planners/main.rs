@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "the model's helpers are test code too")]
 
 mod creating;
-mod model;
 mod objects;
 mod schedules;
+mod task_schedules;
+mod tasks;

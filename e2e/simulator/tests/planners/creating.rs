@@ -4,7 +4,7 @@ use reconcile_core::scylla::Kind;
 use scylla_api::labels;
 use serde_json::json;
 
-use crate::model::{Model, spec};
+use simulator::{Model, spec};
 
 fn orders(model: &Model) -> Vec<&str> {
     model.log.iter().filter_map(|line| line.strip_prefix("Told member db-dc-")?.split(':').next()).collect()

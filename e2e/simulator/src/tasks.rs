@@ -1,0 +1,185 @@
+//! The Manager controller's loop, over the Manager stand-in's own store.
+
+use std::time::Duration;
+
+use reconcile_core::scylla::Kind;
+use reconcile_core::scylla::tasks::{
+    self, Call, Credentials, Declaration, Ledger, Outcome, Registration, Task, Token, World,
+};
+use serde_json::Value;
+use stand_ins::manager::Manager;
+
+use crate::{Model, Store};
+
+pub struct Tasks {
+    pub manager: Manager,
+    pub installation: &'static str,
+    /// Whether the controller runs at all.
+    pub is_installed: bool,
+    pub is_reachable: bool,
+    /// The writes that the controller has sent, as `METHOD last-segment-or-name`.
+    pub writes: Vec<String>,
+    /// Changes each task on its way in, like a server that doesn't keep what it is given.
+    pub mangle: fn(&mut Value),
+    ledger: Ledger,
+    late: Vec<Call>,
+}
+
+impl Default for Tasks {
+    fn default() -> Self {
+        Self {
+            manager: Manager::default(),
+            installation: "here",
+            is_installed: false,
+            is_reachable: true,
+            writes: Vec::new(),
+            mangle: |_| {},
+            ledger: Ledger::default(),
+            late: Vec::new(),
+        }
+    }
+}
+
+/// What becomes of one call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Delivery {
+    Answered,
+    ReplyLost,
+    /// It times out, and takes effect at `land_late_writes`.
+    Late,
+    /// The controller dies before sending it.
+    Killed,
+}
+
+impl Model {
+    /// A call as `sctool` would make it.
+    pub fn ask_manager(&mut self, method: &str, path: &str, body: &Value) -> Result<Value, String> {
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        let reply =
+            self.tasks.manager.handle(method, &format!("/api/v1{path}"), body.as_bytes(), self.now.time());
+        let answer = reply.body.or(reply.location.map(Value::from)).unwrap_or_default();
+        if reply.status < 300 {
+            Ok(answer)
+        } else {
+            Err(answer["message"].as_str().unwrap_or_default().to_owned())
+        }
+    }
+
+    fn list(&mut self, path: &str) -> Vec<Value> {
+        serde_json::from_value::<Option<_>>(self.ask_manager("GET", path, &Value::Null).unwrap())
+            .unwrap()
+            .unwrap_or_default()
+    }
+
+    pub fn registrations(&mut self) -> Vec<Value> {
+        self.list("/clusters")
+    }
+
+    /// The backups and repairs in Manager, by name.
+    pub fn manager_tasks(&mut self) -> Vec<Value> {
+        let clusters = self.registrations();
+        let paths = clusters
+            .iter()
+            .map(|cluster| format!("/cluster/{}/tasks?all=true", cluster["id"].as_str().unwrap()));
+        let mut all: Vec<_> =
+            paths.flat_map(|path| self.list(&path)).filter(|task| task["type"] != "healthcheck").collect();
+        all.sort_by_key(|task| task["name"].to_string());
+        all
+    }
+
+    pub fn restart_task_controller(&mut self) {
+        self.tasks.ledger = Ledger::default();
+    }
+
+    pub fn land_late_writes(&mut self) {
+        for call in std::mem::take(&mut self.tasks.late) {
+            _ = self.send(&call);
+        }
+    }
+
+    fn send(&mut self, call: &Call) -> Result<Value, String> {
+        let mut body = call.body.clone().unwrap_or_default();
+        if body.is_object() {
+            (self.tasks.mangle)(&mut body);
+        }
+        self.ask_manager(call.method, &format!("/{}", call.path.join("/")), &body)
+    }
+
+    fn read_manager(&mut self, cluster: &Declaration) -> Result<Option<(Registration, Vec<Task>)>, String> {
+        if !self.tasks.is_reachable {
+            return Err("connection refused".into());
+        }
+        let all: Vec<_> = self.registrations().iter().map(Registration::read).collect();
+        let Some(registration) = Registration::find(&all, "ns/db", self.tasks.installation) else {
+            return Ok(None);
+        };
+        let base = format!("/cluster/{}", registration.id);
+        let mut found: Vec<_> =
+            self.list(&format!("{base}/tasks?all=true")).into_iter().map(Task::read).collect();
+        for task in cluster.lacking_history(&mut found) {
+            task.learn_history(
+                &self.list(&format!("{base}/task/{}/{}/history", task.key.kind, task.id)).into(),
+            );
+        }
+        Ok(Some((registration.clone(), found)))
+    }
+
+    /// Plans once from `cache`. `fate` decides what becomes of each call.
+    pub fn reconcile_tasks(&mut self, cache: &Store, mut fate: impl FnMut(&Call) -> Delivery) -> Option<()> {
+        let cluster = Declaration::read(cache.cluster.as_ref().filter(|_| self.tasks.is_installed)?);
+        let token = cache.get(Kind::Secret, "db-auth-token").and_then(Token::read);
+        let mut world = World::new(&cluster, self.tasks.installation, self.now.time());
+        world.token = token.as_ref();
+        world.credentials = cluster
+            .credentials_secret
+            .as_ref()
+            .map(|name| Credentials::read(self.store.get(Kind::Secret, name)));
+        world.manager = self.read_manager(&cluster);
+        let decision = tasks::plan(&world, &self.tasks.ledger);
+        if !decision.plan.steps.is_empty()
+            && !Declaration::read(self.store.cluster.as_ref()?).asks_the_same_as(&cluster)
+        {
+            return None;
+        }
+        if let Some(status) = tasks::report(&world, &decision).status {
+            self.writes += 1;
+            self.store.set_status(tasks::FIELD_MANAGER, &cluster.uid, status);
+        }
+        self.tasks.ledger = decision.ledger;
+        self.log.extend(decision.confirmed.into_iter().map(|note| note.message));
+        for step in decision.plan.steps {
+            let Some(outcome) = self.write(&step.action.calls, &mut fate) else {
+                self.restart_task_controller();
+                return None;
+            };
+            if outcome == Outcome::Done {
+                self.log.push(step.note.message);
+            }
+            self.tasks.ledger.record(&step.action.subject, outcome, self.now.time());
+        }
+        Some(())
+    }
+
+    fn write(&mut self, calls: &[Call], fate: &mut impl FnMut(&Call) -> Delivery) -> Option<Outcome> {
+        for call in calls {
+            let delivery = Some(fate(call)).filter(|delivery| *delivery != Delivery::Killed)?;
+            let what = call.body.as_ref().and_then(|body| body["name"].as_str());
+            let what = what
+                .or(call.path.last().map(String::as_str).filter(|last| *last == "stop"))
+                .unwrap_or("task");
+            self.tasks.writes.push(format!("{} {what}", call.method));
+            if delivery == Delivery::Late {
+                self.tasks.late.push(call.clone());
+            } else if let (Err(why), Delivery::Answered) = (self.send(call), delivery) {
+                return Some(Outcome::Refused(why));
+            }
+            if delivery != Delivery::Answered {
+                return Some(Outcome::Unanswered {
+                    why: "no answer".into(),
+                    patience: Duration::from_secs(120),
+                });
+            }
+        }
+        Some(Outcome::Done)
+    }
+}
