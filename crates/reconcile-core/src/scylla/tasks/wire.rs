@@ -53,7 +53,7 @@ impl Registration {
             port: item["port"].as_u64().filter(|port| *port != 0),
             token: Token(text(&item["auth_token"])),
             is_plain_cql: item["force_tls_disabled"] == true && item["force_non_ssl_session_port"] == true,
-            has_cql_credentials: !text(&item["username"]).is_empty(),
+            has_cql_credentials: !matches!(item["username"].as_str(), None | Some("" | "not set")),
         }
     }
 }
