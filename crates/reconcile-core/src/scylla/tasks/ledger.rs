@@ -13,6 +13,10 @@ const LONGEST_RETRY: Duration = Duration::from_secs(120);
 /// How often to look whether an unanswered write has taken effect.
 const UNANSWERED_POLL: Duration = Duration::from_secs(5);
 
+/// Of the writes that change nothing, only one with this reason is repeated: its cure is an upgrade of
+/// Manager, which shows in nothing that we read.
+pub(super) const TOO_OLD: &str = "ManagerTooOld";
+
 /// Something in Manager that is written.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -53,6 +57,8 @@ struct Attempt {
     /// Absent while the write is under way.
     ended: Option<(Outcome, Timestamp)>,
     failures: u32,
+    /// Earlier attempts with this intent that Manager accepted, to no effect.
+    futile_repeats: u32,
     /// Outlasts a retry, so that the status doesn't flicker.
     error: Option<String>,
 }
@@ -122,14 +128,17 @@ impl<'a> Pass<'a> {
                 self.plan.act(write, wish.note.reason, wish.note.message.clone());
                 let (failures, error) =
                     again.map_or((0, None), |earlier| (earlier.failures, earlier.error.clone()));
-                Attempt { intent: wish.intent, note: wish.note, ended: None, failures, error }
+                let futile_repeats = again.map_or(0, |earlier| {
+                    earlier.futile_repeats.saturating_add(earlier.error.is_none().into())
+                });
+                Attempt { intent: wish.intent, note: wish.note, ended: None, failures, futile_repeats, error }
             }
         };
-        match (&attempt.error, &attempt.ended, wish.futile) {
+        match (&attempt.error, attempt.ended.is_some() || attempt.futile_repeats > 0, wish.futile) {
             (Some(error), ..) => {
                 self.plan.problem(wish.failing.reason, format!("{}: {error}", wish.failing.message))
             }
-            (None, Some(_), Some(futile)) => self.plan.problem(futile.reason, futile.message),
+            (None, true, Some(futile)) => self.plan.problem(futile.reason, futile.message),
             _ => {
                 self.plan.wait("WaitingForManager", "Scylla Manager is being brought in line with the spec.")
             }
@@ -140,9 +149,11 @@ impl<'a> Pass<'a> {
     fn holds_back(&mut self, earlier: &Attempt, wish: &Wish) -> bool {
         let Some((outcome, ended)) = &earlier.ended else { return true };
         let is_repeat = earlier.intent == wish.intent;
-        let backoff =
-            FIRST_RETRY.saturating_mul(1 << earlier.failures.saturating_sub(1).min(16)).min(LONGEST_RETRY);
+        let doubled = |times: u32| FIRST_RETRY.saturating_mul(1 << times.min(16)).min(LONGEST_RETRY);
+        let backoff = doubled(earlier.failures.saturating_sub(1));
+        let is_too_old = wish.futile.as_ref().is_some_and(|futile| futile.reason == TOO_OLD);
         let (delay, poll) = match outcome {
+            Outcome::Done if is_repeat && is_too_old => (doubled(earlier.futile_repeats), Duration::MAX),
             Outcome::Done => return is_repeat && wish.futile.is_some(),
             Outcome::Refused(_) if !is_repeat => return false,
             Outcome::Refused(_) => (backoff, Duration::MAX),

@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use scylla_api::names;
 use serde_json::{Map, Value, json};
 
-use super::ledger::{Pass, Wish};
+use super::ledger::{Pass, TOO_OLD, Wish};
 use super::wire::label;
 use super::{Call, Registration, Subject, World};
 use crate::scylla::Kind;
@@ -208,7 +208,7 @@ fn wish(world: &World, name: &str, token: &Token, found: Option<&Registration>) 
             ),
             Some(if found.labels.is_empty() {
                 Note::new(
-                    "ManagerTooOld",
+                    TOO_OLD,
                     "Scylla Manager drops labels, so no task is scheduled. Upgrade it to 3.3.1 or later.",
                 )
             } else {
