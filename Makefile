@@ -5,7 +5,7 @@
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-demo: ## Start Kubernetes, the operator and a three-member cluster, and leave them up
+demo: ## Start Kubernetes, the operator, Manager and a backed-up cluster, and leave them up
 	@hack/demo
 
 down: ## Remove what demo and e2e made

@@ -104,13 +104,130 @@ spec:
           image: "localhost/scylla-operator/cluster-controller:0.1.0"
           imagePullPolicy: "IfNotPresent"
           env:
-            - name: SCYLLA_OPERATOR_SIDECAR_IMAGE
-              value: "localhost/scylla-operator/node-sidecar:0.1.0"
             - name: SCYLLA_OPERATOR_LOG_LEVEL
               value: "info"
+            - name: SCYLLA_OPERATOR_SIDECAR_IMAGE
+              value: "localhost/scylla-operator/node-sidecar:0.1.0"
           resources:
             requests:
               cpu: 50m
+              memory: 20Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: "scylla-operator-manager-controller"
+  namespace: "scylla-operator"
+  labels:
+    app.kubernetes.io/name: "scylla-operator"
+    app.kubernetes.io/instance: "scylla-operator"
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "scylla-operator-manager-controller"
+  labels:
+    app.kubernetes.io/name: "scylla-operator"
+    app.kubernetes.io/instance: "scylla-operator"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [scylla.scylladb.com]
+    resources: [scyllaclusters]
+    verbs: [get, list, watch]
+  - apiGroups: [scylla.scylladb.com]
+    resources: [scyllaclusters/status]
+    verbs: [patch]
+  # The agents' token, and the credentials that a cluster names.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  # Its UID is the default installation ID.
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [kube-system]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: "scylla-operator-manager-controller"
+  labels:
+    app.kubernetes.io/name: "scylla-operator"
+    app.kubernetes.io/instance: "scylla-operator"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: "scylla-operator-manager-controller"
+subjects:
+  - kind: ServiceAccount
+    name: "scylla-operator-manager-controller"
+    namespace: "scylla-operator"
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: "scylla-operator-manager-controller"
+  namespace: "scylla-operator"
+  labels:
+    app.kubernetes.io/name: "scylla-operator"
+    app.kubernetes.io/instance: "scylla-operator"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: manager-controller
+spec:
+  # Without leader election two must not run together, not even during an upgrade.
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: "scylla-operator"
+      app.kubernetes.io/instance: "scylla-operator"
+      app.kubernetes.io/component: manager-controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: "scylla-operator"
+        app.kubernetes.io/instance: "scylla-operator"
+        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/component: manager-controller
+    spec:
+      serviceAccountName: "scylla-operator-manager-controller"
+      # A Service named after the operator would add variables that look like its settings.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: manager-controller
+          image: "localhost/scylla-operator/manager-controller:0.1.0"
+          imagePullPolicy: "IfNotPresent"
+          env:
+            - name: SCYLLA_OPERATOR_LOG_LEVEL
+              value: "info"
+            - name: SCYLLA_OPERATOR_MANAGER_TIMEOUT_SECONDS
+              value: "120"
+            - name: SCYLLA_OPERATOR_MANAGER_URL
+              value: "http://scylla-manager.scylla-manager.svc/api/v1"
+            - name: SCYLLA_OPERATOR_RESYNC_SECONDS
+              value: "60"
+          ports:
+          - containerPort: 8080
+            name: metrics
+          resources:
+            requests:
+              cpu: 10m
               memory: 20Mi
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:

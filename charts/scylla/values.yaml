@@ -50,6 +50,7 @@ exposeOptions: {}
 externalSeeds: []
 forceRedeploymentReason: ""
 imagePullSecrets: []
+managerCredentialsSecret: ""
 podMetadata: {}
 repairs: []
 scyllaArgs: ""

@@ -29,6 +29,12 @@ docker_answers() { has docker && docker info >/dev/null 2>&1; }
 
 has_static_busybox() { has busybox && ! ldd "$(command -v busybox)" >/dev/null 2>&1; }
 
+# Runs a command, and shows what it printed only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1) || die "$output"
+}
+
 # wait_until WHAT COMMAND...: repeats COMMAND until it succeeds, for three minutes at most.
 wait_until() {
   local what=$1 deadline=$((SECONDS + 180)) output

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the demo and the suite share: a cluster with images, volumes and the operator.
+# What the demo and the suite share: a cluster with images, volumes, the operator and Manager.
 
 kubectl_in_cluster() { cluster run kubectl "$@"; }
 
@@ -15,11 +15,16 @@ prepare_environment() {
   # On a reused cluster these would go on running their old images.
   kubectl_in_cluster delete pods --namespace local-provisioner --all >/dev/null
   kubectl_in_cluster delete pods --namespace "$OPERATOR_NAMESPACE" --all >/dev/null
+  kubectl_in_cluster delete pods --namespace "$MANAGER_NAMESPACE" --all >/dev/null
 
   step "Installing the volume provisioner"
   kubectl_in_cluster apply --filename "$ROOT/e2e/stand-ins/provisioner.yaml" >/dev/null
   step "Installing the operator's chart in the namespace $OPERATOR_NAMESPACE"
   "$ROOT/hack/install-operator"
+  step "Installing Scylla Manager's chart in the namespace $MANAGER_NAMESPACE"
+  "$ROOT/hack/install-manager"
   kubectl_in_cluster rollout status deployment/provisioner --namespace local-provisioner \
+    --timeout "${PATIENCE}s" >/dev/null
+  kubectl_in_cluster rollout status deployment/scylla-manager --namespace "$MANAGER_NAMESPACE" \
     --timeout "${PATIENCE}s" >/dev/null
 }

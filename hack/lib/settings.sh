@@ -3,7 +3,7 @@
 # the settings that the environment can override.
 
 # Each has an image of its own.
-OPERATOR_BINARIES=(cluster-controller node-sidecar)
+OPERATOR_BINARIES=(cluster-controller manager-controller node-sidecar)
 
 LOCAL_REGISTRY=localhost/scylla-operator
 REGISTRY=${REGISTRY:-$LOCAL_REGISTRY}
@@ -19,10 +19,18 @@ TEST_TAG=dev
 STAND_INS=localhost/stand-ins
 STAND_IN_SCYLLA_VERSION=2026.1.3
 STAND_IN_AGENT_VERSION=3.10.1
+STAND_IN_MANAGER_VERSION=3.10.1
+
+# The repository is a prefix, as in the chart.
+MANAGER_REPOSITORY=${MANAGER_REPOSITORY:-$STAND_INS}
+MANAGER_VERSION=${MANAGER_VERSION:-$STAND_IN_MANAGER_VERSION}
 
 # The suite reads these too.
 export OPERATOR_NAMESPACE=${OPERATOR_NAMESPACE:-scylla-operator}
 export OPERATOR_RELEASE=scylla-operator
+export MANAGER_NAMESPACE=${MANAGER_NAMESPACE:-scylla-manager}
+export RESYNC_SECONDS=${RESYNC_SECONDS:-2}
+export MANAGER_TIMEOUT_SECONDS=${MANAGER_TIMEOUT_SECONDS:-5}
 export SCYLLA_REPOSITORY=${SCYLLA_REPOSITORY:-$STAND_INS/scylla}
 export SCYLLA_VERSION=${SCYLLA_VERSION:-$STAND_IN_SCYLLA_VERSION}
 export AGENT_REPOSITORY=${AGENT_REPOSITORY:-$STAND_INS/scylla-manager-agent}

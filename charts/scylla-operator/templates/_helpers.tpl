@@ -2,7 +2,7 @@
 {{ .Values.nameOverride | default .Chart.Name | toString | trunc 63 | trimSuffix "-" }}
 {{- end }}
 
-{{/* Short enough that "-cluster-controller" fits within 63 characters. */}}
+{{/* Short enough that "-cluster-controller" or "-manager-controller" fits within 63 characters. */}}
 {{- define "operator.fullname" -}}
 {{- $name := include "operator.name" . }}
 {{- $derived := contains $name .Release.Name | ternary .Release.Name (printf "%s-%s" .Release.Name $name) }}
@@ -21,6 +21,19 @@
 {{- end }}
 {{- end }}
 
+{{- define "operator.managerControllerName" -}}
+{{ include "operator.fullname" . }}-manager-controller
+{{- end }}
+
+{{- define "operator.managerAccountName" -}}
+{{- $account := .Values.managerController.serviceAccount }}
+{{- if $account.create }}
+{{- $account.name | default (include "operator.managerControllerName" .) }}
+{{- else }}
+{{- required "managerController.serviceAccount.name must be set when its `create` is false" $account.name }}
+{{- end }}
+{{- end }}
+
 {{- define "operator.selector" -}}
 app.kubernetes.io/name: {{ include "operator.name" . | quote }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
@@ -31,12 +44,16 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
 
+{{/* YAML reads a long run of digits as a float, which would print with an exponent. */}}
+{{- define "operator.text" -}}
+{{ kindIs "string" . | ternary . (toJson .) }}
+{{- end }}
+
 {{/* Takes (list $ BINARY). */}}
 {{- define "operator.image" -}}
 {{- $root := first . }}
 {{- $tag := $root.Values.image.tag | default $root.Chart.AppVersion }}
-{{- /* YAML reads a long run of digits as a float, which would print with an exponent. */}}
-{{- printf "%s/%s:%s" ($root.Values.image.repository | trimSuffix "/") (last .) (kindIs "string" $tag | ternary $tag (toJson $tag)) }}
+{{- printf "%s/%s:%s" ($root.Values.image.repository | trimSuffix "/") (last .) (include "operator.text" $tag) }}
 {{- end }}
 
 {{- define "operator.logLevel" -}}

@@ -9,7 +9,7 @@
   "dnsDomains" "exposeOptions" "externalSeeds" "imagePullSecrets" "podMetadata" "repairs" "sysctls" }}
   {{- if $value }}{{ $_ := set $spec $key $value }}{{ end }}
 {{- end }}
-{{- range $key, $value := pick .Values "forceRedeploymentReason" "scyllaArgs" }}
+{{- range $key, $value := pick .Values "forceRedeploymentReason" "managerCredentialsSecret" "scyllaArgs" }}
   {{- if $value }}{{ $_ := set $spec $key (include "scylla.text" $value) }}{{ end }}
 {{- end }}
 {{- range $key, $value := pick .Values "minReadySeconds" "minTerminationGracePeriodSeconds" }}

@@ -1,0 +1,60 @@
+{{- $tag := .Values.image.tag | default .Chart.AppVersion | include "scylla.text" }}
+{{- /* The server reads its file once, so a change to it must restart the Pod. */}}
+{{- $restartOn := dict "checksum/config" (include "manager.config" . | sha256sum) }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "manager.name" . | quote }}
+  {{- include "manager.metadata" . | nindent 2 }}
+spec:
+  # Two servers on one store would each run every task, so the old one stops first.
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      {{- include "manager.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "manager.selector" . | nindent 8 }}
+      annotations:
+        {{- merge $restartOn (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
+    spec:
+      serviceAccountName: {{ include "manager.serviceAccountName" . | quote }}
+      # It never calls the Kubernetes API.
+      automountServiceAccountToken: false
+      {{- range $key, $value := pick .Values "affinity" "imagePullSecrets" "nodeSelector" "securityContext" "tolerations" }}
+      {{- if $value }}
+      {{- dict $key $value | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: scylla-manager
+          image: {{ printf "%s/scylla-manager:%s" (.Values.image.repository | trimSuffix "/") $tag | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy | quote }}
+          command: [/usr/bin/scylla-manager]
+          args: [--config-file=/mnt/etc/scylla-manager/scylla-manager.yaml]
+          ports:
+            - {name: api, containerPort: 5080}
+            - {name: metrics, containerPort: 5090}
+          # This route reads the store.
+          readinessProbe:
+            httpGet: {path: /api/v1/clusters, port: api}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          {{- with .Values.resources }}
+          resources:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - {name: config, mountPath: /mnt/etc/scylla-manager, readOnly: true}
+      volumes:
+        - name: config
+          configMap:
+            name: {{ printf "%s-config" (include "manager.name" .) | quote }}
