@@ -5,7 +5,7 @@ use std::fs;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::harness::{self, Api, cluster_manifest, eventually, settings};
+use crate::harness::{self, Api, Controller, cluster_manifest, eventually, settings};
 
 const OPERATOR_CHART: &str = "charts/scylla-operator";
 const CRD: &str = "CustomResourceDefinition";
@@ -79,7 +79,8 @@ async fn the_operator_works_from_any_namespace_under_restricted_pod_security() {
         let values = values_file.path().to_string_lossy();
         // The CRD that was kept still names the release in the other namespace.
         test.helm(&["install", release, OPERATOR_CHART, "--values", &values, "--take-ownership"]).await?;
-        test.running_controller().await?;
+        test.running_controller(Controller::Cluster).await?;
+        test.running_controller(Controller::Manager).await?;
 
         test.apply(&cluster_manifest("db", &[("a", 0)])).await?;
         test.wait_for_condition("db", "Degraded", "False").await?;
@@ -129,11 +130,14 @@ async fn the_scylla_chart_annotates_the_account_that_the_operator_owns() {
 }
 
 #[tokio::test]
-async fn the_samples_and_the_scylla_charts_defaults_are_accepted() {
+async fn the_samples_and_the_charts_defaults_are_accepted() {
     harness::shared(async |test| {
         test.kubectl(&["apply", "--dry-run=server", "--filename", "config/samples"]).await?;
-        let rendered = test.helm(&["template", "db", "charts/scylla"]).await?;
-        test.kubectl_with_input(&["apply", "--dry-run=server", "--filename", "-"], &rendered).await.map(drop)
+        for chart in ["charts/scylla", "charts/scylla-manager"] {
+            let rendered = test.helm(&["template", "db", chart]).await?;
+            test.kubectl_with_input(&["apply", "--dry-run=server", "--filename", "-"], &rendered).await?;
+        }
+        Ok(())
     })
     .await;
 }

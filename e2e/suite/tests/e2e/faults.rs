@@ -2,7 +2,7 @@
 
 use anyhow::{Context, ensure};
 
-use crate::harness::{self, Writer, cluster_manifest, eventually};
+use crate::harness::{self, Controller, Writer, cluster_manifest, eventually};
 
 #[tokio::test]
 async fn the_operators_writes_are_counted_and_the_tests_are_not() {
@@ -25,14 +25,14 @@ async fn the_operators_writes_are_counted_and_the_tests_are_not() {
 #[tokio::test]
 async fn the_controller_can_be_killed_stopped_and_started() {
     harness::exclusive(async |test| {
-        test.kill_controller().await?;
-        let restarted = test.operator().running_controller().await?;
+        test.kill_controller(Controller::Cluster).await?;
+        let restarted = test.operator().running_controller(Controller::Cluster).await?;
         assert_ne!(restarted["status"]["containerStatuses"][0]["restartCount"], 0);
 
-        test.stop_controller().await?;
-        test.start_controller().await?;
+        test.stop_controller(Controller::Cluster).await?;
+        test.start_controller(Controller::Cluster).await?;
         assert_ne!(
-            test.operator().running_controller().await?["metadata"]["uid"],
+            test.operator().running_controller(Controller::Cluster).await?["metadata"]["uid"],
             restarted["metadata"]["uid"]
         );
         Ok(())
@@ -56,7 +56,7 @@ async fn the_api_server_can_be_stopped_and_started() {
 async fn a_node_can_be_stopped_and_started() {
     harness::exclusive(async |test| {
         let operator = test.operator();
-        let before = operator.running_controller().await?;
+        let before = operator.running_controller(Controller::Cluster).await?;
         let node = before["spec"]["nodeName"].as_str().context("the controller has no node")?;
         let kubelet_health = format!("/api/v1/nodes/{node}/proxy/healthz");
 
@@ -65,7 +65,7 @@ async fn a_node_can_be_stopped_and_started() {
 
         test.start_node(node).await?;
         eventually("the node's containers have started anew", async || {
-            let pods = [&before, &operator.running_controller().await?];
+            let pods = [&before, &operator.running_controller(Controller::Cluster).await?];
             let [old, new] = pods.map(|pod| &pod["status"]["containerStatuses"][0]["containerID"]);
             ensure!(old != new, "the controller is still {old}");
             Ok(())

@@ -3,7 +3,7 @@
 use anyhow::ensure;
 use serde_json::{Value, json};
 
-use crate::harness::{self, cluster_manifest, elements, eventually};
+use crate::harness::{self, Controller, cluster_manifest, elements, eventually};
 
 const CRD: &str = "scyllaclusters.scylla.scylladb.com";
 
@@ -100,7 +100,7 @@ async fn clusters_stored_under_a_laxer_crd_are_degraded_and_delay_no_other() {
         let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
         let lax =
             json!([{"op": "replace", "path": "/spec/versions/0/schema/openAPIV3Schema", "value": anything}]);
-        test.stop_controller().await?;
+        test.stop_controller(Controller::Cluster).await?;
         test.kubectl(&["patch", "crd", CRD, "--type=json", "-p", &lax.to_string()]).await?;
         let broken = [
             ("empty", "/storage/capacity", json!(""), "racks[0].storage.capacity"),

@@ -4,7 +4,7 @@ use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 
 use super::THREE;
-use crate::harness::{self, cluster_manifest, eventually, settings};
+use crate::harness::{self, Controller, cluster_manifest, eventually, settings};
 use crate::ring::text;
 
 #[tokio::test]
@@ -13,19 +13,19 @@ async fn a_controller_killed_mid_creation_finishes_and_then_stays_quiet() {
         test.set_scylla_config("stand_in_hold_streaming: true\nstand_in_only_on: [b-0]\n").await?;
         test.apply(&cluster_manifest("db", &[("a", 2), ("b", 1)])).await?;
         test.says("db", "Progressing", &["db-dc-b-0 is joining"]).await?;
-        test.kill_controller().await?;
+        test.kill_controller(Controller::Cluster).await?;
         test.stand_in("db-dc-b-0").post("/faults", &json!({"hold_streaming": false})).await?;
         test.rolled_out("db").await?;
         let hosts = test.one_ring(&THREE).await?;
 
         // A member restarts while there is no controller.
-        test.stop_controller().await?;
+        test.stop_controller(Controller::Cluster).await?;
         test.kubectl(&["delete", "pod", THREE[1]]).await?;
         assert_eq!(test.one_ring(&THREE).await?, hosts);
         test.kubectl(&["wait", "--for=condition=Ready", "pod", THREE[1], "--timeout=180s"]).await?;
 
         let before = test.writes().await?.len();
-        test.start_controller().await?;
+        test.start_controller(Controller::Cluster).await?;
         test.stays_quiet("db", before).await
     })
     .await;
@@ -36,7 +36,7 @@ async fn the_controller_runs_outside_the_cluster_with_only_a_kubeconfig() {
     harness::exclusive(async |test| {
         // Its first StatefulSet comes from the installed one, which knows the test's sidecar image.
         test.roll_out(&cluster_manifest("db", &[("a", 0)])).await?;
-        test.stop_controller().await?;
+        test.stop_controller(Controller::Cluster).await?;
         let _controller = tokio::process::Command::new(&settings().controller_binary)
             .env_clear()
             .env("KUBECONFIG", &settings().kubeconfig)

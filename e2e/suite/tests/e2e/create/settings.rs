@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use http::Method;
 use serde_json::{Value, json};
 
-use crate::harness::{self, Api, cluster_manifest, elements, eventually, settings};
+use crate::harness::{self, Api, Controller, cluster_manifest, elements, eventually, settings};
 use crate::ring::text;
 
 const MEMBER: &str = "db-dc-a-0";
@@ -125,11 +125,7 @@ async fn a_new_token_restarts_the_agent_and_not_the_database() {
         .await?;
         assert_eq!(test.pod_lives().await?, lives);
 
-        let controller = test.operator().running_controller().await?;
-        let log = test
-            .operator()
-            .pod_log(text(&controller["metadata"]["name"]), "cluster-controller", false)
-            .await?;
+        let log = test.controller_log(Controller::Cluster).await?;
         let told = format!("{log}{}{}", test.cluster_events().await?, test.get("ScyllaCluster", "db").await?);
         assert!(told.contains("Updated Secret db-auth-token") && !told.contains("users-secret"));
         Ok(())

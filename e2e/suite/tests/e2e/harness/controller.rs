@@ -1,4 +1,4 @@
-//! Killing, stopping and starting the cluster controller.
+//! Killing, stopping and starting the controllers.
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
@@ -7,7 +7,24 @@ use super::api::name_of;
 use super::commands::hack;
 use super::{Api, Exclusive, eventually, settings};
 
-const SELECTOR: &str = "app.kubernetes.io/component=cluster-controller";
+#[derive(Clone, Copy)]
+pub enum Controller {
+    Cluster,
+    Manager,
+}
+
+impl Controller {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Cluster => "cluster-controller",
+            Self::Manager => "manager-controller",
+        }
+    }
+
+    fn selector(self) -> String {
+        format!("app.kubernetes.io/component={}", self.name())
+    }
+}
 
 impl Api {
     /// The view from the operator's namespace.
@@ -15,10 +32,10 @@ impl Api {
         self.in_namespace(&settings().operator_namespace)
     }
 
-    /// Waits until this namespace has one controller Pod, and it runs.
-    pub async fn running_controller(&self) -> Result<Value> {
+    /// Waits until this namespace has one Pod of the controller, and it runs.
+    pub async fn running_controller(&self, which: Controller) -> Result<Value> {
         eventually("the controller runs", async || {
-            let pods = self.list("Pod", SELECTOR).await?;
+            let pods = self.list("Pod", &which.selector()).await?;
             let [pod] = pods.as_slice() else { bail!("{} Pods", pods.len()) };
             ensure!(pod["metadata"]["deletionTimestamp"].is_null(), "its Pod is being deleted");
             ensure!(container(pod)["state"]["running"].is_object(), "{:#}", pod["status"]);
@@ -26,13 +43,20 @@ impl Api {
         })
         .await
     }
+
+    /// What the installed controller has logged since it last started.
+    pub async fn controller_log(&self, which: Controller) -> Result<String> {
+        let operator = self.operator();
+        let pod = operator.running_controller(which).await?;
+        operator.pod_log(name_of(&pod)?, which.name(), false).await
+    }
 }
 
 impl Exclusive {
     /// Sends SIGKILL, and waits until the kubelet has seen the death. The kubelet restarts it.
-    pub async fn kill_controller(&self) -> Result<()> {
+    pub async fn kill_controller(&self, which: Controller) -> Result<()> {
         let operator = self.operator();
-        let pod = operator.running_controller().await?;
+        let pod = operator.running_controller(which).await?;
         let node = pod["spec"]["nodeName"].as_str().context("the controller has no node")?;
         let id = container(&pod)["containerID"].as_str().context("the controller has no container")?;
         // Deleting the Pod, even by force, would begin with SIGTERM.
@@ -51,23 +75,30 @@ impl Exclusive {
     }
 
     /// Scales the controller to nothing, and waits until its Pod is gone.
-    pub async fn stop_controller(&self) -> Result<()> {
-        self.scale_controller(0).await?;
+    pub async fn stop_controller(&self, which: Controller) -> Result<()> {
+        self.scale_controller(which, 0).await?;
+        self.controller_is_gone(which).await
+    }
+
+    pub async fn controller_is_gone(&self, which: Controller) -> Result<()> {
         eventually("the controller has stopped", async || {
-            ensure!(self.operator().list("Pod", SELECTOR).await?.is_empty(), "its Pod is still there");
+            ensure!(
+                self.operator().list("Pod", &which.selector()).await?.is_empty(),
+                "its Pod is still there"
+            );
             Ok(())
         })
         .await
     }
 
-    pub async fn start_controller(&self) -> Result<()> {
-        self.scale_controller(1).await?;
-        self.operator().running_controller().await.map(drop)
+    pub async fn start_controller(&self, which: Controller) -> Result<()> {
+        self.scale_controller(which, 1).await?;
+        self.operator().running_controller(which).await.map(drop)
     }
 
-    async fn scale_controller(&self, replicas: u32) -> Result<()> {
+    async fn scale_controller(&self, which: Controller, replicas: u32) -> Result<()> {
         let operator = self.operator();
-        let deployments = operator.list("Deployment", SELECTOR).await?;
+        let deployments = operator.list("Deployment", &which.selector()).await?;
         let name = name_of(deployments.first().context("the controller has no Deployment")?)?;
         operator.patch("Deployment", name, &json!({"spec": {"replicas": replicas}})).await.map(drop)
     }

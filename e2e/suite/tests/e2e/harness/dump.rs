@@ -34,12 +34,20 @@ pub async fn write(api: &Api, folder: &Path, failure: &anyhow::Error) -> Result<
     save(&folder.join("events.txt"), api.kubectl(&["events"]).await)?;
     let writes = api.writes().await.map(|writes| writes.iter().map(|write| format!("{write:?}\n")).collect());
     save(&folder.join("writes.txt"), writes)?;
+    save(&folder.join("manager-calls.txt"), manager_calls(api).await)?;
     save_logs(api, &folder.join("logs")).await?;
     save_logs(&api.operator(), &folder.join("operator-logs")).await
 }
 
 fn save(file: &Path, contents: Result<String>) -> Result<()> {
     Ok(fs::write(file, contents.unwrap_or_else(|error| format!("unavailable: {error:#}\n")))?)
+}
+
+async fn manager_calls(api: &Api) -> Result<String> {
+    let ours = api.manager("");
+    let calls = ours.all_calls().await?.into_iter();
+    let here = calls.filter(|call| call.cluster.as_ref().is_some_and(|name| name.starts_with(&ours.cluster)));
+    Ok(here.map(|call| format!("{call:?}\n")).collect())
 }
 
 async fn objects(api: &Api, kind: &str) -> Result<String> {

@@ -42,8 +42,8 @@ pub async fn shared(body: impl AsyncFnOnce(&Test) -> Result<()>) {
     report([test.end(outcome).await]);
 }
 
-/// Runs a test while no other runs. However it ends, the API server, the nodes, the operator and
-/// its CRD are put back.
+/// Runs a test while no other runs. However it ends, the API server, the nodes, Manager, the
+/// operator and its CRD are put back.
 pub async fn exclusive(body: impl AsyncFnOnce(&Exclusive) -> Result<()>) {
     // Going last keeps the ordinary tests side by side.
     _ = ORDINARY_TESTS_LEFT.subscribe().wait_for(|left| *left == 0).await;
@@ -54,7 +54,8 @@ pub async fn exclusive(body: impl AsyncFnOnce(&Exclusive) -> Result<()>) {
     let resumed = test.resume_cluster().await.context("resuming the cluster");
     let outcome = test.keep_evidence(outcome).await;
     let restored = test.restore_operator().await.context("restoring the operator");
-    report([test.tidy_after(outcome).await, resumed, restored]);
+    let manager = test.start_manager().await.context("restoring Manager");
+    report([test.tidy_after(outcome).await, resumed, restored, manager]);
 }
 
 impl Test {

@@ -4,7 +4,10 @@ use serde_json::{Value, json};
 
 use super::settings;
 
+pub const OPT_OUT: &str = "scylla-operator.scylladb.com/disable-global-scylladb-manager-integration";
+
 /// A small cluster in the datacenter `dc`, so its members are `<name>-dc-<rack>-<ordinal>`.
+/// It opts out of Manager, whose controller would add a status write at a time of its own.
 pub fn cluster_manifest(name: &str, racks: &[(&str, i32)]) -> Value {
     let settings = settings();
     let tiny = json!({"cpu": "1m", "memory": "8Mi"});
@@ -23,7 +26,7 @@ pub fn cluster_manifest(name: &str, racks: &[(&str, i32)]) -> Value {
     json!({
         "apiVersion": "scylla.scylladb.com/v1",
         "kind": "ScyllaCluster",
-        "metadata": {"name": name},
+        "metadata": {"name": name, "annotations": {OPT_OUT: "true"}},
         "spec": {
             "repository": settings.scylla_repository,
             "version": settings.scylla_version,

@@ -14,6 +14,9 @@ pub struct Settings {
     pub controller_binary: PathBuf,
     pub operator_namespace: String,
     pub operator_release: String,
+    pub manager_namespace: String,
+    /// How often manager-controller reads Manager.
+    pub resync: Duration,
     pub scylla_repository: String,
     pub scylla_version: String,
     pub agent_repository: String,
@@ -36,6 +39,10 @@ pub fn settings() -> &'static Settings {
         controller_binary: required("CONTROLLER_BINARY").into(),
         operator_namespace: required("OPERATOR_NAMESPACE"),
         operator_release: required("OPERATOR_RELEASE"),
+        manager_namespace: required("MANAGER_NAMESPACE"),
+        resync: Duration::from_secs(
+            required("RESYNC_SECONDS").parse().expect("RESYNC_SECONDS counts seconds"),
+        ),
         scylla_repository: required("SCYLLA_REPOSITORY"),
         scylla_version: required("SCYLLA_VERSION"),
         agent_repository: required("AGENT_REPOSITORY"),
