@@ -1,4 +1,4 @@
-//! The ScyllaClusters, and the objects that carry their labels. Nothing else costs memory.
+//! The ScyllaClusters, the objects that carry their labels, and abandoned volumes. Nothing else costs memory.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use futures::future::join_all;
 use operator_runtime::api::{KubeApi, Resource, Selector};
 use operator_runtime::cache::{Cache, Key};
 use operator_runtime::queue::Queue;
-use reconcile_core::scylla::observed::{Cluster, Object};
+use reconcile_core::scylla::observed::{Cluster, Object, Volume};
 use reconcile_core::scylla::{Kind, ObjectKey};
 use scylla_api::labels;
 use serde_json::Value;
@@ -15,6 +15,8 @@ use serde_json::Value;
 pub struct Caches {
     pub clusters: Cache<Cluster>,
     objects: BTreeMap<Kind, Cache<Object>>,
+    /// Grouped by the namespace of the claim that each had.
+    pub released_volumes: Cache<Volume>,
 }
 
 pub fn resource(kind: Kind) -> Resource {
@@ -31,6 +33,10 @@ impl Caches {
         Self {
             clusters: Cache::new(Resource::scylla_cluster(), |json| {
                 Some((Key::of(json).name, Cluster::read(json)))
+            }),
+            released_volumes: Cache::new(Resource::new("v1", "PersistentVolume"), |json| {
+                let volume = Volume::read(json);
+                Some((volume.abandoned_by()?.0.to_owned(), volume))
             }),
             objects: Kind::ALL.iter().map(|&kind| (kind, cache_of(kind))).collect(),
         }
@@ -69,6 +75,13 @@ impl Caches {
         });
         let objects =
             self.objects.values().map(|cache| cache.follow(api, None, &ours, |key| queue.wake(key)));
-        tokio::join!(clusters, join_all(objects));
+        let volumes = self.released_volumes.follow(api, None, &everything, |group| {
+            self.clusters
+                .keys()
+                .into_iter()
+                .filter(|key| key.namespace == group.name)
+                .for_each(|key| queue.wake(key));
+        });
+        tokio::join!(clusters, join_all(objects), volumes);
     }
 }

@@ -1,31 +1,47 @@
 //! Carries out one action.
 
 use anyhow::Context;
+use operator_runtime::api::Resource;
 use operator_runtime::cache::Key;
+use reconcile_core::scylla::ObjectKey;
 use reconcile_core::scylla::cluster::Action;
-use serde_json::json;
 
 use crate::Controller;
 use crate::caches::resource;
 
 impl Controller {
     pub async fn execute(&self, cluster: &Key, action: &Action) -> anyhow::Result<()> {
-        let key = action.key();
-        let path = resource(key.kind).at(&cluster.namespace, &key.name);
-        let written = match action {
-            Action::Create(manifest) => self.api.apply_new(&path, manifest.body.clone()).await,
+        let (api, namespace) = (&self.api, &cluster.namespace);
+        let path = |key: &ObjectKey| resource(key.kind).at(namespace, &key.name);
+        let (key, written) = match action {
+            Action::Create(manifest) => {
+                (&manifest.key, api.apply_new(&path(&manifest.key), manifest.body.clone()).await)
+            }
             Action::Update { manifest, version } => {
-                self.api.apply_at(&path, manifest.body.clone(), version).await
+                (&manifest.key, api.apply_at(&path(&manifest.key), manifest.body.clone(), version).await)
             }
-            Action::Annotate { version, changes, .. } => {
-                self.api.annotate(&path, version, json!(changes)).await
+            Action::Patch { key, version, patch } => {
+                (key, api.patch_at(&path(key), patch.clone(), version).await)
             }
-            Action::Delete { uid, version, .. } => {
-                return self
-                    .api
-                    .delete(&path, uid, version)
+            Action::Evict { pod, uid } => {
+                return api
+                    .evict(namespace, pod, uid)
+                    .await
+                    .with_context(|| format!("Can't evict Pod {pod}"));
+            }
+            Action::Delete { key, uid, version, force } => {
+                return api
+                    .delete(&path(key), uid, version, *force)
                     .await
                     .with_context(|| format!("Can't delete {key}"));
+            }
+            Action::DeleteVolume { name, uid, version } => {
+                let path = Resource::new("v1", "PersistentVolume").at("", name);
+                api.delete(&path, uid, version, false)
+                    .await
+                    .with_context(|| format!("Can't delete the volume {name}"))?;
+                self.caches.released_volumes.forget(&Key { namespace: String::new(), name: name.clone() });
+                return Ok(());
             }
             other => anyhow::bail!("the planner asked for {other:?}, which this controller can't do"),
         };

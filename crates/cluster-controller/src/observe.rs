@@ -11,7 +11,7 @@ use operator_runtime::api::{Resource, Selector};
 use operator_runtime::cache::Key;
 use operator_runtime::http::{CallError, parse_json};
 use reconcile_core::scylla::cluster::{Question, World};
-use reconcile_core::scylla::observed::{Cluster, Object};
+use reconcile_core::scylla::observed::{Cluster, Node, Object, Volume};
 use reconcile_core::scylla::view::{self, NodeView};
 use reconcile_core::scylla::{Kind, ObjectKey};
 use scylla_api::labels;
@@ -36,7 +36,11 @@ impl Controller {
         let mut entropy = [0; 32];
         getrandom::fill(&mut entropy).map_err(|error| anyhow::anyhow!("no random numbers: {error}"))?;
         let objects = self.caches.objects_of(key);
-        Ok(World::new(cluster, objects, &self.settings.sidecar_image, jiff::Timestamp::now(), entropy))
+        let mut world =
+            World::new(cluster, objects, &self.settings.sidecar_image, jiff::Timestamp::now(), entropy);
+        let namespace = Key { namespace: String::new(), name: key.namespace.clone() };
+        world.add_released_volumes(self.caches.released_volumes.group(&namespace).into_values());
+        Ok(world)
     }
 
     pub async fn answer_all(
@@ -75,6 +79,23 @@ impl Controller {
             Question::View { pod, ip } => {
                 let view = self.read_view(cluster, &pod, ip).await.map_err(|error| error.to_string());
                 Box::new(|world| world.learn_view(pod, view))
+            }
+            Question::Volume(name) => {
+                let found = self.api.get(&Resource::new("v1", "PersistentVolume").at("", &name)).await;
+                let volume = found
+                    .with_context(|| format!("Can't read the volume {name}"))?
+                    .as_ref()
+                    .map(Volume::read);
+                Box::new(|world| world.learn_volume(name, volume))
+            }
+            Question::Node(query) => {
+                let selector = match &query.label {
+                    Some(label) => Selector::labels(format!("{label}={}", query.value)),
+                    None => Selector::fields(format!("metadata.name={}", query.value)),
+                };
+                let found = self.api.list(&Resource::new("v1", "Node"), "", &selector, Node::read).await;
+                let node = found.with_context(|| format!("Can't look for the Node {}", query.value))?.pop();
+                Box::new(|world| world.learn_node(query, node))
             }
             Question::Warning { uid } => {
                 // It only adds words to a condition, which can do without.

@@ -14,7 +14,7 @@ use crate::Controller;
 use crate::observe::Gone;
 
 /// A plan's steps often lead straight to more. Past this many rounds, someone is undoing them.
-const MAX_ROUNDS: usize = 6;
+const MAX_ROUNDS: usize = 30;
 
 pub async fn reconcile(controller: Arc<Controller>, key: Key) -> Next {
     let Ok(mut world) = controller.cached_world(&key) else { return Next::Forget };

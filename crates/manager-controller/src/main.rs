@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use clap::Parser;
-use operator_runtime::api::{KubeApi, ObjectPath, Resource, Selector};
+use operator_runtime::api::{KubeApi, Resource, Selector};
 use operator_runtime::cache::{Cache, Key};
 use operator_runtime::process;
 use operator_runtime::queue::Queue;
@@ -99,6 +99,7 @@ async fn installation_id(settings: &Settings, api: &KubeApi) -> anyhow::Result<S
         return Ok(settings.installation_id.clone());
     }
     let failure = "Can't read the UID of the namespace kube-system; allow that, or set --installation-id";
-    let namespace = api.get(&ObjectPath::namespace("kube-system")).await.context(failure)?;
+    let namespace =
+        api.get(&Resource::new("v1", "Namespace").at("", "kube-system")).await.context(failure)?;
     namespace.and_then(|found| Some(found["metadata"]["uid"].as_str()?.to_owned())).context(failure)
 }

@@ -1,7 +1,6 @@
 //! The member's side of Kubernetes: its Service, its claim and the roster.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Context;
 use operator_runtime::api::{KubeApi, Resource, Selector};
@@ -12,6 +11,7 @@ use reconcile_core::scylla::protocol::{AnnotationChanges, ROSTER_KEY, Roster};
 use scylla_api::names;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
+use tokio::sync::futures::Notified;
 
 pub struct Identity {
     api: KubeApi,
@@ -43,13 +43,13 @@ impl Identity {
     pub async fn follow(&self) {
         let own = Selector::fields(format!("metadata.name={}", self.member.name));
         self.service
-            .follow(&self.api, Some(&self.member.namespace), &own, |_| self.service_changed.notify_one())
+            .follow(&self.api, Some(&self.member.namespace), &own, |_| self.service_changed.notify_waiters())
             .await;
     }
 
-    /// Resolves when the Service changes, or after `longest`.
-    pub async fn pause(&self, longest: Duration) {
-        _ = tokio::time::timeout(longest, self.service_changed.notified()).await;
+    /// Resolves once the Service has changed since this call, which should come before reading it.
+    pub fn next_change(&self) -> Notified<'_> {
+        self.service_changed.notified()
     }
 
     pub fn watched_service(&self) -> Option<Arc<Object>> {
@@ -82,7 +82,8 @@ impl Identity {
     /// Writes to the Service, unless it has changed since `seen` was read.
     pub async fn annotate(&self, seen: &Object, changes: AnnotationChanges) -> anyhow::Result<()> {
         let path = resource(Kind::Service).at(&self.member.namespace, &self.member.name);
-        let written = self.api.annotate(&path, seen.version(), json!(changes)).await;
+        let written =
+            self.api.patch_at(&path, json!({"metadata": {"annotations": changes}}), seen.version()).await;
         self.service.remember(&written.context("its Service can't be written")?);
         Ok(())
     }

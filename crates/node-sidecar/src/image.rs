@@ -69,9 +69,11 @@ pub async fn supervisor_runs() -> bool {
     matches!(tokio::time::timeout(Duration::from_secs(1), connection).await, Ok(Ok(_)))
 }
 
-pub fn scylla_process_exists() -> bool {
-    let mut processes = fs::read_dir("/proc").into_iter().flatten().flatten();
-    processes.any(|process| {
+/// The ID of ScyllaDB's process. Its own children are younger, and may briefly share its name.
+pub fn scylla_process() -> Option<u32> {
+    let is_scylla = |process: &fs::DirEntry| {
         fs::read_to_string(process.path().join("comm")).is_ok_and(|name| name.trim() == "scylla")
-    })
+    };
+    let processes = fs::read_dir("/proc").ok()?.flatten().filter(is_scylla);
+    processes.filter_map(|process| process.file_name().to_str()?.parse().ok()).min()
 }

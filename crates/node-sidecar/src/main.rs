@@ -3,9 +3,11 @@
 mod agent;
 mod child;
 mod disk;
+mod duty;
 mod identity;
 mod image;
 mod node;
+mod record;
 mod run;
 mod scylla;
 mod server;

@@ -20,6 +20,7 @@ pub enum Stage {
 pub struct Node {
     pub scylla: Scylla,
     pub disk: watch::Sender<Disk>,
+    pub in_maintenance: watch::Sender<bool>,
     stage: watch::Sender<Stage>,
     pod_uid: String,
     has_answered: AtomicBool,
@@ -30,6 +31,7 @@ impl Node {
         Self {
             scylla: Scylla::default(),
             disk: watch::Sender::new(disk),
+            in_maintenance: watch::Sender::new(false),
             stage: watch::Sender::new(Stage::Held(Phase::Preparing, String::new())),
             pod_uid,
             has_answered: AtomicBool::new(false),
@@ -62,7 +64,7 @@ impl Node {
     }
 
     pub async fn is_live(&self) -> bool {
-        if *self.stage.borrow() != Stage::Started {
+        if *self.stage.borrow() != Stage::Started || *self.in_maintenance.borrow() {
             return true;
         }
         let mut liveness = Liveness::default();
@@ -70,7 +72,7 @@ impl Node {
         liveness.has_answered = self.has_answered.fetch_or(liveness.answers, Ordering::Relaxed);
         if !liveness.answers {
             liveness.is_supervised = image::supervisor_runs().await;
-            liveness.process_exists = image::scylla_process_exists();
+            liveness.process_exists = image::scylla_process().is_some();
         }
         liveness.is_live()
     }

@@ -10,7 +10,7 @@ use anyhow::Context;
 use nix::sys::signal::Signal;
 use operator_runtime::cache::Key;
 use operator_runtime::retry::Backoff;
-use reconcile_core::scylla::node::{Clearance, Launch, Start, files, plan_start, record_changes};
+use reconcile_core::scylla::node::{Clearance, Launch, Start, files, plan_start};
 use reconcile_core::scylla::view::{self, Disk, Phase};
 use tokio::net::TcpListener;
 
@@ -18,10 +18,7 @@ use crate::child::{Child, Signals};
 use crate::disk::Volume;
 use crate::identity::Identity;
 use crate::node::{Node, Stage};
-use crate::{image, server};
-
-const QUICK_POLL: Duration = Duration::from_millis(500);
-const SLOW_POLL: Duration = Duration::from_secs(5);
+use crate::{duty, image, record, server};
 
 #[derive(Debug, clap::Args)]
 pub struct Settings {
@@ -84,10 +81,9 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
             tracing::warn!(status, "The image's entrypoint has ended by itself");
             return Ok(status);
         }
-        () = keep_record(&identity, &node, &volume, &clearance) => {
-            tracing::warn!("Restarting, since the member's Service has a new address");
-            Signal::SIGTERM
-        }
+        why = record::keep(&identity, &node, &volume, &clearance) => restart(why),
+        why = duty::carry_out_orders(&identity, &node, &clearance.volume) => restart(why),
+        why = duty::watch_join(&identity, &node, &clearance.volume) => restart(why),
     };
     tokio::select! {
         () = drain(&node) => entrypoint.signal(signal),
@@ -96,15 +92,22 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
     Ok(entrypoint.wait().await)
 }
 
+/// Ending the container is how ScyllaDB is started afresh: the kubelet does the rest.
+fn restart(why: &str) -> Signal {
+    tracing::warn!("Stopping ScyllaDB, since {why}");
+    Signal::SIGTERM
+}
+
 async fn await_clearance(identity: &Identity, node: &Node, disk: Disk) -> Clearance {
-    let mut backoff = Backoff::new(QUICK_POLL, SLOW_POLL * 2);
+    let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(10));
     loop {
+        let change = identity.next_change();
         match try_for_clearance(identity, disk).await {
             Ok(Ok(clearance)) => return clearance,
             Ok(Err((phase, detail))) => node.enter(Stage::Held(phase, detail.to_owned())),
             Err(error) => node.enter(Stage::Held(Phase::Preparing, format!("{error:#}"))),
         }
-        identity.pause(backoff.next_delay()).await;
+        _ = tokio::time::timeout(backoff.next_delay(), change).await;
     }
 }
 
@@ -133,44 +136,10 @@ fn start(settings: Settings, clearance: &Clearance) -> anyhow::Result<Child> {
     launch.allowed_cpus = image::allowed_cpus();
     launch.io_properties = image::io_properties()?;
     launch.user_flags = settings.flags;
-    let arguments = launch.arguments(clearance.address, &clearance.seeds);
+    let mut arguments = launch.arguments(clearance.address, &clearance.seeds);
+    arguments.extend_from_slice(&clearance.replacement_flags);
     tracing::info!("Starting {} {}", image::ENTRYPOINT, arguments.join(" "));
     Child::spawn(Command::new(image::ENTRYPOINT).args(arguments))
-}
-
-/// Keeps the host ID on the Service, for as long as that has the address that is broadcast. A phase,
-/// and an error, is logged when it begins and not again.
-async fn keep_record(identity: &Identity, node: &Node, volume: &Volume, clearance: &Clearance) {
-    let (mut last_phase, mut last_error) = (None, None);
-    while !identity.watched_service().is_some_and(|service| clearance.has_lost_address(&service)) {
-        let mut view = node.view().await;
-        if clearance.is_another_host(&view) {
-            node.enter(Stage::Held(Phase::DiskLost, "its volume holds another host".to_owned()));
-            continue;
-        }
-        if last_phase.replace(view.phase) != Some(view.phase) {
-            tracing::info!(phase = ?view.phase, host_id = view.host_id, "ScyllaDB is in a new phase");
-        }
-        let recorded = async {
-            if view.phase == Phase::Normal && view.disk == Disk::Joining {
-                volume.mark_joined().context("the data volume can't be written")?;
-                view.disk = Disk::Data;
-                node.disk.send_replace(Disk::Data);
-            }
-            let Some(service) = identity.watched_service() else { return Ok(()) };
-            match record_changes(&view, &service, &clearance.volume) {
-                Some(changes) => identity.annotate(&service, changes).await,
-                None => Ok(()),
-            }
-        };
-        let error = recorded.await.err().map(|error| format!("{error:#}"));
-        if let Some(error) = error.as_ref().filter(|_| error != last_error) {
-            tracing::warn!("Can't record the host ID yet: {error}");
-        }
-        last_error = error;
-        let is_starting = matches!(view.phase, Phase::Booting | Phase::Joining | Phase::Unknown);
-        identity.pause(if is_starting { QUICK_POLL } else { SLOW_POLL }).await;
-    }
 }
 
 /// Only a full member has anything to drain, and ScyllaDB refuses it during a decommission.

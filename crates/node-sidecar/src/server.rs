@@ -27,6 +27,9 @@ async fn live(State(node): State<Arc<Node>>) -> StatusCode {
 }
 
 async fn ready(State(node): State<Arc<Node>>) -> (StatusCode, String) {
+    if *node.in_maintenance.borrow() {
+        return (verdict(false), "Maintenance\n".to_owned());
+    }
     let phase = node.view().await.phase;
     (verdict(phase == Phase::Normal), format!("{phase:?}\n"))
 }

@@ -19,7 +19,7 @@ const MAX_STREAM_BYTES: usize = 256 << 20;
 /// Small pages keep a list's peak memory small.
 pub(crate) const PAGE_SIZE: u32 = 50;
 
-/// A namespaced kind whose plural is regular.
+/// A kind whose plural is regular. For one that has no namespace, give an empty one.
 #[derive(Clone, Debug)]
 pub struct Resource {
     pub(crate) api_version: &'static str,
@@ -41,7 +41,9 @@ impl Resource {
 
     fn collection(&self, namespace: &str) -> String {
         let root = if self.api_version.contains('/') { "apis" } else { "api" };
-        format!("/{root}/{}/namespaces/{}/{}", self.api_version, encode(namespace), self.plural())
+        let scope =
+            if namespace.is_empty() { String::new() } else { format!("namespaces/{}/", encode(namespace)) };
+        format!("/{root}/{}/{scope}{}", self.api_version, self.plural())
     }
 
     /// The address of one object.
@@ -52,12 +54,6 @@ impl Resource {
 
 #[derive(Clone, Debug)]
 pub struct ObjectPath(String);
-
-impl ObjectPath {
-    pub fn namespace(name: &str) -> Self {
-        Self(format!("/api/v1/namespaces/{}", encode(name)))
-    }
-}
 
 #[derive(Debug, thiserror::Error)]
 #[error("can't set up access to Kubernetes; set KUBECONFIG, or run in a Pod")]
@@ -183,20 +179,33 @@ impl KubeApi {
         self.apply(&ObjectPath(resource.at(&cluster.namespace, &cluster.name).0 + "/status"), &object).await
     }
 
-    /// Sets annotations, or removes those that are null, if the object is still at `version`.
-    pub async fn annotate(
+    /// Sends a merge patch, if the object is still at `version`.
+    pub async fn patch_at(
         &self,
         path: &ObjectPath,
+        mut patch: Value,
         version: &str,
-        changes: Value,
     ) -> Result<Value, CallError> {
-        let patch = json!({"metadata": {"resourceVersion": version, "annotations": changes}});
+        patch["metadata"]["resourceVersion"] = version.into();
         let uri = format!("{}?fieldManager={}", path.0, self.field_manager);
         self.call(Method::PATCH, &uri, Some(("application/merge-patch+json", &patch))).await
     }
 
-    pub async fn delete(&self, path: &ObjectPath, uid: &str, version: &str) -> Result<(), CallError> {
-        let options = json!({"preconditions": {"uid": uid, "resourceVersion": version}});
+    pub async fn evict(&self, namespace: &str, pod: &str, uid: &str) -> Result<(), CallError> {
+        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}, "deleteOptions": {"preconditions": {"uid": uid}}});
+        let path = Resource::new("v1", "Pod").at(namespace, pod).0 + "/eviction";
+        self.call(Method::POST, &path, Some(("application/json", &eviction))).await.map(drop)
+    }
+
+    /// `force` gives a Pod no grace period, so that it goes without its kubelet's word.
+    pub async fn delete(
+        &self,
+        path: &ObjectPath,
+        uid: &str,
+        version: &str,
+        force: bool,
+    ) -> Result<(), CallError> {
+        let options = json!({"preconditions": {"uid": uid, "resourceVersion": version}, "gracePeriodSeconds": force.then_some(0)});
         match self.call(Method::DELETE, &path.0, Some(("application/json", &options))).await {
             Err(error) if !error.is_not_found() => Err(error),
             _ => Ok(()),

@@ -133,6 +133,12 @@ impl<T> Cache<T> {
         }
     }
 
+    /// Drops an object that we have deleted. Should it live on, the watch brings it back.
+    pub fn forget(&self, key: &Key) {
+        let version = self.contents().places.get(key).map(|(_, version)| version.to_string());
+        self.contents().put(&serde_json::json!({"metadata": {"namespace": key.namespace, "name": key.name, "resourceVersion": version}}), None);
+    }
+
     /// Resolves once the first list is complete.
     pub async fn ready(&self) {
         self.listed.wait().await;

@@ -43,3 +43,18 @@ pub const JOINED: &str = "internal.scylla-operator.scylladb.com/node-joined-scyl
 pub const LEFT_HOST_ID: &str = "internal.scylla-operator.scylladb.com/left-host-id";
 /// Annotation on a member's Service: the controller's order to its sidecar, as JSON.
 pub const ORDER: &str = "internal.scylla-operator.scylladb.com/order";
+/// Annotation on a member's Service: the last order that it could not carry out, as JSON.
+pub const REFUSAL: &str = "internal.scylla-operator.scylladb.com/refusal";
+/// Annotation on a member's Service: the volume that it is giving up for a new one, as JSON.
+pub const REBUILD: &str = "internal.scylla-operator.scylladb.com/rebuild";
+/// Annotation on a member's Service: since when its volume is lost, as JSON.
+pub const LOST: &str = "internal.scylla-operator.scylladb.com/lost";
+/// Annotation on a member's Service: a member has joined since its last cleanup.
+pub const CLEANUP_DUE: &str = "internal.scylla-operator.scylladb.com/cleanup-due";
+
+/// Label that a person puts on a member's Service, with any value: give up this member's volume.
+pub const REPLACE: &str = "scylla/replace";
+/// Label that a person puts on a member's Service, with any value: keep it live and unready.
+pub const MAINTENANCE: &str = "scylla/node-maintenance";
+/// Annotation on a ScyllaCluster: `true` lets it shrink below a keyspace's replication factor.
+pub const ALLOW_UNDER_REPLICATION: &str = "scylla-operator.scylladb.com/allow-under-replication";

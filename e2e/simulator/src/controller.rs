@@ -76,18 +76,18 @@ impl Model {
     /// `None` is a conflict.
     fn execute(&mut self, action: &Action) -> Option<()> {
         self.writes += 1;
-        let (key, store) = (action.key(), &mut self.store);
-        let exists = store.objects.contains_key(key);
+        let store = &mut self.store;
         match action {
-            Action::Create(manifest) => (!exists).then(|| store.apply(key, &manifest.body)),
+            Action::Create(manifest) => (!store.objects.contains_key(&manifest.key))
+                .then(|| store.apply(&manifest.key, &manifest.body)),
             // Like the real one, an apply creates whatever version it names.
-            Action::Update { manifest, version } => {
-                (!exists || store.is_at(key, version)).then(|| store.apply(key, &manifest.body))
+            Action::Update { manifest, version } => (!store.objects.contains_key(&manifest.key)
+                || store.is_at(&manifest.key, version))
+            .then(|| store.apply(&manifest.key, &manifest.body)),
+            Action::Patch { key, version, patch } => {
+                store.is_at(key, version).then(|| store.annotate(key, &patch["metadata"]["annotations"]))
             }
-            Action::Annotate { version, changes, .. } => {
-                store.is_at(key, version).then(|| store.annotate(key, &json!(changes)))
-            }
-            Action::Delete { version, .. } => {
+            Action::Delete { key, version, .. } => {
                 store.is_at(key, version).then(|| store.remove(key.kind, &key.name))
             }
             other => panic!("the model can't do {other:?}"),

@@ -5,7 +5,9 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use jiff::Timestamp;
 use scylla_api::labels;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -61,6 +63,11 @@ impl HostRecord {
         ])
     }
 
+    /// Whether it tells of the host on this claim. One that names no claim is taken to.
+    pub(crate) fn is_on(&self, claim_uid: &str) -> bool {
+        self.volume.as_deref().is_none_or(|volume| volume == claim_uid)
+    }
+
     /// The record to go by. The Service's is the newer, unless the Service was made again.
     pub(crate) fn current<'a>(on_service: Option<&'a Self>, on_claim: Option<&'a Self>) -> Option<&'a Self> {
         on_service.or(on_claim)
@@ -75,6 +82,16 @@ pub enum Task {
     Found,
     /// Join the ring that the other members form.
     Join,
+    /// Join in the place of the dead `host`.
+    Replace,
+    /// Hand the data over, and leave the ring.
+    Decommission,
+    /// Put the dead `host` out of the ring.
+    RemoveNode,
+    /// Drop the data that newer members have taken over.
+    Cleanup,
+    /// Stay down. The member is out of the ring, and the controller is removing its objects.
+    Retire,
     /// A task of a later release.
     #[serde(other)]
     Unknown,
@@ -91,27 +108,94 @@ pub struct Order {
     /// Set by the sidecar, in a conditional write, before it acts.
     #[serde(default)]
     pub claimed: bool,
+    /// The host that is to leave, or to be removed or replaced.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    /// Other dead hosts, which ScyllaDB will ban for good.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<String>,
+    /// Go ahead even if a keyspace would have more replicas than there are members.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub force: bool,
+    /// The volume was shown to be empty, so deleting it takes no evidence from the ring.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_empty: bool,
 }
 
 impl Order {
     pub(crate) fn new(task: Task, volume: &str) -> Self {
-        Self { task, volume: volume.to_owned(), claimed: false }
+        Self {
+            task,
+            volume: volume.to_owned(),
+            claimed: false,
+            host: None,
+            ignore: Vec::new(),
+            force: false,
+            is_empty: false,
+        }
     }
 
-    pub(crate) fn read(annotations: &Value) -> Option<Self> {
-        serde_json::from_str(annotations[labels::ORDER].as_str()?).ok()
+    pub(crate) fn about(task: Task, volume: &str, host: &str) -> Self {
+        Self { host: Some(host.to_owned()), ..Self::new(task, volume) }
+    }
+
+    pub(crate) fn is_about(&self, host: &str) -> bool {
+        self.host.as_deref() == Some(host)
+    }
+
+    pub(crate) fn starts_scylla(&self) -> bool {
+        matches!(self.task, Task::Found | Task::Join | Task::Replace)
     }
 
     pub(crate) fn annotations(order: Option<&Self>) -> AnnotationChanges {
-        BTreeMap::from([(labels::ORDER, order.and_then(|order| serde_json::to_string(order).ok()))])
+        BTreeMap::from([(labels::ORDER, order.and_then(encode))])
     }
+}
+
+/// An order that a sidecar has handed back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Refusal {
+    /// As it was given.
+    pub order: Order,
+    pub message: String,
+    /// How many times in a row.
+    pub count: u32,
+    pub at: Timestamp,
+}
+
+/// The controller's intent to give a member a new volume. It lasts until the member has joined on it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Rebuild {
+    /// The UID of the claim that is given up.
+    pub volume: String,
+    /// The host to replace. Without one, the new member simply joins.
+    pub host: Option<String>,
+    /// Another member's repair has named the host as dead, so it can never return.
+    pub banned: bool,
+    /// The host's own volume is gone already, and `volume` is that of a failed successor.
+    pub is_retry: bool,
+}
+
+/// When the controller first saw a volume lost.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Loss {
+    pub volume: String,
+    pub since: Timestamp,
+}
+
+pub(crate) fn encode(value: &impl Serialize) -> Option<String> {
+    serde_json::to_string(value).ok()
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(annotation: &Value) -> Option<T> {
+    serde_json::from_str(annotation.as_str()?).ok()
 }
 
 /// The key of the [`Roster`] in the cluster's managed ConfigMap.
 pub const ROSTER_KEY: &str = "members.json";
 
 /// The cluster's members, for sidecars to pick seeds from. Their account may not list Services.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Roster {
     /// Ordered by ordinal and then by name, so that neighbours are in different racks.
@@ -119,7 +203,7 @@ pub struct Roster {
 }
 
 /// One member in a [`Roster`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RosterEntry {
     /// The name of its Pod.

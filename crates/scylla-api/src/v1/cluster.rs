@@ -71,6 +71,10 @@ pub struct ScyllaClusterSpec {
     /// Consents to replacing a member whose volume was lost with its Kubernetes Node.
     #[serde(skip_serializing_if = "super::is_default")]
     pub automatic_orphaned_node_cleanup: bool,
+    /// How long a lost Node or disk has to come back before its member is given up. Unset means 300.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
+    pub orphaned_node_grace_period_seconds: Option<i32>,
     /// Accepted so that older manifests apply. It has no effect.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub generic_upgrade: Option<GenericUpgrade>,
@@ -138,6 +142,7 @@ impl Default for ScyllaClusterSpec {
             developer_mode: false,
             cpuset: false,
             automatic_orphaned_node_cleanup: false,
+            orphaned_node_grace_period_seconds: None,
             generic_upgrade: None,
             sysctls: Vec::new(),
             scylla_args: None,

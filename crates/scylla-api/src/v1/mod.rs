@@ -19,8 +19,8 @@ pub use network::{
     NodeService, NodeServiceType, PodIpOptions,
 };
 pub use status::{
-    BackupTaskStatus, RackCondition, RackStatus, RepairTaskStatus, ScyllaClusterStatus, TaskRuns,
-    UpgradeStatus,
+    BackupTaskStatus, MemberStatus, RackCondition, RackStatus, RepairTaskStatus, ScyllaClusterStatus,
+    TaskRuns, UpgradeStatus,
 };
 pub use tasks::{BackupTask, RepairTask};
 

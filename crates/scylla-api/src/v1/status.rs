@@ -29,6 +29,9 @@ pub struct ScyllaClusterStatus {
     /// The racks, by name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub racks: BTreeMap<String, RackStatus>,
+    /// Each member, by rack and ordinal.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub member_statuses: Vec<MemberStatus>,
     /// `Available`, `Progressing` and `Degraded`, and the details behind them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
@@ -47,6 +50,25 @@ pub struct ScyllaClusterStatus {
     /// The backups in Scylla Manager.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub backups: Vec<BackupTaskStatus>,
+}
+
+/// The state of one member.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct MemberStatus {
+    /// The name of its Pod and Service.
+    pub name: String,
+    /// Its rack.
+    pub rack: String,
+    /// Its host ID, once it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host_id: Option<String>,
+    /// `Pending`, `Joining`, `Ready`, `Unready`, `Maintenance`, `Lost`, `Replacing`, `Leaving` or `Left`.
+    pub state: String,
+    /// The order that it has: `Found`, `Join`, `Replace`, `Cleanup`, `Decommission`, `RemoveNode` or `Retire`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub order: Option<String>,
 }
 
 /// The state of one rack.

@@ -46,7 +46,7 @@ impl Blueprint<'_> {
         self.object(
             Kind::ConfigMap,
             name,
-            self.rack_labels(rack),
+            self.rack_labels(&rack.name),
             json!({"data": {files::SNITCH_CONFIG: file}}),
         )
     }
@@ -67,6 +67,6 @@ impl Blueprint<'_> {
     pub fn user_config_copy(&self, rack: &Rack, kind: Kind, original: &Value) -> Manifest {
         let name = names::user_config_copy(&self.stateful_set_name(rack));
         let content = json!({"data": original["data"], "binaryData": original["binaryData"]});
-        self.object(kind, name, self.rack_labels(rack), content)
+        self.object(kind, name, self.rack_labels(&rack.name), content)
     }
 }

@@ -43,8 +43,8 @@ impl<'a> Blueprint<'a> {
         with(Strings::new(), labels::COMMON.into_iter().chain([(labels::CLUSTER, self.name())]))
     }
 
-    fn rack_labels(&self, rack: &Rack) -> Strings {
-        let place = [(labels::DATACENTER, self.spec.datacenter.name.as_str()), (labels::RACK, &rack.name)];
+    fn rack_labels(&self, rack: &str) -> Strings {
+        let place = [(labels::DATACENTER, self.spec.datacenter.name.as_str()), (labels::RACK, rack)];
         with(self.cluster_labels(), place)
     }
 

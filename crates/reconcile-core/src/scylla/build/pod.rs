@@ -33,7 +33,7 @@ impl Blueprint<'_> {
     pub(super) fn pod_labels(&self, rack: &Rack, rack_ordinal: u32) -> Strings {
         let (ordinal, version) = (rack_ordinal.to_string(), version_label(&self.spec.version));
         with(
-            self.rack_labels(rack),
+            self.rack_labels(&rack.name),
             [MEMBER_POD, (labels::RACK_ORDINAL, &ordinal), (labels::SCYLLA_VERSION, &version)],
         )
     }

@@ -1,6 +1,5 @@
 //! Services and the disruption budget.
 
-use scylla_api::v1::Rack;
 use scylla_api::{labels, names};
 use serde_json::{Value, json};
 
@@ -35,7 +34,7 @@ impl Blueprint<'_> {
         self.object(Kind::Service, names::client_service(self.name()), labels, json!({"spec": spec}))
     }
 
-    pub fn member_service(&self, rack: &Rack, member: &str) -> Manifest {
+    pub fn member_service(&self, rack: &str, member: &str) -> Manifest {
         let spec = json!({
             "type": "ClusterIP",
             "ipFamilies": ["IPv4"],

@@ -31,7 +31,7 @@ impl Blueprint<'_> {
         let claim = shape.live.map_or_else(|| self.claim_template(rack), |live| live.claim_template.clone());
         let spec = json!({
             "replicas": shape.replicas,
-            "selector": {"matchLabels": self.rack_labels(rack)},
+            "selector": {"matchLabels": self.rack_labels(&rack.name)},
             "serviceName": names::client_service(self.name()),
             // The planner starts and restarts Pods itself, so a Pod that is down blocks no other.
             "podManagementPolicy": "Parallel",
@@ -52,7 +52,7 @@ impl Blueprint<'_> {
 
     fn claim_template(&self, rack: &Rack) -> ClaimTemplate {
         let mut metadata = rack.storage.metadata.clone().unwrap_or_default();
-        metadata.labels.extend(self.rack_labels(rack));
+        metadata.labels.extend(self.rack_labels(&rack.name));
         ClaimTemplate {
             labels: metadata.labels,
             annotations: metadata.annotations,

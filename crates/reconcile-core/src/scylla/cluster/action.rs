@@ -1,4 +1,5 @@
-use crate::scylla::protocol::AnnotationChanges;
+use serde_json::Value;
+
 use crate::scylla::{Manifest, ObjectKey};
 
 /// A write to Kubernetes. Each is conditional, so one planned from a stale read fails harmlessly.
@@ -14,14 +15,30 @@ pub enum Action {
         /// The resource version that was planned from.
         version: String,
     },
-    /// Change annotations outside of what is applied, provided that the object is still at `version`.
-    Annotate {
+    /// Send a merge patch, provided that the object is still at `version`.
+    Patch {
         /// The object.
         key: ObjectKey,
         /// The resource version that was planned from.
         version: String,
-        /// What to set and remove.
-        changes: AnnotationChanges,
+        /// The patch, for fields outside of what is applied.
+        patch: Value,
+    },
+    /// Evict a Pod, provided that it is still the same one and its disruption budget allows.
+    Evict {
+        /// Its name.
+        pod: String,
+        /// Its UID.
+        uid: String,
+    },
+    /// Delete a PersistentVolume, provided that it is still the same one, at `version`.
+    DeleteVolume {
+        /// Its name.
+        name: String,
+        /// Its UID.
+        uid: String,
+        /// The resource version that was planned from.
+        version: String,
     },
     /// Delete an object, provided that it is still the same one, at `version`.
     Delete {
@@ -31,15 +48,7 @@ pub enum Action {
         uid: String,
         /// The resource version that was planned from.
         version: String,
+        /// Don't wait for a kubelet to confirm that the Pod has stopped.
+        force: bool,
     },
-}
-
-impl Action {
-    /// The object that is written.
-    pub fn key(&self) -> &ObjectKey {
-        match self {
-            Self::Create(manifest) | Self::Update { manifest, .. } => &manifest.key,
-            Self::Annotate { key, .. } | Self::Delete { key, .. } => key,
-        }
-    }
 }

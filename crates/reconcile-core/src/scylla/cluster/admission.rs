@@ -1,92 +1,123 @@
 //! Which new member may start ScyllaDB next, and whether it founds the ring or joins it.
 
+use scylla_api::labels;
+
+use super::census::Census;
+use super::loss::Consent;
 use super::members::{Member, Racks};
 use super::pass::Pass;
-use super::ring;
-use crate::scylla::Kind;
-use crate::scylla::protocol::{Order, Standing, Task};
+use super::{cleanup, orders};
+use crate::scylla::protocol::{Order, Rebuild, Task, encode};
 use crate::scylla::view::{Disk, Phase};
 
-pub(super) fn admit_next(pass: &mut Pass, racks: &Racks) {
-    let mut order_is_out = false;
-    for member in racks.members() {
-        let Some(order) = member.order() else { continue };
-        order_is_out = true;
-        if let Some(why) = reason_to_withdraw(pass, member, order) {
-            let message = format!("Withdrew the order to member {}: {why}.", member.name);
-            set_order(pass, member, None, "OrderWithdrawn", message);
-        }
-    }
-    if order_is_out {
+/// An order, and the words for its event.
+type Admission = (Order, &'static str, &'static str);
+
+pub(super) fn admit_next<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent: &Consent) {
+    if orders::change_is_under_way(racks) {
         return;
     }
-    let Some((newcomer, volume)) = next_in_line(pass, racks) else { return };
-    let name = &newcomer.name;
-    let has_ring = racks.members().any(Member::is_joined);
-    if has_ring && pass.view(newcomer).is_ok_and(|view| view.disk == Disk::Joining) {
-        // The ring may list its host already, and then won't be whole until it is back.
-        let message = format!("Told member {name} to finish the join that it had begun.");
-        set_order(pass, newcomer, Some(Order::new(Task::Join, volume)), "MemberJoining", message);
-    } else if has_ring {
-        match check_no_other_is_starting(pass, racks, newcomer).and_then(|()| ring::check_whole(pass, racks))
-        {
-            Ok(()) => {
-                let message = format!("Told member {name} to join: every member sees the whole ring up.");
-                set_order(pass, newcomer, Some(Order::new(Task::Join, volume)), "MemberJoining", message);
-            }
-            Err(why) => pass.plan.wait("WaitingForRing", format!("Member {name} can't join yet: {why}.")),
-        }
-    } else {
-        match check_never_had_a_member(pass, racks, newcomer) {
-            Ok(()) => {
-                let message =
-                    format!("Told member {name} to found the ring: the cluster has never had a member.");
-                set_order(pass, newcomer, Some(Order::new(Task::Found, volume)), "RingFounding", message);
-            }
-            Err(why) => {
-                pass.plan.wait("WaitingForRing", format!("Member {name} can't found a new ring: {why}."))
-            }
-        }
-    }
-}
-
-fn reason_to_withdraw(pass: &mut Pass, member: &Member, order: &Order) -> Option<&'static str> {
-    if pass.look_up(&member.claim_key()).is_none_or(|claim| claim.uid != order.volume) {
-        Some("the volume that it was meant for is gone")
-    } else if !order.claimed && member.current_pod().is_none() {
-        // The ring may have changed by the time that it is back.
-        Some("its Pod went away before taking it up")
-    } else {
-        None
-    }
-}
-
-fn set_order(pass: &mut Pass, member: &Member, order: Option<Order>, reason: &'static str, message: String) {
-    if let Some(service) = member.service {
-        let changes = Order::annotations(order.as_ref());
-        pass.annotate(Kind::Service.named(&member.name), service.object, changes, reason, message);
-        pass.require_fresh_world();
-    }
-}
-
-fn is_newcomer(member: &Member) -> bool {
-    matches!(member.standing(), None | Some(Standing::Joining))
-}
-
-/// A member that waits for an order, with its claim's UID. One that had begun goes first.
-fn next_in_line<'r, 'w>(pass: &mut Pass, racks: &'r Racks<'w>) -> Option<(&'r Member<'w>, &'w str)> {
-    let waiting = racks.started().filter(|member| is_newcomer(member)).filter_map(|member| {
+    let newcomers =
+        racks.started().filter(|member| member.is_wanted && member.is_newcomer() && member.order().is_none());
+    let waiting = newcomers.filter_map(|member| {
         let view = pass.view(member).ok().filter(|view| view.phase == Phase::AwaitingOrder)?;
-        Some((view.disk == Disk::Empty, member, member.claim?.object.uid.as_str()))
+        Some((member, view.disk, &member.claim.filter(|claim| !claim.object.deleting)?.object.uid))
     });
-    waiting
-        .min_by_key(|(is_empty, member, _)| (*is_empty, member.ordinal))
-        .map(|(_, member, uid)| (member, uid))
+    let mut waiting: Vec<_> = waiting.collect();
+    waiting.sort_by_key(|(member, disk, _)| (*disk == Disk::Empty, member.ordinal));
+    let has_ring = racks.members().any(Member::is_joined);
+    for (member, disk, volume) in waiting {
+        let name = &member.name;
+        let admission = if has_ring {
+            check_may_join(pass, racks, consent, member, disk, volume)
+                .map_err(|why| format!("can't join yet: {why}"))
+        } else {
+            let founding = (
+                Order::new(Task::Found, volume),
+                "RingFounding",
+                "found the ring: the cluster has never had a member",
+            );
+            check_never_had_a_member(pass, racks, member)
+                .map(|()| founding)
+                .map_err(|why| format!("can't found a new ring: {why}"))
+        };
+        match admission {
+            Ok((order, reason, what)) => {
+                note_bans(pass, racks, &order.ignore);
+                if order.task == Task::Join {
+                    cleanup::mark_due(pass, racks);
+                }
+                return orders::give(pass, member, order, reason, format!("Told member {name} to {what}."));
+            }
+            Err(why) => pass.plan.wait("WaitingForRing", format!("Member {name} {why}.")),
+        }
+    }
+}
+
+fn check_may_join<'w>(
+    pass: &mut Pass<'w>,
+    racks: &Racks<'w>,
+    consent: &Consent,
+    member: &Member<'w>,
+    disk: Disk,
+    volume: &str,
+) -> Result<Admission, String> {
+    let census = Census::take(pass, racks);
+    let target =
+        member.rebuild().and_then(|rebuild| rebuild.host.as_deref()).filter(|host| census.lists(host));
+    if disk == Disk::Joining {
+        census.check_quiet()?;
+        if census.check_volume_is_out(member).is_ok() {
+            return Err("its last try failed, so it needs a new volume first".to_owned());
+        }
+        // The ring may list its host already, and then won't be whole until it is back.
+        let order = target
+            .map_or_else(|| Order::new(Task::Join, volume), |host| Order::about(Task::Replace, volume, host));
+        return Ok((order, "MemberJoining", "finish the join that it had begun"));
+    }
+    let Some(target) = target else {
+        check_no_other_is_starting(pass, racks, member)?;
+        census.check_whole()?;
+        return Ok((
+            Order::new(Task::Join, volume),
+            "MemberJoining",
+            "join: every member sees the whole ring up",
+        ));
+    };
+    if census.anyone_sees_up(target) {
+        return Err(format!("its peers still see the old host {target} up"));
+    }
+    let ignore = census.check_can_do_without(target, |other| consent.allows_ban(other))?;
+    Ok((
+        Order { ignore, ..Order::about(Task::Replace, volume, target) },
+        "MemberReplacing",
+        "take the place of its old host",
+    ))
+}
+
+/// A banned host can't return, so its replacement must go on even if its Node or its consent changes.
+pub(super) fn note_bans(pass: &mut Pass, racks: &Racks, hosts: &[String]) {
+    for member in racks
+        .members()
+        .filter(|member| !member.is_rebuilding() && !member.rebuild().is_some_and(|rebuild| rebuild.banned))
+    {
+        let Some((host, claim)) =
+            member.hosts().find(|host| hosts.iter().any(|banned| banned == host)).zip(member.claim)
+        else {
+            continue;
+        };
+        let is_retry = member.rebuild().is_some_and(|rebuild| rebuild.is_retry);
+        let rebuild =
+            Rebuild { volume: claim.object.uid.clone(), host: Some(host.to_owned()), banned: true, is_retry };
+        let message =
+            format!("Member {} is named as dead, which bans its host {host} for good.", member.name);
+        pass.annotate_service(member, [(labels::REBUILD, encode(&rebuild))].into(), "MemberBanned", message);
+    }
 }
 
 /// An unrecorded volume with data starts without an order, and may be a member on its way back.
 fn check_no_other_is_starting(pass: &mut Pass, racks: &Racks, newcomer: &Member) -> Result<(), String> {
-    let mut others = racks.started().filter(|member| member.name != newcomer.name && is_newcomer(member));
+    let mut others = racks.started().filter(|member| member.name != newcomer.name && member.is_newcomer());
     match others.find(|member| pass.view(member).is_ok_and(|view| view.disk == Disk::Data)) {
         Some(member) => Err(format!("member {} is still starting", member.name)),
         None => Ok(()),
@@ -96,7 +127,9 @@ fn check_no_other_is_starting(pass: &mut Pass, racks: &Racks, newcomer: &Member)
 /// No member may have a record, and every other volume of the cluster must be shown empty. One without a record may still hold a
 /// member: the Go operator left none, and neither does a restored snapshot.
 fn check_never_had_a_member(pass: &mut Pass, racks: &Racks, founder: &Member) -> Result<(), String> {
-    if let Some((claim, _)) = racks.stray_claims(pass.world).into_iter().find(|(_, claim)| claim.bound) {
+    if let Some((claim, _)) =
+        racks.stray_claims(pass.world).into_iter().find(|(_, claim)| claim.volume.is_some())
+    {
         return Err(format!(
             "claim {claim} may hold a member of an earlier one. Add that member to the spec, or delete the claim \
              to give up its data"

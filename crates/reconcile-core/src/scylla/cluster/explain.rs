@@ -1,13 +1,33 @@
 //! Words for each member that isn't where the spec wants it.
 
+use scylla_api::labels;
+
+use super::census::Census;
+use super::loss::replace_command;
 use super::members::{Member, Racks};
 use super::pass::Pass;
-use crate::scylla::protocol::Standing;
-use crate::scylla::view::Phase;
+use crate::scylla::protocol::{Order, Standing, Task};
+use crate::scylla::view::{Disk, Phase};
 
-pub(super) fn members(pass: &mut Pass, racks: &Racks) {
-    for member in racks.started() {
+pub(super) fn members<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
+    for member in racks.started().filter(|member| !member.is_retiring()) {
+        explain_order(pass, member);
         match racks.time_until_available(member) {
+            None if member.service.is_some_and(|service| service.in_maintenance) => {
+                let message = format!(
+                    "Member {} is unready for as long as its Service has the label {}.",
+                    member.name,
+                    labels::MAINTENANCE
+                );
+                pass.plan.wait("MemberInMaintenance", message);
+            }
+            None if has_left_unasked(pass, racks, member) => {
+                let (name, command) = (&member.name, replace_command(pass, member));
+                let message = format!(
+                    "Member {name} has left the ring. Scale it away, or have a new one join in its place with {command}."
+                );
+                pass.plan.problem("MemberLeft", message);
+            }
             None => explain_unready(pass, member),
             Some(left) if !left.is_zero() => {
                 let message =
@@ -26,8 +46,11 @@ pub(super) fn members(pass: &mut Pass, racks: &Racks) {
         let message = format!("Kubernetes has yet to take up the change to StatefulSet {}.", rack.set_name);
         pass.plan.wait("WaitingForStatefulSet", message);
     }
-    let outdated: Vec<_> =
-        racks.started().filter(|m| m.is_updated() == Some(false)).map(|m| m.name.as_str()).collect();
+    let outdated: Vec<_> = racks
+        .started()
+        .filter(|m| m.is_wanted && m.is_updated() == Some(false))
+        .map(|m| m.name.as_str())
+        .collect();
     if !outdated.is_empty() {
         let message = format!(
             "This release does not restart Pods for a changed spec. Delete these one at a time, each once the last \
@@ -50,8 +73,11 @@ pub(super) fn volumes(pass: &mut Pass, racks: &Racks) {
             } else {
                 continue;
             };
-            let remedy =
-                if claim.bound { "It is used as it is" } else { "It holds no data: delete it and the Pod" };
+            let remedy = if claim.volume.is_some() {
+                "It is used as it is"
+            } else {
+                "It holds no data: delete it and the Pod"
+            };
             let message =
                 format!("Claim {} {difference} than the spec says. {remedy}.", member.claim_key().name);
             pass.plan.problem("VolumeMismatch", message);
@@ -69,6 +95,48 @@ pub(super) fn volumes(pass: &mut Pass, racks: &Racks) {
     }
 }
 
+fn explain_order(pass: &mut Pass, member: &Member) {
+    let name = &member.name;
+    let doing = |order: &Order| match (order.task, order.host.as_deref().unwrap_or_default()) {
+        (Task::Decommission, _) => "leave the ring".to_owned(),
+        (Task::RemoveNode, host) => format!("remove host {host} from the ring"),
+        (Task::Replace, host) => format!("replace host {host}"),
+        (Task::Cleanup, _) => "clean up".to_owned(),
+        _ => "join the ring".to_owned(),
+    };
+    if let Some(refusal) = member.refusal() {
+        pass.plan.problem(
+            "OrderRefused",
+            format!("Member {name} could not {}: {}", doing(&refusal.order), refusal.message),
+        );
+    }
+    let Some(order) = member.order() else { return };
+    let (reason, then) = match order.task {
+        Task::Decommission if member.is_wanted => (
+            "MemberDecommissioning",
+            " It has begun, so it finishes, and then a fresh member joins in its place.",
+        ),
+        Task::Decommission => ("MemberDecommissioning", ""),
+        Task::RemoveNode => ("MemberRemoving", ""),
+        Task::Replace => ("MemberReplacing", ""),
+        Task::Cleanup => ("CleaningUp", ""),
+        _ => ("WaitingForMember", ""),
+    };
+    pass.plan.wait(reason, format!("Member {name} has an order to {}.{then}", doing(order)));
+}
+
+/// By hand, say. Its own word for it is lost if it restarted, so its peers are asked too.
+fn has_left_unasked<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, member: &Member<'w>) -> bool {
+    let is_unasked = member.is_wanted && member.order().is_none() && member.rebuild().is_none();
+    is_unasked
+        && (member.standing() == Some(Standing::Left)
+            || (member.is_joined()
+                && member.record().is_some_and(|record| {
+                    let census = Census::take(pass, racks).without(member);
+                    census.check_quiet().is_ok() && !census.lists(&record.host_id)
+                })))
+}
+
 fn explain_unready(pass: &mut Pass, member: &Member) {
     let name = &member.name;
     let mut quoting = |text: &str, object| match pass.warning(object) {
@@ -80,12 +148,12 @@ fn explain_unready(pass: &mut Pass, member: &Member) {
             ("WaitingForPod", quoting(&format!("Pod {name} does not exist yet."), set.object))
         }
         (None, _) => ("WaitingForPod", format!("Pod {name} is shutting down.")),
-        (Some(pod), _) if !pod.scheduled => {
+        (Some(pod), _) if pod.node.is_none() => {
             let text = format!(
                 "Pod {name} is not scheduled: {}",
                 pod.trouble.as_deref().unwrap_or("no Node is chosen yet.")
             );
-            let unbound = member.claim.filter(|claim| !claim.bound);
+            let unbound = member.claim.filter(|claim| claim.volume.is_none());
             (
                 "WaitingForScheduling",
                 unbound.map_or_else(|| text.clone(), |claim| quoting(&text, claim.object)),
@@ -114,23 +182,17 @@ fn explain_running(pass: &mut Pass, member: &Member, kubelet: Option<&str>) {
             );
         }
     };
-    let host = member.record().map_or("", |record| &record.host_id);
     let state = match view.phase {
+        Phase::DiskLost if view.disk == Disk::Empty => "has lost its data, so ScyllaDB is not started",
         Phase::DiskLost => {
+            let (host, command) =
+                (member.record().map_or("", |record| &record.host_id), replace_command(pass, member));
             let message = format!(
-                "Member {name} was host {host}, but its volume no longer holds that data, so it is kept out of service. \
-                 Restore the volume, or run `nodetool removenode {host}` on another member and then delete this \
-                 member's claim, Pod and Service."
+                "Member {name} is host {host}, but its volume holds another. Restore the volume, or give it up with {command}."
             );
-            return pass.plan.problem("DiskLost", message);
+            return pass.plan.problem("WrongVolume", message);
         }
-        Phase::Left => {
-            let message = format!(
-                "Member {name} (host {host}) has left the ring. To have a new member join in its place, delete its \
-                 claim, Pod and Service."
-            );
-            return pass.plan.problem("MemberLeft", message);
-        }
+        Phase::Left => "has left the ring",
         Phase::Preparing => "can't start ScyllaDB yet",
         Phase::AwaitingOrder => "waits for its turn to join",
         Phase::Booting => "is starting ScyllaDB",

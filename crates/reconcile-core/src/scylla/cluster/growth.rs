@@ -2,41 +2,41 @@
 //!
 //! A Pod alone changes nothing: its sidecar starts ScyllaDB on an empty disk only when ordered to.
 
-use super::Action;
-use super::members::{RackState, Racks};
+use super::census::Census;
+use super::members::{Member, RackState, Racks};
+use super::orders;
 use super::pass::Pass;
-use super::ring;
 use crate::scylla::Kind;
+use crate::scylla::view::{Disk, Phase};
 
 /// The replicas for each of `racks.all`. Members with data start together, and empty ones in turn.
-pub(super) fn size_racks(pass: &mut Pass, racks: &Racks, may_grow: bool) -> Vec<u32> {
-    let mut replicas: Vec<_> =
-        racks.all.iter().map(|rack| rack.replicas().max(members_with_data(rack))).collect();
-    report_shrinking(pass, racks);
+pub(super) fn size_racks<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, may_grow: bool) -> Vec<u32> {
+    let mut replicas: Vec<_> = racks.all.iter().map(present_members).collect();
     // Claims that were restored by hand may lack our labels, and so be in no cache.
     for (rack, &count) in racks.all.iter().zip(&replicas) {
-        for member in rack.members.iter().take(count as usize + 1) {
+        for member in rack.members.iter().take(count as usize + 1).filter(|member| member.claim.is_none()) {
             pass.look_up(&member.claim_key());
         }
     }
 
     // The smallest rack goes first, which keeps data balanced at every step.
     let short = racks.all.iter().enumerate().filter(|(index, rack)| replicas[*index] < rack.wanted());
-    let Some((index, rack)) = short.min_by_key(|(index, _)| replicas[*index]) else {
+    let next = short.filter_map(|(index, rack)| Some((index, rack.members.get(replicas[index] as usize)?)));
+    let Some((index, next)) =
+        next.min_by_key(|(_, next)| next.ordinal).filter(|(_, next)| !next.is_retiring())
+    else {
         return replicas;
     };
     let mut placed =
         racks.all.iter().zip(&replicas).flat_map(|(rack, count)| rack.members.iter().take(*count as usize));
-    let Some(next) = rack.members.get(replicas[index] as usize) else {
-        return replicas;
-    };
+    let is_settled = |member: &Member| member.is_retiring() || (member.is_joined() && !member.is_doomed());
     if !may_grow {
         pass.plan.wait(
             "WaitingForConfig",
             format!("Member {} is not added until its config can be read.", next.name),
         );
-    } else if placed.all(|member| member.is_joined()) {
-        match ring::check_whole(pass, racks) {
+    } else if placed.all(is_settled) && !orders::change_is_under_way(racks) {
+        match Census::take(pass, racks).check_whole() {
             Ok(()) => replicas[index] += 1,
             Err(why) => {
                 pass.plan.wait("WaitingForRing", format!("Member {} is not added yet: {why}.", next.name))
@@ -46,40 +46,31 @@ pub(super) fn size_racks(pass: &mut Pass, racks: &Racks, may_grow: bool) -> Vec<
     replicas
 }
 
-fn members_with_data(rack: &RackState) -> u32 {
-    rack.members.iter().rfind(|member| member.may_have_data()).map_or(0, |member| member.ordinal + 1)
+/// A member loses its Pod only by being retired. If it loses it otherwise, it gets it back.
+fn present_members(rack: &RackState) -> u32 {
+    let is_ours = |member: &Member| member.is_wanted || member.service.is_some();
+    let stays = |member: &&Member| {
+        !member.is_retiring() && (member.is_started() || (is_ours(member) && member.may_have_data()))
+    };
+    rack.members.iter().rfind(stays).map_or(0, |member| member.ordinal + 1)
 }
 
-fn report_shrinking(pass: &mut Pass, racks: &Racks) {
-    for rack in &racks.all {
-        let (name, has, wants) = (rack.name, rack.replicas(), rack.wanted());
-        if rack.spec.is_none() {
-            let message =
-                format!("Rack {name} has left the spec, but this release can't remove racks. Put it back.");
-            pass.plan.problem("NotImplemented", message);
-        } else if wants < has {
-            let message = format!(
-                "Rack {name} has {has} members and the spec asks for {wants}, but this release can't remove \
-                 members. Set members back to {has}."
-            );
-            pass.plan.problem("NotImplemented", message);
-        }
-    }
-}
-
-/// A Pod that never ran, for a bad image or affinity, would otherwise outlast the fix.
+/// A Pod that can't start ScyllaDB, for a bad image, affinity or flag, would otherwise outlast the fix.
 pub(super) fn renew_unstarted_pods(pass: &mut Pass, racks: &Racks) {
-    for member in racks.started().filter(|member| member.is_updated() == Some(false)) {
-        if let Some(pod) = member.current_pod().filter(|pod| !pod.has_run) {
-            let (uid, version) = (pod.object.uid.clone(), pod.object.version.clone());
-            let message =
-                format!("Deleted Pod {}, which never started, so that it gets the new spec.", member.name);
-            pass.plan.act(
-                Action::Delete { key: Kind::Pod.named(&member.name), uid, version },
+    for member in
+        racks.started().filter(|member| member.is_updated() == Some(false) && member.order().is_none())
+    {
+        let Some(pod) = member.current_pod() else { continue };
+        let mut waits_empty = || {
+            pass.view(member).is_ok_and(|view| view.phase == Phase::AwaitingOrder && view.disk == Disk::Empty)
+        };
+        if !pod.has_run || (!member.is_ready() && waits_empty()) {
+            pass.delete(
+                Kind::Pod.named(&member.name),
+                pod.object,
                 "PodRenewed",
-                message,
+                "which runs no database, so that it gets the new spec",
             );
-            pass.require_fresh_world();
         }
     }
 }

@@ -9,15 +9,17 @@ use scylla_api::names;
 use scylla_api::v1::Rack;
 
 use super::World;
-use super::pass::Pass;
+use super::pass::{Pass, annotation};
 use crate::scylla::build::Blueprint;
 use crate::scylla::observed::{Claim, Object, Pod, Service, StatefulSet};
-use crate::scylla::protocol::{HostRecord, Order, Standing};
+use crate::scylla::protocol::{HostRecord, Order, Rebuild, Refusal, Standing, Task};
 use crate::scylla::{Kind, ObjectKey};
 use crate::{Pairing, diff_by_key};
 
 /// Bounds the work that a hand-scaled StatefulSet can cause.
 const MAX_SURVEYED_MEMBERS: u32 = 10_000;
+
+const DEFAULT_LOSS_GRACE: Duration = Duration::from_secs(300);
 
 /// An object together with the facts of its kind.
 pub(super) struct Found<'w, T> {
@@ -49,6 +51,9 @@ fn find<'w, T>(world: &'w World, key: &ObjectKey, detail: fn(&Object) -> Option<
 pub(super) struct Member<'w> {
     pub name: String,
     pub ordinal: u32,
+    /// Whether the spec has it.
+    pub is_wanted: bool,
+    claim_name: String,
     pub service: Option<Found<'w, Service>>,
     pub pod: Option<Found<'w, Pod>>,
     pub claim: Option<Found<'w, Claim>>,
@@ -57,7 +62,7 @@ pub(super) struct Member<'w> {
 
 impl<'w> Member<'w> {
     pub fn claim_key(&self) -> ObjectKey {
-        Kind::PersistentVolumeClaim.named(names::claim(&self.name))
+        Kind::PersistentVolumeClaim.named(&self.claim_name)
     }
 
     /// Whether its StatefulSet counts it among the replicas.
@@ -68,9 +73,7 @@ impl<'w> Member<'w> {
     /// Its Pod, unless that is on its way out or was left by an earlier StatefulSet.
     pub fn current_pod(&self) -> Option<Found<'w, Pod>> {
         let set_uid = &self.set?.object.uid;
-        self.pod.filter(|pod| {
-            !pod.object.deleting && pod.object.controller.as_ref().is_some_and(|c| c.uid == *set_uid)
-        })
+        self.pod.filter(|pod| !pod.object.deleting && pod.object.is_controlled_by(set_uid))
     }
 
     pub fn record(&self) -> Option<&'w HostRecord> {
@@ -81,7 +84,53 @@ impl<'w> Member<'w> {
     }
 
     pub fn standing(&self) -> Option<Standing> {
-        self.record().map(|record| record.standing)
+        let is_of_new_volume = |record: &HostRecord| {
+            record.volume.is_some() && record.volume.as_ref() == self.claim.map(|claim| &claim.object.uid)
+        };
+        match self.record() {
+            _ if self.is_retiring() => Some(Standing::Left),
+            Some(record) if self.is_rebuilding() && !is_of_new_volume(record) => None,
+            record => record.map(|record| record.standing),
+        }
+    }
+
+    pub fn is_newcomer(&self) -> bool {
+        matches!(self.standing(), None | Some(Standing::Joining))
+    }
+
+    /// The hosts that the ring may have for it: the one that it is to replace, and its own.
+    pub fn hosts(&self) -> impl Iterator<Item = &'w str> + use<'w> {
+        let target = self.rebuild().and_then(|rebuild| rebuild.host.as_deref());
+        target.into_iter().chain(self.record().map(|record| record.host_id.as_str()))
+    }
+
+    pub fn is_retiring(&self) -> bool {
+        self.order().is_some_and(|order| order.task == Task::Retire)
+    }
+
+    pub fn rebuild(&self) -> Option<&'w Rebuild> {
+        self.service?.rebuild.as_ref()
+    }
+
+    /// Its claim has been deleted for a replacement, and a Pod still holds it.
+    pub fn is_doomed(&self) -> bool {
+        self.rebuild()
+            .zip(self.claim)
+            .is_some_and(|(rebuild, claim)| claim.object.uid == rebuild.volume && claim.object.deleting)
+    }
+
+    /// Its old volume is gone, and its replacement isn't finished.
+    pub fn is_rebuilding(&self) -> bool {
+        self.rebuild()
+            .is_some_and(|rebuild| self.claim.is_none_or(|claim| claim.object.uid != rebuild.volume))
+    }
+
+    pub fn refusal(&self) -> Option<&'w Refusal> {
+        self.service?.refusal.as_ref()
+    }
+
+    pub fn needs_cleanup(&self) -> bool {
+        self.is_joined() && self.service.is_some_and(|service| service.cleanup_due)
     }
 
     pub fn is_joined(&self) -> bool {
@@ -93,7 +142,7 @@ impl<'w> Member<'w> {
     }
 
     pub fn may_have_data(&self) -> bool {
-        self.record().is_some() || self.claim.is_some_and(|claim| claim.bound)
+        self.record().is_some() || self.claim.is_some_and(|claim| claim.volume.is_some())
     }
 
     pub fn is_ready(&self) -> bool {
@@ -112,7 +161,7 @@ pub(super) struct RackState<'w> {
     /// Absent if the rack has left the spec, or the spec is unusable.
     pub spec: Option<&'w Rack>,
     pub set: Option<Found<'w, StatefulSet>>,
-    /// All that are wanted or started, by ordinal.
+    /// All that are wanted, started or not yet removed, by ordinal.
     pub members: Vec<Member<'w>>,
 }
 
@@ -122,17 +171,29 @@ impl<'w> RackState<'w> {
         let mut rack = Self { name, set_name, spec, set, members: Vec::new() };
         let member = |ordinal| {
             let name = names::member(&rack.set_name, ordinal);
+            let claim_name = names::claim(&name);
             Member {
+                is_wanted: ordinal < rack.wanted(),
                 service: find(world, &Kind::Service.named(&name), Object::service),
                 pod: find(world, &Kind::Pod.named(&name), Object::pod),
-                claim: find(world, &Kind::PersistentVolumeClaim.named(names::claim(&name)), Object::claim),
+                claim: find(world, &Kind::PersistentVolumeClaim.named(&claim_name), Object::claim),
+                claim_name,
                 name,
                 ordinal,
                 set,
             }
         };
-        rack.members =
-            (0..rack.wanted().max(rack.replicas()).min(MAX_SURVEYED_MEMBERS)).map(member).collect();
+        // A member is there for as long as its Service is.
+        let services = world
+            .objects
+            .range(Kind::Service.named(&rack.set_name)..)
+            .take_while(|(key, _)| key.kind == Kind::Service && key.name.starts_with(&rack.set_name));
+        let ordinals = services.filter_map(|(key, service)| {
+            let ordinal: u32 = key.name.strip_prefix(&rack.set_name)?.strip_prefix('-')?.parse().ok()?;
+            ordinal.checked_add(1).filter(|_| service.is_controlled_by(&world.cluster.uid))
+        });
+        let count = ordinals.chain([rack.wanted(), rack.replicas()]).max().unwrap_or_default();
+        rack.members = (0..count.min(MAX_SURVEYED_MEMBERS)).map(member).collect();
         rack
     }
 
@@ -148,25 +209,22 @@ impl<'w> RackState<'w> {
 pub(super) struct Racks<'w> {
     /// Those of the spec, in its order, and then those that only have a StatefulSet.
     pub all: Vec<RackState<'w>>,
+    pub replaces_lost_members: bool,
+    pub loss_grace: Duration,
+    pub may_under_replicate: bool,
     min_ready: SignedDuration,
     now: Timestamp,
 }
 
 impl<'w> Racks<'w> {
-    pub fn survey(world: &'w World, blueprint: Blueprint<'w>) -> Self {
-        let declared =
-            blueprint.spec.datacenter.racks.iter().map(|rack| (blueprint.stateful_set_name(rack), rack));
-        Self::survey_declared(world, declared.collect(), blueprint.min_ready_seconds())
-    }
-
-    pub fn survey_declared(
-        world: &'w World,
-        declared: Vec<(String, &'w Rack)>,
-        min_ready_seconds: i32,
-    ) -> Self {
+    /// Without a blueprint, the racks are those that have StatefulSets.
+    pub fn survey(world: &'w World, blueprint: Option<Blueprint<'w>>) -> Self {
+        let declared = blueprint.iter().flat_map(|plan| {
+            plan.spec.datacenter.racks.iter().map(|rack| (plan.stateful_set_name(rack), rack))
+        });
         let sets = world.objects.iter().filter_map(|(key, object)| {
-            let is_ours = object.controller.as_ref().is_some_and(|owner| owner.uid == world.cluster.uid);
-            Some((key.name.clone(), object.stateful_set().filter(|_| is_ours)?))
+            let set = object.stateful_set().filter(|_| object.is_controlled_by(&world.cluster.uid))?;
+            Some((key.name.clone(), set))
         });
         let all = diff_by_key(declared, sets, |d| d.0.clone(), |o| o.0.clone())
             .into_iter()
@@ -177,7 +235,15 @@ impl<'w> Racks<'w> {
                 Pairing::Extra((name, set)) => RackState::survey(world, &set.rack, name, None),
             })
             .collect();
-        Self { all, min_ready: SignedDuration::from_secs(min_ready_seconds.into()), now: world.now }
+        let grace = blueprint.and_then(|plan| plan.spec.orphaned_node_grace_period_seconds?.try_into().ok());
+        Self {
+            all,
+            replaces_lost_members: blueprint.is_some_and(|plan| plan.spec.automatic_orphaned_node_cleanup),
+            loss_grace: grace.map_or(DEFAULT_LOSS_GRACE, Duration::from_secs),
+            may_under_replicate: world.cluster.may_under_replicate,
+            min_ready: SignedDuration::from_secs(blueprint.map_or(0, |plan| plan.min_ready_seconds()).into()),
+            now: world.now,
+        }
     }
 
     pub fn members(&self) -> impl Iterator<Item = &Member<'w>> {
@@ -216,9 +282,16 @@ pub(super) fn record_hosts_on_claims(pass: &mut Pass, racks: &Racks) {
         else {
             continue;
         };
-        if record.volume.as_ref() == Some(&claim.object.uid) && claim.record.as_ref() != Some(record) {
+        if record.volume.as_ref() == Some(&claim.object.uid)
+            && claim.record.as_ref() != Some(record)
+            && !claim.object.deleting
+        {
             let message = format!("Recorded host {} on claim {}.", record.host_id, member.claim_key().name);
-            pass.annotate(member.claim_key(), claim.object, record.annotations(), "HostRecorded", message);
+            pass.plan.act(
+                annotation(member.claim_key(), claim.object, record.annotations()),
+                "HostRecorded",
+                message,
+            );
         }
     }
 }

@@ -6,14 +6,22 @@
 
 mod action;
 mod admission;
+mod census;
+mod cleanup;
+mod dead_volumes;
 mod explain;
 mod growth;
+mod loss;
 mod members;
 mod objects;
+mod orders;
 mod pass;
-mod ring;
+mod removal;
+mod replacement;
 mod status;
 mod task_news;
+mod teardown;
+mod topology;
 mod unsupported;
 mod user_config;
 mod world;
@@ -49,7 +57,7 @@ pub fn plan(world: &World) -> Outcome {
     pass.finish()
 }
 
-fn plan_valid(pass: &mut Pass, blueprint: Blueprint) {
+fn plan_valid<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>) {
     if unsupported::report(pass, blueprint).is_break() {
         return;
     }
@@ -57,15 +65,19 @@ fn plan_valid(pass: &mut Pass, blueprint: Blueprint) {
     if pass.has_questions() {
         return;
     }
-    let racks = Racks::survey(pass.world, blueprint);
+    let racks = Racks::survey(pass.world, Some(blueprint));
     members::record_hosts_on_claims(pass, &racks);
     let replicas = growth::size_racks(pass, &racks, configs.are_usable);
-    let manifests = objects::desired(pass, blueprint, &racks, &replicas, configs);
-    if objects::sync(pass, &racks, manifests).is_break() {
+    let wanted = objects::desired(pass, blueprint, &racks, &replicas, configs);
+    if objects::sync(pass, &racks, wanted).is_break() {
         return;
     }
-    admission::admit_next(pass, &racks);
-    growth::renew_unstarted_pods(pass, &racks);
+    topology::advance(pass, &racks);
+    if pass.plan.steps.is_empty() {
+        growth::renew_unstarted_pods(pass, &racks);
+        teardown::racks(pass, &racks);
+        dead_volumes::sweep(pass, &racks);
+    }
     explain::members(pass, &racks);
     explain::volumes(pass, &racks);
 }

@@ -1,13 +1,16 @@
 //! Which objects a cluster should have, and the steps that bring them in line.
 
 use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::ControlFlow;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use scylla_api::labels;
+use scylla_api::{labels, names};
+use serde_json::json;
 
 use super::Action;
-use super::members::Racks;
+use super::members::{RackState, Racks};
 use super::pass::Pass;
 use super::user_config::UserConfigs;
 use crate::scylla::build::{Blueprint, RackShape};
@@ -15,51 +18,115 @@ use crate::scylla::observed::{Cluster, Object};
 use crate::scylla::protocol::{Roster, RosterEntry};
 use crate::scylla::{Kind, Manifest, ObjectKey};
 
-/// In the order in which to apply them: whatever a Pod needs comes before its StatefulSet.
-pub(super) fn desired(
-    pass: &mut Pass,
-    blueprint: Blueprint,
-    racks: &Racks,
-    replicas: &[u32],
-    configs: UserConfigs,
-) -> Vec<Manifest> {
-    let mut member_names: Vec<_> = racks.members().map(|member| member.name.clone()).collect();
-    member_names.sort();
-    let mut manifests = vec![
-        blueprint.service_account(),
-        blueprint.role(&member_names),
-        blueprint.role_binding(),
-        blueprint.auth_token(&configs.token),
-        blueprint.managed_agent_config(),
-        blueprint.client_service(),
-        blueprint.disruption_budget(),
-    ];
-    manifests.extend(configs.copies);
+/// An object that should exist. Its manifest is built only if the object isn't known to match it.
+pub(super) struct Wanted<'a> {
+    key: ObjectKey,
+    /// A hash of all that the manifest is built from.
+    inputs: u64,
+    build: Box<dyn FnOnce() -> Manifest + 'a>,
+}
 
-    let mut sets = Vec::new();
+impl<'a> Wanted<'a> {
+    /// `inputs` is whatever `build` reads, beyond the ScyllaCluster and the live object.
+    pub fn new(
+        blueprint: Blueprint,
+        key: ObjectKey,
+        inputs: impl Hash,
+        build: impl FnOnce() -> Manifest + 'a,
+    ) -> Self {
+        let mut hasher = DefaultHasher::new();
+        (blueprint.cluster.inputs, inputs).hash(&mut hasher);
+        Self { key, inputs: hasher.finish(), build: Box::new(build) }
+    }
+}
+
+/// In the order in which to apply them: whatever a Pod needs comes before its StatefulSet.
+pub(super) fn desired<'a, 'w: 'a>(
+    pass: &mut Pass<'w>,
+    blueprint: Blueprint<'a>,
+    racks: &'a Racks<'w>,
+    replicas: &[u32],
+    configs: UserConfigs<'a>,
+) -> Vec<Wanted<'a>> {
+    let (cluster, UserConfigs { copies, are_usable, token }) = (blueprint.name(), configs);
+    let mut members: Vec<_> = racks.members().map(|member| member.name.clone()).collect();
+    members.sort();
+    let plain = |key, build: fn(&Blueprint<'a>) -> Manifest| {
+        Wanted::new(blueprint, key, (), move || build(&blueprint))
+    };
+    let account = names::member_account(cluster);
+    let mut wanted = vec![
+        plain(Kind::ServiceAccount.named(&account), Blueprint::service_account),
+        Wanted::new(blueprint, Kind::Role.named(&account), members.clone(), move || blueprint.role(&members)),
+        plain(Kind::RoleBinding.named(&account), Blueprint::role_binding),
+        Wanted::new(blueprint, Kind::Secret.named(names::auth_token(cluster)), token.clone(), move || {
+            blueprint.auth_token(&token)
+        }),
+        plain(Kind::ConfigMap.named(names::managed_agent_config(cluster)), Blueprint::managed_agent_config),
+        plain(Kind::Service.named(names::client_service(cluster)), Blueprint::client_service),
+        plain(Kind::PodDisruptionBudget.named(cluster), Blueprint::disruption_budget),
+    ];
+    wanted.extend(copies);
+
+    let roster = roster(racks);
+    let mut last = vec![Wanted::new(
+        blueprint,
+        Kind::ConfigMap.named(names::managed_config(cluster)),
+        roster.clone(),
+        move || blueprint.managed_config(&roster),
+    )];
     let mut all_have_addresses = true;
     for ((rack, &replicas), ordinal) in racks.all.iter().zip(replicas).zip(rack_ordinals(racks)) {
-        let Some(spec) = rack.spec else { continue };
-        manifests.push(blueprint.snitch_config(spec));
         for member in rack.members.iter().take(replicas as usize) {
-            manifests.push(blueprint.member_service(spec, &member.name));
+            wanted.push(Wanted::new(blueprint, Kind::Service.named(&member.name), (), move || {
+                blueprint.member_service(rack.name, &member.name)
+            }));
             all_have_addresses &= member.service.is_some();
         }
+        let Some(spec) = rack.spec else {
+            resize_removed_rack(pass, rack, replicas);
+            continue;
+        };
+        wanted.push(Wanted::new(
+            blueprint,
+            Kind::ConfigMap.named(names::snitch_config(cluster, rack.name)),
+            (),
+            move || blueprint.snitch_config(spec),
+        ));
         // A member that started without the user's config might run without authentication.
-        if configs.are_usable || replicas == rack.replicas() {
-            let live = rack.set.map(|set| *set);
-            let shape = RackShape { ordinal, replicas, live, sidecar_image: &pass.world.sidecar_image };
-            sets.push(blueprint.stateful_set(spec, &shape));
+        if are_usable || replicas <= rack.replicas() {
+            let shape = RackShape {
+                ordinal,
+                replicas,
+                live: rack.set.map(|set| *set),
+                sidecar_image: &pass.world.sidecar_image,
+            };
+            let inputs = (ordinal, replicas, shape.sidecar_image);
+            last.push(Wanted::new(blueprint, Kind::StatefulSet.named(&rack.set_name), inputs, move || {
+                blueprint.stateful_set(spec, &shape)
+            }));
         }
     }
     // Members take their seeds from the roster, so none starts before all addresses are in it.
-    let last = std::iter::once(blueprint.managed_config(&roster(racks))).chain(sets);
     if all_have_addresses {
-        manifests.extend(last);
+        wanted.extend(last);
     } else {
-        last.for_each(|manifest| _ = pass.look_up(&manifest.key));
+        last.iter().for_each(|later| _ = pass.look_up(&later.key));
     }
-    manifests
+    wanted
+}
+
+/// There is no spec to build its StatefulSet from.
+fn resize_removed_rack(pass: &mut Pass, rack: &RackState, replicas: u32) {
+    if let Some(set) = rack.set.filter(|set| set.replicas != replicas) {
+        let (key, version) = (Kind::StatefulSet.named(&rack.set_name), set.object.version.clone());
+        let message = format!("Scaled {key} from {} to {replicas} Pods.", set.replicas);
+        pass.act_afresh(
+            Action::Patch { key, version, patch: json!({"spec": {"replicas": replicas}}) },
+            "RackScaled",
+            message,
+        );
+    }
 }
 
 /// A rack keeps the ordinal that its Pods carry, so that reordering racks changes no Pod.
@@ -85,14 +152,17 @@ fn roster(racks: &Racks) -> Roster {
 
 /// Plans the applies. Breaks if there are any, or a name is not ours to use: what follows assumes
 /// that the objects are in place.
-pub(super) fn sync(pass: &mut Pass, racks: &Racks, manifests: Vec<Manifest>) -> ControlFlow<()> {
+pub(super) fn sync(pass: &mut Pass, racks: &Racks, wanted: Vec<Wanted>) -> ControlFlow<()> {
     let world = pass.world;
-    let found: Vec<_> = manifests.iter().map(|manifest| pass.look_up(&manifest.key)).collect();
+    let found: Vec<_> = wanted.iter().map(|object| pass.look_up(&object.key)).collect();
     let mut all_ours = true;
     for (key, object) in &world.objects {
         all_ours &= match key.kind {
             Kind::Pod | Kind::PersistentVolumeClaim => true,
-            _ => check_ours(pass, &world.cluster, key, object),
+            _ if object.is_controlled_by(&world.cluster.uid) => true,
+            _ => {
+                check_ours(pass, &world.cluster, key, object, wanted.iter().any(|wanted| wanted.key == *key))
+            }
         };
     }
     for (member, claim) in racks.members().filter_map(|member| Some((member, member.claim?))) {
@@ -106,13 +176,19 @@ pub(super) fn sync(pass: &mut Pass, racks: &Racks, manifests: Vec<Manifest>) -> 
         return ControlFlow::Break(());
     }
     let earlier_steps = pass.plan.steps.len();
-    for (manifest, object) in manifests.into_iter().zip(found) {
-        plan_apply(pass, manifest, object);
+    for (wanted, object) in wanted.into_iter().zip(found) {
+        if pass.has_questions() {
+            // This plan will be thrown away, so nothing is built for it.
+            return ControlFlow::Break(());
+        }
+        if object.is_none_or(|object| object.matches_inputs.load(Ordering::Relaxed) != wanted.inputs) {
+            plan_apply(pass, (wanted.build)(), object, wanted.inputs);
+        }
     }
     if pass.plan.steps.len() > earlier_steps { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
 }
 
-fn plan_apply(pass: &mut Pass, manifest: Manifest, object: Option<&Object>) {
+fn plan_apply(pass: &mut Pass, manifest: Manifest, object: Option<&Object>, inputs: u64) {
     let key = manifest.key.clone();
     let Some(object) = object else {
         return pass.plan.act(Action::Create(manifest), "Created", format!("Created {key}."));
@@ -135,16 +211,17 @@ fn plan_apply(pass: &mut Pass, manifest: Manifest, object: Option<&Object>) {
         None if !object.owned.cover(&manifest.body) => {
             ("Restored", format!("Restored {key}, which someone had edited."))
         }
-        None => return,
+        None => return object.matches_inputs.store(inputs, Ordering::Relaxed),
     };
-    pass.plan.act(Action::Update { manifest, version: object.version.clone() }, reason, message);
+    let shrinks = resized.is_some_and(|(set, replicas)| replicas < u64::from(set.replicas));
+    let action = Action::Update { manifest, version: object.version.clone() };
+    if shrinks { pass.act_afresh(action, reason, message) } else { pass.plan.act(action, reason, message) }
 }
 
 /// Says why not, if not. An object with our labels and no owner was orphaned, and is ours again.
-fn check_ours(pass: &mut Pass, cluster: &Cluster, key: &ObjectKey, object: &Object) -> bool {
+fn check_ours(pass: &mut Pass, cluster: &Cluster, key: &ObjectKey, object: &Object, is_needed: bool) -> bool {
     let is_labelled = object.cluster.as_ref() == Some(&cluster.name);
     match &object.controller {
-        Some(owner) if owner.uid == cluster.uid => return true,
         None if is_labelled => return true,
         Some(owner) if owner.kind == "ScyllaCluster" && owner.name == cluster.name => {
             let message = "Kubernetes is still removing the objects of an earlier cluster with this name.";
@@ -155,7 +232,7 @@ fn check_ours(pass: &mut Pass, cluster: &Cluster, key: &ObjectKey, object: &Obje
             pass.plan.problem("ControlledByGoOperator", message);
         }
         // Copied labels, on something that we don't need.
-        Some(_) if is_labelled && !pass.was_looked_up(key) => return true,
+        Some(_) if is_labelled && !is_needed => return true,
         Some(owner) => report_collision(pass, key, &format!("belongs to {} {}", owner.kind, owner.name)),
         None => report_collision(pass, key, "was not made for this cluster"),
     }

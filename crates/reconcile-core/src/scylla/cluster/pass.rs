@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use serde_json::Value;
+use jiff::Timestamp;
+use serde_json::{Value, json};
 
 use super::members::Member;
 use super::world::Freshness;
 use super::{Action, Outcome, Question, World};
 use crate::Plan;
-use crate::scylla::ObjectKey;
-use crate::scylla::observed::Object;
+use crate::scylla::observed::{Node, NodeQuery, Object, Volume};
 use crate::scylla::protocol::AnnotationChanges;
 use crate::scylla::view::NodeView;
+use crate::scylla::{Kind, ObjectKey};
 
 const QUICKEST_POLL: Duration = Duration::from_millis(500);
 const SLOWEST_POLL: Duration = Duration::from_secs(15);
@@ -23,7 +24,6 @@ pub(super) struct Pass<'w> {
     pub world: &'w World,
     pub plan: Plan<Action>,
     questions: BTreeSet<Question>,
-    needed: BTreeSet<ObjectKey>,
     required: Freshness,
     /// Whether the plan rests on something that no watch reports.
     polls: bool,
@@ -35,7 +35,7 @@ impl<'w> Pass<'w> {
             world,
             plan: Plan::default(),
             questions: BTreeSet::new(),
-            needed: BTreeSet::new(),
+
             required: Freshness::Cached,
             polls: false,
         }
@@ -45,23 +45,13 @@ impl<'w> Pass<'w> {
         !self.questions.is_empty()
     }
 
-    /// For steps whose safety rests on other objects than the one that they write.
-    pub fn require_fresh_world(&mut self) {
-        self.required = Freshness::Everything;
-    }
-
     /// An object by name, whatever its labels.
     pub fn look_up(&mut self, key: &ObjectKey) -> Option<&'w Object> {
         let found = self.world.objects.get(key);
         if found.is_none() && !self.world.looked_up.contains(key) {
             self.questions.insert(Question::Object(key.clone()));
         }
-        self.needed.insert(key.clone());
         found.map(AsRef::as_ref)
-    }
-
-    pub fn was_looked_up(&self, key: &ObjectKey) -> bool {
-        self.needed.contains(key)
     }
 
     pub fn user_config(&mut self, key: &ObjectKey) -> Option<&'w Value> {
@@ -98,15 +88,59 @@ impl<'w> Pass<'w> {
         answer?.as_deref()
     }
 
-    pub fn annotate(
+    pub fn volume(&mut self, name: &str) -> Option<&'w Volume> {
+        let answer = self.world.volumes.get(name);
+        if answer.is_none() {
+            self.questions.insert(Question::Volume(name.to_owned()));
+        }
+        answer?.as_ref()
+    }
+
+    pub fn node(&mut self, query: &NodeQuery) -> Option<&'w Node> {
+        let answer = self.world.nodes.get(query);
+        if answer.is_none() {
+            self.questions.insert(Question::Node(query.clone()));
+        }
+        answer?.as_ref()
+    }
+
+    /// What is left of `period` after `start`, if anything. The planner runs again when it is over.
+    pub fn time_left(&mut self, start: Timestamp, period: Duration) -> Option<Duration> {
+        let passed = self.world.now.duration_since(start).try_into().unwrap_or_default();
+        let left = Some(period.saturating_sub(passed)).filter(|left| !left.is_zero())?;
+        self.plan.recheck_within(left);
+        Some(left)
+    }
+
+    /// For a step whose safety rests on other objects than the one that it writes.
+    pub fn act_afresh(&mut self, action: Action, reason: &'static str, message: String) {
+        self.plan.act(action, reason, message);
+        self.required = Freshness::Everything;
+    }
+
+    pub fn annotate_service(
         &mut self,
-        key: ObjectKey,
-        object: &Object,
+        member: &Member,
         changes: AnnotationChanges,
         reason: &'static str,
         message: String,
     ) {
-        self.plan.act(Action::Annotate { key, version: object.version.clone(), changes }, reason, message);
+        if let Some(service) = member.service {
+            self.act_afresh(
+                annotation(Kind::Service.named(&member.name), service.object, changes),
+                reason,
+                message,
+            );
+        }
+    }
+
+    /// `why` completes "Deleted Pod x, ...".
+    pub fn delete(&mut self, key: ObjectKey, object: &Object, reason: &'static str, why: &str) {
+        if !object.deleting {
+            let (message, uid, version) =
+                (format!("Deleted {key}, {why}."), object.uid.clone(), object.version.clone());
+            self.act_afresh(Action::Delete { key, uid, version, force: false }, reason, message);
+        }
     }
 
     pub fn finish(mut self) -> Outcome {
@@ -125,6 +159,14 @@ impl<'w> Pass<'w> {
             self.plan.recheck_within(poll_interval(self.world));
         }
         Outcome::Decided(self.plan)
+    }
+}
+
+pub(super) fn annotation(key: ObjectKey, object: &Object, changes: AnnotationChanges) -> Action {
+    Action::Patch {
+        key,
+        version: object.version.clone(),
+        patch: json!({"metadata": {"annotations": changes}}),
     }
 }
 

@@ -5,7 +5,8 @@ use serde_json::{Map, Value, json};
 use super::members::{Member, RackState, Racks};
 use super::task_news::TaskNews;
 use super::{Action, World};
-use crate::scylla::build::Blueprint;
+use crate::scylla::build::{Blueprint, drop_nulls};
+use crate::scylla::protocol::{Standing, Task};
 use crate::{Condition, Note, Plan};
 
 /// What to tell the user after a reconcile.
@@ -26,10 +27,7 @@ pub fn report(world: &World, plan: &Plan<Action>, failure: Option<Note>) -> Repo
     if cluster.deleting {
         return Report::default();
     }
-    let racks = match &cluster.spec {
-        Ok(valid) => Racks::survey(world, Blueprint::new(cluster, valid)),
-        Err(_) => Racks::survey_declared(world, Vec::new(), 0),
-    };
+    let racks = Racks::survey(world, cluster.spec.as_ref().ok().map(|valid| Blueprint::new(cluster, valid)));
     let version = cluster.spec.as_ref().ok().map(|valid| valid.spec.version.as_str());
 
     let retry =
@@ -53,7 +51,7 @@ pub fn report(world: &World, plan: &Plan<Action>, failure: Option<Note>) -> Repo
         degraded,
     ];
     conditions.extend(tasks.acknowledged);
-    let status = json!({
+    let mut status = json!({
         "observedGeneration": cluster.generation,
         "members": racks.started().count(),
         "readyMembers": racks.started().filter(|member| member.is_ready()).count(),
@@ -62,6 +60,14 @@ pub fn report(world: &World, plan: &Plan<Action>, failure: Option<Note>) -> Repo
         "racks": racks.all.iter().map(|rack| (rack.name.to_owned(), rack_status(&racks, rack, version))).collect::<Map<_, _>>(),
         "conditions": conditions,
     });
+    let members = racks
+        .all
+        .iter()
+        .flat_map(|rack| rack.members.iter().filter(|m| m.service.is_some()).map(|m| member_status(rack, m)));
+    let members: Vec<_> = members.collect();
+    if !members.is_empty() {
+        status["memberStatuses"] = members.into();
+    }
     Report {
         status: (!cluster.has_status(&status)).then_some(status),
         new_problems,
@@ -108,8 +114,60 @@ fn rack_status(racks: &Racks, rack: &RackState, wanted_version: Option<&str>) ->
         "updatedMembers": count(&|member| member.is_updated() == Some(true)),
         "stale": rack.set.is_none_or(|set| set.revision.is_none()),
     });
-    if wanted_version.is_some_and(|wanted| wanted != version) {
-        status["conditions"] = json!([{"type": "RackUpgrading", "status": "True"}]);
+    let any = |test: &dyn Fn(&Member) -> bool| rack.members.iter().any(test);
+    let conditions = [
+        (
+            "MemberLeaving",
+            wanted_version.is_some()
+                && any(&|member| !member.is_wanted || is_decommissioning(member) || member.is_retiring()),
+        ),
+        ("MemberDecommissioning", any(&is_decommissioning)),
+        (
+            "MemberReplacing",
+            any(&|member| {
+                is_replacing(member) || member.service.is_some_and(|service| service.replace_requested)
+            }),
+        ),
+        ("RackUpgrading", wanted_version.is_some_and(|wanted| wanted != version)),
+    ];
+    let holding = conditions
+        .into_iter()
+        .filter(|(_, holds)| *holds)
+        .map(|(kind, _)| json!({"type": kind, "status": "True"}));
+    let holding: Vec<_> = holding.collect();
+    if !holding.is_empty() {
+        status["conditions"] = holding.into();
     }
+    status
+}
+
+fn is_decommissioning(member: &Member) -> bool {
+    member.order().is_some_and(|order| order.task == Task::Decommission)
+}
+
+fn is_replacing(member: &Member) -> bool {
+    member.rebuild().is_some_and(|rebuild| rebuild.host.is_some()) && !member.is_retiring()
+}
+
+fn member_status(rack: &RackState, member: &Member) -> Value {
+    let state = match member.standing() {
+        Some(Standing::Left) => "Left",
+        _ if is_decommissioning(member) => "Leaving",
+        _ if is_replacing(member) => "Replacing",
+        _ if member.service.is_some_and(|service| service.loss.is_some()) => "Lost",
+        None if member.order().is_none() => "Pending",
+        None | Some(Standing::Joining) => "Joining",
+        _ if member.service.is_some_and(|service| service.in_maintenance) => "Maintenance",
+        _ if member.is_ready() => "Ready",
+        _ => "Unready",
+    };
+    let mut status = json!({
+        "name": member.name,
+        "rack": rack.name,
+        "hostId": member.record().map(|record| &record.host_id),
+        "state": state,
+        "order": member.order().map(|order| order.task),
+    });
+    drop_nulls(&mut status);
     status
 }

@@ -51,7 +51,6 @@ fn ignored(spec: &ScyllaClusterSpec) -> Vec<(&'static str, bool)> {
     let family_policy = spec.network.ip_family_policy.as_str();
     vec![
         ("alternator", spec.alternator.is_some()),
-        ("automaticOrphanedNodeCleanup", spec.automatic_orphaned_node_cleanup),
         (
             "datacenter.racks[].exposeOptions",
             spec.datacenter.racks.iter().any(|rack| rack.expose_options.is_some()),

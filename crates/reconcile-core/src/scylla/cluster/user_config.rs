@@ -4,24 +4,25 @@ use scylla_api::v1::Rack;
 use scylla_api::{names, yaml};
 use serde_json::Value;
 
+use super::objects::Wanted;
 use super::pass::Pass;
 use crate::scylla::build::{AGENT_CONFIG_KEY, Blueprint};
 use crate::scylla::node::files::USER_CONFIG;
 use crate::scylla::observed::{Object, agent_token};
-use crate::scylla::{Kind, Manifest, ObjectKey};
+use crate::scylla::{Kind, ObjectKey};
 
 /// The defaults, and what the Go operator's chart names whether or not they exist.
 const USUAL_NAMES: [&str; 3] = ["scylla-config", "scylla-agent-config-secret", "scylla-agent-config"];
 
-pub(super) struct UserConfigs {
-    pub copies: Vec<Manifest>,
+pub(super) struct UserConfigs<'w> {
+    pub copies: Vec<Wanted<'w>>,
     /// False if a config is broken and there is no earlier copy to go by.
     pub are_usable: bool,
     /// The agents' token: the user's, else the current one, else a new one.
     pub token: String,
 }
 
-pub(super) fn read(pass: &mut Pass, blueprint: Blueprint) -> UserConfigs {
+pub(super) fn read<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>) -> UserConfigs<'w> {
     let mut configs = UserConfigs { copies: Vec::new(), are_usable: true, token: String::new() };
     let mut users_token = None;
     for (index, rack) in blueprint.spec.datacenter.racks.iter().enumerate() {
@@ -33,7 +34,10 @@ pub(super) fn read(pass: &mut Pass, blueprint: Blueprint) -> UserConfigs {
                 .map(|original| (original, check(source.kind, original)))
             {
                 Some((original, Ok(token))) => {
-                    configs.copies.push(blueprint.user_config_copy(rack, source.kind, original));
+                    let (kind, content) = (source.kind, (&original["data"], &original["binaryData"]));
+                    configs.copies.push(Wanted::new(blueprint, copy_key, content, move || {
+                        blueprint.user_config_copy(rack, kind, original)
+                    }));
                     token
                 }
                 Some((_, Err(why))) => {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::scylla::ObjectKey;
-use crate::scylla::observed::{Cluster, Object};
+use crate::scylla::observed::{Cluster, Node, NodeQuery, Object, Volume};
 use crate::scylla::view::NodeView;
 
 /// Something that the planner needs and no cache holds.
@@ -29,6 +29,10 @@ pub enum Question {
         /// The Pod's address.
         ip: IpAddr,
     },
+    /// Read a PersistentVolume by name. Answer with [`World::learn_volume`].
+    Volume(String),
+    /// Find a Node. Answer with [`World::learn_node`].
+    Node(NodeQuery),
     /// Find the latest warning event about an object. Answer with [`World::learn_warning`].
     Warning {
         /// The object's UID.
@@ -56,6 +60,9 @@ pub struct World {
     pub(super) looked_up: BTreeSet<ObjectKey>,
     pub(super) user_configs: BTreeMap<ObjectKey, Option<Value>>,
     pub(super) views: BTreeMap<String, Result<NodeView, String>>,
+    pub(super) volumes: BTreeMap<String, Option<Volume>>,
+    pub(super) nodes: BTreeMap<NodeQuery, Option<Node>>,
+    pub(super) released_volumes: Vec<Arc<Volume>>,
     pub(super) warnings: BTreeMap<String, Option<String>>,
 }
 
@@ -80,6 +87,9 @@ impl World {
             looked_up: BTreeSet::new(),
             user_configs: BTreeMap::new(),
             views: BTreeMap::new(),
+            volumes: BTreeMap::new(),
+            nodes: BTreeMap::new(),
+            released_volumes: Vec::new(),
             warnings: BTreeMap::new(),
         }
     }
@@ -103,6 +113,8 @@ impl World {
         self.freshness = Freshness::Everything;
         self.looked_up.clear();
         self.views.clear();
+        self.volumes.clear();
+        self.nodes.clear();
     }
 
     /// Answers [`Question::Object`].
@@ -119,6 +131,21 @@ impl World {
     /// Answers [`Question::View`], or says why the sidecar gave none.
     pub fn learn_view(&mut self, pod: String, view: Result<NodeView, String>) {
         self.views.insert(pod, view);
+    }
+
+    /// Answers [`Question::Volume`].
+    pub fn learn_volume(&mut self, name: String, volume: Option<Volume>) {
+        self.volumes.insert(name, volume);
+    }
+
+    /// Answers [`Question::Node`].
+    pub fn learn_node(&mut self, query: NodeQuery, node: Option<Node>) {
+        self.nodes.insert(query, node);
+    }
+
+    /// Adds the PersistentVolumes that claims in the cluster's namespace have abandoned.
+    pub fn add_released_volumes(&mut self, volumes: impl IntoIterator<Item = Arc<Volume>>) {
+        self.released_volumes.extend(volumes);
     }
 
     /// Answers [`Question::Warning`].

@@ -1,10 +1,12 @@
 //! The decisions of a member's sidecar: whether and how to start ScyllaDB, and what to make of
 //! its answers.
 
+mod duty;
 mod launch;
 mod reading;
 mod start;
 
+pub use duty::{Attempt, Conclusion, Duty, check_replication, conclude, conclude_failed_join, plan_duty};
 pub use launch::{Launch, merge_config, merge_snitch_config};
 pub use reading::{Answers, Liveness, record_changes};
 pub use start::{Clearance, Start, plan_start};

@@ -77,7 +77,8 @@ impl Answers {
 
 /// What to write on the Service so that it tells of the host in `view`, on the claim `volume`.
 pub fn record_changes(view: &NodeView, service: &Object, volume: &str) -> Option<AnnotationChanges> {
-    let service = service.service()?;
+    let is_retiring = |order: &Order| order.task == Task::Retire;
+    let service = service.service().filter(|service| !service.order.as_ref().is_some_and(is_retiring))?;
     let standing = match (view.phase, view.disk) {
         (Phase::Left, _) => Standing::Left,
         (Phase::Normal, Disk::Data) => Standing::Joined,
@@ -86,11 +87,12 @@ pub fn record_changes(view: &NodeView, service: &Object, volume: &str) -> Option
         _ => return None,
     };
     let record = HostRecord { host_id: view.host_id.clone()?, standing, volume: Some(volume.to_owned()) };
-    let is_carried_out =
-        standing == Standing::Joined && service.order.as_ref().is_some_and(|order| order.claimed);
+    let is_carried_out = standing == Standing::Joined
+        && service.order.as_ref().is_some_and(|order| order.claimed && order.starts_scylla());
     let mut changes = record.annotations();
     if is_carried_out {
         changes.extend(Order::annotations(None));
+        changes.insert(scylla_api::labels::REFUSAL, None);
     }
     (is_carried_out || service.record.as_ref() != Some(&record)).then_some(changes)
 }

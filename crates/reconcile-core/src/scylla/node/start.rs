@@ -30,6 +30,8 @@ pub struct Clearance {
     pub seeds: Vec<IpAddr>,
     /// The UID of its claim.
     pub volume: String,
+    /// The flags that make it replace a dead host, if it is to.
+    pub replacement_flags: Vec<String>,
     /// The host that this member is recorded to be.
     host_id: Option<String>,
 }
@@ -53,6 +55,11 @@ pub fn plan_start(name: &str, service: &Object, claim: &Object, roster: &Roster,
     };
     let record =
         HostRecord::current(own.record.as_ref(), claim.claim().and_then(|claim| claim.record.as_ref()));
+    let order = own.order.as_ref().filter(|order| order.volume == claim.uid);
+    // A successor on a new volume takes nothing over from the record of the old one.
+    let is_successor =
+        own.rebuild.as_ref().is_some_and(|rebuild| rebuild.volume != claim.uid || rebuild.is_retry);
+    let record = record.filter(|record| !is_successor || record.volume.as_ref() == Some(&claim.uid));
     let peers = |only_joined: bool| -> Vec<IpAddr> {
         let others = roster.members.iter().filter(|peer| peer.name != name && peer.address != address);
         others
@@ -64,9 +71,13 @@ pub fn plan_start(name: &str, service: &Object, claim: &Object, roster: &Roster,
     let joined_peers = peers(true);
     let host_id =
         record.filter(|record| record.standing == Standing::Joined).map(|record| record.host_id.clone());
-    let go = |seeds| Start::Go(Clearance { address, seeds, volume: claim.uid.clone(), host_id });
+    let replacement_flags = order.filter(|_| disk != Disk::Data).map(replacement_flags).unwrap_or_default();
+    let go = |seeds| {
+        Start::Go(Clearance { address, seeds, volume: claim.uid.clone(), replacement_flags, host_id })
+    };
 
     match (record.map(|record| record.standing), disk) {
+        _ if order.is_some_and(|order| order.task == Task::Retire) => return Start::Hold(Phase::Left, ""),
         // ScyllaDB would refuse to boot, over and over.
         (Some(Standing::Left), _) => return Start::Hold(Phase::Left, ""),
         (_, Disk::Data) => {
@@ -79,20 +90,31 @@ pub fn plan_start(name: &str, service: &Object, claim: &Object, roster: &Roster,
         (Some(Standing::Joining) | None, _) => {}
     }
 
-    let Some(order) = own.order.as_ref().filter(|order| order.volume == claim.uid) else {
+    let Some(order) = order else {
         return Start::Hold(Phase::AwaitingOrder, "");
     };
     let seeds = match order.task {
-        Task::Found | Task::Join if !joined_peers.is_empty() => joined_peers,
+        _ if order.starts_scylla() && !joined_peers.is_empty() => joined_peers,
         Task::Found => vec![address],
-        Task::Join => return Start::Hold(Phase::Preparing, "no member that could be its seed is listed"),
-        Task::Unknown => return Start::Hold(Phase::Preparing, "its sidecar is too old for its order"),
+        Task::Join | Task::Replace => {
+            return Start::Hold(Phase::Preparing, "no member that could be its seed is listed");
+        }
+        _ => return Start::Hold(Phase::Preparing, "its order is not one that it can start on"),
     };
     if order.claimed {
         go(seeds)
     } else {
         Start::Claim(Order::annotations(Some(&Order { claimed: true, ..order.clone() })))
     }
+}
+
+fn replacement_flags(order: &Order) -> Vec<String> {
+    let Some(host) = order.host.as_ref().filter(|_| order.task == Task::Replace) else { return Vec::new() };
+    // They pass through a shell, and anyone who may edit a Service can write them.
+    let safe = |id: &str| id.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != ',', "");
+    let ignored = (!order.ignore.is_empty())
+        .then(|| format!("--ignore-dead-nodes-for-replace={}", safe(&order.ignore.join(","))));
+    std::iter::once(format!("--replace-node-first-boot={}", safe(host))).chain(ignored).collect()
 }
 
 #[cfg(test)]
@@ -124,7 +146,13 @@ mod tests {
     }
 
     fn go(seeds: Vec<IpAddr>) -> Start {
-        Start::Go(Clearance { address: ip(1), seeds, volume: "mine".into(), host_id: None })
+        Start::Go(Clearance {
+            address: ip(1),
+            seeds,
+            volume: "mine".into(),
+            replacement_flags: vec![],
+            host_id: None,
+        })
     }
 
     fn order(task: &str, volume: &str, claimed: bool) -> Value {

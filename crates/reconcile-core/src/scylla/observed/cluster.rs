@@ -1,5 +1,5 @@
 use scylla_api::v1::ScyllaClusterSpec;
-use scylla_api::{FieldError, Flag};
+use scylla_api::{FieldError, Flag, labels};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -27,6 +27,9 @@ pub struct Cluster {
     /// Its status conditions, whoever wrote them.
     pub conditions: Vec<Condition>,
     pub(crate) deleting: bool,
+    pub(crate) may_under_replicate: bool,
+    /// Of all that its objects are built from.
+    pub(crate) inputs: Fingerprint,
     pub(crate) inherited_labels: Strings,
     pub(crate) inherited_annotations: Strings,
     pub(crate) spec: Result<ValidSpec, Vec<FieldError>>,
@@ -53,6 +56,15 @@ impl Cluster {
             generation: metadata["generation"].as_i64().unwrap_or_default(),
             conditions: conditions.filter_map(|condition| Condition::deserialize(condition).ok()).collect(),
             deleting: !metadata["deletionTimestamp"].is_null(),
+            may_under_replicate: metadata["annotations"][labels::ALLOW_UNDER_REPLICATION] == "true",
+            inputs: Fingerprint::of(
+                &["uid", "labels", "annotations"]
+                    .iter()
+                    .map(|part| &metadata[part])
+                    .chain([&object["spec"]])
+                    .cloned()
+                    .collect(),
+            ),
             inherited_labels: inheritable(&metadata["labels"]),
             inherited_annotations: inheritable(&metadata["annotations"]),
             spec: validate(&name, &object["spec"]),

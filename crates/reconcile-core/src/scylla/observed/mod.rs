@@ -4,6 +4,7 @@
 
 mod cluster;
 mod object;
+mod storage;
 mod workload;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ pub use cluster::Cluster;
 pub(crate) use cluster::{ValidSpec, applied_status, status_fingerprint};
 pub use object::Object;
 pub(crate) use object::{Claim, Service, agent_token};
+pub use storage::{Node, NodeQuery, Volume};
 pub(crate) use workload::{ClaimTemplate, Pod, StatefulSet};
 
 /// The field manager under which the cluster plan is applied.
@@ -36,4 +38,8 @@ pub(crate) fn items(value: &Value) -> &[Value] {
 pub(crate) fn strings(value: &Value) -> Strings {
     let entries = value.as_object().into_iter().flatten();
     entries.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
+}
+
+fn time(value: &Value) -> Option<jiff::Timestamp> {
+    value.as_str()?.parse().ok()
 }

@@ -1,5 +1,6 @@
 use std::fmt;
 use std::net::IpAddr;
+use std::sync::atomic::AtomicU64;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -10,11 +11,11 @@ use serde_json::Value;
 use super::{FIELD_MANAGER, Pod, StatefulSet, items, optional_text, text};
 use crate::scylla::Kind;
 use crate::scylla::build::{AGENT_CONFIG_KEY, TOKEN_KEY};
-use crate::scylla::protocol::{HostRecord, Order};
+use crate::scylla::protocol::{HostRecord, Loss, Order, Rebuild, Refusal, decode};
 use crate::{Fingerprint, OwnedFields, managed_fields};
 
 /// One object under a cluster, or one that holds a name which the cluster needs.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Object {
     pub(crate) uid: String,
     pub(crate) version: String,
@@ -24,6 +25,8 @@ pub struct Object {
     pub(crate) cluster: Option<String>,
     pub(crate) applied: Option<Fingerprint>,
     pub(crate) owned: OwnedFields,
+    /// The inputs of the last manifest that it was found to match. It spares building that again.
+    pub(crate) matches_inputs: AtomicU64,
     detail: Detail,
 }
 
@@ -58,12 +61,18 @@ pub(crate) struct Service {
     pub address: Option<IpAddr>,
     pub record: Option<HostRecord>,
     pub order: Option<Order>,
+    pub refusal: Option<Refusal>,
+    pub rebuild: Option<Rebuild>,
+    pub loss: Option<Loss>,
+    pub cleanup_due: bool,
+    pub replace_requested: bool,
+    pub in_maintenance: bool,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Claim {
-    /// False only while no volume was ever assigned, so that it can't hold data.
-    pub bound: bool,
+    /// Absent only while no volume was ever assigned, so that it can't hold data.
+    pub volume: Option<String>,
     pub record: Option<HostRecord>,
     pub storage_class: Option<String>,
     pub capacity: Option<Quantity>,
@@ -79,12 +88,18 @@ impl Object {
             Kind::Service => Detail::Service(Box::new(Service {
                 address: object["spec"]["clusterIP"].as_str().and_then(|ip| ip.parse().ok()),
                 record: HostRecord::read(annotations),
-                order: Order::read(annotations),
+                order: decode(&annotations[labels::ORDER]),
+                refusal: decode(&annotations[labels::REFUSAL]),
+                rebuild: decode(&annotations[labels::REBUILD]),
+                loss: decode(&annotations[labels::LOST]),
+                cleanup_due: annotations[labels::CLEANUP_DUE].is_string(),
+                replace_requested: metadata["labels"][labels::REPLACE].is_string(),
+                in_maintenance: metadata["labels"][labels::MAINTENANCE].is_string(),
             })),
             Kind::StatefulSet => Detail::StatefulSet(Box::new(StatefulSet::read(object))),
             Kind::Pod => Detail::Pod(Box::new(Pod::read(object))),
             Kind::PersistentVolumeClaim => Detail::Claim(Box::new(Claim {
-                bound: optional_text(&object["spec"]["volumeName"]).is_some(),
+                volume: optional_text(&object["spec"]["volumeName"]),
                 record: HostRecord::read(annotations),
                 storage_class: optional_text(&object["spec"]["storageClassName"]),
                 capacity: text(&object["spec"]["resources"]["requests"]["storage"]).parse().ok(),
@@ -104,6 +119,7 @@ impl Object {
             cluster: Self::cluster_of(object).map(str::to_owned),
             applied: annotations[labels::MANAGED_HASH].as_str().and_then(|hash| hash.parse().ok()),
             owned: managed_fields(object, FIELD_MANAGER, None).map(OwnedFields::read).unwrap_or_default(),
+            matches_inputs: AtomicU64::new(0),
             detail,
         }
     }
@@ -118,6 +134,20 @@ impl Object {
     /// Its resource version, for a conditional write.
     pub fn version(&self) -> &str {
         &self.version
+    }
+
+    /// Whether it is a Service with the label that keeps its member live and unready.
+    pub fn is_in_maintenance(&self) -> bool {
+        self.service().is_some_and(|service| service.in_maintenance)
+    }
+
+    /// Whether it is a Service with an order for its member.
+    pub fn has_order(&self) -> bool {
+        self.service().is_some_and(|service| service.order.is_some())
+    }
+
+    pub(crate) fn is_controlled_by(&self, uid: &str) -> bool {
+        self.controller.as_ref().is_some_and(|controller| controller.uid == uid)
     }
 
     pub(crate) fn token(&self) -> Option<&str> {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use scylla_api::labels;
 use serde_json::Value;
 
-use super::{Strings, items, optional_text, strings, text};
+use super::{Strings, items, optional_text, strings, text, time};
 use crate::Fingerprint;
 use crate::scylla::build::{INJECTION_CONTAINER, SCYLLA_CONTAINER};
 
@@ -60,7 +60,7 @@ pub(crate) struct Pod {
     pub revision: String,
     pub version: String,
     pub ready_since: Option<Timestamp>,
-    pub scheduled: bool,
+    pub node: Option<String>,
     /// Whether the container with the sidecar and ScyllaDB is running.
     pub running: bool,
     /// Whether that container has ever run in this Pod.
@@ -88,7 +88,7 @@ impl Pod {
             version: image_tag(&object["spec"]),
             ready_since: (ready["status"] == "True")
                 .then(|| time(&ready["lastTransitionTime"]).unwrap_or_default()),
-            scheduled: optional_text(&object["spec"]["nodeName"]).is_some(),
+            node: optional_text(&object["spec"]["nodeName"]),
             running,
             has_run: running
                 || !scylla["state"]["terminated"].is_null()
@@ -125,10 +125,6 @@ fn container_trouble(container: &Value) -> Option<String> {
 
 fn named<'a>(list: &'a Value, name: &str) -> Option<&'a Value> {
     items(list).iter().find(|item| item["name"] == name)
-}
-
-fn time(value: &Value) -> Option<Timestamp> {
-    value.as_str()?.parse().ok()
 }
 
 /// The spec's `version` again: the tag of ScyllaDB's image, with its digest if it has one.

@@ -88,8 +88,7 @@ impl Declaration {
         let shown = applied_status(object, FIELD_MANAGER);
         Self {
             opted_out: object["metadata"]["annotations"][labels::MANAGER_OPT_OUT] == "true",
-            credentials_secret: spec
-                .and_then(|spec| spec.manager_credentials_secret.clone()),
+            credentials_secret: spec.and_then(|spec| spec.manager_credentials_secret.clone()),
             tasks: spec.map(|spec| {
                 spec.backups
                     .iter()

@@ -1,0 +1,105 @@
+//! Carries out the controller's orders, and hands back those that fail.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use operator_runtime::http::CallError;
+use reconcile_core::scylla::node::{
+    Attempt, Conclusion, Duty, check_replication, conclude, conclude_failed_join, plan_duty,
+};
+use reconcile_core::scylla::observed::Object;
+use reconcile_core::scylla::protocol::{Order, Task};
+use reconcile_core::scylla::view::Disk;
+use tokio::time::{sleep, timeout};
+
+use crate::identity::Identity;
+use crate::image;
+use crate::node::Node;
+use crate::scylla::Scylla;
+
+const POLL: Duration = Duration::from_secs(2);
+
+/// Runs until ScyllaDB must restart, and says why.
+pub async fn carry_out_orders(identity: &Identity, node: &Node, volume: &str) -> &'static str {
+    loop {
+        let change = identity.next_change();
+        // Only an order is worth asking ScyllaDB for.
+        if let Some(service) = identity.watched_service().filter(|service| service.has_order()) {
+            let view = node.view().await;
+            match plan_duty(&view, &service, volume) {
+                Duty::Rest => {}
+                // A lost race changes the Service, and so brings us back here.
+                Duty::Write(changes) => _ = identity.annotate(&service, changes).await,
+                Duty::Run(order) => {
+                    tracing::info!(task = ?order.task, host = order.host, "Carrying out an order");
+                    let attempt = attempt(&node.scylla, &order, view.ring.map_or(0, |ring| ring.len())).await;
+                    tracing::info!(task = ?order.task, ?attempt, "The order's calls have ended");
+                    let view = node.view().await;
+                    if settle(identity, |service| {
+                        conclude(&order, &attempt, &view, service, Timestamp::now())
+                    })
+                    .await
+                    {
+                        return "a failed decommission has left it in the mode LEAVING";
+                    }
+                }
+            }
+        }
+        _ = timeout(POLL, change).await;
+    }
+}
+
+async fn attempt(scylla: &Scylla, order: &Order, ring_size: usize) -> Attempt {
+    let calls = async {
+        if order.task == Task::Cleanup {
+            return scylla.clean_up().await.map(|()| Attempt::Done);
+        }
+        if let Err(why) = check_replication(order, &scylla.replica_counts().await?, ring_size) {
+            return Ok(Attempt::Refused(why));
+        }
+        match (order.task, &order.host) {
+            (Task::RemoveNode, Some(host)) => scylla.remove_node(host, &order.ignore).await?,
+            (Task::Decommission, _) => scylla.decommission().await?,
+            _ => return Ok(Attempt::Refused("its sidecar does not know this order".to_owned())),
+        }
+        Ok(Attempt::Done)
+    };
+    match calls.await {
+        Ok(attempt) => attempt,
+        Err(CallError::Timeout(_) | CallError::Transport(_)) => Attempt::Unanswered,
+        Err(error) => Attempt::Refused(error.to_string()),
+    }
+}
+
+/// Writes a conclusion, however long the API server is away. Says whether to restart.
+async fn settle(identity: &Identity, decide: impl Fn(&Object) -> Conclusion) -> bool {
+    loop {
+        if let Ok(service) = identity.read_service().await {
+            let conclusion = decide(&service);
+            let Some(changes) = conclusion.changes else { return conclusion.restart };
+            if identity.annotate(&service, changes).await.is_ok() {
+                return conclusion.restart;
+            }
+        }
+        sleep(POLL).await;
+    }
+}
+
+/// The image respawns a ScyllaDB whose join failed, in vain. Ends only if that happens, and says so.
+pub async fn watch_join(identity: &Identity, node: &Node, volume: &str) -> &'static str {
+    let (mut first, mut missing_for) = (None, 0);
+    while *node.disk.borrow() == Disk::Joining {
+        let process = image::scylla_process();
+        missing_for = if process.is_none() && image::supervisor_runs().await { missing_for + 1 } else { 0 };
+        first = first.or(process);
+        // One that exits at once may never be seen.
+        if (first.is_some() && process != first) || missing_for > 20 {
+            if settle(identity, |service| conclude_failed_join(service, volume, Timestamp::now())).await {
+                return "it exited before it had joined";
+            }
+            break;
+        }
+        sleep(POLL / 4).await;
+    }
+    std::future::pending().await
+}

@@ -1,0 +1,64 @@
+//! Keeps the host ID on the member's Service.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use reconcile_core::scylla::node::{Clearance, record_changes};
+use reconcile_core::scylla::view::{Disk, NodeView, Phase};
+
+use crate::disk::Volume;
+use crate::identity::Identity;
+use crate::node::{Node, Stage};
+
+const QUICK_POLL: Duration = Duration::from_millis(500);
+const SLOW_POLL: Duration = Duration::from_secs(5);
+
+/// Runs until ScyllaDB must restart, and says why. A phase or an error is logged once, as it begins.
+pub async fn keep(identity: &Identity, node: &Node, volume: &Volume, clearance: &Clearance) -> &'static str {
+    let (mut last_phase, mut last_error) = (None, None);
+    loop {
+        let change = identity.next_change();
+        if let Some(service) = identity.watched_service() {
+            if clearance.has_lost_address(&service) {
+                return "the member's Service has a new address";
+            }
+            node.in_maintenance.send_replace(service.is_in_maintenance());
+        }
+        let view = node.view().await;
+        if clearance.is_another_host(&view) {
+            node.enter(Stage::Held(Phase::DiskLost, "its volume holds another host".to_owned()));
+            continue;
+        }
+        let phase = view.phase;
+        if last_phase.replace(phase) != Some(phase) {
+            tracing::info!(?phase, host_id = view.host_id, "ScyllaDB is in a new phase");
+        }
+        let error =
+            record(identity, node, volume, clearance, view).await.err().map(|error| format!("{error:#}"));
+        if let Some(error) = error.as_ref().filter(|_| error != last_error) {
+            tracing::warn!("Can't record the host ID yet: {error}");
+        }
+        last_error = error;
+        let is_changing = matches!(phase, Phase::Booting | Phase::Joining | Phase::Leaving | Phase::Unknown);
+        _ = tokio::time::timeout(if is_changing { QUICK_POLL } else { SLOW_POLL }, change).await;
+    }
+}
+
+async fn record(
+    identity: &Identity,
+    node: &Node,
+    volume: &Volume,
+    clearance: &Clearance,
+    mut view: NodeView,
+) -> anyhow::Result<()> {
+    if view.phase == Phase::Normal && view.disk == Disk::Joining {
+        volume.mark_joined().context("the data volume can't be written")?;
+        view.disk = Disk::Data;
+        node.disk.send_replace(Disk::Data);
+    }
+    let Some(service) = identity.watched_service() else { return Ok(()) };
+    match record_changes(&view, &service, &clearance.volume) {
+        Some(changes) => identity.annotate(&service, changes).await,
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,173 @@
+//! What the healthy members say about the ring, now. It is the only evidence for removing anything.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::members::{Member, Racks};
+use super::pass::Pass;
+use crate::scylla::protocol::Standing;
+use crate::scylla::view::{Phase, RingHost};
+
+/// Errors complete "X waits: ...".
+pub(super) struct Census<'r, 'w> {
+    racks: &'r Racks<'w>,
+    /// Joined members in a normal state, with their rings.
+    witnesses: Vec<(&'r Member<'w>, &'w [RingHost])>,
+    /// The other joined members, and why they don't count.
+    silent: Vec<(&'r Member<'w>, String)>,
+}
+
+impl<'r, 'w> Census<'r, 'w> {
+    pub fn take(pass: &mut Pass<'w>, racks: &'r Racks<'w>) -> Self {
+        let mut census = Self { racks, witnesses: Vec::new(), silent: Vec::new() };
+        for member in racks.members().filter(|member| member.is_joined()) {
+            match pass.view(member).map(|view| view.ring.as_deref().filter(|_| view.phase == Phase::Normal)) {
+                Ok(Some(ring)) => census.witnesses.push((member, ring)),
+                Ok(None) => census.silent.push((member, "is not in a normal state".to_owned())),
+                Err(why) => census.silent.push((member, format!("gives no view of the ring: {why}"))),
+            }
+        }
+        census
+    }
+
+    /// A member is no witness in its own case.
+    pub fn without(mut self, member: &Member) -> Self {
+        self.witnesses.retain(|(witness, _)| witness.name != member.name);
+        self.silent.retain(|(other, _)| other.name != member.name);
+        self
+    }
+
+    pub fn witnesses(&self) -> impl Iterator<Item = &'r Member<'w>> {
+        self.witnesses.iter().map(|(member, _)| *member)
+    }
+
+    fn sightings(&self) -> impl Iterator<Item = (&str, &'w RingHost)> {
+        self.witnesses
+            .iter()
+            .flat_map(|(witness, ring)| ring.iter().map(|host| (witness.name.as_str(), host)))
+    }
+
+    pub fn lists(&self, host_id: &str) -> bool {
+        self.sightings().any(|(_, host)| host.host_id == host_id)
+    }
+
+    pub fn anyone_sees_up(&self, host_id: &str) -> bool {
+        self.sightings().any(|(_, host)| host.host_id == host_id && host.up)
+    }
+
+    /// The host that the ring has for this member: the one that it is to replace, or else its own.
+    pub fn host_of(&self, member: &Member<'w>) -> Option<&'w str> {
+        member.hosts().find(|host| self.lists(host))
+    }
+
+    fn owners(&self) -> BTreeMap<&'w str, &'r Member<'w>> {
+        self.racks.members().flat_map(|member| member.hosts().map(move |host| (host, member))).collect()
+    }
+
+    /// Hosts in the ring that no member is recorded as.
+    pub fn strangers(&self) -> BTreeSet<&'w str> {
+        let owners = self.owners();
+        self.sightings()
+            .map(|(_, host)| host.host_id.as_str())
+            .filter(|host| !owners.contains_key(host))
+            .collect()
+    }
+
+    fn describe(&self, witness: &str, host: &RingHost, state: &str) -> String {
+        match self.owners().get(host.host_id.as_str()) {
+            Some(member) => format!("member {witness} sees member {} {state}", member.name),
+            None if host.up => {
+                format!("member {witness} sees host {} ({}) {state}", host.host_id, host.address)
+            }
+            None => format!(
+                "member {witness} sees host {} ({}) down, and no member has that host's volume. Restore the volume. \
+                 If it is gone for good, label the empty member's Service scylla/replace, or run `nodetool removenode \
+                 {0}` on a member",
+                host.host_id, host.address
+            ),
+        }
+    }
+
+    /// Someone has answered, and no host is joining or leaving.
+    pub fn check_quiet(&self) -> Result<(), String> {
+        if self.witnesses.is_empty() {
+            let why = self.silent.first().map(|(member, why)| format!(" (member {} {why})", member.name));
+            return Err(format!("no other member gives a view of the ring{}", why.unwrap_or_default()));
+        }
+        match self.sightings().find(|(_, host)| host.joining || host.leaving) {
+            Some((witness, host)) => {
+                Err(self.describe(witness, host, if host.joining { "joining" } else { "leaving" }))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Every member says that all the others are up, and nothing is under way. Silence counts against it.
+    pub fn check_whole(&self) -> Result<(), String> {
+        let joined = || self.witnesses().chain(self.silent.iter().map(|(member, _)| *member));
+        if let Some(member) = joined().find(|member| !self.racks.is_available(member)) {
+            return Err(format!("member {} is not available", member.name));
+        }
+        if let Some((member, why)) = self.silent.first() {
+            return Err(format!("member {} {why}", member.name));
+        }
+        if let Some((witness, host)) = self.sightings().find(|(_, host)| !host.up) {
+            return Err(self.describe(witness, host, "down"));
+        }
+        for (witness, ring) in &self.witnesses {
+            let seen: BTreeSet<_> = ring.iter().map(|host| host.host_id.as_str()).collect();
+            if let Some(member) = joined()
+                .find(|member| member.record().is_some_and(|record| !seen.contains(record.host_id.as_str())))
+            {
+                return Err(format!(
+                    "member {} does not have member {} in its ring",
+                    witness.name, member.name
+                ));
+            }
+        }
+        if self.witnesses.is_empty() { Ok(()) } else { self.check_quiet() }
+    }
+
+    /// The host on the member's volume is not in the ring. If that host isn't known for sure, every
+    /// host in the ring must be somebody else.
+    pub fn check_volume_is_out(&self, member: &Member) -> Result<(), String> {
+        if self.witnesses.is_empty() {
+            return self.check_quiet();
+        }
+        let record =
+            member.record().filter(|record| member.claim.is_none_or(|claim| record.is_on(&claim.object.uid)));
+        if let Some(record) = record.filter(|record| self.lists(&record.host_id)) {
+            return Err(format!("host {} is still in the ring", record.host_id));
+        }
+        let is_known = record.is_some_and(|record| record.standing != Standing::Joining);
+        match self.strangers().first().filter(|_| !is_known) {
+            Some(host) => Err(format!("host {host} is in the ring, and may be the one on its volume")),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether ScyllaDB could replace or remove `target`. Gives the other dead hosts, which that
+    /// bans for good, and so `may_ban` must allow each.
+    pub fn check_can_do_without(
+        &self,
+        target: &str,
+        may_ban: impl Fn(&Member) -> bool,
+    ) -> Result<Vec<String>, String> {
+        self.check_quiet()?;
+        let size = self.sightings().map(|(_, host)| &host.host_id).collect::<BTreeSet<_>>().len();
+        if self.witnesses.len() * 2 <= size {
+            let count = self.witnesses.len();
+            return Err(format!(
+                "only {count} other members of a ring of {size} are up, which is no Raft majority"
+            ));
+        }
+        let (owners, mut dead) = (self.owners(), BTreeSet::new());
+        for (witness, host) in self.sightings().filter(|(_, host)| !host.up && host.host_id != target) {
+            let is_given_up = owners.get(host.host_id.as_str()).is_some_and(|member| may_ban(member));
+            if !is_given_up || self.anyone_sees_up(&host.host_id) {
+                return Err(self.describe(witness, host, "down, and it must return or be replaced too"));
+            }
+            dead.insert(host.host_id.clone());
+        }
+        Ok(dead.into_iter().collect())
+    }
+}

@@ -1,0 +1,42 @@
+//! After a join, older members hold data that is no longer theirs. Were a member to leave before
+//! they drop it, deleted rows could come back.
+
+use scylla_api::labels;
+
+use super::census::Census;
+use super::members::{Member, Racks};
+use super::orders;
+use super::pass::Pass;
+use crate::scylla::protocol::{Order, Task};
+
+/// Planned before the order to join, so that no crash can come between a join and its marks.
+pub(super) fn mark_due(pass: &mut Pass, racks: &Racks) {
+    for member in racks.members().filter(|member| member.is_joined() && !member.needs_cleanup()) {
+        let message = format!("Member {} is cleaned up once the ring has stopped growing.", member.name);
+        pass.annotate_service(
+            member,
+            [(labels::CLEANUP_DUE, Some("true".to_owned()))].into(),
+            "CleanupDue",
+            message,
+        );
+    }
+}
+
+pub(super) fn order_next<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
+    let due = racks.members().filter(|member| member.needs_cleanup());
+    // One that keeps failing lets the others go first.
+    let Some(member) = due.min_by_key(|member| member.refusal().map(|refusal| refusal.at)) else { return };
+    let is_growing = racks.members().any(|other: &Member| other.is_wanted && !other.is_joined());
+    let (name, Some(claim)) =
+        (&member.name, member.claim.filter(|_| !is_growing && !orders::any_is_out(racks)))
+    else {
+        return;
+    };
+    match Census::take(pass, racks).check_whole() {
+        Ok(()) => {
+            let message = format!("Told member {name} to drop the data that newer members have taken over.");
+            orders::give(pass, member, Order::new(Task::Cleanup, &claim.object.uid), "CleaningUp", message);
+        }
+        Err(why) => pass.plan.wait("WaitingForRing", format!("Member {name} is not cleaned up yet: {why}.")),
+    }
+}

@@ -1,0 +1,106 @@
+//! Giving and withdrawing orders, and what a refusal means for the next one.
+
+use std::time::Duration;
+
+use scylla_api::labels;
+
+use super::census::Census;
+use super::loss::Consent;
+use super::members::{Member, Racks};
+use super::pass::Pass;
+use crate::scylla::protocol::{Order, Refusal, Task};
+
+const FIRST_RETRY: Duration = Duration::from_secs(5);
+const LONGEST_RETRY: Duration = Duration::from_secs(600);
+
+/// Whether a sidecar is, or may at any moment be, changing the ring.
+pub(super) fn change_is_under_way(racks: &Racks) -> bool {
+    racks.members().filter_map(Member::order).any(|order| !matches!(order.task, Task::Cleanup | Task::Retire))
+}
+
+pub(super) fn any_is_out(racks: &Racks) -> bool {
+    racks.members().filter_map(Member::order).any(|order| order.task != Task::Retire)
+}
+
+/// Whether the time for another try has yet to come.
+pub(super) fn is_backing_off(pass: &mut Pass, refusal: &Refusal) -> bool {
+    let delay = FIRST_RETRY.saturating_mul(1 << refusal.count.saturating_sub(1).min(16)).min(LONGEST_RETRY);
+    pass.time_left(refusal.at, delay).is_some()
+}
+
+/// Gives the order, unless the same one was refused a moment ago.
+pub(super) fn give(pass: &mut Pass, member: &Member, order: Order, reason: &'static str, message: String) {
+    if member
+        .refusal()
+        .filter(|refusal| refusal.order == order)
+        .is_some_and(|refusal| is_backing_off(pass, refusal))
+    {
+        return pass.plan.wait("WaitingToRetry", format!("Member {} will try again.", member.name));
+    }
+    pass.annotate_service(member, Order::annotations(Some(&order)), reason, message);
+}
+
+pub(super) fn settle<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent: &Consent) {
+    for member in racks.members() {
+        let name = &member.name;
+        let order = member.order().filter(|order| order.task != Task::Retire);
+        if let Some(why) = order.and_then(|order| reason_to_withdraw(pass, racks, consent, member, order)) {
+            pass.annotate_service(
+                member,
+                Order::annotations(None),
+                "OrderWithdrawn",
+                format!("Withdrew the order to member {name}: {why}."),
+            );
+        } else if member.refusal().is_some_and(|refusal| !still_matters(racks, member, &refusal.order)) {
+            let message = format!("What member {name} could not do is no longer asked of it.");
+            pass.annotate_service(member, [(labels::REFUSAL, None)].into(), "RefusalCleared", message);
+        }
+    }
+}
+
+fn still_matters(racks: &Racks, member: &Member, order: &Order) -> bool {
+    match order.task {
+        Task::Decommission => !member.is_wanted,
+        Task::RemoveNode => racks
+            .members()
+            .any(|m| !m.is_wanted && !m.is_retiring() && m.hosts().any(|host| order.is_about(host))),
+        Task::Cleanup => member.needs_cleanup(),
+        _ => !member.is_joined(),
+    }
+}
+
+fn reason_to_withdraw<'w>(
+    pass: &mut Pass<'w>,
+    racks: &Racks<'w>,
+    consent: &Consent,
+    member: &Member<'w>,
+    order: &Order,
+) -> Option<&'static str> {
+    if pass.look_up(&member.claim_key()).is_none_or(|claim| claim.uid != order.volume) {
+        return Some("the volume that it was meant for is gone");
+    }
+    if !order.claimed {
+        let is_asked_for = match order.task {
+            Task::Found | Task::Join | Task::Replace => member.is_wanted && !member.is_joined(),
+            Task::RemoveNode => still_matters(racks, member, order) && consent.covers_host(racks, order),
+            _ => still_matters(racks, member, order),
+        };
+        // The ring may have changed by the time that it is back.
+        let is_away =
+            member.current_pod().is_none_or(|pod| !pod.running) || (member.is_joined() && !member.is_ready());
+        let is_stuck = consent.is_given(member) && pass.view(member).is_err();
+        return (!is_asked_for)
+            .then_some("it is no longer asked for")
+            .or((is_away || is_stuck).then_some("it is not there to take it up"));
+    }
+    // A sidecar that is only out of reach may still be at work, unless someone has given up on a member.
+    let has_no_pod = member.pod.is_none_or(|pod| !pod.running);
+    if order.task == Task::Found
+        || !(has_no_pod || (consent.is_given_for_any() && pass.view(member).is_err()))
+    {
+        return None;
+    }
+    let census = Census::take(pass, racks).without(member);
+    let is_down = !member.record().is_some_and(|record| census.anyone_sees_up(&record.host_id));
+    (is_down && census.check_quiet().is_ok()).then_some("it is down, and its peers see nothing under way")
+}

@@ -1,0 +1,130 @@
+//! Taking members out of the ring. `teardown` removes their objects afterwards.
+
+use super::census::Census;
+use super::loss::{Consent, replace_command};
+use super::members::{Member, Racks};
+use super::orders;
+use super::pass::Pass;
+use crate::scylla::protocol::{HostRecord, Order, Standing, Task};
+use crate::scylla::view::Disk;
+
+fn unwanted<'r, 'w>(racks: &'r Racks<'w>) -> impl Iterator<Item = &'r Member<'w>> {
+    racks.members().filter(|member| !member.is_wanted && !member.is_retiring() && member.service.is_some())
+}
+
+/// From here on there is no way back, even if the spec wants the member again.
+pub(super) fn retire_those_out_of_the_ring<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
+    let has_claimed = |member: &Member, tasks: &[Task]| {
+        member.order().is_some_and(|order| order.claimed && tasks.contains(&order.task))
+    };
+    let leaving =
+        racks.members().filter(|member| member.is_wanted && has_claimed(member, &[Task::Decommission]));
+    for member in leaving.chain(unwanted(racks)) {
+        let name = &member.name;
+        let is_about_to_get_a_claim = pass.look_up(&member.claim_key()).is_none() && member.is_started();
+        if is_about_to_get_a_claim || has_claimed(member, &[Task::Found, Task::Join, Task::Replace]) {
+            continue;
+        }
+        let is_empty = member.hosts().next().is_none()
+            && (!member.may_have_data() || pass.view(member).is_ok_and(|view| view.disk == Disk::Empty));
+        if !is_empty {
+            let census = Census::take(pass, racks).without(member);
+            if census.host_of(member).is_some() {
+                continue;
+            }
+            if let Err(why) = census.check_volume_is_out(member) {
+                // A healthy member with no peer is left to ScyllaDB, which says why it can't leave.
+                if !member.is_ready() {
+                    pass.plan.wait(
+                        "WaitingForRing",
+                        format!("Member {name} is kept until it is shown to be out of the ring: {why}."),
+                    );
+                }
+                continue;
+            }
+        }
+        let volume = member.claim.map_or("", |claim| &claim.object.uid);
+        let mut changes =
+            Order::annotations(Some(&Order { claimed: true, is_empty, ..Order::new(Task::Retire, volume) }));
+        changes.extend(
+            member.record().iter().flat_map(|record| {
+                HostRecord { standing: Standing::Left, ..(*record).clone() }.annotations()
+            }),
+        );
+        let why = if is_empty { "it never joined" } else { "its peers say that it is not in the ring" };
+        pass.annotate_service(member, changes, "MemberRetired", format!("Member {name} is removed: {why}."));
+    }
+}
+
+/// A dead member can't hand its data over, so a live one streams it from the other replicas.
+pub(super) fn remove_next_dead<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent: &Consent) {
+    for member in unwanted(racks).filter(|member| !member.is_ready() && !orders::change_is_under_way(racks)) {
+        let (name, census) = (&member.name, Census::take(pass, racks).without(member));
+        let Some(host) = census.host_of(member).filter(|host| !census.anyone_sees_up(host)) else { continue };
+        if !consent.allows_ban(member) {
+            let command = replace_command(pass, member);
+            let message = format!(
+                "Member {name} must be up to leave. If it is dead for good, give up its data with {command}."
+            );
+            pass.plan.wait("WaitingForMember", message);
+            continue;
+        }
+        let peer = census
+            .witnesses()
+            .find_map(|peer| Some((peer, peer.claim.filter(|_| peer.order().is_none() && peer.is_ready())?)));
+        match (census.check_can_do_without(host, |other| consent.allows_ban(other)), peer) {
+            (Ok(ignore), Some((peer, claim))) => {
+                super::admission::note_bans(pass, racks, &ignore);
+                let order = Order {
+                    ignore,
+                    force: racks.may_under_replicate,
+                    ..Order::about(Task::RemoveNode, &claim.object.uid, host)
+                };
+                let message =
+                    format!("Told member {} to remove the dead member {name} from the ring.", peer.name);
+                return orders::give(pass, peer, order, "MemberRemoving", message);
+            }
+            (Ok(_), None) => pass
+                .plan
+                .wait("RemovalHeld", format!("Member {name} is not removed yet: no peer is free to do it.")),
+            (Err(why), _) => pass
+                .plan
+                .wait("RemovalHeld", format!("Member {name} is not removed, and nothing is deleted: {why}.")),
+        }
+    }
+}
+
+/// The top member of the largest rack, once growth and cleanup are done.
+pub(super) fn decommission_next<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
+    let Some(member) =
+        unwanted(racks).filter(|member| member.is_joined()).max_by_key(|member| member.ordinal)
+    else {
+        return;
+    };
+    let (name, Some(claim), Some(record)) = (&member.name, member.claim, member.record()) else { return };
+    if orders::any_is_out(racks) {
+        return;
+    }
+    let is_growing = racks.members().any(|other| other.is_wanted && !other.is_joined());
+    let check = match racks.members().find(|other| other.needs_cleanup() || other.is_doomed()) {
+        _ if is_growing => Err("every member that stays must be in the ring first".to_owned()),
+        Some(other) => Err(format!("member {} has work to finish first", other.name)),
+        None => Census::take(pass, racks).check_whole(),
+    };
+    match check {
+        Ok(()) => {
+            let order = Order {
+                force: racks.may_under_replicate,
+                ..Order::about(Task::Decommission, &claim.object.uid, &record.host_id)
+            };
+            orders::give(
+                pass,
+                member,
+                order,
+                "MemberDecommissioning",
+                format!("Told member {name} to leave the ring."),
+            );
+        }
+        Err(why) => pass.plan.wait("WaitingForRing", format!("Member {name} does not leave yet: {why}.")),
+    }
+}

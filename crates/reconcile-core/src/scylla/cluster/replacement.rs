@@ -1,0 +1,177 @@
+//! Giving a member a new volume: for a replacement, or for another try at a join that failed.
+//!
+//! The intent goes on the Service first, bound to the old volume. Then the claim and the Pod are
+//! deleted, and the StatefulSet makes both again. `admission` starts the new, empty member.
+
+use scylla_api::labels;
+use serde_json::json;
+
+use super::census::Census;
+use super::loss::Consent;
+use super::members::{Member, Racks};
+use super::pass::Pass;
+use super::{Action, orders, teardown};
+use crate::scylla::Kind;
+use crate::scylla::protocol::{Rebuild, encode};
+use crate::scylla::view::{Disk, Phase};
+
+pub(super) fn follow_through<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent: &Consent) {
+    for member in racks.members().filter(|member| !member.is_retiring()) {
+        let (name, Some(service), Some(rebuild)) = (&member.name, member.service, member.rebuild()) else {
+            continue;
+        };
+        if member.is_rebuilding() && member.is_joined() {
+            let patch = json!({"metadata": {"labels": {labels::REPLACE: null}, "annotations": {labels::REBUILD: null}}});
+            let action = Action::Patch {
+                key: Kind::Service.named(name),
+                version: service.object.version.clone(),
+                patch,
+            };
+            pass.act_afresh(action, "MemberReplaced", format!("Member {name} has joined on its new volume."));
+        } else if member.is_doomed() {
+            release_volume(pass, racks, member);
+        } else if !member.is_rebuilding()
+            && !consent.is_given(member)
+            && !has_failed_to_join(pass, racks, member)
+        {
+            // An earlier try's target must be remembered, whatever becomes of this one.
+            let kept = rebuild.is_retry.then(|| Rebuild { volume: String::new(), ..rebuild.clone() });
+            let message =
+                format!("Member {name} keeps its volume: there is no longer a reason to give it up.");
+            pass.annotate_service(
+                member,
+                [(labels::REBUILD, kept.as_ref().and_then(encode))].into(),
+                "ReplacementWithdrawn",
+                message,
+            );
+        }
+    }
+}
+
+/// A deleted claim stays for as long as a Pod uses it.
+fn release_volume<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, member: &Member<'w>) {
+    let name = &member.name;
+    pass.plan.wait("MemberReplacing", format!("Member {name} is giving up its old volume."));
+    let Some(pod) = member.pod.filter(|pod| pod.node.is_some()) else { return };
+    if pod.object.deleting || !member.is_joined() {
+        return teardown::stop_pod(pass, member);
+    }
+    let census = Census::take(pass, racks).without(member);
+    let is_up = member.hosts().any(|host| census.anyone_sees_up(host));
+    match if is_up { census.check_whole() } else { census.check_quiet() } {
+        Ok(()) if is_up && member.is_ready() => {
+            let action = Action::Evict { pod: name.clone(), uid: pod.object.uid.clone() };
+            pass.act_afresh(action, "PodEvicted", format!("Evicted Pod {name}, to replace it."));
+        }
+        Ok(()) => teardown::stop_pod(pass, member),
+        Err(why) => pass.plan.wait("WaitingForRing", format!("Member {name} is not stopped yet: {why}.")),
+    }
+}
+
+/// Its sidecar has stopped ScyllaDB, and the ring doesn't have the host that it was to become.
+pub(super) fn has_failed_to_join<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, member: &Member<'w>) -> bool {
+    let is_stopped = member.is_newcomer()
+        && member.order().is_none()
+        && pass
+            .view(member)
+            .is_ok_and(|view| view.phase == Phase::AwaitingOrder && view.disk == Disk::Joining);
+    is_stopped && Census::take(pass, racks).check_volume_is_out(member).is_ok()
+}
+
+pub(super) fn begin_next<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent: &Consent) {
+    let mut candidates: Vec<_> =
+        racks.started().filter(|m| m.is_wanted && !m.is_retiring() && !m.is_doomed()).collect();
+    // The dead first: a live member is replaced only in a whole ring.
+    candidates.sort_by_key(|member| member.is_ready());
+    for member in candidates {
+        let name = &member.name;
+        let has_failed = has_failed_to_join(pass, racks, member);
+        let Some(claim) = member.claim.filter(|_| has_failed || consent.is_given(member)) else { continue };
+        let refusal =
+            member.refusal().filter(|refusal| has_failed && refusal.order.volume == claim.object.uid);
+        if refusal.is_some_and(|refusal| orders::is_backing_off(pass, refusal)) {
+            pass.plan.wait("WaitingToRetry", format!("Member {name} will try again, on a new volume."));
+            continue;
+        }
+        match check_may_begin(pass, racks, consent, member, has_failed) {
+            Ok(host) => {
+                let why = if has_failed { "its join failed" } else { "its replacement was asked for" };
+                let banned = member.rebuild().is_some_and(|rebuild| rebuild.banned);
+                let is_retry =
+                    member.is_rebuilding() || member.rebuild().is_some_and(|rebuild| rebuild.is_retry);
+                let rebuild = Rebuild {
+                    volume: claim.object.uid.clone(),
+                    host: host.map(str::to_owned),
+                    banned,
+                    is_retry,
+                };
+                if member.rebuild() != Some(&rebuild) {
+                    let message = format!("Member {name} gets a new volume: {why}.");
+                    pass.annotate_service(
+                        member,
+                        [(labels::REBUILD, encode(&rebuild))].into(),
+                        "MemberReplacing",
+                        message,
+                    );
+                }
+                return pass.delete(
+                    member.claim_key(),
+                    claim.object,
+                    "VolumeDeleted",
+                    &format!("since {why}"),
+                );
+            }
+            Err(why) => pass.plan.wait(
+                "ReplacementHeld",
+                format!("Member {name} is not replaced, and nothing is deleted: {why}."),
+            ),
+        }
+    }
+}
+
+/// Gives the host that the new member is to replace, if the ring has one for it.
+fn check_may_begin<'w>(
+    pass: &mut Pass<'w>,
+    racks: &Racks<'w>,
+    consent: &Consent,
+    member: &Member<'w>,
+    has_failed: bool,
+) -> Result<Option<&'w str>, String> {
+    if orders::change_is_under_way(racks) {
+        return Err("another change to the ring is under way".to_owned());
+    }
+    let census = Census::take(pass, racks).without(member);
+    census.check_quiet()?;
+    if has_failed {
+        return Ok(census.host_of(member));
+    }
+    let Some(target) = census.host_of(member).or_else(|| orphaned_host(&census, member)) else {
+        return census.check_volume_is_out(member).map(|()| None);
+    };
+    let is_live = census.anyone_sees_up(target);
+    let is_ahead = |other: &&Member| {
+        let is_begun = other.is_rebuilding() || (other.is_doomed() && (is_live || !other.is_ready()));
+        other.name != member.name
+            && is_begun
+            && (is_live || (census.host_of(other).is_some() && !member.is_rebuilding()))
+    };
+    if let Some(other) =
+        racks.members().filter(|other| other.is_wanted && !other.is_retiring()).find(is_ahead)
+    {
+        return Err(format!("member {} is replaced first", other.name));
+    }
+    census.check_can_do_without(target, |other| !is_live && consent.allows_ban(other))?;
+    if is_live {
+        census.check_whole()?;
+    }
+    Ok(Some(target))
+}
+
+/// A member whose claim was lost with its Service has no record. One dead host without a member is its.
+fn orphaned_host<'w>(census: &Census<'_, 'w>, member: &Member) -> Option<&'w str> {
+    let strangers = census.strangers();
+    strangers
+        .first()
+        .copied()
+        .filter(|host| strangers.len() == 1 && !member.is_joined() && !census.anyone_sees_up(host))
+}

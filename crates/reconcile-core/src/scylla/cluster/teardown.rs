@@ -1,0 +1,107 @@
+//! Removing the objects of retired members and of emptied racks.
+//!
+//! A member's Pod goes first, then its claim, and last its Service, which holds the order to retire.
+//! So a crash at any point leaves the order behind, and no successor ever gets the old volume.
+
+use scylla_api::names;
+
+use super::Action;
+use super::census::Census;
+use super::members::{Member, Racks};
+use super::pass::Pass;
+use crate::scylla::Kind;
+use crate::scylla::observed::NodeQuery;
+
+pub(super) fn members<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
+    for member in racks.members().filter(|member| member.is_retiring()) {
+        let (name, Some(service), Some(order)) = (&member.name, member.service, member.order()) else {
+            continue;
+        };
+        let next = if member.is_wanted { ", and then a fresh member joins in its place" } else { "" };
+        pass.plan.wait(
+            "MemberLeaving",
+            format!("Member {name} is out of the ring. Its Pod, claim and Service are being removed{next}."),
+        );
+        let claim = pass.look_up(&member.claim_key()).filter(|claim| claim.uid == order.volume);
+        match (member.is_started(), member.pod, claim) {
+            // A StatefulSet only shrinks from the top, so this one waits for those above it.
+            (true, ..) if !member.is_wanted => {}
+            (false, Some(pod), _) if pod.object.deleting => stop_pod(pass, member),
+            (false, Some(_), _) => {}
+            (_, _, Some(claim)) if claim.deleting => stop_pod(pass, member),
+            (_, _, Some(claim)) => {
+                let check = if order.is_empty {
+                    Ok(())
+                } else {
+                    Census::take(pass, racks).check_volume_is_out(member)
+                };
+                match check {
+                    Ok(()) => pass.delete(
+                        member.claim_key(),
+                        claim,
+                        "VolumeDeleted",
+                        "whose member is out of the ring",
+                    ),
+                    Err(why) => pass
+                        .plan
+                        .wait("WaitingForRing", format!("The volume of member {name} is kept: {why}.")),
+                }
+            }
+            (_, _, None) => pass.delete(
+                Kind::Service.named(name),
+                service.object,
+                "MemberRemoved",
+                "whose member is gone",
+            ),
+        }
+    }
+}
+
+/// For a Pod whose volume is given up. No kubelet confirms the end of one on a dead Node.
+pub(super) fn stop_pod(pass: &mut Pass, member: &Member) {
+    let Some((pod, node)) = member.pod.and_then(|pod| Some((pod, pod.node.as_ref()?))) else { return };
+    let key = Kind::Pod.named(&member.name);
+    if !pod.object.deleting {
+        return pass.delete(key, pod.object, "PodDeleted", "whose volume is given up");
+    }
+    pass.plan.recheck_within(std::time::Duration::from_secs(10));
+    if pass.node(&NodeQuery::named(node)).is_none_or(|node| !node.is_ready) {
+        let message =
+            format!("Force-deleted {key}, since its Node {node} is dead and its volume is given up.");
+        let action = Action::Delete {
+            key,
+            uid: pod.object.uid.clone(),
+            version: pod.object.version.clone(),
+            force: true,
+        };
+        pass.act_afresh(action, "PodForceDeleted", message);
+    }
+}
+
+/// The StatefulSet goes last, since it is how a rack that has left the spec is found.
+pub(super) fn racks(pass: &mut Pass, racks: &Racks) {
+    let world = pass.world;
+    for (rack, set) in
+        racks.all.iter().filter_map(|rack| Some((rack, rack.set.filter(|_| rack.spec.is_none())?)))
+    {
+        pass.plan.wait("RackRemoving", format!("Rack {} is being removed.", rack.name));
+        if !rack.members.is_empty() || set.object.deleting {
+            continue;
+        }
+        let copy = names::user_config_copy(&rack.set_name);
+        let keys = [
+            Kind::ConfigMap.named(names::snitch_config(&world.cluster.name, rack.name)),
+            Kind::ConfigMap.named(&copy),
+            Kind::Secret.named(&copy),
+            Kind::StatefulSet.named(&rack.set_name),
+        ];
+        for key in keys {
+            let is_ours = |object: &&std::sync::Arc<crate::scylla::observed::Object>| {
+                object.is_controlled_by(&world.cluster.uid) && !object.deleting
+            };
+            if let Some(object) = world.objects.get(&key).filter(is_ours) {
+                pass.delete(key, object, "RackRemoved", "whose rack has left the spec");
+            }
+        }
+    }
+}

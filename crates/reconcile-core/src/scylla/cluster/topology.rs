@@ -1,0 +1,26 @@
+//! Changes to who is in the ring, most urgent first.
+
+use super::members::Racks;
+use super::pass::Pass;
+use super::{admission, cleanup, loss, orders, removal, replacement, teardown};
+
+/// Stops at the first stage that has steps, so each can count on the earlier ones being done.
+pub(super) fn advance<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
+    let consent = loss::assess(pass, racks);
+    let stages: [&dyn Fn(&mut Pass<'w>); 9] = [
+        &|pass| teardown::members(pass, racks),
+        &|pass| replacement::follow_through(pass, racks, &consent),
+        &|pass| removal::retire_those_out_of_the_ring(pass, racks),
+        &|pass| orders::settle(pass, racks, &consent),
+        &|pass| replacement::begin_next(pass, racks, &consent),
+        &|pass| removal::remove_next_dead(pass, racks, &consent),
+        &|pass| admission::admit_next(pass, racks, &consent),
+        &|pass| cleanup::order_next(pass, racks),
+        &|pass| removal::decommission_next(pass, racks),
+    ];
+    for stage in stages {
+        if pass.plan.steps.is_empty() {
+            stage(pass);
+        }
+    }
+}

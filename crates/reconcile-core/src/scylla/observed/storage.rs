@@ -1,0 +1,98 @@
+//! PersistentVolumes and Nodes. They aren't ours, so they are read only when something depends on them.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{items, text, time};
+
+/// How to find one Node.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct NodeQuery {
+    /// The label that has `value`. Without one, `value` is the Node's name.
+    pub label: Option<String>,
+    /// The label's value, or the name.
+    pub value: String,
+}
+
+impl NodeQuery {
+    pub(crate) fn named(name: &str) -> Self {
+        Self { label: None, value: name.to_owned() }
+    }
+}
+
+/// A Node.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub(crate) is_ready: bool,
+    pub(crate) created: Option<Timestamp>,
+}
+
+impl Node {
+    /// Reads a Node as the API server returns it.
+    pub fn read(object: &Value) -> Self {
+        let is_ready = items(&object["status"]["conditions"])
+            .iter()
+            .any(|c| c["type"] == "Ready" && c["status"] == "True");
+        Self { is_ready, created: time(&object["metadata"]["creationTimestamp"]) }
+    }
+}
+
+/// A PersistentVolume.
+#[derive(Clone, Debug)]
+pub struct Volume {
+    pub(crate) name: String,
+    pub(crate) uid: String,
+    pub(crate) version: String,
+    pub(crate) created: Option<Timestamp>,
+    pub(crate) released: Option<Timestamp>,
+    /// The one machine that it is on. A network volume has none.
+    pub(crate) home: Option<NodeQuery>,
+    abandoned_by: Option<(String, String)>,
+}
+
+impl Volume {
+    /// Reads a PersistentVolume as the API server returns it.
+    pub fn read(object: &Value) -> Self {
+        let (metadata, spec, status) = (&object["metadata"], &object["spec"], &object["status"]);
+        let is_abandoned = status["phase"] == "Released"
+            && spec["persistentVolumeReclaimPolicy"] == "Delete"
+            && metadata["deletionTimestamp"].is_null();
+        Self {
+            name: text(&metadata["name"]),
+            uid: text(&metadata["uid"]),
+            version: text(&metadata["resourceVersion"]),
+            created: time(&metadata["creationTimestamp"]),
+            released: time(&status["lastPhaseTransitionTime"]),
+            home: home(items(&spec["nodeAffinity"]["required"]["nodeSelectorTerms"])),
+            abandoned_by: is_abandoned
+                .then(|| (text(&spec["claimRef"]["namespace"]), text(&spec["claimRef"]["name"]))),
+        }
+    }
+
+    /// The namespace and name of its last claim, if it is Released and meant to be deleted.
+    pub fn abandoned_by(&self) -> Option<(&str, &str)> {
+        self.abandoned_by.as_ref().map(|(namespace, name)| (namespace.as_str(), name.as_str()))
+    }
+}
+
+/// Drivers name their own label for a machine. One for a zone or a pool must not pass for it.
+fn home(terms: &[Value]) -> Option<NodeQuery> {
+    let [term] = terms else { return None };
+    let only_value = |rule: &Value| match items(&rule["values"]) {
+        [value] if rule["operator"] == "In" => Some(text(value)),
+        _ => None,
+    };
+    let by_name =
+        items(&term["matchFields"]).iter().filter(|rule| rule["key"] == "metadata.name").find_map(only_value);
+    by_name.map(|name| NodeQuery::named(&name)).or_else(|| {
+        items(&term["matchExpressions"]).iter().find_map(|rule| {
+            let label = text(&rule["key"]);
+            let is_machine = matches!(
+                label.rsplit('/').next()?,
+                "hostname" | "node" | "nodename" | "nodeid" | "node-name" | "node-id"
+            );
+            Some(NodeQuery { value: only_value(rule).filter(|_| is_machine)?, label: Some(label) })
+        })
+    })
+}
