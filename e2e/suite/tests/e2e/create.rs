@@ -120,7 +120,7 @@ async fn a_member_that_left_the_ring_is_a_state_and_the_way_back_is_named() {
         let (stays, leaves) = ("db-dc-a-0", "db-dc-a-1");
         test.roll_out(&cluster_manifest("db", &[("a", 2)])).await?;
         test.kubectl(&["exec", leaves, "-c", "scylla", "--", "nodetool", "decommission"]).await?;
-        test.says("db", "Degraded", &["MemberLeft", leaves, "delete its claim, Pod and Service"]).await?;
+        test.says("db", "Degraded", &["MemberLeft", leaves, "scylla/replace="]).await?;
         eventually("the sidecar has recorded it", async || {
             ensure!(test.get("Service", leaves).await?["metadata"]["annotations"][LEFT_HOST_ID].is_string());
             Ok(())
@@ -138,8 +138,7 @@ async fn a_member_that_left_the_ring_is_a_state_and_the_way_back_is_named() {
         })
         .await?;
 
-        test.kubectl(&["delete", &format!("pvc/data-{leaves}"), &format!("pod/{leaves}")]).await?;
-        test.delete("Service", leaves).await?;
+        test.kubectl(&["label", "service", leaves, "scylla/replace="]).await?;
         test.rolled_out("db").await?;
         test.one_ring(&[stays, leaves]).await.map(drop)
     })

@@ -68,7 +68,7 @@ async fn the_only_member_does_not_start_over_on_a_wiped_disk() {
         let wipe = "supervisorctl stop scylla && rm -r /var/lib/scylla/*";
         test.kubectl(&["exec", member, "-c", "scylla", "--", "sh", "-c", wipe]).await?;
         test.delete("Pod", member).await?;
-        test.says("db", "Degraded", &["DiskLost", member]).await?;
+        test.says("db", "Degraded", &["MemberLost", member]).await?;
         eventually("the disk is still empty", async || {
             let view = view(test, member).await?;
             ensure!([&view["phase"], &view["disk"]] == ["DiskLost", "Empty"], "{view}");

@@ -1,0 +1,73 @@
+//! Members leave and are replaced, and no row is lost.
+
+mod dead_nodes;
+mod leaving;
+mod replacing;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use crate::harness::{Api, elements, eventually, name_of};
+use crate::ring::some_rows;
+
+const THREE: [&str; 3] = ["db-dc-a-0", "db-dc-a-1", "db-dc-b-0"];
+const DECOMMISSION: &str = "POST /storage_service/decommission";
+
+impl Api {
+    /// Rolls out a cluster of [`THREE`], and gives it rows. Returns the host IDs.
+    async fn three_with_rows(&self, manifest: &Value, replicas: u32) -> Result<Vec<String>> {
+        self.roll_out(manifest).await?;
+        let hosts = self.one_ring(&THREE).await?;
+        self.set_keyspace("test", json!({"replication_factor": replicas})).await?;
+        self.stand_in(THREE[0]).write_rows(&some_rows()).await?;
+        Ok(hosts)
+    }
+
+    async fn set_keyspace(&self, name: &str, settings: Value) -> Result<()> {
+        self.stand_in(THREE[0]).post(&format!("/keyspaces/{name}"), &settings).await
+    }
+
+    async fn set_members(&self, rack: usize, members: u32) -> Result<()> {
+        let patch = json!([{"op": "replace", "path": format!("/spec/datacenter/racks/{rack}/members"), "value": members}]);
+        self.kubectl(&["patch", "scyllacluster", "db", "--type=json", "-p", &patch.to_string()]).await.map(drop)
+    }
+
+    /// How often a member's ScyllaDB has had the calls that start with `route`, on its present volume.
+    async fn calls_to(&self, member: &str, route: &str) -> Result<u64> {
+        let calls: BTreeMap<String, u64> = self.stand_in(member).get("/calls").await?;
+        Ok(calls.iter().filter(|(call, _)| call.starts_with(route)).map(|(_, count)| count).sum())
+    }
+
+    async fn member_status(&self, member: &str) -> Result<Value> {
+        let cluster = self.get("ScyllaCluster", "db").await?;
+        let found = elements(&cluster["status"]["memberStatuses"]).iter().find(|status| status["name"] == member);
+        Ok(found.cloned().unwrap_or_default())
+    }
+
+    /// Waits until the cluster is at rest with exactly `members`, and each of them reads every row.
+    async fn whole_with_rows(&self, members: &[&str]) -> Result<Vec<String>> {
+        self.rolled_out("db").await?;
+        let hosts = self.one_ring(members).await?;
+        for member in members {
+            self.has_rows(member, &some_rows()).await?;
+        }
+        for (kind, selector) in [("PersistentVolumeClaim", ""), ("Service", "scylla/rack"), ("Pod", "scylla/rack")] {
+            let found = self.list(kind, selector).await?;
+            let names = found.iter().map(|object| Ok(name_of(object)?.trim_start_matches("data-"))).collect::<Result<Vec<_>>>()?;
+            ensure!(names == members, "{kind}s: {names:?}");
+        }
+        Ok(hosts)
+    }
+
+    /// Waits until `member` is Ready as another host than `old`.
+    async fn replaced(&self, member: &str, old: &str) -> Result<()> {
+        eventually(&format!("{member} is a new host"), async || {
+            let status = self.member_status(member).await?;
+            ensure!(status["state"] == "Ready" && status["hostId"] != old, "{:#}", self.get("ScyllaCluster", "db").await?["status"]);
+            Ok(())
+        })
+        .await
+    }
+}

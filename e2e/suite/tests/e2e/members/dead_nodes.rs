@@ -1,0 +1,148 @@
+//! Machines that die, with their local disks.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use super::{DECOMMISSION, THREE};
+use crate::harness::{self, Exclusive, cluster_manifest, eventually, name_of};
+use crate::ring::text;
+
+/// The member that is alone on the machine which dies.
+const MORTAL: &str = THREE[2];
+
+struct Machine<'a> {
+    test: &'a Exclusive,
+    name: String,
+}
+
+impl<'a> Machine<'a> {
+    /// Takes the last worker, and moves the operator and its neighbours off it.
+    async fn vacate(test: &'a Exclusive) -> Result<Self> {
+        let nodes = test.list("Node", "!node-role.kubernetes.io/control-plane").await?;
+        let name = name_of(nodes.last().context("no worker")?)?.to_owned();
+        test.kubectl(&["drain", &name, "--force", "--disable-eviction", "--delete-emptydir-data", "--ignore-daemonsets", "--grace-period=1"]).await?;
+        test.kubectl(&["wait", "deployments", "--all", "--all-namespaces", "--for=condition=Available", "--timeout=180s"]).await?;
+        test.kubectl(&["uncordon", &name]).await?;
+        Ok(Self { test, name })
+    }
+
+    fn manifest(&self, grace_seconds: u32) -> Value {
+        let mut manifest = cluster_manifest("db", &[("a", 2), ("b", 1)]);
+        manifest["spec"]["automaticOrphanedNodeCleanup"] = true.into();
+        manifest["spec"]["orphanedNodeGracePeriodSeconds"] = grace_seconds.into();
+        for (rack, operator) in [(0, "NotIn"), (1, "In")] {
+            let terms = json!([{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": operator, "values": [self.name]}]}]);
+            manifest["spec"]["datacenter"]["racks"][rack]["placement"] =
+                json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}});
+        }
+        manifest
+    }
+
+    /// As a cloud does it: the power goes, and then the Node.
+    async fn terminate(&self) -> Result<()> {
+        self.test.stop_node(&self.name).await?;
+        self.test.delete("Node", &self.name).await?;
+        // Kubernetes does this too, but only after a minute.
+        self.test.kubectl(&["delete", "pod", MORTAL, "--force", "--grace-period=0"]).await.map(drop)
+    }
+
+    /// Takes effect at the next start: mounts that exist follow the folder.
+    async fn lose_disk(&self) -> Result<()> {
+        self.test.on_node(&self.name, &["sh", "-c", "mv /mnt/volumes \"$(mktemp -d /mnt/lost.XXXXXX)\""]).await.map(drop)
+    }
+
+    async fn start(&self) -> Result<()> {
+        self.test.start_node(&self.name).await
+    }
+}
+
+/// The names of the claims that this namespace's volumes have, or had.
+async fn volumes(test: &Exclusive) -> Result<Vec<String>> {
+    let all = test.list("PersistentVolume", "").await?;
+    let ours = all.iter().map(|volume| &volume["spec"]["claimRef"]).filter(|claim| claim["namespace"] == *test.namespace);
+    let mut names: Vec<_> = ours.map(|claim| text(&claim["name"]).to_owned()).collect();
+    names.sort();
+    Ok(names)
+}
+
+async fn has_volumes(test: &Exclusive, wanted: &[&str]) -> Result<()> {
+    eventually("no dead volume is left", async || {
+        let found = volumes(test).await?;
+        ensure!(found == wanted, "{found:?}");
+        Ok(())
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_terminated_member_outlives_a_brief_scale_down_and_is_removed_only_with_consent() {
+    harness::exclusive(async |test| {
+        let machine = Machine::vacate(test).await?;
+        let hosts = test.three_with_rows(&machine.manifest(3600), 2).await?;
+
+        machine.terminate().await?;
+        test.set_members(1, 0).await?;
+        test.says("db", "Progressing", &["db-dc-b-0 must be up to leave", "no longer exists"]).await?;
+        test.set_members(1, 1).await?;
+        machine.start().await?;
+        assert_eq!(test.whole_with_rows(&THREE).await?, hosts);
+        assert_eq!(test.calls_to(MORTAL, DECOMMISSION).await?, 0);
+
+        // This time the Node stays, dead, and so does its Pod.
+        test.stop_node(&machine.name).await?;
+        test.set_members(1, 0).await?;
+        test.says("db", "Progressing", &["label service db-dc-b-0 scylla/replace="]).await?;
+        test.kubectl(&["label", "service", MORTAL, "scylla/replace="]).await?;
+        test.wait_until_gone("Service", MORTAL).await?;
+        assert_eq!(test.whole_with_rows(&THREE[..2]).await?, hosts[..2]);
+        assert_eq!(test.calls_to(THREE[0], "POST /storage_service/remove_node").await?, 1);
+        Ok(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn five_replacements_leave_one_volume_for_each_member() {
+    harness::exclusive(async |test| {
+        let machine = Machine::vacate(test).await?;
+        let mut hosts = test.three_with_rows(&machine.manifest(0), 3).await?;
+        let leftovers = [("old", "data-db-dc-b-7", "Delete"), ("kept", "data-db-dc-b-8", "Retain"), ("theirs", "data-queue-0", "Delete")];
+        for (name, claim, policy) in leftovers {
+            let terms = json!([{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["long-gone"]}]}]);
+            let metadata = json!({"name": format!("{name}-{}", test.namespace), "annotations": {"pv.kubernetes.io/provisioned-by": "example.com/local"}});
+            let spec = json!({
+                "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "local": {"path": "/mnt/none"},
+                "persistentVolumeReclaimPolicy": policy, "nodeAffinity": {"required": {"nodeSelectorTerms": terms}},
+                "claimRef": {"namespace": test.namespace, "name": claim, "uid": "00000000-0000-4000-8000-000000000000"},
+            });
+            test.apply(&json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": metadata, "spec": spec})).await?;
+        }
+
+        for round in 0..5 {
+            let stays_away = round % 2 == 0;
+            machine.lose_disk().await?;
+            if stays_away {
+                machine.terminate().await?;
+                test.says("db", "Progressing", &["Pod db-dc-b-0 is not scheduled", "node affinity"]).await?;
+                has_volumes(test, &["data-db-dc-a-0", "data-db-dc-a-1", "data-db-dc-b-8", "data-queue-0"]).await?;
+                machine.start().await?;
+            } else {
+                // It is back, as another machine, before the controller has seen it gone.
+                test.stop_controller().await?;
+                machine.terminate().await?;
+                machine.start().await?;
+                test.start_controller().await?;
+            }
+            test.replaced(MORTAL, &hosts[2]).await?;
+            hosts = test.whole_with_rows(&THREE).await?;
+            assert_eq!(test.stand_in(MORTAL).get::<Value>("/state").await?["local_rows"], 60, "round {round}");
+        }
+        has_volumes(test, &["data-db-dc-a-0", "data-db-dc-a-1", "data-db-dc-b-0", "data-db-dc-b-8", "data-queue-0"]).await?;
+        assert!(test.cluster_events().await?.contains("is another machine now"));
+        for name in ["kept", "theirs"] {
+            test.delete("PersistentVolume", &format!("{name}-{}", test.namespace)).await?;
+        }
+        Ok(())
+    })
+    .await;
+}

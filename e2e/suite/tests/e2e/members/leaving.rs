@@ -1,0 +1,136 @@
+//! Scaling down, and changing one's mind about it.
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use super::{DECOMMISSION, THREE};
+use crate::harness::{self, Api, cluster_manifest, eventually};
+use crate::ring::text;
+
+fn manifest() -> Value {
+    cluster_manifest("db", &[("a", 2), ("b", 1)])
+}
+
+/// Keeps the sidecars from writing, so that an order stays unclaimed for as long as the test likes.
+async fn gag_sidecars(test: &Api) -> Result<()> {
+    let (name, api) = (&test.namespace, "admissionregistration.k8s.io/v1");
+    let account = format!("system:serviceaccount:{name}:db-member");
+    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["services"]});
+    let spec = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": format!("request.userInfo.username != '{account}'")}]});
+    test.apply(&json!({"apiVersion": api, "kind": "ValidatingAdmissionPolicy", "metadata": {"name": name}, "spec": spec})).await?;
+    let spec = json!({"policyName": name, "validationActions": ["Deny"]});
+    test.apply(&json!({"apiVersion": api, "kind": "ValidatingAdmissionPolicyBinding", "metadata": {"name": name}, "spec": spec})).await?;
+    eventually("the policy is in force", async || {
+        let tried = test.kubectl(&["annotate", "service", THREE[2], "probe=1", "--dry-run=server", "--as", &account]).await;
+        ensure!(tried.is_err_and(|error| error.to_string().contains("ValidatingAdmissionPolicy")));
+        Ok(())
+    })
+    .await
+}
+
+#[tokio::test]
+async fn an_unclaimed_order_is_withdrawn_and_a_begun_one_is_finished_before_a_fresh_member_joins() {
+    harness::shared(async |test| {
+        let (hosts, last) = (test.three_with_rows(&manifest(), 2).await?, THREE[2]);
+        gag_sidecars(test).await?;
+        test.set_members(1, 0).await?;
+        test.says("db", "Progressing", &["db-dc-b-0 has an order to leave"]).await?;
+        test.set_members(1, 1).await?;
+        test.rolled_out("db").await?;
+        for kind in ["ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy"] {
+            test.delete(kind, &test.namespace).await?;
+        }
+        assert_eq!((test.whole_with_rows(&THREE).await?, test.calls_to(last, DECOMMISSION).await?), (hosts.clone(), 0));
+
+        test.stand_in(last).post("/faults", &json!({"hold_streaming": true})).await?;
+        test.set_members(1, 0).await?;
+        eventually("the decommission has begun", async || {
+            ensure!(test.stand_in(last).get::<Value>("/state").await?["streaming"] == true);
+            Ok(())
+        })
+        .await?;
+        test.set_members(1, 1).await?;
+        let cluster = test.says("db", "Progressing", &["It has begun, so it finishes, and then a fresh member joins"]).await?;
+        let conditions = cluster["status"]["racks"]["b"]["conditions"].to_string();
+        assert!(conditions.contains("MemberLeaving") && conditions.contains("MemberDecommissioning"), "{conditions}");
+        let status = test.member_status(last).await?;
+        assert_eq!([&status["state"], &status["order"], &status["hostId"]], ["Leaving", "Decommission", &hosts[2]]);
+
+        test.stand_in(last).post("/faults", &json!({"hold_streaming": false})).await?;
+        test.replaced(last, &hosts[2]).await?;
+        assert_eq!(test.whole_with_rows(&THREE).await?[..2], hosts[..2]);
+        assert_eq!(test.calls_to(last, DECOMMISSION).await?, 0);
+        Ok(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_refused_shrink_deletes_nothing_and_an_allowed_one_ends_with_its_rack() {
+    harness::shared(async |test| {
+        let (hosts, last) = (test.three_with_rows(&manifest(), 3).await?, THREE[2]);
+        let without_rack = cluster_manifest("db", &[("a", 2)]);
+        assert!(test.apply(&without_rack).await.is_err_and(|error| error.to_string().contains("422")));
+        // The Go operator took this label for proof.
+        test.kubectl(&["label", "service", last, "scylla/decommissioned=true"]).await?;
+
+        test.set_members(1, 0).await?;
+        test.says("db", "Degraded", &["OrderRefused", "keyspace test has 3 replicas", "allow-under-replication"]).await?;
+        assert_eq!(test.calls_to(last, DECOMMISSION).await?, 0);
+
+        test.set_keyspace("spread", json!({"replication_factor": 3, "tablets": true})).await?;
+        test.kubectl(&["annotate", "scyllacluster", "db", "scylla-operator.scylladb.com/allow-under-replication=true"]).await?;
+        test.says("db", "Degraded", &["OrderRefused", "Unable to find new replica for tablet"]).await?;
+        test.set_members(1, 1).await?;
+        assert_eq!(test.whole_with_rows(&THREE).await?, hosts);
+
+        // With one replica, only a real hand-over keeps the leaver's rows.
+        test.set_keyspace("spread", json!({"replication_factor": 1})).await?;
+        test.set_keyspace("test", json!({"replication_factor": 1})).await?;
+        test.set_members(1, 0).await?;
+        eventually("the rack can be dropped", async || test.apply(&without_rack).await).await?;
+        test.wait_until_gone("StatefulSet", "db-dc-b").await?;
+        assert_eq!(test.whole_with_rows(&THREE[..2]).await?, hosts[..2]);
+        assert_eq!(test.list("ConfigMap", "scylla/rack=b").await?.len(), 0);
+
+        test.kubectl(&["exec", THREE[1], "-c", "scylla", "--", "nodetool", "decommission"]).await?;
+        test.set_members(0, 1).await?;
+        test.whole_with_rows(&THREE[..1]).await?;
+        test.set_members(0, 0).await?;
+        test.says("db", "Degraded", &["OrderRefused", "Cannot decommission last node"]).await?;
+        test.set_members(0, 1).await?;
+        test.whole_with_rows(&THREE[..1]).await?;
+        test.stays_quiet("db", test.writes().await?.len()).await
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn older_members_are_cleaned_up_after_growth_but_not_their_tablets() {
+    harness::shared(async |test| {
+        let first = THREE[0];
+        test.roll_out(&cluster_manifest("db", &[("a", 1)])).await?;
+        test.set_keyspace("test", json!({"replication_factor": 1})).await?;
+        test.set_keyspace("spread", json!({"replication_factor": 1, "tablets": true})).await?;
+        test.stand_in(first).write_rows(&crate::ring::some_rows()).await?;
+        test.set_members(0, 2).await?;
+        test.whole_with_rows(&THREE[..2]).await?;
+        let mut stored = 0;
+        for member in &THREE[..2] {
+            stored += test.stand_in(member).get::<Value>("/state").await?["local_rows"].as_u64().unwrap_or_default();
+        }
+        assert_eq!(stored, 60);
+        assert_eq!(test.calls_to(first, "POST /storage_service/keyspace_cleanup/test").await?, 1);
+        assert_eq!(test.calls_to(first, "POST /storage_service/keyspace_cleanup/spread").await?, 0);
+
+        test.kubectl(&["label", "service", first, "scylla/node-maintenance="]).await?;
+        test.says("db", "Progressing", &["MemberInMaintenance", first]).await?;
+        test.kubectl(&["exec", first, "-c", "scylla", "--", "supervisorctl", "stop", "scylla"]).await?;
+        assert_eq!(test.pod_http(http::Method::GET, first, 8080, "/healthz", None).await?.status, 200);
+        assert_eq!(text(&test.member_status(first).await?["state"]), "Maintenance");
+        test.kubectl(&["exec", first, "-c", "scylla", "--", "supervisorctl", "start", "scylla"]).await?;
+        test.kubectl(&["label", "service", first, "scylla/node-maintenance-"]).await?;
+        test.whole_with_rows(&THREE[..2]).await.map(drop)
+    })
+    .await;
+}
