@@ -1891,6 +1891,11 @@ spec:
                     description: '`SingleStack`, `PreferDualStack` or `RequireDualStack`. It counts only beside `ipFamilies`.'
                     type: string
                 type: object
+              orphanedNodeGracePeriodSeconds:
+                description: How long a lost Node or disk has to come back before its member is given up. Unset means 300.
+                format: int32
+                minimum: 0.0
+                type: integer
               podMetadata:
                 description: Labels and annotations for the members' Pods.
                 properties:
@@ -2174,6 +2179,28 @@ spec:
               managerId:
                 description: Scylla Manager's ID for the cluster.
                 type: string
+              memberStatuses:
+                description: Each member, by rack and ordinal.
+                items:
+                  description: The state of one member.
+                  properties:
+                    hostId:
+                      description: Its host ID, once it has one.
+                      type: string
+                    name:
+                      description: The name of its Pod and Service.
+                      type: string
+                    order:
+                      description: 'The order that it has: `Found`, `Join`, `Replace`, `Cleanup`, `Decommission`, `RemoveNode` or `Retire`.'
+                      type: string
+                    rack:
+                      description: Its rack.
+                      type: string
+                    state:
+                      description: '`Pending`, `Joining`, `Ready`, `Unready`, `Maintenance`, `Lost`, `Replacing`, `Leaving` or `Left`.'
+                      type: string
+                  type: object
+                type: array
               members:
                 description: Members in all racks.
                 format: int32

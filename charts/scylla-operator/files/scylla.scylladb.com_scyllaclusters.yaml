@@ -30,6 +30,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=='Degraded')].status
       name: DEGRADED
       type: string
+    - jsonPath: .status.lastBackup
+      name: LAST BACKUP
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: AGE
       type: date
@@ -1852,6 +1855,9 @@ spec:
                   - name
                   type: object
                 type: array
+              managerCredentialsSecret:
+                description: 'A Secret with the credentials that Scylla Manager logs in with: `username` and `password` for CQL, `alternatorAccessKeyId` and `alternatorSecretAccessKey` for Alternator, or both pairs.'
+                type: string
               minReadySeconds:
                 description: How long a member must have been ready to count as available.
                 format: int32
@@ -1885,6 +1891,11 @@ spec:
                     description: '`SingleStack`, `PreferDualStack` or `RequireDualStack`. It counts only beside `ipFamilies`.'
                     type: string
                 type: object
+              orphanedNodeGracePeriodSeconds:
+                description: How long a lost Node or disk has to come back before its member is given up. Unset means 300.
+                format: int32
+                minimum: 0.0
+                type: integer
               podMetadata:
                 description: Labels and annotations for the members' Pods.
                 properties:
@@ -2079,6 +2090,15 @@ spec:
                         type: string
                       description: The task's labels in Manager.
                       type: object
+                    lastFailure:
+                      description: When a run last failed.
+                      type: string
+                    lastFailureCause:
+                      description: Why that run failed, in Manager's words.
+                      type: string
+                    lastSuccess:
+                      description: When a run last succeeded.
+                      type: string
                     location:
                       description: Where backups go, each as `[datacenter:]provider:bucket`, such as `s3:my-backups`.
                       items:
@@ -2086,6 +2106,9 @@ spec:
                       type: array
                     name:
                       description: The task's name in Scylla Manager, unique in this list. It may have spaces. Required.
+                      type: string
+                    nextRun:
+                      description: When the next run, or retry, is due.
                       type: string
                     numRetries:
                       description: How many times a failed run is tried again.
@@ -2150,9 +2173,34 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              lastBackup:
+                description: The time of the last successful backup, or `Never`. It starts with `Failing` or `Overdue` if a backup is.
+                type: string
               managerId:
                 description: Scylla Manager's ID for the cluster.
                 type: string
+              memberStatuses:
+                description: Each member, by rack and ordinal.
+                items:
+                  description: The state of one member.
+                  properties:
+                    hostId:
+                      description: Its host ID, once it has one.
+                      type: string
+                    name:
+                      description: The name of its Pod and Service.
+                      type: string
+                    order:
+                      description: 'The order that it has: `Found`, `Join`, `Replace`, `Cleanup`, `Decommission`, `RemoveNode` or `Retire`.'
+                      type: string
+                    rack:
+                      description: Its rack.
+                      type: string
+                    state:
+                      description: '`Pending`, `Joining`, `Ready`, `Unready`, `Maintenance`, `Lost`, `Replacing`, `Leaving` or `Left`.'
+                      type: string
+                  type: object
+                type: array
               members:
                 description: Members in all racks.
                 format: int32
@@ -2261,8 +2309,20 @@ spec:
                         type: string
                       description: The task's labels in Manager.
                       type: object
+                    lastFailure:
+                      description: When a run last failed.
+                      type: string
+                    lastFailureCause:
+                      description: Why that run failed, in Manager's words.
+                      type: string
+                    lastSuccess:
+                      description: When a run last succeeded.
+                      type: string
                     name:
                       description: The task's name in Scylla Manager, unique in this list. It may have spaces. Required.
+                      type: string
+                    nextRun:
+                      description: When the next run, or retry, is due.
                       type: string
                     numRetries:
                       description: How many times a failed run is tried again.

@@ -7,3 +7,4 @@ mod admission;
 mod charts;
 mod create;
 mod faults;
+mod members;
