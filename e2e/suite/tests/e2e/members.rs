@@ -31,7 +31,9 @@ impl Api {
 
     async fn set_members(&self, rack: usize, members: u32) -> Result<()> {
         let patch = json!([{"op": "replace", "path": format!("/spec/datacenter/racks/{rack}/members"), "value": members}]);
-        self.kubectl(&["patch", "scyllacluster", "db", "--type=json", "-p", &patch.to_string()]).await.map(drop)
+        self.kubectl(&["patch", "scyllacluster", "db", "--type=json", "-p", &patch.to_string()])
+            .await
+            .map(drop)
     }
 
     /// How often a member's ScyllaDB has had the calls that start with `route`, on its present volume.
@@ -42,7 +44,8 @@ impl Api {
 
     async fn member_status(&self, member: &str) -> Result<Value> {
         let cluster = self.get("ScyllaCluster", "db").await?;
-        let found = elements(&cluster["status"]["memberStatuses"]).iter().find(|status| status["name"] == member);
+        let found =
+            elements(&cluster["status"]["memberStatuses"]).iter().find(|status| status["name"] == member);
         Ok(found.cloned().unwrap_or_default())
     }
 
@@ -53,9 +56,14 @@ impl Api {
         for member in members {
             self.has_rows(member, &some_rows()).await?;
         }
-        for (kind, selector) in [("PersistentVolumeClaim", ""), ("Service", "scylla/rack"), ("Pod", "scylla/rack")] {
+        for (kind, selector) in
+            [("PersistentVolumeClaim", ""), ("Service", "scylla/rack"), ("Pod", "scylla/rack")]
+        {
             let found = self.list(kind, selector).await?;
-            let names = found.iter().map(|object| Ok(name_of(object)?.trim_start_matches("data-"))).collect::<Result<Vec<_>>>()?;
+            let names = found
+                .iter()
+                .map(|object| Ok(name_of(object)?.trim_start_matches("data-")))
+                .collect::<Result<Vec<_>>>()?;
             ensure!(names == members, "{kind}s: {names:?}");
         }
         Ok(hosts)
@@ -65,7 +73,11 @@ impl Api {
     async fn replaced(&self, member: &str, old: &str) -> Result<()> {
         eventually(&format!("{member} is a new host"), async || {
             let status = self.member_status(member).await?;
-            ensure!(status["state"] == "Ready" && status["hostId"] != old, "{:#}", self.get("ScyllaCluster", "db").await?["status"]);
+            ensure!(
+                status["state"] == "Ready" && status["hostId"] != old,
+                "{:#}",
+                self.get("ScyllaCluster", "db").await?["status"]
+            );
             Ok(())
         })
         .await

@@ -20,8 +20,25 @@ impl<'a> Machine<'a> {
     async fn vacate(test: &'a Exclusive) -> Result<Self> {
         let nodes = test.list("Node", "!node-role.kubernetes.io/control-plane").await?;
         let name = name_of(nodes.last().context("no worker")?)?.to_owned();
-        test.kubectl(&["drain", &name, "--force", "--disable-eviction", "--delete-emptydir-data", "--ignore-daemonsets", "--grace-period=1"]).await?;
-        test.kubectl(&["wait", "deployments", "--all", "--all-namespaces", "--for=condition=Available", "--timeout=180s"]).await?;
+        test.kubectl(&[
+            "drain",
+            &name,
+            "--force",
+            "--disable-eviction",
+            "--delete-emptydir-data",
+            "--ignore-daemonsets",
+            "--grace-period=1",
+        ])
+        .await?;
+        test.kubectl(&[
+            "wait",
+            "deployments",
+            "--all",
+            "--all-namespaces",
+            "--for=condition=Available",
+            "--timeout=180s",
+        ])
+        .await?;
         test.kubectl(&["uncordon", &name]).await?;
         Ok(Self { test, name })
     }
@@ -32,8 +49,7 @@ impl<'a> Machine<'a> {
         manifest["spec"]["orphanedNodeGracePeriodSeconds"] = grace_seconds.into();
         for (rack, operator) in [(0, "NotIn"), (1, "In")] {
             let terms = json!([{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": operator, "values": [self.name]}]}]);
-            manifest["spec"]["datacenter"]["racks"][rack]["placement"] =
-                json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}});
+            manifest["spec"]["datacenter"]["racks"][rack]["placement"] = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}});
         }
         manifest
     }
@@ -48,7 +64,10 @@ impl<'a> Machine<'a> {
 
     /// Takes effect at the next start: mounts that exist follow the folder.
     async fn lose_disk(&self) -> Result<()> {
-        self.test.on_node(&self.name, &["sh", "-c", "mv /mnt/volumes \"$(mktemp -d /mnt/lost.XXXXXX)\""]).await.map(drop)
+        self.test
+            .on_node(&self.name, &["sh", "-c", "mv /mnt/volumes \"$(mktemp -d /mnt/lost.XXXXXX)\""])
+            .await
+            .map(drop)
     }
 
     async fn start(&self) -> Result<()> {
@@ -59,7 +78,10 @@ impl<'a> Machine<'a> {
 /// The names of the claims that this namespace's volumes have, or had.
 async fn volumes(test: &Exclusive) -> Result<Vec<String>> {
     let all = test.list("PersistentVolume", "").await?;
-    let ours = all.iter().map(|volume| &volume["spec"]["claimRef"]).filter(|claim| claim["namespace"] == *test.namespace);
+    let ours = all
+        .iter()
+        .map(|volume| &volume["spec"]["claimRef"])
+        .filter(|claim| claim["namespace"] == *test.namespace);
     let mut names: Vec<_> = ours.map(|claim| text(&claim["name"]).to_owned()).collect();
     names.sort();
     Ok(names)

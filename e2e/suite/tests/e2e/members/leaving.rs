@@ -21,7 +21,9 @@ async fn gag_sidecars(test: &Api) -> Result<()> {
     let spec = json!({"policyName": name, "validationActions": ["Deny"]});
     test.apply(&json!({"apiVersion": api, "kind": "ValidatingAdmissionPolicyBinding", "metadata": {"name": name}, "spec": spec})).await?;
     eventually("the policy is in force", async || {
-        let tried = test.kubectl(&["annotate", "service", THREE[2], "probe=1", "--dry-run=server", "--as", &account]).await;
+        let tried = test
+            .kubectl(&["annotate", "service", THREE[2], "probe=1", "--dry-run=server", "--as", &account])
+            .await;
         ensure!(tried.is_err_and(|error| error.to_string().contains("ValidatingAdmissionPolicy")));
         Ok(())
     })
@@ -40,7 +42,10 @@ async fn an_unclaimed_order_is_withdrawn_and_a_begun_one_is_finished_before_a_fr
         for kind in ["ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy"] {
             test.delete(kind, &test.namespace).await?;
         }
-        assert_eq!((test.whole_with_rows(&THREE).await?, test.calls_to(last, DECOMMISSION).await?), (hosts.clone(), 0));
+        assert_eq!(
+            (test.whole_with_rows(&THREE).await?, test.calls_to(last, DECOMMISSION).await?),
+            (hosts.clone(), 0)
+        );
 
         test.stand_in(last).post("/faults", &json!({"hold_streaming": true})).await?;
         test.set_members(1, 0).await?;
@@ -50,11 +55,19 @@ async fn an_unclaimed_order_is_withdrawn_and_a_begun_one_is_finished_before_a_fr
         })
         .await?;
         test.set_members(1, 1).await?;
-        let cluster = test.says("db", "Progressing", &["It has begun, so it finishes, and then a fresh member joins"]).await?;
+        let cluster = test
+            .says("db", "Progressing", &["It has begun, so it finishes, and then a fresh member joins"])
+            .await?;
         let conditions = cluster["status"]["racks"]["b"]["conditions"].to_string();
-        assert!(conditions.contains("MemberLeaving") && conditions.contains("MemberDecommissioning"), "{conditions}");
+        assert!(
+            conditions.contains("MemberLeaving") && conditions.contains("MemberDecommissioning"),
+            "{conditions}"
+        );
         let status = test.member_status(last).await?;
-        assert_eq!([&status["state"], &status["order"], &status["hostId"]], ["Leaving", "Decommission", &hosts[2]]);
+        assert_eq!(
+            [&status["state"], &status["order"], &status["hostId"]],
+            ["Leaving", "Decommission", &hosts[2]]
+        );
 
         test.stand_in(last).post("/faults", &json!({"hold_streaming": false})).await?;
         test.replaced(last, &hosts[2]).await?;
@@ -75,11 +88,22 @@ async fn a_refused_shrink_deletes_nothing_and_an_allowed_one_ends_with_its_rack(
         test.kubectl(&["label", "service", last, "scylla/decommissioned=true"]).await?;
 
         test.set_members(1, 0).await?;
-        test.says("db", "Degraded", &["OrderRefused", "keyspace test has 3 replicas", "allow-under-replication"]).await?;
+        test.says(
+            "db",
+            "Degraded",
+            &["OrderRefused", "keyspace test has 3 replicas", "allow-under-replication"],
+        )
+        .await?;
         assert_eq!(test.calls_to(last, DECOMMISSION).await?, 0);
 
         test.set_keyspace("spread", json!({"replication_factor": 3, "tablets": true})).await?;
-        test.kubectl(&["annotate", "scyllacluster", "db", "scylla-operator.scylladb.com/allow-under-replication=true"]).await?;
+        test.kubectl(&[
+            "annotate",
+            "scyllacluster",
+            "db",
+            "scylla-operator.scylladb.com/allow-under-replication=true",
+        ])
+        .await?;
         test.says("db", "Degraded", &["OrderRefused", "Unable to find new replica for tablet"]).await?;
         test.set_members(1, 1).await?;
         assert_eq!(test.whole_with_rows(&THREE).await?, hosts);
@@ -117,7 +141,9 @@ async fn older_members_are_cleaned_up_after_growth_but_not_their_tablets() {
         test.whole_with_rows(&THREE[..2]).await?;
         let mut stored = 0;
         for member in &THREE[..2] {
-            stored += test.stand_in(member).get::<Value>("/state").await?["local_rows"].as_u64().unwrap_or_default();
+            stored += test.stand_in(member).get::<Value>("/state").await?["local_rows"]
+                .as_u64()
+                .unwrap_or_default();
         }
         assert_eq!(stored, 60);
         assert_eq!(test.calls_to(first, "POST /storage_service/keyspace_cleanup/test").await?, 1);

@@ -14,7 +14,10 @@ async fn a_live_member_and_a_wiped_one_are_replaced_by_host_id_when_asked() {
         test.replaced(live, &hosts[0]).await?;
         test.whole_with_rows(&THREE).await?;
         let node: Value = test.stand_in(live).get("/state").await?;
-        assert_eq!((&node["flags"]["replace-node-first-boot"], &node["local_rows"]), (&json!(hosts[0]), &json!(60)));
+        assert_eq!(
+            (&node["flags"]["replace-node-first-boot"], &node["local_rows"]),
+            (&json!(hosts[0]), &json!(60))
+        );
         assert!(test.get("Service", live).await?["metadata"]["labels"]["scylla/replace"].is_null());
         assert!(test.cluster_events().await?.contains("Evicted Pod db-dc-a-0"));
 
@@ -25,10 +28,14 @@ async fn a_live_member_and_a_wiped_one_are_replaced_by_host_id_when_asked() {
         test.delete("Pod", wiped).await?;
         test.says("db", "Degraded", &["MemberLost", "label service db-dc-b-0 scylla/replace="]).await?;
         test.kubectl(&["label", "service", wiped, "scylla/replace="]).await?;
-        test.says("db", "Degraded", &["OrderRefused", &format!("could not replace host {}", hosts[2])]).await?;
+        test.says("db", "Degraded", &["OrderRefused", &format!("could not replace host {}", hosts[2])])
+            .await?;
         test.replaced(wiped, &hosts[2]).await?;
         test.whole_with_rows(&THREE).await?;
-        assert_eq!(test.stand_in(wiped).get::<Value>("/state").await?["flags"]["replace-node-first-boot"], hosts[2]);
+        assert_eq!(
+            test.stand_in(wiped).get::<Value>("/state").await?["flags"]["replace-node-first-boot"],
+            hosts[2]
+        );
         Ok(())
     })
     .await;
@@ -40,7 +47,11 @@ async fn a_failed_join_is_retried_and_one_of_two_members_is_not_replaced() {
         test.set_scylla_config("stand_in_fail_first_join: true\nstand_in_only_on: [a-1]\n").await?;
         test.roll_out(&cluster_manifest("db", &[("a", 2)])).await?;
         let hosts = test.one_ring(&THREE[..2]).await?;
-        assert!(test.cluster_events().await?.contains("Deleted PersistentVolumeClaim data-db-dc-a-1, since its join failed"));
+        assert!(
+            test.cluster_events()
+                .await?
+                .contains("Deleted PersistentVolumeClaim data-db-dc-a-1, since its join failed")
+        );
 
         test.kubectl(&["label", "service", THREE[1], "scylla/replace="]).await?;
         test.says("db", "Progressing", &["ReplacementHeld", "no Raft majority"]).await?;
