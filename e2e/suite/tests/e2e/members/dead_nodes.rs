@@ -30,17 +30,21 @@ impl<'a> Machine<'a> {
             "--grace-period=1",
         ])
         .await?;
-        test.kubectl(&[
-            "wait",
-            "deployments",
-            "--all",
-            "--all-namespaces",
-            "--for=condition=Available",
-            "--timeout=180s",
-        ])
-        .await?;
+        let moved = eventually("they run elsewhere", async || {
+            let all: Value =
+                serde_json::from_str(&test.kubectl(&["get", "deployments", "-A", "-o", "json"]).await?)?;
+            for deployment in harness::elements(&all["items"]) {
+                ensure!(
+                    deployment["status"]["readyReplicas"] == deployment["spec"]["replicas"],
+                    "{}",
+                    name_of(deployment)?
+                );
+            }
+            Ok(())
+        })
+        .await;
         test.kubectl(&["uncordon", &name]).await?;
-        Ok(Self { test, name })
+        moved.map(|()| Self { test, name })
     }
 
     fn manifest(&self, grace_seconds: u32) -> Value {
