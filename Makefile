@@ -1,6 +1,6 @@
 # The entry points. The work is in hack/, and docs/development.md lists the settings.
 
-.PHONY: help demo down test lint e2e generate images push
+.PHONY: help demo down test soak lint e2e generate images push
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -13,6 +13,9 @@ down: ## Remove what demo and e2e made
 
 test: ## Run the tests that need only Rust
 	cargo test --locked --workspace
+
+soak: ## Run the simulator; SCHEDULES=n and THREADS=n size the run, SEED=n replays one
+	cargo run --locked --profile soak -p simulator --bin soak
 
 lint: ## Check the code, the scripts, the charts and the generated files
 	@hack/lint

@@ -1,96 +1,227 @@
 //! The cluster controller's loop, over the model.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 use std::sync::Arc;
 
-use reconcile_core::scylla::ObjectKey;
+use reconcile_core::Plan;
 use reconcile_core::scylla::cluster::{self, Action, Outcome, Question, World};
-use reconcile_core::scylla::observed::{Cluster, Object};
-use serde_json::json;
+use reconcile_core::scylla::observed::{Cluster, Object, Volume};
+use reconcile_core::scylla::view::NodeView;
+use reconcile_core::scylla::{Kind, ObjectKey};
+use serde_json::{Value, json};
 
-use super::{Model, Store};
+use crate::Model;
 
-fn labelled(store: &Store) -> BTreeMap<ObjectKey, Arc<Object>> {
-    let ours = store.objects.iter().filter(|(_, json)| Object::cluster_of(json) == Some("db"));
-    ours.map(|(key, json)| (key.clone(), Arc::new(Object::read(key.kind, json)))).collect()
+const MAX_ROUNDS: usize = 30;
+
+/// What the controller's watches hold.
+#[derive(Clone)]
+pub struct Cache {
+    pub cluster: Option<Arc<Cluster>>,
+    pub objects: BTreeMap<ObjectKey, Arc<Object>>,
+    pub volumes: Vec<Arc<Volume>>,
+}
+
+/// How one reconcile differs from an undisturbed one.
+#[derive(Clone, Copy, Default)]
+pub struct Mishaps {
+    /// It is killed, or the reply is lost, after this many writes.
+    pub ends_after: Option<usize>,
+    /// The world moves on between a plan and its steps.
+    pub is_overtaken: bool,
+    /// One bit for each Pod whose sidecar doesn't answer.
+    pub silent: u8,
+    /// One bit for each Pod whose ScyllaDB gives an empty member list.
+    pub blank: u8,
+    pub skips_status: bool,
+    /// The usual questions are answered before they are asked, which saves most runs of the planner.
+    pub reads_ahead: bool,
+}
+
+/// What spares work. None of it reaches a decision.
+#[derive(Clone, Default)]
+pub(crate) struct Memo {
+    cluster: Option<(Rc<Value>, Arc<Cluster>)>,
+    usual_questions: BTreeSet<Question>,
+    last: Option<Rc<(World, Plan<Action>)>>,
 }
 
 impl Model {
-    /// Plans once from `cache`, and dies after `max_writes`.
-    pub fn reconcile(&mut self, cache: &Store, max_writes: usize) -> Option<()> {
-        let cluster = Arc::new(Cluster::read(cache.cluster.as_ref()?));
-        let entropy = *blake3::hash(&self.store.version.to_le_bytes()).as_bytes();
-        let mut world = World::new(cluster, labelled(cache), &self.sidecar_image, self.now.time(), entropy);
-        let mut rounds = 0;
-        let plan = loop {
-            match cluster::plan(&world) {
-                Outcome::Ask(questions) => {
-                    questions.into_iter().try_for_each(|question| self.answer(question, &mut world))?
+    fn read_cluster(&mut self) -> Option<Arc<Cluster>> {
+        let json = self.store.cluster.as_ref()?;
+        if !self.controller.cluster.as_ref().is_some_and(|(known, _)| Rc::ptr_eq(known, json)) {
+            self.controller.cluster = Some((Rc::clone(json), Arc::new(Cluster::read(json))));
+        }
+        self.controller.cluster.as_ref().map(|(_, cluster)| Arc::clone(cluster))
+    }
+
+    fn list_objects(&self) -> BTreeMap<ObjectKey, Arc<Object>> {
+        let labelled = self.store.objects.iter().filter(|(_, entry)| entry.is_labelled);
+        labelled.map(|(key, entry)| (key.clone(), Arc::clone(&entry.read))).collect()
+    }
+
+    /// The caches, were they up to date.
+    pub fn cache(&mut self) -> Cache {
+        Cache { cluster: self.read_cluster(), objects: self.list_objects(), volumes: self.machines.abandoned() }
+    }
+
+    /// Takes steps until a plan has none. A `stale` cache learns only of the controller's own writes.
+    pub fn reconcile(&mut self, mut stale: Option<Cache>, mishaps: Mishaps) -> Option<()> {
+        let mut writes_left = mishaps.ends_after.unwrap_or(usize::MAX);
+        self.controller.last = None;
+        for _ in 0..MAX_ROUNDS {
+            let (world, plan) = self.decide(stale.clone(), mishaps)?;
+            if plan.steps.is_empty() {
+                if stale.is_none() {
+                    self.consent.spec_acted_on = Some(world.cluster().generation);
                 }
-                Outcome::Decided(plan) => break plan,
+                self.controller.last = Some(Rc::new((world, plan)));
+                return (!mishaps.skips_status).then(|| self.report_last_plan()).flatten();
             }
-            rounds += 1;
-            assert!(rounds < 20, "the planner keeps asking");
-        };
-        for step in plan.steps.iter().take(max_writes) {
-            self.execute(&step.action)?;
-            self.log.push(step.note.message.clone());
+            let verdicts: Vec<_> = plan.steps.iter().map(|step| self.judge(&step.action)).collect();
+            if mishaps.is_overtaken {
+                self.step_world();
+            }
+            for (step, verdict) in plan.steps.into_iter().zip(verdicts) {
+                let written = self.execute(step.action)?;
+                self.note(format!("operator: {}", step.note.message));
+                self.log.push(step.note.message);
+                self.hold_to(verdict, step.note.reason);
+                if let Some((cache, key)) = stale.as_mut().zip(written) {
+                    cache.objects.insert(key.clone(), Arc::clone(&self.store.objects[&key].read));
+                }
+                writes_left = writes_left.checked_sub(1).filter(|left| *left > 0)?;
+            }
         }
-        if plan.steps.is_empty() && max_writes > 0 {
-            let status = cluster::report(&world, &plan, None).status?;
-            self.writes += 1;
-            self.store.set_status("cluster-controller", &world.cluster().uid, status);
-        }
+        panic!("Quiet at rest: one reconcile goes on writing");
+    }
+
+    pub(crate) fn last_plan(&self) -> Option<&Plan<Action>> {
+        self.controller.last.as_ref().map(|last| &last.1)
+    }
+
+    pub(crate) fn report_last_plan(&mut self) -> Option<()> {
+        let (world, plan) = &**self.controller.last.as_ref()?;
+        let status = cluster::report(world, plan, None).status?;
+        self.writes += 1;
+        self.store.set_status("cluster-controller", &world.cluster().uid, status);
         Some(())
     }
 
-    fn answer(&self, question: Question, world: &mut World) -> Option<()> {
-        let live = |key: &ObjectKey| self.store.get(key.kind, &key.name);
-        match question {
-            Question::Cluster => world.confirm_cluster(Cluster::read(self.store.cluster.as_ref()?)),
-            Question::Everything => {
-                world.refresh(Cluster::read(self.store.cluster.as_ref()?), labelled(&self.store))
+    fn decide(&mut self, stale: Option<Cache>, mishaps: Mishaps) -> Option<(World, Plan<Action>)> {
+        let reads_ahead = mishaps.reads_ahead && stale.is_none();
+        let cache = match stale {
+            Some(cache) => cache,
+            None if reads_ahead => Cache { cluster: self.read_cluster(), objects: BTreeMap::new(), volumes: self.machines.abandoned() },
+            None => self.cache(),
+        };
+        let mut entropy = [7; 32];
+        entropy[..8].copy_from_slice(&self.store.version.to_le_bytes());
+        let mut world = World::new(cache.cluster?, cache.objects, &self.sidecar_image, self.now.time(), entropy);
+        world.add_released_volumes(cache.volumes);
+        if reads_ahead {
+            self.answer(Question::Everything, &mut world, mishaps)?;
+            for pod in self.pods.iter().map(|pod| &pod.keys.pod.name) {
+                world.learn_view(pod.clone(), self.view(pod, mishaps));
             }
-            Question::Object(key) => {
-                world.learn_object(key.clone(), live(&key).map(|json| Object::read(key.kind, json)))
+        }
+        if mishaps.reads_ahead {
+            for question in self.controller.usual_questions.clone() {
+                self.answer(question, &mut world, mishaps)?;
             }
-            Question::UserConfig(key) => world.learn_user_config(key.clone(), live(&key).cloned()),
-            Question::View { pod, .. } => {
-                let view = match self.view_overrides.get(&pod) {
-                    Some(Ok(changes)) => {
-                        let mut view = json!(self.nodes.view(&self.store, &pod).unwrap());
-                        view.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-                        Ok(serde_json::from_value(view).unwrap())
+        }
+        for _ in 0..20 {
+            match cluster::plan(&world) {
+                Outcome::Decided(plan) => return Some((world, plan)),
+                Outcome::Ask(questions) => {
+                    for question in questions {
+                        if matches!(&question, Question::UserConfig(_) | Question::Object(ObjectKey { kind: Kind::ConfigMap | Kind::Secret, .. })) {
+                            self.controller.usual_questions.insert(question.clone());
+                        }
+                        self.answer(question, &mut world, mishaps)?;
                     }
-                    Some(Err(error)) => Err(error.clone()),
-                    None => self.nodes.view(&self.store, &pod).ok_or("connection refused".to_owned()),
-                };
-                world.learn_view(pod, view);
+                }
             }
-            Question::Warning { uid } => world.learn_warning(uid, None),
+        }
+        panic!("the planner keeps asking");
+    }
+
+    fn answer(&mut self, question: Question, world: &mut World, mishaps: Mishaps) -> Option<()> {
+        match question {
+            Question::Cluster => world.confirm_cluster(self.read_cluster()?),
+            Question::Everything => world.refresh(self.read_cluster()?, self.list_objects()),
+            Question::Object(key) => {
+                let object = self.store.objects.get(&key).map(|entry| Arc::clone(&entry.read));
+                world.learn_object(key, object);
+            }
+            Question::UserConfig(key) => {
+                let object = self.store.objects.get(&key).map(|entry| Value::clone(&entry.json));
+                world.learn_user_config(key, object);
+            }
+            Question::View { pod, .. } => world.learn_view(pod.clone(), self.view(&pod, mishaps)),
+            Question::Volume(name) => {
+                let found = self.machines.volumes.iter().find(|volume| volume.name == name);
+                world.learn_volume(name, found.and_then(|volume| volume.object.as_deref().cloned()));
+            }
+            Question::Node(query) => world.learn_node(query.clone(), self.machines.node(&query.value)),
+            Question::Warning { uid } => {
+                let number = uid.strip_prefix("uid-").and_then(|number| number.parse().ok());
+                let pod = self.pods.iter().find(|pod| Some(pod.uid) == number);
+                world.learn_warning(uid, pod.and_then(|pod| pod.warning.clone()));
+            }
             other => panic!("the model can't answer {other:?}"),
         }
         Some(())
     }
 
-    /// `None` is a conflict.
-    fn execute(&mut self, action: &Action) -> Option<()> {
-        self.writes += 1;
-        let store = &mut self.store;
-        match action {
-            Action::Create(manifest) => (!store.objects.contains_key(&manifest.key))
-                .then(|| store.apply(&manifest.key, &manifest.body)),
-            // Like the real one, an apply creates whatever version it names.
-            Action::Update { manifest, version } => (!store.objects.contains_key(&manifest.key)
-                || store.is_at(&manifest.key, version))
-            .then(|| store.apply(&manifest.key, &manifest.body)),
-            Action::Patch { key, version, patch } => {
-                store.is_at(key, version).then(|| store.annotate(key, &patch["metadata"]["annotations"]))
-            }
-            Action::Delete { key, version, .. } => {
-                store.is_at(key, version).then(|| store.remove(key.kind, &key.name))
-            }
-            other => panic!("the model can't do {other:?}"),
+    fn view(&self, name: &str, mishaps: Mishaps) -> Result<NodeView, String> {
+        let found = self.pods.iter().enumerate().find(|(_, pod)| pod.keys.pod.name == name);
+        let (index, pod) = found.ok_or("no route to host")?;
+        let bit = 1 << (index % 8);
+        let sidecar = pod.sidecar.as_ref().filter(|_| mishaps.silent & bit == 0).ok_or("connection refused")?;
+        let mut view = sidecar.view(&self.ring);
+        view.pod_uid = format!("uid-{}", pod.uid);
+        if mishaps.blank & bit != 0 && view.ring.take().is_some() {
+            view.phase = Default::default();
         }
+        let Some(changes) = self.view_overrides.get(name) else { return Ok(view) };
+        let mut view = json!(view);
+        view.as_object_mut().unwrap().extend(changes.clone()?.as_object().unwrap().clone());
+        Ok(serde_json::from_value(view).unwrap())
+    }
+
+    /// Gives the object that the server sends back, if any. `None` is a failed request.
+    fn execute(&mut self, action: Action) -> Option<Option<ObjectKey>> {
+        self.writes += 1;
+        let has_uid = |key: &ObjectKey, uid: &str| self.store.objects.get(key).is_some_and(|entry| entry.json["metadata"]["uid"] == uid);
+        match action {
+            Action::Create(manifest) if !self.store.objects.contains_key(&manifest.key) => {
+                self.store.apply(&manifest.key, manifest.body);
+                return Some(Some(manifest.key));
+            }
+            // Like the real one, an apply creates whatever version it names.
+            Action::Update { manifest, version } if !self.store.objects.contains_key(&manifest.key) || self.store.is_at(&manifest.key, &version) => {
+                self.store.apply(&manifest.key, manifest.body);
+                return Some(Some(manifest.key));
+            }
+            Action::Patch { key, version, patch } if self.store.is_at(&key, &version) => {
+                self.store.patch(&key, &patch);
+                return Some(Some(key));
+            }
+            Action::Evict { pod, uid } if has_uid(&Kind::Pod.named(&pod), &uid) && self.may_evict(&pod) => {
+                self.store.delete(&Kind::Pod.named(pod));
+            }
+            Action::Delete { key, uid, version, force } if has_uid(&key, &uid) && self.store.is_at(&key, &version) => {
+                if force { self.store.remove(key.kind, &key.name) } else { self.store.delete(&key) }
+                self.forget_removed_pods();
+            }
+            Action::DeleteVolume { name, version, .. } => {
+                let mut volumes = self.machines.volumes.iter_mut();
+                volumes.find(|volume| volume.name == name && volume.version() == version)?.object.take()?;
+            }
+            _ => return None,
+        }
+        Some(None)
     }
 }

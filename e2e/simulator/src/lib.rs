@@ -1,32 +1,50 @@
-//! A small world for the real planners to run in. It keeps its own truth about rings and disks.
+//! A small world for the real planners to run in. It keeps its own truth about rings and disks, and
+//! panics when a promise is broken.
 #![allow(clippy::unwrap_used, reason = "a panic is how a schedule fails")]
 
 mod controller;
-mod kubernetes;
-mod nodes;
+mod ending;
+mod faults;
+mod machines;
+mod promises;
+mod ring;
+pub mod schedule;
+mod sidecar;
+mod store;
+mod task_edits;
 mod tasks;
+mod workloads;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use reconcile_core::scylla::Kind;
 use serde_json::{Value, json};
 
-pub use kubernetes::Store;
-pub use nodes::Nodes;
+pub use controller::{Cache, Mishaps};
+pub use machines::{Machines, Storage};
+pub use ring::Ring;
+pub use store::Store;
 pub use tasks::{Delivery, Tasks};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Model {
     pub store: Store,
-    pub nodes: Nodes,
+    pub machines: Machines,
+    pub ring: Ring,
     pub sidecar_image: String,
-    /// The words of each step taken, oldest first.
+    /// The words of each step that a controller took, oldest first.
     pub log: Vec<String>,
+    /// All that has happened, whoever did it.
+    pub trace: Vec<String>,
+    /// The states of removal and replacement that this world has been through.
+    pub reached: BTreeSet<&'static str>,
     pub writes: usize,
     pub now: Clock,
     pub tasks: Tasks,
     /// Replaces what the named members' sidecars answer.
     pub view_overrides: BTreeMap<String, Result<Value, String>>,
+    pods: Vec<workloads::Pod>,
+    controller: controller::Memo,
+    consent: promises::Consent,
 }
 
 /// Starts on a Friday, at midnight.
@@ -76,21 +94,60 @@ impl Model {
         self.settle();
     }
 
-    /// Runs everything, without faults, until nothing changes any more.
+    /// Lets time pass, and then settles.
+    pub fn wait(&mut self, seconds: i64) {
+        self.now.advance(seconds);
+        self.settle();
+    }
+
+    fn note(&mut self, event: impl Into<String>) {
+        self.trace.push(event.into());
+    }
+
+    /// Differs after any change to the world.
+    fn progress(&self) -> (u64, usize, u64, usize) {
+        (self.store.version, self.trace.len(), self.ring.ticks, self.tasks.writes.len())
+    }
+
+    /// One step of everything but the operator's controllers.
+    pub fn step_world(&mut self) {
+        self.run_kubernetes();
+        for index in 0..self.pods.len() {
+            self.step_pod(index, sidecar::Pace::Prompt);
+        }
+        self.step_ring();
+        self.check_rows();
+    }
+
+    /// Runs everything, without faults and with the clock stopped, until nothing changes any more.
     pub fn settle(&mut self) {
+        self.settle_with(Mishaps::default());
+    }
+
+    fn settle_with(&mut self, mishaps: Mishaps) {
         for _ in 0..300 {
-            let before = (self.store.version, self.nodes.changes, self.tasks.writes.len());
-            self.reconcile(&self.store.clone(), usize::MAX);
-            self.reconcile_tasks(&self.store.clone(), |_| Delivery::Answered);
-            self.store.run_controllers();
-            for pod in self.store.names(Kind::Pod) {
-                self.nodes.step(&mut self.store, &pod);
+            let before = self.progress();
+            self.reconcile(None, Mishaps { skips_status: true, ..mishaps });
+            for _ in 0..20 {
+                let before = self.progress();
+                self.step_world();
+                if before == self.progress() {
+                    break;
+                }
             }
-            if before == (self.store.version, self.nodes.changes, self.tasks.writes.len()) {
-                return;
+            if before == self.progress() {
+                self.report_last_plan();
+                if self.tasks.is_installed {
+                    self.reconcile_tasks(&self.store.clone(), |_| Delivery::Answered);
+                } else {
+                    return;
+                }
+                if before == self.progress() {
+                    return;
+                }
             }
         }
-        panic!("it never comes to rest:\n{}", self.log.join("\n"));
+        panic!("Converge or explain: it never comes to rest");
     }
 
     /// `Status Reason: message`
@@ -115,7 +172,7 @@ impl Model {
 
     #[track_caller]
     pub fn assert_one_ring_of(&self, hosts: usize) {
-        assert_eq!(self.nodes.ring_sizes(), [hosts]);
+        assert_eq!(self.ring.size(), hosts);
         assert!(self.is_rolled_out(), "{:#}", self.store.cluster.as_ref().unwrap()["status"]);
     }
 }

@@ -11,6 +11,7 @@ use stand_ins::manager::Manager;
 
 use crate::{Model, Store};
 
+#[derive(Clone)]
 pub struct Tasks {
     pub manager: Manager,
     pub installation: &'static str,

@@ -100,15 +100,15 @@ impl World {
     }
 
     /// Answers [`Question::Cluster`].
-    pub fn confirm_cluster(&mut self, cluster: Cluster) {
-        self.cluster = Arc::new(cluster);
+    pub fn confirm_cluster(&mut self, cluster: impl Into<Arc<Cluster>>) {
+        self.cluster = cluster.into();
         self.freshness = self.freshness.max(Freshness::Cluster);
     }
 
     /// Answers [`Question::Everything`]. Earlier views are forgotten: evidence must be newer than
     /// the objects that it is about.
-    pub fn refresh(&mut self, cluster: Cluster, objects: BTreeMap<ObjectKey, Arc<Object>>) {
-        self.cluster = Arc::new(cluster);
+    pub fn refresh(&mut self, cluster: impl Into<Arc<Cluster>>, objects: BTreeMap<ObjectKey, Arc<Object>>) {
+        self.cluster = cluster.into();
         self.objects = objects;
         self.freshness = Freshness::Everything;
         self.looked_up.clear();
@@ -118,8 +118,8 @@ impl World {
     }
 
     /// Answers [`Question::Object`].
-    pub fn learn_object(&mut self, key: ObjectKey, object: Option<Object>) {
-        self.objects.extend(object.map(|object| (key.clone(), Arc::new(object))));
+    pub fn learn_object(&mut self, key: ObjectKey, object: Option<impl Into<Arc<Object>>>) {
+        self.objects.extend(object.map(|object| (key.clone(), object.into())));
         self.looked_up.insert(key);
     }
 

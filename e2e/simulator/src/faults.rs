@@ -1,0 +1,144 @@
+//! What people and accidents do to a member.
+
+use reconcile_core::scylla::Kind;
+use scylla_api::labels;
+use serde_json::{Value, json};
+
+use crate::Model;
+use crate::ring::Change;
+use crate::workloads::Keys;
+
+impl Model {
+    fn pod_named(&self, member: &str) -> Option<usize> {
+        self.pods.iter().position(|pod| pod.keys.pod.name == member)
+    }
+
+    fn volume_named(&self, member: &str) -> Option<usize> {
+        self.machines.volume_of(self.store.objects.get(&Keys::of(member).claim)?.uid)
+    }
+
+    /// The machine that runs its Pod, or else the one that has its volume.
+    fn machine_of(&self, member: &str) -> Option<usize> {
+        let running = self.pod_named(member).and_then(|pod| self.pods[pod].place).map(|(machine, _)| machine);
+        running.or_else(|| self.machines.volumes[self.volume_named(member)?].machine)
+    }
+
+    pub fn label(&mut self, member: &str, label: &str, is_set: bool) -> Option<()> {
+        let service = Kind::Service.named(member);
+        self.store.objects.get(&service).filter(|service| service.has_label(label) != is_set)?;
+        let value = if is_set { "".into() } else { Value::Null };
+        self.store.patch(&service, &json!({"metadata": {"labels": {label: value}}}));
+        if label == labels::REPLACE && is_set {
+            self.consent.asked.insert(member.to_owned());
+        }
+        self.note(format!("PERSON {} {label} on {member}", if is_set { "sets" } else { "removes" }));
+        Some(())
+    }
+
+    pub fn allow_under_replication(&mut self) {
+        let cluster = std::rc::Rc::make_mut(self.store.cluster.as_mut().unwrap());
+        cluster["metadata"]["annotations"][labels::ALLOW_UNDER_REPLICATION] = "true".into();
+        self.note("PERSON allows under-replication");
+    }
+
+    /// `nodetool decommission`
+    pub fn decommission_by_hand(&mut self, member: &str) -> Option<()> {
+        let sidecar = self.pods[self.pod_named(member)?].sidecar.as_ref();
+        let host = sidecar.filter(|sidecar| sidecar.is_ready(&self.ring) && !self.ring.is_changing())?.host()?;
+        self.note(format!("PERSON decommissions {member}"));
+        self.request(Change::Decommission, host, &[]).ok()?;
+        self.ring.operation.as_mut()?.is_by_hand = true;
+        Some(())
+    }
+
+    pub fn delete_pod(&mut self, member: &str) {
+        self.note(format!("FAULT Pod {member} is deleted"));
+        self.store.delete(&Kind::Pod.named(member));
+        self.forget_removed_pods();
+    }
+
+    pub fn crash_container(&mut self, member: &str) -> Option<()> {
+        self.stop_container(self.pod_named(member)?);
+        self.note(format!("FAULT the container of {member} is killed"));
+        Some(())
+    }
+
+    pub fn wipe_disk(&mut self, member: &str) -> Option<()> {
+        let volume = self.volume_named(member)?;
+        self.note(format!("FAULT the disk of {member} is wiped"));
+        if let Some(pod) = self.pod_named(member) {
+            self.stop_container(pod);
+        }
+        self.erase(volume);
+        self.write_off_lost_rows();
+        Some(())
+    }
+
+    /// Removes its claim and its Pod, whatever holds them.
+    pub fn remove_claim(&mut self, member: &str) {
+        self.wipe_disk(member);
+        self.note(format!("FAULT the claim and Pod of {member} are removed"));
+        self.store.remove(Kind::PersistentVolumeClaim, &Keys::of(member).claim.name);
+        self.store.remove(Kind::Pod, member);
+        self.forget_removed_pods();
+    }
+
+    /// Its Node stays, NotReady.
+    pub fn power_off(&mut self, member: &str) -> Option<()> {
+        let machine = self.machine_of(member)?;
+        self.machines.all[machine].is_on = false;
+        if let Some(pod) = self.pod_named(member) {
+            self.stop_container(pod);
+        }
+        self.note(format!("FAULT {} of {member} stops", self.machines.all[machine].name));
+        Some(())
+    }
+
+    /// The machine stops for good, with its local disk. Its Node stays, NotReady.
+    pub fn destroy_machine(&mut self, member: &str) -> Option<()> {
+        let machine = self.machine_of(member)?;
+        self.power_off(member);
+        self.machines.all[machine].is_destroyed = true;
+        for volume in 0..self.machines.volumes.len() {
+            if self.machines.volumes[volume].machine == Some(machine) {
+                self.erase(volume);
+            }
+        }
+        self.write_off_lost_rows();
+        self.note("FAULT that machine is destroyed");
+        Some(())
+    }
+
+    pub fn delete_node(&mut self, member: &str) -> Option<()> {
+        let machine = self.machine_of(member)?;
+        self.machines.all[machine].registered.take()?;
+        self.note(format!("FAULT Node {} of {member} is deleted", self.machines.all[machine].name));
+        Some(())
+    }
+
+    /// Another machine, with an empty disk, takes the name of the member's.
+    pub fn recreate_machine(&mut self, member: &str) -> Option<()> {
+        let name = self.machines.all[self.machine_of(member)?].name.clone();
+        self.machines.registered_as(&name).filter(|found| Some(*found) == self.machine_of(member))?;
+        self.destroy_machine(member);
+        self.delete_node(member);
+        self.now.advance(1);
+        self.note(format!("FAULT another machine comes up as {name}"));
+        self.machines.add(Some(name), self.now.time());
+        Some(())
+    }
+
+    /// Machines that still exist start and register again. The Nodes of the others are deleted.
+    pub fn restore_machines(&mut self) {
+        self.now.advance(1);
+        for machine in &mut self.machines.all {
+            let before = (machine.is_on, machine.registered);
+            machine.is_on = !machine.is_destroyed;
+            machine.registered = machine.registered.or(Some(self.now.time())).filter(|_| machine.is_on);
+            if before != (machine.is_on, machine.registered) {
+                let fate = if machine.is_on { "is back" } else { "is deleted" };
+                self.trace.push(format!("kubernetes: Node {} {fate}", machine.name));
+            }
+        }
+    }
+}

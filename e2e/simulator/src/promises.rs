@@ -1,0 +1,221 @@
+//! The safety promises, judged from the model's truth and never from what a planner believes.
+
+use std::collections::BTreeSet;
+
+use reconcile_core::scylla::cluster::Action;
+use reconcile_core::scylla::protocol::{AnnotationChanges, Order, Task};
+use reconcile_core::scylla::{Kind, ObjectKey};
+use scylla_api::labels;
+use serde_json::Value;
+
+use crate::Model;
+use crate::ring::Membership;
+use crate::workloads::ordinal_in;
+
+/// What people have allowed, and what the operator has seen of their wishes.
+#[derive(Clone, Default)]
+pub(crate) struct Consent {
+    /// Members that were labelled for replacement, and have given up no volume since.
+    pub asked: BTreeSet<String>,
+    /// The generation of the spec that an undisturbed reconcile last ran to the end with.
+    pub spec_acted_on: Option<i64>,
+}
+
+/// A step is judged as it is planned, since no operator can know what changes before it lands.
+#[derive(Default)]
+pub(crate) struct Verdict {
+    broken: Option<String>,
+    /// Hosts whose data the step gives up, with consent.
+    given_up: Vec<usize>,
+    /// The volume whose claim it deletes.
+    deleted: Option<usize>,
+    state: Option<&'static str>,
+}
+
+fn decode_order(text: Option<&str>) -> Option<Order> {
+    serde_json::from_str(text?).ok()
+}
+
+impl Model {
+    pub(crate) fn spec(&self) -> &Value {
+        self.store.cluster.as_ref().map_or(&Value::Null, |cluster| &cluster["spec"])
+    }
+
+    /// Each rack's StatefulSet, and how many members the spec gives it.
+    pub(crate) fn wanted_racks(&self) -> impl Iterator<Item = (String, u64)> {
+        let racks = self.spec()["datacenter"]["racks"].as_array().into_iter().flatten();
+        racks.map(|rack| (format!("db-dc-{}", rack["name"].as_str().unwrap()), rack["members"].as_u64().unwrap_or_default()))
+    }
+
+    pub(crate) fn is_wanted(&self, member: &str) -> bool {
+        self.wanted_racks().any(|(set, members)| ordinal_in(&set, member).is_some_and(|ordinal| ordinal < members))
+    }
+
+    pub(crate) fn is_labelled_for_replacement(&self, member: &str) -> bool {
+        self.store.objects.get(&Kind::Service.named(member)).is_some_and(|service| service.has_label(labels::REPLACE))
+    }
+
+    pub(crate) fn has_consent_to_lose(&self, index: usize) -> bool {
+        let host = &self.ring.hosts[index];
+        let volume = self.machines.volumes.iter().find(|volume| volume.host == Some(index));
+        let is_lost = volume.is_none_or(|volume| self.machines.is_homeless(volume));
+        let is_labelled = self.is_labelled_for_replacement(&host.member);
+        // A replacement that has consent is seen through, even if its first successor is lost.
+        let is_automatic = self.spec()["automaticOrphanedNodeCleanup"] == true || is_labelled || (host.is_replacement && !host.is_recorded);
+        host.is_given_up || (is_labelled && self.consent.asked.contains(&host.member)) || (is_lost && is_automatic)
+    }
+
+    pub(crate) fn judge(&self, action: &Action) -> Verdict {
+        let mut verdict = Verdict::default();
+        let outcome = match action {
+            Action::Delete { key, .. } if key.kind == Kind::PersistentVolumeClaim => self.judge_claim_deletion(key, &mut verdict),
+            Action::Delete { key, force, .. } if key.kind == Kind::Pod => self.judge_pod_deletion(&key.name, *force),
+            Action::Evict { pod, .. } => self.judge_pod_deletion(pod, false),
+            Action::DeleteVolume { name, .. } => self.judge_volume_deletion(name),
+            Action::Patch { key, patch, .. } if key.kind == Kind::Service => self.judge_order(key, &patch["metadata"]["annotations"], &mut verdict),
+            _ => Ok(()),
+        };
+        Verdict { broken: outcome.err(), ..verdict }
+    }
+
+    fn judge_claim_deletion(&self, claim: &ObjectKey, verdict: &mut Verdict) -> Result<(), String> {
+        verdict.deleted = self.store.objects.get(claim).and_then(|claim| self.machines.volume_of(claim.uid));
+        let member = claim.name.strip_prefix("data-").unwrap();
+        // A host whose disk is gone already still counts: the claim is what stands for it.
+        for (index, host) in self.ring.hosts.iter().enumerate().filter(|(_, host)| host.member == member && host.is_listed()) {
+            let is_on_volume = verdict.deleted.is_some_and(|volume| self.machines.volumes[volume].host == Some(index));
+            if host.is_given_up && !is_on_volume {
+                continue;
+            } else if !self.has_consent_to_lose(index) {
+                return Err(format!("Data stays: {} is in the ring, and nobody gave it up", host.id));
+            } else if !self.ring.has_majority_without(Some(index)) {
+                return Err(format!("Data stays: the others have no majority without {}", host.id));
+            }
+            verdict.given_up.push(index);
+            verdict.state = Some(if host.is_up { "replace: a live member's claim is deleted" } else { "replace: a dead member's claim is deleted" });
+        }
+        Ok(())
+    }
+
+    fn judge_pod_deletion(&self, name: &str, is_forced: bool) -> Result<(), String> {
+        let Some(pod) = self.pods.iter().find(|pod| pod.keys.pod.name == name) else { return Ok(()) };
+        let on_volume = pod.place.and_then(|(_, volume)| self.machines.volumes[volume].host);
+        let Some(host) = on_volume.filter(|host| self.ring.hosts[*host].is_listed()) else { return Ok(()) };
+        let is_claim_deleted = self.store.objects.get(&pod.keys.claim).is_none_or(|claim| claim.is_deleting);
+        if is_forced && !is_claim_deleted && !self.has_consent_to_lose(host) {
+            return Err(format!("One at a time: Pod {name} is force-deleted without consent"));
+        }
+        let is_healthy = self.ring.hosts[host].is_up && self.ring.hosts[host].is_seen_up && pod.shown.1;
+        match self.ring.members().find(|(other, peer)| *other != host && !peer.is_seen_up && !peer.is_up) {
+            Some((_, peer)) if is_healthy => Err(format!("One at a time: {name} is taken down while {} is down", peer.member)),
+            _ => Ok(()),
+        }
+    }
+
+    fn judge_volume_deletion(&self, name: &str) -> Result<(), String> {
+        let volume = self.machines.volumes.iter().find(|volume| volume.name == name).unwrap();
+        let may_go = volume.is_ours && !volume.is_retained && volume.released.is_some() && self.machines.is_homeless(volume);
+        may_go.then_some(()).ok_or_else(|| format!("Data stays: {name} is not a dead volume of ours"))
+    }
+
+    fn judge_order(&self, service: &ObjectKey, changes: &Value, verdict: &mut Verdict) -> Result<(), String> {
+        if let Some(rebuild) = changes[labels::REBUILD].as_str().and_then(|text| serde_json::from_str::<Value>(text).ok()) {
+            let banned = rebuild["host"].as_str().filter(|_| rebuild["banned"] == true).and_then(|id| self.ring.find(id));
+            verdict.given_up.extend(banned.filter(|host| self.has_consent_to_lose(*host)));
+        }
+        let Some(change) = changes.get(labels::ORDER) else { return Ok(()) };
+        let Some(order) = decode_order(change.as_str()) else {
+            let live = self.store.objects.get(service).map(|live| &live.json["metadata"]["annotations"][labels::ORDER]);
+            verdict.state = decode_order(live.and_then(Value::as_str)).and_then(|order| match (order.task, order.claimed) {
+                (Task::Decommission, false) => Some("decommission: unclaimed order withdrawn"),
+                (Task::Decommission, true) => Some("decommission: dead claimant's order settled"),
+                (Task::Replace, _) => Some("replace: order withdrawn"),
+                _ => None,
+            });
+            return Ok(());
+        };
+        let is_wanted = self.is_wanted(&service.name);
+        verdict.state = match order.task {
+            Task::Decommission if is_wanted => return Err(format!("Data stays: {} is told to leave, but the spec has it", service.name)),
+            Task::Decommission => Some("decommission: ordered"),
+            Task::Retire if is_wanted => Some("decommission: left, though wanted again"),
+            Task::Replace => Some("replace: ordered"),
+            Task::RemoveNode => Some("removenode: ordered"),
+            _ => None,
+        };
+        if matches!(order.task, Task::Replace | Task::RemoveNode) {
+            let hosts = order.host.iter().chain(&order.ignore).filter_map(|id| self.ring.find(id));
+            verdict.given_up.extend(hosts.filter(|host| self.has_consent_to_lose(*host)));
+        }
+        Ok(())
+    }
+
+    /// For a step that has landed.
+    pub(crate) fn hold_to(&mut self, verdict: Verdict, reason: &str) {
+        if let Some(broken) = verdict.broken {
+            panic!("{broken}");
+        }
+        for &host in &verdict.given_up {
+            self.ring.hosts[host].is_given_up = true;
+        }
+        if !verdict.given_up.is_empty() {
+            self.write_off_lost_rows();
+        }
+        if let Some(volume) = verdict.deleted.map(|volume| &self.machines.volumes[volume]) {
+            let host = volume.host.map(|host| &self.ring.hosts[host]);
+            assert!(host.is_none_or(|host| host.is_given_up || !host.is_listed()), "Data stays: a host joined on {} as it was deleted", volume.name);
+            if !verdict.given_up.is_empty() {
+                self.consent.asked.remove(volume.claim.name.strip_prefix("data-").unwrap());
+            }
+        }
+        self.reached.extend(verdict.state.into_iter().chain(match reason {
+            "PodForceDeleted" => Some("volumes: Pod on a dead Node force-deleted"),
+            "DeadVolumeDeleted" => Some("volumes: dead volume deleted"),
+            "MemberRemoved" => Some("decommission: claim and Service removed"),
+            "RackRemoved" => Some("decommission: rack removed"),
+            "MemberLost" => Some("replace: member found lost"),
+            "MemberFound" => Some("replace: no longer counted as lost"),
+            "MemberReplaced" => Some("replace: member back on a new volume"),
+            _ => None,
+        }));
+    }
+
+    /// A sidecar has written to its order.
+    pub(crate) fn check_claim(&mut self, host: usize, changes: &AnnotationChanges) {
+        let Some(order) = decode_order(changes.get(labels::ORDER).and_then(Option::as_deref)) else { return };
+        let member = self.ring.hosts[host].member.clone();
+        self.note(format!("{member}: claims its order: {:?}", order.task));
+        if order.task == Task::Decommission {
+            self.reached.insert("decommission: claimed");
+            let generation = self.store.cluster.as_ref().and_then(|cluster| cluster["metadata"]["generation"].as_i64());
+            let has_outlived_edit = self.is_wanted(&member) && self.consent.spec_acted_on == generation;
+            assert!(!has_outlived_edit, "No inheritance: {member} takes up an order to leave that has outlived the edit");
+        }
+    }
+
+    pub(crate) fn check_scaled_away(&self, pod: usize) {
+        let host = self.pods[pod].place.and_then(|(_, volume)| self.machines.volumes[volume].host);
+        let is_member = host.is_some_and(|host| self.ring.hosts[host].is_listed());
+        assert!(!is_member, "Data stays: {} is scaled away while it is in the ring", self.pods[pod].keys.pod.name);
+    }
+
+    pub(crate) fn check_may_ban(&self, host: usize) {
+        assert!(self.ring.hosts[host].is_given_up, "Data stays: h{host} is banned, and nobody gave it up");
+    }
+
+    /// Only a founder that was lost before anything could record it may be followed by another.
+    pub(crate) fn check_may_found(&self) {
+        let is_forgotten = self.ring.hosts.iter().all(|host| host.membership == Membership::New || !(host.has_disk || host.is_recorded));
+        assert!(is_forgotten, "One ring: a second ring is founded");
+    }
+
+    /// For a fault, or a consent: rows that only such hosts hold are no longer the operator's to keep.
+    pub(crate) fn write_off_lost_rows(&mut self) {
+        self.ring.owed &= self.ring.members().filter(|(_, host)| !host.is_given_up).fold(0, |rows, (_, host)| rows | host.rows);
+    }
+
+    pub(crate) fn check_rows(&self) {
+        let lost = self.ring.owed & !self.ring.rows();
+        assert!(lost == 0, "Data stays: {} rows are lost", lost.count_ones());
+    }
+}

@@ -1,0 +1,311 @@
+//! ScyllaDB's ring under Raft: who is in it, who holds which rows, and the change under way.
+
+use std::net::IpAddr;
+
+use crate::Model;
+
+/// One bit for each test row.
+pub(crate) type Rows = u16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Membership {
+    /// It has an ID, and has not asked to join.
+    New,
+    Joining,
+    Normal,
+    /// Decommissioned, removed, replaced or rolled back.
+    Out,
+}
+
+#[derive(Clone)]
+pub(crate) struct Host {
+    pub id: String,
+    pub member: String,
+    pub address: IpAddr,
+    pub membership: Membership,
+    pub is_up: bool,
+    /// Gossip follows `is_up` late.
+    pub is_seen_up: bool,
+    pub is_banned: bool,
+    pub has_disk: bool,
+    /// Its mode, which nothing but a restart resets.
+    pub says_leaving: bool,
+    pub is_decommissioned: bool,
+    pub needs_cleanup: bool,
+    /// Whether a sidecar has ever recorded it as joined.
+    pub is_recorded: bool,
+    pub is_replacement: bool,
+    /// Whether the operator has acted on a consent to lose its data.
+    pub is_given_up: bool,
+    pub rows: Rows,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Change {
+    Join,
+    Replace { old: usize },
+    Decommission,
+    Remove,
+}
+
+#[derive(Clone)]
+pub(crate) struct Operation {
+    pub change: Change,
+    pub host: usize,
+    /// The last step comes after streaming, and is never rolled back.
+    pub steps_left: u8,
+    pub failure: Option<&'static str>,
+    pub is_by_hand: bool,
+}
+
+#[derive(Clone)]
+pub struct Ring {
+    /// Of the one user keyspace, which has vnodes.
+    pub replication_factor: usize,
+    /// Whether the mode turns LEAVING in a decommission, as it does from 2026.1.
+    pub shows_leaving: bool,
+    /// ScyllaDB's answer to every decommission, if it has one.
+    pub refusal: Option<&'static str>,
+    /// While set, no operation advances.
+    pub is_stalled: bool,
+    pub(crate) hosts: Vec<Host>,
+    pub(crate) operation: Option<Operation>,
+    /// The rows that were written, and that no fault or consent has since taken.
+    pub(crate) owed: Rows,
+    pub(crate) ticks: u64,
+}
+
+impl Default for Ring {
+    fn default() -> Self {
+        Self { replication_factor: 1, shows_leaving: true, refusal: None, is_stalled: false, hosts: Vec::new(), operation: None, owed: 0, ticks: 0 }
+    }
+}
+
+impl Host {
+    pub fn is_listed(&self) -> bool {
+        matches!(self.membership, Membership::Joining | Membership::Normal)
+    }
+}
+
+impl Ring {
+    pub(crate) fn members(&self) -> impl Iterator<Item = (usize, &Host)> {
+        self.hosts.iter().enumerate().filter(|(_, host)| host.membership == Membership::Normal)
+    }
+
+    pub fn size(&self) -> usize {
+        self.members().count()
+    }
+
+    /// The ID of the member's host in the ring.
+    pub fn host_of(&self, member: &str) -> Option<String> {
+        self.members().find(|(_, host)| host.member == member).map(|(_, host)| host.id.clone())
+    }
+
+    pub fn is_changing(&self) -> bool {
+        self.operation.is_some()
+    }
+
+    pub fn has_every_row(&self) -> bool {
+        self.rows() == Rows::MAX
+    }
+
+    pub(crate) fn rows(&self) -> Rows {
+        self.members().fold(0, |rows, (_, host)| rows | host.rows)
+    }
+
+    pub(crate) fn find(&self, id: &str) -> Option<usize> {
+        self.hosts.iter().position(|host| host.id == id)
+    }
+
+    pub(crate) fn has_majority_without(&self, absent: Option<usize>) -> bool {
+        self.members().filter(|(index, host)| host.is_up && Some(*index) != absent).count() * 2 > self.size()
+    }
+
+    pub(crate) fn is_leaving(&self, host: usize) -> bool {
+        let operation = self.operation.as_ref().filter(|operation| operation.host == host);
+        operation.is_some_and(|operation| matches!(operation.change, Change::Decommission | Change::Remove))
+    }
+
+    pub(crate) fn add_host(&mut self, member: &str, address: IpAddr) -> usize {
+        self.hosts.push(Host {
+            id: format!("h{}", self.hosts.len()),
+            member: member.to_owned(),
+            address,
+            membership: Membership::New,
+            is_up: false,
+            is_seen_up: false,
+            is_banned: false,
+            has_disk: true,
+            says_leaving: false,
+            is_decommissioned: false,
+            needs_cleanup: false,
+            is_recorded: false,
+            is_replacement: false,
+            is_given_up: false,
+            rows: 0,
+        });
+        self.hosts.len() - 1
+    }
+
+    /// Streaming needs every host that isn't ignored.
+    pub(crate) fn take_down(&mut self, host: usize) {
+        let was_taking_part = self.hosts[host].is_up && self.hosts[host].is_listed();
+        (self.hosts[host].is_up, self.hosts[host].says_leaving) = (false, false);
+        if was_taking_part {
+            self.break_streaming();
+        }
+    }
+
+    pub fn break_streaming(&mut self) {
+        if let Some(operation) = self.operation.as_mut().filter(|operation| operation.steps_left > 1) {
+            operation.failure = Some("Rolled back: Failed stream ranges");
+        }
+    }
+
+    /// Each row goes to its owners by rendezvous hashing, if a host that is up has it.
+    fn stream(&mut self, available: Rows) {
+        let mut members: Vec<_> = self.members().map(|(index, _)| index).collect();
+        for row in (0..Rows::BITS).filter(|row| available & (1 << row) != 0) {
+            let weight = |host: &usize| fastrand::Rng::with_seed(((*host as u64) << 8) | u64::from(row)).u32(..);
+            members.sort_by_key(weight);
+            for (rank, &host) in members.iter().enumerate() {
+                let host = &mut self.hosts[host];
+                if rank >= self.replication_factor {
+                    host.rows &= !(1 << row);
+                } else if host.has_disk {
+                    host.rows |= 1 << row;
+                }
+            }
+        }
+    }
+}
+
+impl Model {
+    pub(crate) fn found_ring(&mut self, host: usize) {
+        self.check_may_found();
+        self.ring.hosts.iter_mut().filter(|host| host.is_listed()).for_each(|host| host.membership = Membership::Out);
+        let founder = &mut self.ring.hosts[host];
+        (founder.membership, founder.rows, self.ring.owed) = (Membership::Normal, Rows::MAX, Rows::MAX);
+        self.note(format!("ring: h{host} founds it"));
+    }
+
+    /// Starts an operation, or refuses it in ScyllaDB's words.
+    pub(crate) fn request(&mut self, change: Change, host: usize, ignored: &[usize]) -> Result<(), &'static str> {
+        let result = self.admit(change, host, ignored);
+        let [begun, refused, ..] = states(change);
+        self.reached.insert(if result.is_ok() { begun } else { refused });
+        self.note(format!("ring: {change:?} of h{host} ({}): {}", self.ring.hosts[host].member, result.err().unwrap_or("begun")));
+        result
+    }
+
+    fn admit(&mut self, change: Change, host: usize, ignored: &[usize]) -> Result<(), &'static str> {
+        if let Some(operation) = &self.ring.operation {
+            assert!(operation.is_by_hand || operation.host == host, "One at a time: {change:?} of h{host} during {:?} of h{}", operation.change, operation.host);
+            return Err(if operation.host == host { "Operation is in progress, try again" } else { "Another request is queued" });
+        }
+        let ring = &self.ring;
+        let dead = match change {
+            Change::Replace { old } => Some(old),
+            Change::Remove => Some(host),
+            Change::Join | Change::Decommission => None,
+        };
+        let rack = |host: usize| ring.hosts[host].member.rsplit_once('-').map(|(rack, _)| rack);
+        let is_address_taken = || ring.members().any(|(_, other)| other.address == ring.hosts[host].address);
+        match dead.map(|dead| &ring.hosts[dead]) {
+            _ if !ring.has_majority_without(None) => return Err("there is no raft quorum"),
+            Some(dead) if dead.membership != Membership::Normal => return Err("Host ID not found"),
+            Some(dead) if dead.is_seen_up || dead.is_up => return Err("the node is alive"),
+            Some(_) if dead.is_some_and(|dead| rack(dead) != rack(host)) => return Err("it is in another rack"),
+            None if change == Change::Join && is_address_taken() => return Err("already exists, cancelling join"),
+            None if change == Change::Decommission && ring.size() == 1 => return Err("Cannot decommission last node"),
+            None if change == Change::Decommission => ring.refusal.map_or(Ok(()), Err)?,
+            _ => {}
+        }
+        for banned in dead.into_iter().chain(ignored.iter().copied()) {
+            self.check_may_ban(banned);
+            let banned = &mut self.ring.hosts[banned];
+            (banned.is_banned, banned.is_up) = (true, false);
+        }
+        if self.ring.members().any(|(index, other)| !other.is_up && Some(index) != dead && !ignored.contains(&index)) {
+            return Err("Canceled. Dead nodes");
+        }
+        if !ignored.is_empty() {
+            self.reached.insert("replace: another dead host is ignored");
+        }
+        let subject = &mut self.ring.hosts[host];
+        match change {
+            Change::Join | Change::Replace { .. } => (subject.membership, subject.is_up) = (Membership::Joining, true),
+            Change::Decommission => subject.says_leaving = self.ring.shows_leaving,
+            Change::Remove => {}
+        }
+        self.ring.operation = Some(Operation { change, host, steps_left: 3, failure: None, is_by_hand: false });
+        Ok(())
+    }
+
+    /// One round of gossip, and one step of the topology coordinator.
+    pub(crate) fn step_ring(&mut self) {
+        for host in self.ring.hosts.iter_mut().filter(|host| host.is_seen_up != host.is_up) {
+            host.is_seen_up = host.is_up;
+            self.ring.ticks += 1;
+        }
+        if self.ring.is_stalled || !self.ring.has_majority_without(None) {
+            return;
+        }
+        let Some(mut operation) = self.ring.operation.take() else { return };
+        let (Operation { change, host, .. }, [.., rolled_back, finished]) = (operation.clone(), states(operation.change));
+        self.ring.ticks += 1;
+        operation.steps_left -= 1;
+        if let Some(why) = operation.failure {
+            let subject = &mut self.ring.hosts[host];
+            if subject.membership == Membership::Joining {
+                (subject.membership, subject.is_banned, subject.is_up) = (Membership::Out, true, false);
+            }
+            self.reached.insert(rolled_back);
+            return self.note(format!("ring: {change:?} of h{host}: {why}"));
+        }
+        if operation.steps_left > 0 {
+            return self.ring.operation = Some(operation);
+        }
+        self.finish(change, host);
+        self.reached.insert(finished);
+        self.note(format!("ring: {change:?} of h{host} is done"));
+    }
+
+    fn finish(&mut self, change: Change, host: usize) {
+        let ring = &mut self.ring;
+        let available = ring.members().filter(|(_, host)| !host.is_banned).fold(0, |rows, (_, host)| rows | host.rows);
+        for other in ring.hosts.iter_mut().filter(|other| other.membership == Membership::Normal) {
+            // Raft topology cleans dirty nodes itself before one leaves.
+            other.needs_cleanup = change == Change::Join || (other.needs_cleanup && matches!(change, Change::Replace { .. }));
+        }
+        let subject = &mut ring.hosts[host];
+        match change {
+            Change::Join => subject.membership = Membership::Normal,
+            Change::Replace { old } => {
+                (subject.membership, subject.is_replacement) = (Membership::Normal, true);
+                ring.hosts[old].membership = Membership::Out;
+            }
+            Change::Decommission => {
+                (subject.membership, subject.is_decommissioned) = (Membership::Out, true);
+                if !subject.is_up {
+                    self.reached.insert("decommission: finished after its node died");
+                }
+            }
+            Change::Remove => subject.membership = Membership::Out,
+        }
+        ring.stream(available);
+        // Rows that went to a disk which a fault had taken meanwhile are that fault's doing.
+        if ring.members().any(|(_, host)| !host.has_disk || host.is_given_up) {
+            self.write_off_lost_rows();
+        }
+    }
+}
+
+fn states(change: Change) -> [&'static str; 4] {
+    match change {
+        Change::Join => ["join: begun", "join: refused", "join: rolled back", "join: finished"],
+        Change::Replace { .. } => ["replace: begun", "replace: refused", "replace: rolled back", "replace: finished"],
+        Change::Decommission => ["decommission: begun", "decommission: refused", "decommission: rolled back", "decommission: finished"],
+        Change::Remove => ["removenode: begun", "removenode: refused", "removenode: rolled back", "removenode: finished"],
+    }
+}

@@ -1,0 +1,290 @@
+//! One seeded schedule: edits and faults among the world's own steps, and then the ending.
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use fastrand::Rng;
+use reconcile_core::scylla::Kind;
+use scylla_api::labels;
+
+use crate::sidecar::Pace;
+use crate::task_edits::Backups;
+use crate::{Cache, Delivery, Mishaps, Model, Storage, Store, spec};
+
+const GRACE_SECONDS: i64 = 60;
+const MOST_MEMBERS: i32 = 5;
+
+type Racks = Vec<(&'static str, i32)>;
+
+/// The worlds that schedules start from. Settling them once saves most of the time.
+pub struct Starts(Vec<(Racks, Model)>);
+
+/// How a schedule went.
+pub struct Run {
+    /// The states that it went through, and its ending.
+    pub reached: BTreeSet<&'static str>,
+    pub trace: Vec<String>,
+    /// The promise that it broke.
+    pub failure: Option<String>,
+}
+
+struct Schedule {
+    rng: Rng,
+    model: Model,
+    racks: Racks,
+    /// The racks before the last edit, for taking it back.
+    earlier_racks: Racks,
+    replaces_lost_members: bool,
+    backups: Backups,
+    history: Vec<Cache>,
+    task_history: Vec<Store>,
+    /// The state of the world when a reconcile last found nothing to do.
+    at_rest: Option<(u64, usize, u64, usize)>,
+}
+
+fn spec_of(racks: &Racks, replaces_lost_members: bool) -> serde_json::Value {
+    let mut spec = spec(racks);
+    spec["automaticOrphanedNodeCleanup"] = replaces_lost_members.into();
+    spec["orphanedNodeGracePeriodSeconds"] = GRACE_SECONDS.into();
+    spec
+}
+
+impl Default for Starts {
+    fn default() -> Self {
+        let worlds: [(&[_], _, _, _); 9] = [
+            (&[("a", 3)], Storage::Local, 2, true),
+            (&[("a", 3)], Storage::Local, 1, false),
+            (&[("a", 3)], Storage::Zonal, 3, true),
+            (&[("a", 4)], Storage::Local, 3, false),
+            (&[("a", 4)], Storage::LocalRetained, 2, true),
+            (&[("a", 5)], Storage::Local, 3, true),
+            (&[("a", 2), ("b", 1)], Storage::Local, 2, true),
+            (&[("a", 2)], Storage::Local, 1, false),
+            (&[], Storage::Local, 1, true),
+        ];
+        let start = |(racks, storage, replication_factor, policy): (&[_], _, _, _)| {
+            let racks: Racks = if racks.is_empty() { return (vec![("a", 2)], Model::with(spec_of(&vec![("a", 2)], policy))) } else { racks.to_vec() };
+            let mut model = Model::with(spec_of(&racks, policy));
+            (model.machines.storage, model.ring.replication_factor) = (storage, replication_factor);
+            model.leave_dead_volume("ns", "data-db-dc-a-0", true, true);
+            model.leave_dead_volume("ns", "data-db-dc-cache-0", false, false);
+            model.leave_dead_volume("other", "data-db-dc-a-0", false, false);
+            model.settle_quickly();
+            model.check_converged();
+            (model.log, model.trace, model.reached) = Default::default();
+            (racks, model)
+        };
+        Self(worlds.into_iter().map(start).collect())
+    }
+}
+
+impl Starts {
+    pub fn run(&self, seed: u64) -> Run {
+        let mut rng = Rng::with_seed(seed);
+        let (racks, mut model) = self.0[rng.usize(..self.0.len())].clone();
+        (model.ring.shows_leaving, model.tasks.is_installed) = (rng.bool(), rng.u8(..32) == 0);
+        let replaces_lost_members = model.spec()["automaticOrphanedNodeCleanup"] == true;
+        let (storage, factor) = (model.machines.storage, model.ring.replication_factor);
+        model.note(format!("START {racks:?}, {storage:?} volumes, {factor} replicas, policy {replaces_lost_members}"));
+        let mut schedule = Schedule {
+            rng,
+            model,
+            earlier_racks: racks.clone(),
+            racks,
+            replaces_lost_members,
+            backups: Backups::default(),
+            history: Vec::new(),
+            task_history: Vec::new(),
+            at_rest: None,
+        };
+        let failure = catch_unwind(AssertUnwindSafe(|| schedule.play())).err().map(|panic| {
+            let text = panic.downcast_ref::<&str>().map(|text| (*text).to_owned());
+            text.or_else(|| panic.downcast_ref::<String>().cloned()).unwrap_or_default()
+        });
+        Run { reached: schedule.model.reached, trace: schedule.model.trace, failure }
+    }
+}
+
+impl Schedule {
+    fn play(&mut self) {
+        self.history.push(self.model.cache());
+        self.provoke();
+        for _ in 0..self.rng.u8(1..6) {
+            // Short gaps land inside a step of the protocol, and long ones after it.
+            let longest = self.rng.choice([4, 12, 30]).unwrap();
+            for _ in 0..self.rng.u8(..longest) {
+                self.step();
+            }
+            if self.rng.u8(..4) == 0 { self.provoke() } else { self.disturb() }
+            self.model.check_rows();
+        }
+        for _ in 0..self.rng.u8(..8) {
+            self.step();
+        }
+        self.model.note("FAULTS STOP");
+        let ending = self.model.run_to_the_end();
+        self.model.reached.insert(ending);
+        if self.model.tasks.is_installed {
+            self.model.reached.insert("tasks: edited beside the cluster");
+            if self.model.is_rolled_out() {
+                self.backups.check_reached(&mut self.model);
+            }
+        }
+    }
+
+    fn step(&mut self) {
+        let (rng, model) = (&mut self.rng, &mut self.model);
+        match rng.u8(..20) {
+            0..6 => self.reconcile(),
+            6..12 => model.step_world(),
+            12..16 => {
+                let paces = [Pace::Prompt, Pace::Prompt, Pace::Lagging, Pace::Slow, Pace::Unanswered];
+                for pod in 0..model.pods.len() {
+                    model.step_pod(pod, rng.choice(paces).unwrap());
+                }
+            }
+            16 => model.step_ring(),
+            17 => [Model::collect_garbage, Model::lift_claim_protection, Model::run_volumes, Model::run_stateful_sets][rng.usize(..4)](model),
+            18 => self.history.push(model.cache()),
+            _ => {
+                model.now.advance(GRACE_SECONDS + 1);
+                model.note("a minute passes");
+            }
+        }
+        self.model.check_rows();
+        if self.model.tasks.is_installed && self.rng.u8(..4) == 0 {
+            self.step_tasks();
+        }
+    }
+
+    fn reconcile(&mut self) {
+        let stale = (self.rng.u8(..5) == 0).then(|| self.lagging_cache());
+        let rng = &mut self.rng;
+        let mishaps = Mishaps {
+            ends_after: (rng.u8(..3) == 0).then(|| rng.usize(1..4)),
+            is_overtaken: rng.u8(..6) == 0,
+            silent: if rng.u8(..10) == 0 { rng.u8(..) | rng.u8(..) } else { 0 },
+            blank: if rng.u8(..10) == 0 { rng.u8(..) | rng.u8(..) } else { 0 },
+            skips_status: rng.u8(..16) > 0,
+            reads_ahead: true,
+        };
+        let is_plain = stale.is_none() && mishaps.silent | mishaps.blank == 0;
+        if is_plain && self.at_rest == Some(self.model.progress()) {
+            return;
+        }
+        if !is_plain {
+            self.model.note(if stale.is_some() { "FAULT the caches lag" } else { "FAULT some views are silent or empty" });
+        }
+        self.model.reconcile(stale, mishaps);
+        self.at_rest = (is_plain && self.model.last_plan().is_some()).then(|| self.model.progress());
+    }
+
+    /// Each kind is from a moment of its own, which may be earlier than the last reconcile saw.
+    fn lagging_cache(&mut self) -> Cache {
+        self.history.push(self.model.cache());
+        let (history, rng) = (&self.history, &mut self.rng);
+        let mut some_time = || &history[if rng.bool() { history.len() - 1 } else { rng.usize(..history.len()) }];
+        let mut cache = Cache { cluster: some_time().cluster.clone(), volumes: some_time().volumes.clone(), objects: Default::default() };
+        for &kind in Kind::ALL {
+            let objects = some_time().objects.iter().filter(|(key, _)| key.kind == kind);
+            cache.objects.extend(objects.map(|(key, object)| (key.clone(), object.clone())));
+        }
+        cache
+    }
+
+    fn step_tasks(&mut self) {
+        if self.rng.u8(..3) == 0 {
+            self.backups.edit(&mut self.rng);
+            self.apply_spec();
+        }
+        self.task_history.push(self.model.store.clone());
+        let (rng, fates) = (&mut self.rng, [Delivery::Answered, Delivery::Answered, Delivery::ReplyLost, Delivery::Killed]);
+        let cache = if rng.bool() { self.task_history.last() } else { rng.choice(&self.task_history) };
+        self.model.reconcile_tasks(cache.unwrap(), |_| rng.choice(fates).unwrap());
+        self.backups.check_stable(&mut self.model);
+    }
+
+    fn apply_spec(&mut self) {
+        let mut spec = spec_of(&self.racks, self.replaces_lost_members);
+        if self.model.tasks.is_installed {
+            spec["backups"] = self.backups.to_spec();
+        }
+        self.model.store.set_spec(spec);
+        self.model.note(format!("PERSON applies {:?}, policy {}", self.racks, self.replaces_lost_members));
+    }
+
+    /// The API refuses to drop a rack that has members.
+    fn edit_racks(&mut self, edit: impl FnOnce(&mut Racks)) {
+        let mut racks = self.racks.clone();
+        edit(&mut racks);
+        let drops_members = self.racks.iter().any(|(name, members)| *members > 0 && racks.iter().all(|(kept, _)| kept != name));
+        let total: i32 = racks.iter().map(|(_, members)| members).sum();
+        if racks != self.racks && !drops_members && (1..=MOST_MEMBERS).contains(&total) {
+            self.earlier_racks = std::mem::replace(&mut self.racks, racks);
+            self.apply_spec();
+        }
+    }
+
+    /// Most often one that is in the middle of something, or the top one.
+    fn pick_member(&mut self) -> String {
+        let services = || self.model.store.of_kind(Kind::Service).filter(|(key, _)| key.name != "db-client");
+        let busy = services().find(|(_, service)| service.read.has_order() || service.has_label(labels::REPLACE));
+        let any = services().nth(self.rng.usize(..services().count().max(1)));
+        let picked = if self.rng.bool() { busy.or_else(|| services().last()) } else { any };
+        picked.map(|(key, _)| key.name.clone()).unwrap_or_default()
+    }
+
+    /// Gives the operator work.
+    fn provoke(&mut self) {
+        let (member, rack) = (self.pick_member(), self.rng.usize(..self.racks.len()));
+        self.history.push(self.model.cache());
+        let model = &mut self.model;
+        match self.rng.u8(..20) {
+            0..8 => self.edit_racks(|racks| racks[rack].1 = (racks[rack].1 - 1).max(0)),
+            8 => self.edit_racks(|racks| racks[rack].1 += 1),
+            9 => self.edit_racks(|racks| racks.extend(racks.iter().all(|(name, _)| *name != "b").then_some(("b", 1)))),
+            10..14 => _ = model.label(&member, labels::REPLACE, true),
+            14..16 => _ = model.destroy_machine(&member).and_then(|()| model.delete_node(&member)),
+            16 => _ = model.recreate_machine(&member),
+            17 => _ = model.wipe_disk(&member),
+            18 => {
+                model.destroy_machine(&member);
+                self.edit_racks(|racks| racks[rack].1 = (racks[rack].1 - 1).max(0));
+            }
+            _ if model.ring.size() > 2 && model.decommission_by_hand(&member).is_some() => {
+                model.reached.insert("fault: decommissioned by hand");
+            }
+            _ => _ = model.label(&member, labels::REPLACE, true),
+        }
+    }
+
+    /// Gets in the way of that work.
+    fn disturb(&mut self) {
+        let member = self.pick_member();
+        let model = &mut self.model;
+        match self.rng.u8(..24) {
+            0..4 => {
+                let earlier = self.earlier_racks.clone();
+                self.edit_racks(|racks| *racks = earlier);
+            }
+            4..7 => self.edit_racks(|racks| racks.retain(|(_, members)| *members > 0)),
+            7..10 => _ = model.crash_container(&member),
+            10..12 => model.delete_pod(&member),
+            12..14 => _ = model.power_off(&member),
+            14 => _ = model.delete_node(&member),
+            15..17 => model.restore_machines(),
+            17..19 => model.ring.break_streaming(),
+            19 => _ = model.label(&member, labels::MAINTENANCE, true),
+            20 => _ = model.label(&member, labels::REPLACE, false),
+            21 => {
+                model.delete_pod(&member);
+                model.machines.unschedulable.insert(member);
+            }
+            22 if model.ring.size() > 2 => model.remove_claim(&member),
+            _ => {
+                self.replaces_lost_members ^= true;
+                self.apply_spec();
+            }
+        }
+    }
+}

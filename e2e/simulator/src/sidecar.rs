@@ -1,0 +1,327 @@
+//! The sidecar's loops around the real node planner, and the ScyllaDB process that it starts.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use reconcile_core::scylla::Kind;
+use reconcile_core::scylla::node::{self, Answers, Attempt, Clearance, Conclusion, Duty, Start};
+use reconcile_core::scylla::observed::Object;
+use reconcile_core::scylla::protocol::{AnnotationChanges, Order, ROSTER_KEY, Task};
+use reconcile_core::scylla::view::{Disk, NodeView, Phase};
+use scylla_api::labels;
+use serde_json::json;
+
+use crate::Model;
+use crate::ring::{Change, Membership, Ring};
+
+/// What goes wrong in one step of a sidecar.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pace {
+    Prompt,
+    /// Its watch has not delivered the latest Service.
+    Lagging,
+    /// Only ScyllaDB moves.
+    Slow,
+    /// The answer to its call to ScyllaDB is lost.
+    Unanswered,
+}
+
+#[derive(Clone)]
+pub(crate) struct Sidecar {
+    disk: Disk,
+    held: Phase,
+    database: Option<Database>,
+    watched: Option<Arc<Object>>,
+    call: Option<(Order, Call)>,
+    /// Whether nothing is left to do until its Service or its phase changes.
+    is_idle: bool,
+}
+
+#[derive(Clone)]
+struct Database {
+    clearance: Rc<Clearance>,
+    host: usize,
+    mode: Mode,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Starting,
+    Bootstrap,
+    Serving,
+    Exited,
+}
+
+#[derive(Clone)]
+enum Call {
+    /// Until the ring's operation on this host is over.
+    Waiting(usize),
+    Cleaning,
+    Ended(Attempt),
+}
+
+impl Sidecar {
+    pub fn new(disk: Disk) -> Self {
+        Self { disk, held: Phase::Preparing, database: None, watched: None, call: None, is_idle: false }
+    }
+
+    pub fn host(&self) -> Option<usize> {
+        self.database.as_ref().map(|database| database.host)
+    }
+
+    fn is_normal(&self, ring: &Ring) -> bool {
+        self.database.as_ref().is_some_and(|Database { host: index, mode, .. }| {
+            let host = &ring.hosts[*index];
+            *mode == Mode::Serving && host.is_up && host.is_listed() && !host.says_leaving && !ring.is_leaving(*index)
+        })
+    }
+
+    pub fn is_ready(&self, ring: &Ring) -> bool {
+        self.is_normal(ring) && !self.watched.as_ref().is_some_and(|service| service.is_in_maintenance())
+    }
+
+    pub fn view(&self, ring: &Ring) -> NodeView {
+        let Some(database) = &self.database else {
+            let mut view = NodeView::default();
+            (view.phase, view.disk) = (self.held, self.disk);
+            return view;
+        };
+        let (own, mut answers) = (&ring.hosts[database.host], Answers::default());
+        let mode = match database.mode {
+            _ if own.is_banned => None,
+            Mode::Exited => None,
+            Mode::Starting => Some("STARTING"),
+            Mode::Bootstrap => Some("BOOTSTRAP"),
+            Mode::Serving if own.is_decommissioned => Some("DECOMMISSIONED"),
+            Mode::Serving if own.says_leaving => Some("LEAVING"),
+            Mode::Serving => Some("NORMAL"),
+        };
+        answers.mode = mode.map(str::to_owned);
+        answers.host_id = mode.map(|_| own.id.clone());
+        if mode.is_some() && database.mode != Mode::Starting {
+            let listed = || ring.hosts.iter().enumerate().filter(|(_, host)| host.is_listed());
+            let addresses = |test: &dyn Fn(usize) -> bool| {
+                Some(listed().filter(|(index, _)| test(*index)).map(|(_, host)| host.address).collect())
+            };
+            answers.hosts = Some(listed().map(|(_, host)| (host.address, host.id.clone())).collect());
+            answers.live = addresses(&|host| ring.hosts[host].is_seen_up || host == database.host);
+            answers.joining = addresses(&|host| ring.hosts[host].membership == Membership::Joining);
+            answers.leaving = addresses(&|host| ring.is_leaving(host));
+            answers.serves_clients = Some(database.mode == Mode::Serving);
+        }
+        answers.view(self.disk)
+    }
+}
+
+impl Model {
+    pub(crate) fn stop_container(&mut self, pod: usize) {
+        if let Some(host) = self.pods[pod].sidecar.take().and_then(|sidecar| sidecar.host()) {
+            self.ring.take_down(host);
+        }
+    }
+
+    pub(crate) fn step_sidecar(&mut self, pod: usize, pace: Pace) -> Option<()> {
+        let mut sidecar = self.pods[pod].sidecar.take()?;
+        let live = self.store.objects.get(&self.pods[pod].keys.service).map(|service| &service.read);
+        if pace != Pace::Lagging && live.map(Arc::as_ptr) != sidecar.watched.as_ref().map(Arc::as_ptr) {
+            (sidecar.watched, sidecar.is_idle) = (live.cloned(), false);
+            self.ring.ticks += 1;
+        }
+        let mut restart = None;
+        if sidecar.database.is_none() {
+            self.try_to_start(pod, &mut sidecar);
+        } else if !(sidecar.is_idle && sidecar.is_normal(&self.ring)) {
+            self.step_database(pod, sidecar.database.as_mut()?);
+            if pace != Pace::Slow {
+                restart = self.run_loops(pod, &mut sidecar, pace);
+            }
+        }
+        self.pods[pod].sidecar = Some(sidecar);
+        let why = restart?;
+        self.note(format!("{}: restarts, since {why}", self.pods[pod].keys.pod.name));
+        self.stop_container(pod);
+        Some(())
+    }
+
+    /// A write that holds only if the Service is still as `seen`.
+    fn annotate_service(&mut self, pod: usize, seen: &Object, changes: &AnnotationChanges) -> bool {
+        let keys = Rc::clone(&self.pods[pod].keys);
+        let is_current = self.store.is_at(&keys.service, seen.version());
+        if is_current {
+            self.store.patch(&keys.service, &json!({"metadata": {"annotations": changes}}));
+        }
+        is_current
+    }
+
+    fn try_to_start(&mut self, pod: usize, sidecar: &mut Sidecar) -> Option<()> {
+        let (keys, (_, volume)) = (Rc::clone(&self.pods[pod].keys), self.pods[pod].place?);
+        let before = std::mem::replace(&mut sidecar.held, Phase::Preparing);
+        let service = Arc::clone(&self.store.objects.get(&keys.service)?.read);
+        let claim = &self.store.objects.get(&keys.claim)?.read;
+        let roster = self.store.get(Kind::ConfigMap, "db-managed-config")?["data"][ROSTER_KEY].as_str()?;
+        match node::plan_start(&keys.pod.name, &service, claim, &serde_json::from_str(roster).ok()?, sidecar.disk) {
+            Start::Hold(phase, _) => sidecar.held = phase,
+            Start::Claim(changes) => {
+                self.annotate_service(pod, &service, &changes);
+                self.note(format!("{}: claims its order to start", keys.pod.name));
+            }
+            Start::Go(clearance) => {
+                let volume = &mut self.machines.volumes[volume];
+                if sidecar.disk == Disk::Empty {
+                    (volume.has_joining_marker, sidecar.disk) = (true, Disk::Joining);
+                }
+                let host = *volume.host.get_or_insert_with(|| self.ring.add_host(&keys.pod.name, clearance.address));
+                self.ring.hosts[host].address = clearance.address;
+                sidecar.database = Some(Database { clearance: Rc::new(clearance), host, mode: Mode::Starting });
+                self.note(format!("{}: starts ScyllaDB as h{host}", keys.pod.name));
+            }
+        }
+        self.ring.ticks += u64::from(before != sidecar.held);
+        Some(())
+    }
+
+    fn step_database(&mut self, pod: usize, database: &mut Database) {
+        let host = &self.ring.hosts[database.host];
+        let mode = match (database.mode, host.membership) {
+            _ if host.is_banned => Mode::Exited,
+            (Mode::Starting, Membership::New) => self.ask_to_join(database),
+            (Mode::Starting, Membership::Out) => Mode::Exited,
+            (Mode::Starting | Mode::Bootstrap, Membership::Normal) => {
+                self.ring.hosts[database.host].is_up = true;
+                Mode::Serving
+            }
+            (mode, _) => mode,
+        };
+        if std::mem::replace(&mut database.mode, mode) != mode {
+            self.ring.ticks += 1;
+            if mode == Mode::Exited {
+                self.note(format!("{}: ScyllaDB exits", self.pods[pod].keys.pod.name));
+            }
+        }
+    }
+
+    /// A node with no ring founds one if it is its only seed, and else waits for a seed that is up.
+    fn ask_to_join(&mut self, Database { clearance, host, .. }: &Database) -> Mode {
+        if clearance.seeds == [clearance.address] {
+            self.found_ring(*host);
+            return Mode::Bootstrap;
+        }
+        if !self.ring.members().any(|(_, peer)| peer.is_up && clearance.seeds.contains(&peer.address)) {
+            return Mode::Starting;
+        }
+        let flag = |name| clearance.replacement_flags.iter().find_map(|flag| flag.strip_prefix(name));
+        let ignored = flag("--ignore-dead-nodes-for-replace=").into_iter().flat_map(|ids| ids.split(','));
+        let ignored: Vec<_> = ignored.filter_map(|id| self.ring.find(id)).collect();
+        let old = flag("--replace-node-first-boot=").map(|id| self.ring.find(id).unwrap());
+        if self.request(old.map_or(Change::Join, |old| Change::Replace { old }), *host, &ignored).is_ok() {
+            return Mode::Bootstrap;
+        }
+        (self.ring.hosts[*host].membership, self.ring.hosts[*host].is_banned) = (Membership::Out, true);
+        Mode::Exited
+    }
+
+    /// One turn each of keeping the record, watching the join and carrying out orders. Says why to restart.
+    fn run_loops(&mut self, pod: usize, sidecar: &mut Sidecar, pace: Pace) -> Option<&'static str> {
+        let (Database { clearance, host, mode }, service) = (sidecar.database.clone()?, sidecar.watched.clone()?);
+        if clearance.has_lost_address(&service) {
+            return Some("its Service has a new address");
+        }
+        if mode == Mode::Exited && sidecar.disk == Disk::Joining {
+            let now = self.now.time();
+            let restart = self.conclude(pod, |live| node::conclude_failed_join(live, &clearance.volume, now));
+            return restart?.then_some("ScyllaDB exited before it had joined");
+        }
+        let mut view = sidecar.view(&self.ring);
+        assert!(!clearance.is_another_host(&view), "No inheritance: h{host} runs under another host's record");
+        if view.phase == Phase::Normal && view.disk == Disk::Joining {
+            self.machines.volumes[self.pods[pod].place?.1].has_joining_marker = false;
+            (view.disk, sidecar.disk) = (Disk::Data, Disk::Data);
+            self.ring.ticks += 1;
+            // The write to the Service is a step of its own, so that a crash can come between.
+            return None;
+        }
+        if let Some(changes) = node::record_changes(&view, &service, &clearance.volume) {
+            let is_written = self.annotate_service(pod, &service, &changes);
+            self.ring.hosts[host].is_recorded |= is_written && changes[labels::JOINED].as_deref() == Some("true");
+            return None;
+        }
+        let call = match sidecar.call.take() {
+            Some((order, Call::Ended(attempt))) => {
+                let now = self.now.time();
+                self.ring.ticks += u64::from(!matches!(&attempt, Attempt::Refused(why) if why.contains("in progress")));
+                let restart = self.conclude(pod, |live| node::conclude(&order, &attempt, &view, live, now));
+                return restart?.then_some("a failed decommission has left it LEAVING");
+            }
+            Some((order, _)) if pace == Pace::Unanswered => (order, Call::Ended(Attempt::Unanswered)),
+            Some((order, Call::Waiting(subject))) if self.ring.is_leaving(subject) => (order, Call::Waiting(subject)),
+            Some((order, Call::Waiting(subject))) => {
+                self.ring.ticks += 1;
+                let failure = Attempt::Refused("Rolled back: Failed stream ranges".to_owned());
+                (order, Call::Ended(if self.ring.hosts[subject].is_listed() { failure } else { Attempt::Done }))
+            }
+            Some((order, Call::Cleaning)) => {
+                self.ring.hosts[host].needs_cleanup = false;
+                self.reached.insert("cleanup: finished");
+                self.ring.ticks += 1;
+                (order, Call::Ended(Attempt::Done))
+            }
+            None => match node::plan_duty(&view, &service, &clearance.volume) {
+                Duty::Rest => {
+                    sidecar.is_idle = view.phase == Phase::Normal && !service.has_order();
+                    return None;
+                }
+                Duty::Write(changes) => {
+                    if self.annotate_service(pod, &service, &changes) {
+                        self.check_claim(host, &changes);
+                    }
+                    return None;
+                }
+                Duty::Run(order) => {
+                    let call = self.call_scylla(host, &order, view.ring.map_or(0, |ring| ring.len()));
+                    (order, call)
+                }
+            },
+        };
+        sidecar.call = Some(call);
+        None
+    }
+
+    fn call_scylla(&mut self, host: usize, order: &Order, ring_size: usize) -> Call {
+        let refused = |why: &str| Call::Ended(Attempt::Refused(why.to_owned()));
+        let subject = order.host.as_ref().and_then(|id| self.ring.find(id)).unwrap_or(host);
+        if self.ring.is_leaving(subject) && order.task != Task::Cleanup {
+            return refused("Operation is in progress, try again");
+        }
+        self.ring.ticks += 1;
+        if order.task == Task::Cleanup {
+            let mut calls = self.pods.iter().filter_map(|pod| pod.sidecar.as_ref()?.call.as_ref());
+            assert!(!calls.any(|(_, call)| matches!(call, Call::Cleaning)), "One at a time: two cleanups");
+            return Call::Cleaning;
+        }
+        if let Err(why) = node::check_replication(order, &[("shop".to_owned(), self.ring.replication_factor)], ring_size) {
+            self.reached.insert("decommission: held for a keyspace's replicas");
+            return refused(&why);
+        }
+        let result = if order.task == Task::RemoveNode {
+            let ignored: Vec<_> = order.ignore.iter().filter_map(|id| self.ring.find(id)).collect();
+            self.request(Change::Remove, subject, &ignored)
+        } else if self.ring.hosts[host].says_leaving {
+            self.reached.insert("decommission: mode stuck at LEAVING");
+            Err("Node in LEAVING state; wait for status")
+        } else {
+            self.request(Change::Decommission, host, &[])
+        };
+        result.map_or_else(refused, |()| Call::Waiting(subject))
+    }
+
+    /// Writes a conclusion that was drawn from a live read of the Service. Says whether to restart.
+    fn conclude(&mut self, pod: usize, decide: impl Fn(&Object) -> Conclusion) -> Option<bool> {
+        let live = Arc::clone(&self.store.objects.get(&self.pods[pod].keys.service)?.read);
+        let conclusion = decide(&live);
+        if let Some(changes) = &conclusion.changes {
+            self.annotate_service(pod, &live, changes);
+            self.note(format!("{}: ends its order", self.pods[pod].keys.pod.name));
+        }
+        Some(conclusion.restart)
+    }
+}
