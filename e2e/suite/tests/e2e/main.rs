@@ -8,3 +8,4 @@ mod charts;
 mod create;
 mod faults;
 mod manager;
+mod members;
