@@ -69,10 +69,10 @@ async fn sync(controller: &Arc<Controller>, key: &Key) -> Result<Next, CallError
 async fn write(controller: Arc<Controller>, key: Key, uid: String, step: Step<Write>) {
     let subject = step.action.subject;
     let outcome = controller.manager.write(&step.action.calls).await;
-    if outcome == Outcome::Done {
+    if outcome == Outcome::Done && !step.action.is_probe {
         events::publish(&controller.api, &key, &uid, Severity::Normal, &[step.note]).await;
     } else {
-        tracing::debug!(cluster = %key, ?subject, ?outcome, "A write to Manager failed");
+        tracing::debug!(cluster = %key, ?subject, ?outcome, "A write to Manager has ended");
     }
     controller.memory.of(&key, |memory| {
         if subject == Subject::Cluster {

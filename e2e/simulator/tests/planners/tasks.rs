@@ -367,3 +367,25 @@ fn a_backup_that_stops_succeeding_is_overdue_after_two_missed_times() {
     model.assert_says("Degraded", &["BackupOverdue", "2026-01-02T01:00:0"]);
     assert!(status(&model)["lastBackup"].as_str().unwrap().starts_with("Overdue"));
 }
+
+#[test]
+fn of_two_creates_that_both_landed_the_one_with_a_history_stays() {
+    use reconcile_core::scylla::tasks::{self, Declaration, Ledger, Task, World};
+
+    let mut model = scheduled(backup(json!({"cron": "@daily"})));
+    let cluster = Declaration::read(model.store.cluster.as_ref().unwrap());
+    let (mut fresh, mut seasoned) = (only_task(&mut model), only_task(&mut model));
+    (fresh["id"], seasoned["id"], seasoned["success_count"]) = ("a".into(), "b".into(), 1.into());
+    let mut world = World::new(&cluster, "here", model.now.time());
+    world.manager = Ok(Some((
+        Registration::read(&model.registrations()[0]),
+        vec![Task::read(fresh), Task::read(seasoned)],
+    )));
+    let steps = tasks::plan(&world, &Ledger::default()).plan.steps;
+    let calls: Vec<_> = steps
+        .iter()
+        .flat_map(|step| &step.action.calls)
+        .map(|call| (call.method, call.path[4].as_str()))
+        .collect();
+    assert_eq!(calls, [("PUT", "a"), ("DELETE", "a")]);
+}

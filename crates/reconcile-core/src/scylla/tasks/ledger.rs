@@ -100,6 +100,8 @@ pub(super) struct Wish {
     pub note: Note,
     /// The reason, and the start of the message, if it fails.
     pub failing: Note,
+    /// How many failures in a row are no news yet.
+    pub expected_failures: u32,
     /// What to say if it succeeds and changes nothing. `None` simply repeats it.
     pub futile: Option<Note>,
 }
@@ -124,18 +126,22 @@ impl<'a> Pass<'a> {
             Some(earlier) if self.holds_back(earlier, &wish) => earlier.clone(),
             _ => {
                 let again = earlier.filter(|earlier| earlier.intent == wish.intent);
-                let write = Write { subject: wish.subject.clone(), calls: wish.calls };
-                self.plan.act(write, wish.note.reason, wish.note.message.clone());
                 let (failures, error) =
                     again.map_or((0, None), |earlier| (earlier.failures, earlier.error.clone()));
                 let futile_repeats = again.map_or(0, |earlier| {
                     earlier.futile_repeats.saturating_add(earlier.error.is_none().into())
                 });
+                let write = Write {
+                    subject: wish.subject.clone(),
+                    calls: wish.calls,
+                    is_probe: futile_repeats > 0 && wish.futile.is_some(),
+                };
+                self.plan.act(write, wish.note.reason, wish.note.message.clone());
                 Attempt { intent: wish.intent, note: wish.note, ended: None, failures, futile_repeats, error }
             }
         };
         match (&attempt.error, attempt.ended.is_some() || attempt.futile_repeats > 0, wish.futile) {
-            (Some(error), ..) => {
+            (Some(error), ..) if attempt.failures > wish.expected_failures => {
                 self.plan.problem(wish.failing.reason, format!("{}: {error}", wish.failing.message))
             }
             (None, true, Some(futile)) => self.plan.problem(futile.reason, futile.message),

@@ -224,5 +224,15 @@ fn wish(world: &World, name: &str, token: &Token, found: Option<&Registration>) 
             None,
         ),
     };
-    Some(Wish { subject: Subject::Cluster, intent, calls: vec![call], note, failing, futile })
+    // A member is Ready a moment before the client Service leads to it.
+    let expected_failures = if found.is_none() { 2 } else { 0 };
+    Some(Wish {
+        subject: Subject::Cluster,
+        intent,
+        calls: vec![call],
+        note,
+        failing,
+        expected_failures,
+        futile,
+    })
 }

@@ -38,4 +38,6 @@ pub struct Write {
     pub subject: Subject,
     /// To be made in order, stopping at the first that fails.
     pub calls: Vec<Call>,
+    /// It was made before to no effect, and only asks whether Manager has changed. It needs no event.
+    pub is_probe: bool,
 }

@@ -46,6 +46,7 @@ fn create(world: &World, cluster_id: &str, wanted: &Declared) -> Wish {
         calls: vec![Call::new("POST", &["cluster", cluster_id, "tasks"], Some(body(world, wanted, None)))],
         note: Note::new("TaskCreated", format!("Created the {key} in Scylla Manager.")),
         failing: Note::new("TaskRefused", format!("The {key} is not scheduled")),
+        expected_failures: 0,
         futile: None,
     }
 }
@@ -76,6 +77,7 @@ fn update(world: &World, cluster_id: &str, wanted: &Declared, task: &Task) -> Op
         calls: vec![Call::new("PUT", &path, Some(body(world, wanted, Some(task))))],
         note,
         failing: Note::new("TaskRefused", format!("The {key} still has its old settings")),
+        expected_failures: 0,
         futile: Some(Note::new(
             "UpdateIneffective",
             format!("Scylla Manager took an update of the {key}, and did not keep {kept}."),
@@ -106,6 +108,7 @@ fn remove(cluster_id: &str, task: &Task, is_twin: bool) -> Wish {
         ],
         note: Note::new("TaskRemoved", format!("Stopped and removed the {key} ({id}), which is {why}.")),
         failing: Note::new("TaskRefused", format!("The {key} can't be removed")),
+        expected_failures: 0,
         futile: None,
     }
 }

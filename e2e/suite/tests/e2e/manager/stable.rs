@@ -165,3 +165,22 @@ async fn a_kill_after_each_write_repeats_none() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_cluster_or_task_that_manager_never_answers_for_holds_up_no_other() {
+    harness::shared(async |test| {
+        let (stuck, manager) = (test.manager("stuck"), test.manager("db"));
+        let all_calls = stuck.intercept(json!({"hold": "reply"})).await?;
+        let one_task = manager.intercept(json!({"method": "POST", "task": "slow", "hold": "write"})).await?;
+        test.apply(&managed("stuck", &[idle_backup("daily")], &[])).await?;
+        stuck.has_caught(&all_calls).await?;
+
+        test.apply(&managed("db", &[idle_backup("slow"), idle_backup("quick")], &[])).await?;
+        eventually("the quick task exists", async || manager.task("quick").await).await?;
+        manager.has_caught(&one_task).await?;
+        ensure!(manager.task("slow").await.is_err() && stuck.task("daily").await.is_err());
+        manager.release(one_task).await?;
+        stuck.release(all_calls).await
+    })
+    .await;
+}

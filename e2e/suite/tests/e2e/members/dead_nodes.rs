@@ -162,8 +162,9 @@ async fn five_replacements_leave_one_volume_for_each_member() {
             test.replaced(MORTAL, &hosts[2]).await?;
             hosts = test.whole_with_rows(&THREE).await?;
             assert_eq!(test.stand_in(MORTAL).get::<Value>("/state").await?["local_rows"], 60, "round {round}");
+            let one_each = ["data-db-dc-a-0", "data-db-dc-a-1", "data-db-dc-b-0", "data-db-dc-b-8", "data-queue-0"];
+            has_volumes(test, &one_each).await?;
         }
-        has_volumes(test, &["data-db-dc-a-0", "data-db-dc-a-1", "data-db-dc-b-0", "data-db-dc-b-8", "data-queue-0"]).await?;
         assert!(test.cluster_events().await?.contains("is another machine now"));
         for name in ["kept", "theirs"] {
             test.delete("PersistentVolume", &format!("{name}-{}", test.namespace)).await?;
