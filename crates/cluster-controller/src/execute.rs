@@ -40,7 +40,16 @@ impl Controller {
                 api.delete(&path, uid, version, false)
                     .await
                     .with_context(|| format!("Can't delete the volume {name}"))?;
-                self.caches.released_volumes.forget(&Key { namespace: String::new(), name: name.clone() });
+                self.caches.released_volumes.forget("", name, version);
+                return Ok(());
+            }
+            Action::ReleaseVolume { name, version, finalizers } => {
+                let path = Resource::new("v1", "PersistentVolume").at("", name);
+                let patch = serde_json::json!({"metadata": {"finalizers": finalizers}});
+                api.patch_at(&path, patch, version)
+                    .await
+                    .with_context(|| format!("Can't release the volume {name}"))?;
+                self.caches.released_volumes.forget("", name, version);
                 return Ok(());
             }
             other => anyhow::bail!("the planner asked for {other:?}, which this controller can't do"),

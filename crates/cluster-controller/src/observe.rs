@@ -98,8 +98,7 @@ impl Controller {
                 Box::new(|world| world.learn_node(query, node))
             }
             Question::Warning { uid } => {
-                // It only adds words to a condition, which can do without.
-                let warning = self.latest_warning(cluster, &uid).await.unwrap_or_default();
+                let warning = self.latest_warning(cluster, &uid).await.context("Can't list events")?;
                 Box::new(|world| world.learn_warning(uid, warning))
             }
             other => anyhow::bail!("the planner asked {other:?}, which this controller can't answer"),
@@ -145,7 +144,8 @@ impl Controller {
         let selector = Selector::fields(format!("type=Warning,involvedObject.uid={uid}"));
         let read = |event: &Value| {
             let time = event["lastTimestamp"].as_str().or(event["eventTime"].as_str()).map(str::to_owned);
-            (time, event["message"].as_str().map(str::to_owned))
+            // A volume that won't mount stops all else, and may mean that its disk is lost.
+            ((event["reason"] == "FailedMount", time), event["message"].as_str().map(str::to_owned))
         };
         let warnings =
             self.api.list(&Resource::new("v1", "Event"), &cluster.namespace, &selector, read).await?;

@@ -12,19 +12,24 @@ use tokio::time::Instant;
 use crate::Controller;
 use crate::manager::Manager;
 
+/// Long enough for the whole fleet to share one failure, and too short for it to outlast its cause.
+const ERROR_LIFETIME: Duration = Duration::from_secs(2);
+
 pub type Listing = Result<Arc<[Registration]>, String>;
 
 #[derive(Default)]
 pub struct Fleet {
-    /// The last list, and when it was asked for.
-    last: std::sync::Mutex<Option<(Instant, Listing)>>,
+    /// The last list, when it was asked for, and when it came.
+    last: std::sync::Mutex<Option<(Instant, Instant, Listing)>>,
     reading: Mutex<()>,
 }
 
 impl Fleet {
     fn last_since(&self, since: Option<Instant>) -> Option<Listing> {
         let last = self.last.lock().ok()?;
-        last.as_ref().filter(|(asked, _)| Some(*asked) >= since).map(|(_, listing)| listing.clone())
+        let (asked, came, listing) = last.as_ref()?;
+        (Some(*asked) >= since && (listing.is_ok() || came.elapsed() < ERROR_LIFETIME))
+            .then(|| listing.clone())
     }
 
     /// A list that was asked for no earlier than `since`. Callers that wait together share one.
@@ -39,7 +44,7 @@ impl Fleet {
         let asked = Instant::now();
         let listing = manager.clusters().await.map(Arc::from).map_err(|error| error.to_string());
         if let Ok(mut last) = self.last.lock() {
-            *last = Some((asked, listing.clone()));
+            *last = Some((asked, Instant::now(), listing.clone()));
         }
         listing
     }

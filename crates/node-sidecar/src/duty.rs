@@ -34,7 +34,7 @@ pub async fn carry_out_orders(identity: &Identity, node: &Node, volume: &str) ->
                     tracing::info!(task = ?order.task, host = order.host, "Carrying out an order");
                     let attempt = attempt(&node.scylla, &order, view.ring.map_or(0, |ring| ring.len())).await;
                     tracing::info!(task = ?order.task, ?attempt, "The order's calls have ended");
-                    let view = node.view().await;
+                    let view = node.full_view().await;
                     if settle(identity, |service| {
                         conclude(&order, &attempt, &view, service, Timestamp::now())
                     })

@@ -1,5 +1,6 @@
 //! The state that the probes, the view and the run share.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use reconcile_core::scylla::node::Liveness;
@@ -47,14 +48,25 @@ impl Node {
         }
     }
 
+    /// Cheap enough for the probes.
     pub async fn view(&self) -> NodeView {
+        self.view_with(async { BTreeSet::new() }).await
+    }
+
+    /// For decisions about the ring. It also lists ScyllaDB's tasks, which reads a table.
+    pub async fn full_view(&self) -> NodeView {
+        self.view_with(self.scylla.decommissioning_hosts()).await
+    }
+
+    async fn view_with(&self, decommissioning: impl Future<Output = BTreeSet<String>>) -> NodeView {
         let (stage, disk) = (self.stage.borrow().clone(), *self.disk.borrow());
         let mut view = NodeView::default();
         match stage {
             Stage::Held(phase, detail) => (view.phase, view.detail) = (phase, detail),
             Stage::Stopping => view.phase = Phase::Drained,
             Stage::Started => {
-                let answers = self.scylla.read().await;
+                let (mut answers, hosts) = tokio::join!(self.scylla.read(), decommissioning);
+                answers.decommissioning = hosts;
                 self.has_answered.fetch_or(answers.mode.is_some(), Ordering::Relaxed);
                 view = answers.view(disk);
             }

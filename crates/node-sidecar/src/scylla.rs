@@ -1,5 +1,6 @@
 //! ScyllaDB's REST API, on loopback.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -30,6 +31,15 @@ struct TokenRange {
     endpoints: Vec<IgnoredAny>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NodeTask {
+    #[serde(rename = "type")]
+    kind: String,
+    state: String,
+    entity: Option<String>,
+}
+
 fn url(path: &str) -> String {
     format!("http://127.0.0.1:{API_PORT}{path}")
 }
@@ -43,6 +53,16 @@ impl Scylla {
 
     pub async fn answers(&self) -> bool {
         self.get::<f64>("/system/uptime_ms").await.is_some()
+    }
+
+    /// Empty before 6.2, where the route or the task's host is missing.
+    pub async fn decommissioning_hosts(&self) -> BTreeSet<String> {
+        let tasks: Vec<NodeTask> =
+            self.get("/task_manager/list_module_tasks/node_ops").await.unwrap_or_default();
+        let is_unfinished = |task: &NodeTask| {
+            task.kind == "decommission" && matches!(task.state.as_str(), "created" | "running")
+        };
+        tasks.into_iter().filter(is_unfinished).filter_map(|task| task.entity).collect()
     }
 
     pub async fn read(&self) -> Answers {

@@ -35,5 +35,5 @@ async fn ready(State(node): State<Arc<Node>>) -> (StatusCode, String) {
 }
 
 async fn ring(State(node): State<Arc<Node>>) -> Json<NodeView> {
-    Json(node.view().await)
+    Json(node.full_view().await)
 }

@@ -133,10 +133,10 @@ impl<T> Cache<T> {
         }
     }
 
-    /// Drops an object that we have deleted. Should it live on, the watch brings it back.
-    pub fn forget(&self, key: &Key) {
-        let version = self.contents().places.get(key).map(|(_, version)| version.to_string());
-        self.contents().put(&serde_json::json!({"metadata": {"namespace": key.namespace, "name": key.name, "resourceVersion": version}}), None);
+    /// Drops an object that we have deleted at `version`. Should it live on, the watch has or brings it.
+    pub fn forget(&self, namespace: &str, name: &str, version: &str) {
+        let deleted = serde_json::json!({"metadata": {"namespace": namespace, "name": name, "resourceVersion": version}});
+        self.contents().put(&deleted, None);
     }
 
     /// Resolves once the first list is complete.

@@ -190,6 +190,16 @@ fn a_task_that_can_never_run_is_reported() {
 }
 
 #[test]
+fn a_day_that_never_comes_and_a_one_off_moved_to_now_are_reported_too() {
+    scheduled(backup(json!({"cron": "0 0 30 2 *"}))).assert_says("Degraded", &["TaskNotScheduled"]);
+    let mut model = scheduled(backup(json!({"startDate": "now+2h"})));
+    model.edit(backup(json!({"startDate": "now"})));
+    model.now.advance(61);
+    model.settle();
+    model.assert_says("Degraded", &["TaskNotScheduled"]);
+}
+
+#[test]
 fn a_refused_task_backs_off_and_holds_up_no_other() {
     let mut model = registered();
     let tasks = |bucket: &str| {

@@ -40,6 +40,15 @@ pub enum Action {
         /// The resource version that was planned from.
         version: String,
     },
+    /// Set the finalizers of a deleted PersistentVolume, provided that it is still at `version`.
+    ReleaseVolume {
+        /// Its name.
+        name: String,
+        /// The resource version that was planned from.
+        version: String,
+        /// The finalizers to keep.
+        finalizers: Vec<String>,
+    },
     /// Delete an object, provided that it is still the same one, at `version`.
     Delete {
         /// The object.

@@ -35,6 +35,19 @@ pub(super) fn sweep(pass: &mut Pass, racks: &Racks) {
                 _ => continue,
             },
         };
+        if let Some(finalizers) = volume.other_finalizers.clone() {
+            let message = format!(
+                "Removed the finalizer of volume {}, whose provisioner went with its Node.",
+                volume.name
+            );
+            let action = Action::ReleaseVolume {
+                name: volume.name.clone(),
+                version: volume.version.clone(),
+                finalizers,
+            };
+            pass.plan.act(action, "DeadVolumeDeleted", message);
+            continue;
+        }
         let message = format!(
             "Deleted the released volume {} of claim {claim}: its Node {} {why}.",
             volume.name, home.value

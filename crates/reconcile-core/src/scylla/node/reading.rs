@@ -23,6 +23,8 @@ pub struct Answers {
     pub joining: Option<BTreeSet<IpAddr>>,
     /// The addresses that are leaving.
     pub leaving: Option<BTreeSet<IpAddr>>,
+    /// The hosts with an unfinished decommission task. While tablets move, nothing else shows it.
+    pub decommissioning: BTreeSet<String>,
     /// Whether it listens for CQL.
     pub serves_clients: Option<bool>,
 }
@@ -69,7 +71,7 @@ impl Answers {
             address: address.to_string(),
             up: live.contains(address),
             joining: joining.contains(address),
-            leaving: leaving.contains(address),
+            leaving: leaving.contains(address) || self.decommissioning.contains(host_id),
         };
         Some(self.hosts.as_ref()?.iter().map(host).collect())
     }
@@ -136,6 +138,7 @@ mod tests {
             live: Some([own].into()),
             joining: Some([].into()),
             leaving: Some([].into()),
+            decommissioning: [].into(),
             serves_clients: Some(true),
         }
     }
@@ -163,6 +166,13 @@ mod tests {
             Phase::Booting
         );
         assert_eq!(Answers { leaving: healthy().live, ..healthy() }.view(Disk::Data).phase, Phase::Leaving);
+    }
+
+    #[test]
+    fn a_peer_whose_tablets_are_moving_away_is_leaving() {
+        let ring =
+            Answers { decommissioning: ["peer".into()].into(), ..healthy() }.view(Disk::Data).ring.unwrap();
+        assert_eq!([ring[0].leaving, ring[1].leaving], [false, true]);
     }
 
     #[test]

@@ -5,6 +5,9 @@ use serde_json::Value;
 
 use super::{items, text, time};
 
+/// A CSI provisioner removes this once it has erased the disk, which one that died with it never does.
+const PROVISIONER_FINALIZER: &str = "external-provisioner.volume.kubernetes.io/finalizer";
+
 /// How to find one Node.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -48,6 +51,8 @@ pub struct Volume {
     pub(crate) released: Option<Timestamp>,
     /// The one machine that it is on. A network volume has none.
     pub(crate) home: Option<NodeQuery>,
+    /// Present if it is deleted and waits for its provisioner: the finalizers beside that one's.
+    pub(crate) other_finalizers: Option<Vec<String>>,
     abandoned_by: Option<(String, String)>,
 }
 
@@ -55,9 +60,14 @@ impl Volume {
     /// Reads a PersistentVolume as the API server returns it.
     pub fn read(object: &Value) -> Self {
         let (metadata, spec, status) = (&object["metadata"], &object["spec"], &object["status"]);
+        let finalizers: Vec<_> = items(&metadata["finalizers"]).iter().map(text).collect();
+        let awaits_provisioner = !metadata["deletionTimestamp"].is_null()
+            && finalizers.iter().any(|name| name == PROVISIONER_FINALIZER);
+        let other_finalizers = awaits_provisioner
+            .then(|| finalizers.into_iter().filter(|name| name != PROVISIONER_FINALIZER).collect());
         let is_abandoned = status["phase"] == "Released"
             && spec["persistentVolumeReclaimPolicy"] == "Delete"
-            && metadata["deletionTimestamp"].is_null();
+            && (metadata["deletionTimestamp"].is_null() || other_finalizers.is_some());
         Self {
             name: text(&metadata["name"]),
             uid: text(&metadata["uid"]),
@@ -65,6 +75,7 @@ impl Volume {
             created: time(&metadata["creationTimestamp"]),
             released: time(&status["lastPhaseTransitionTime"]),
             home: home(items(&spec["nodeAffinity"]["required"]["nodeSelectorTerms"])),
+            other_finalizers,
             abandoned_by: is_abandoned
                 .then(|| (text(&spec["claimRef"]["namespace"]), text(&spec["claimRef"]["name"]))),
         }

@@ -37,21 +37,25 @@ impl TaskHealth {
     }
 
     /// A repair that fails is in its status and metric. A backup that fails needs a person.
-    pub(super) fn problem(&self, declared: &Declared, task: &Task, cause: Option<&str>) -> Option<Note> {
+    pub(super) fn problem(
+        &self,
+        declared: &Declared,
+        task: &Task,
+        cause: Option<&str>,
+        now: Timestamp,
+    ) -> Option<Note> {
         let (key, last) = (&self.key, self.last_success_text());
-        let recurs = declared.cron.is_some() || !declared.interval.is_zero();
         if task.json["suspended"] == true {
             let message = format!(
                 "The {key} does not run, since the cluster is suspended in Manager. Resume it with sctool."
             );
             Some(Note::new("TaskNotScheduled", message))
-        } else if !recurs
-            && task.json["status"] == "NEW"
+        } else if task.json["status"] == "NEW"
             && task.next_run.is_none()
-            && !declared.starts_at_once()
+            && declared.has_no_time_left(task, now)
         {
             let message =
-                format!("The {key} will never run: its start has passed, and it has no cron or interval.");
+                format!("The {key} will never run: its schedule has no time that is still to come.");
             Some(Note::new("TaskNotScheduled", message))
         } else if key.kind != BACKUP {
             None

@@ -82,7 +82,7 @@ pub fn plan(world: &World, ledger: &Ledger) -> Decision {
     if cluster.opted_out {
         let message = format!(
             "The annotation {} keeps this cluster out of Scylla Manager, so its backups and repairs are not \
-             scheduled. Remove the annotation, or the tasks.",
+             scheduled. Remove the annotation, or the tasks. Any that Manager already has stay as they are.",
             scylla_api::labels::MANAGER_OPT_OUT
         );
         pass.plan.problem("ManagerOptOut", message);

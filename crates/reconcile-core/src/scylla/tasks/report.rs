@@ -77,7 +77,7 @@ pub fn report(world: &World, decision: &Decision) -> TaskReport {
             Pairing::Both(wanted, task) => {
                 let cause = task.failure_cause.as_deref().or_else(|| shown_cause(&shown, task));
                 let fared = TaskHealth::of(wanted, task, world.now);
-                problems.extend(fared.problem(wanted, task, cause));
+                problems.extend(fared.problem(wanted, task, cause, world.now));
                 health.push(fared);
                 (wanted, task_status(task, cause))
             }

@@ -30,7 +30,7 @@ impl Declared {
         Timestamp::from_millisecond(origin_ms.checked_add(periods.checked_mul(period)?)?).ok()
     }
 
-    pub fn starts_at_once(&self) -> bool {
+    fn starts_at_once(&self) -> bool {
         matches!(self.start, StartDate::After(offset) if offset.is_zero())
     }
 
@@ -69,6 +69,16 @@ impl Declared {
             start.display_with_offset(offset).to_string()
         } else {
             start.to_string()
+        }
+    }
+
+    /// Manager starts a task at once only as it creates it, and takes a moment over that.
+    pub fn has_no_time_left(&self, task: &Task, now: Timestamp) -> bool {
+        match &self.cron {
+            Some(cron) => cron.next_after(now, &self.zone()).is_none(),
+            None => {
+                self.interval.is_zero() && task.start.is_none_or(|start| now.duration_since(start) > LEAD)
+            }
         }
     }
 

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::{DECOMMISSION, THREE};
-use crate::harness::{self, Exclusive, cluster_manifest, eventually, name_of};
+use crate::harness::{self, Controller, Exclusive, cluster_manifest, eventually, name_of};
 use crate::ring::text;
 
 /// The member that is alone on the machine which dies.
@@ -135,7 +135,9 @@ async fn five_replacements_leave_one_volume_for_each_member() {
         let leftovers = [("old", "data-db-dc-b-7", "Delete"), ("kept", "data-db-dc-b-8", "Retain"), ("theirs", "data-queue-0", "Delete")];
         for (name, claim, policy) in leftovers {
             let terms = json!([{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["long-gone"]}]}]);
-            let metadata = json!({"name": format!("{name}-{}", test.namespace), "annotations": {"pv.kubernetes.io/provisioned-by": "example.com/local"}});
+            // A CSI driver's finalizer, which nobody is left to remove.
+            let finalizers = if name == "old" { vec!["external-provisioner.volume.kubernetes.io/finalizer"] } else { vec![] };
+            let metadata = json!({"name": format!("{name}-{}", test.namespace), "finalizers": finalizers, "annotations": {"pv.kubernetes.io/provisioned-by": "example.com/local"}});
             let spec = json!({
                 "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "local": {"path": "/mnt/none"},
                 "persistentVolumeReclaimPolicy": policy, "nodeAffinity": {"required": {"nodeSelectorTerms": terms}},
@@ -154,10 +156,10 @@ async fn five_replacements_leave_one_volume_for_each_member() {
                 machine.start().await?;
             } else {
                 // It is back, as another machine, before the controller has seen it gone.
-                test.stop_controller().await?;
+                test.stop_controller(Controller::Cluster).await?;
                 machine.terminate().await?;
                 machine.start().await?;
-                test.start_controller().await?;
+                test.start_controller(Controller::Cluster).await?;
             }
             test.replaced(MORTAL, &hosts[2]).await?;
             hosts = test.whole_with_rows(&THREE).await?;
