@@ -59,10 +59,6 @@ impl Controller {
 
     async fn answer(&self, cluster: &Key, question: Question) -> anyhow::Result<Answer> {
         Ok(match question {
-            Question::Cluster => {
-                let cluster = self.read_cluster(cluster).await?;
-                Box::new(|world| world.confirm_cluster(cluster))
-            }
             Question::Everything => {
                 let objects = self.list_objects(cluster).await?;
                 let cluster = self.read_cluster(cluster).await?;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use reconcile_core::scylla::node::{Clearance, record_changes};
+use reconcile_core::scylla::node::{Clearance, is_stuck_leaving, record_changes};
 use reconcile_core::scylla::view::{Disk, NodeView, Phase};
 
 use crate::disk::Volume;
@@ -12,10 +12,12 @@ use crate::node::{Node, Stage};
 
 const QUICK_POLL: Duration = Duration::from_millis(500);
 const SLOW_POLL: Duration = Duration::from_secs(5);
+/// A view is several calls, so a single one may catch a decommission as it begins or ends.
+const STUCK_VIEWS: u32 = 20;
 
 /// Runs until ScyllaDB must restart, and says why. A phase or an error is logged once, as it begins.
 pub async fn keep(identity: &Identity, node: &Node, volume: &Volume, clearance: &Clearance) -> &'static str {
-    let (mut last_phase, mut last_error) = (None, None);
+    let (mut last_phase, mut last_error, mut stuck_views) = (None, None, 0);
     loop {
         let change = identity.next_change();
         if let Some(service) = identity.watched_service() {
@@ -28,6 +30,11 @@ pub async fn keep(identity: &Identity, node: &Node, volume: &Volume, clearance: 
         if clearance.is_another_host(&view) {
             node.enter(Stage::Held(Phase::DiskLost, "its volume holds another host".to_owned()));
             continue;
+        }
+        let is_stuck = identity.watched_service().is_some_and(|service| is_stuck_leaving(&view, &service));
+        stuck_views = if is_stuck { stuck_views + 1 } else { 0 };
+        if stuck_views == STUCK_VIEWS {
+            return "a failed decommission has left it in the mode LEAVING";
         }
         let phase = view.phase;
         if last_phase.replace(phase) != Some(phase) {

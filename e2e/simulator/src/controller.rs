@@ -63,7 +63,11 @@ impl Model {
 
     /// The caches, were they up to date.
     pub fn cache(&mut self) -> Cache {
-        Cache { cluster: self.read_cluster(), objects: self.list_objects(), volumes: self.machines.abandoned() }
+        Cache {
+            cluster: self.read_cluster(),
+            objects: self.list_objects(),
+            volumes: self.machines.abandoned(),
+        }
     }
 
     /// Takes steps until a plan has none. A `stale` cache learns only of the controller's own writes.
@@ -113,12 +117,17 @@ impl Model {
         let reads_ahead = mishaps.reads_ahead && stale.is_none();
         let cache = match stale {
             Some(cache) => cache,
-            None if reads_ahead => Cache { cluster: self.read_cluster(), objects: BTreeMap::new(), volumes: self.machines.abandoned() },
+            None if reads_ahead => Cache {
+                cluster: self.read_cluster(),
+                objects: BTreeMap::new(),
+                volumes: self.machines.abandoned(),
+            },
             None => self.cache(),
         };
         let mut entropy = [7; 32];
         entropy[..8].copy_from_slice(&self.store.version.to_le_bytes());
-        let mut world = World::new(cache.cluster?, cache.objects, &self.sidecar_image, self.now.time(), entropy);
+        let mut world =
+            World::new(cache.cluster?, cache.objects, &self.sidecar_image, self.now.time(), entropy);
         world.add_released_volumes(cache.volumes);
         if reads_ahead {
             self.answer(Question::Everything, &mut world, mishaps)?;
@@ -136,7 +145,11 @@ impl Model {
                 Outcome::Decided(plan) => return Some((world, plan)),
                 Outcome::Ask(questions) => {
                     for question in questions {
-                        if matches!(&question, Question::UserConfig(_) | Question::Object(ObjectKey { kind: Kind::ConfigMap | Kind::Secret, .. })) {
+                        if matches!(
+                            &question,
+                            Question::UserConfig(_)
+                                | Question::Object(ObjectKey { kind: Kind::ConfigMap | Kind::Secret, .. })
+                        ) {
                             self.controller.usual_questions.insert(question.clone());
                         }
                         self.answer(question, &mut world, mishaps)?;
@@ -149,7 +162,6 @@ impl Model {
 
     fn answer(&mut self, question: Question, world: &mut World, mishaps: Mishaps) -> Option<()> {
         match question {
-            Question::Cluster => world.confirm_cluster(self.read_cluster()?),
             Question::Everything => world.refresh(self.read_cluster()?, self.list_objects()),
             Question::Object(key) => {
                 let object = self.store.objects.get(&key).map(|entry| Arc::clone(&entry.read));
@@ -179,7 +191,8 @@ impl Model {
         let found = self.pods.iter().enumerate().find(|(_, pod)| pod.keys.pod.name == name);
         let (index, pod) = found.ok_or("no route to host")?;
         let bit = 1 << (index % 8);
-        let sidecar = pod.sidecar.as_ref().filter(|_| mishaps.silent & bit == 0).ok_or("connection refused")?;
+        let sidecar =
+            pod.sidecar.as_ref().filter(|_| mishaps.silent & bit == 0).ok_or("connection refused")?;
         let mut view = sidecar.view(&self.ring);
         view.pod_uid = format!("uid-{}", pod.uid);
         if mishaps.blank & bit != 0 && view.ring.take().is_some() {
@@ -194,14 +207,19 @@ impl Model {
     /// Gives the object that the server sends back, if any. `None` is a failed request.
     fn execute(&mut self, action: Action) -> Option<Option<ObjectKey>> {
         self.writes += 1;
-        let has_uid = |key: &ObjectKey, uid: &str| self.store.objects.get(key).is_some_and(|entry| entry.json["metadata"]["uid"] == uid);
+        let has_uid = |key: &ObjectKey, uid: &str| {
+            self.store.objects.get(key).is_some_and(|entry| entry.json["metadata"]["uid"] == uid)
+        };
         match action {
             Action::Create(manifest) if !self.store.objects.contains_key(&manifest.key) => {
                 self.store.apply(&manifest.key, manifest.body);
                 return Some(Some(manifest.key));
             }
             // Like the real one, an apply creates whatever version it names.
-            Action::Update { manifest, version } if !self.store.objects.contains_key(&manifest.key) || self.store.is_at(&manifest.key, &version) => {
+            Action::Update { manifest, version }
+                if !self.store.objects.contains_key(&manifest.key)
+                    || self.store.is_at(&manifest.key, &version) =>
+            {
                 self.store.apply(&manifest.key, manifest.body);
                 return Some(Some(manifest.key));
             }
@@ -212,8 +230,14 @@ impl Model {
             Action::Evict { pod, uid } if has_uid(&Kind::Pod.named(&pod), &uid) && self.may_evict(&pod) => {
                 self.store.delete(&Kind::Pod.named(pod));
             }
-            Action::Delete { key, uid, version, force } if has_uid(&key, &uid) && self.store.is_at(&key, &version) => {
-                if force { self.store.remove(key.kind, &key.name) } else { self.store.delete(&key) }
+            Action::Delete { key, uid, version, force }
+                if has_uid(&key, &uid) && self.store.is_at(&key, &version) =>
+            {
+                if force {
+                    self.store.remove(key.kind, &key.name)
+                } else {
+                    self.store.delete(&key)
+                }
                 self.forget_removed_pods();
             }
             Action::DeleteVolume { name, version, .. } => {

@@ -44,7 +44,8 @@ impl Model {
     /// `nodetool decommission`
     pub fn decommission_by_hand(&mut self, member: &str) -> Option<()> {
         let sidecar = self.pods[self.pod_named(member)?].sidecar.as_ref();
-        let host = sidecar.filter(|sidecar| sidecar.is_ready(&self.ring) && !self.ring.is_changing())?.host()?;
+        let host =
+            sidecar.filter(|sidecar| sidecar.is_ready(&self.ring) && !self.ring.is_changing())?.host()?;
         self.note(format!("PERSON decommissions {member}"));
         self.request(Change::Decommission, host, &[]).ok()?;
         self.ring.operation.as_mut()?.is_by_hand = true;

@@ -94,7 +94,13 @@ impl Machines {
         self.volumes.iter().position(|volume| volume.claim_uid == claim_uid)
     }
 
-    pub(crate) fn provision(&mut self, claim: ObjectKey, claim_uid: u64, machine: usize, now: Timestamp) -> usize {
+    pub(crate) fn provision(
+        &mut self,
+        claim: ObjectKey,
+        claim_uid: u64,
+        machine: usize,
+        now: Timestamp,
+    ) -> usize {
         self.volumes.push(Volume {
             name: format!("pv-{}", self.volumes.len()),
             namespace: "ns",
@@ -138,7 +144,8 @@ impl Machines {
 
     /// What the controller's watch of abandoned volumes holds.
     pub(crate) fn abandoned(&self) -> Vec<Arc<observed::Volume>> {
-        let objects = self.volumes.iter().filter(|volume| volume.released.is_some()).flat_map(|volume| &volume.object);
+        let objects =
+            self.volumes.iter().filter(|volume| volume.released.is_some()).flat_map(|volume| &volume.object);
         objects.cloned().collect()
     }
 
@@ -168,7 +175,9 @@ impl Model {
                     self.store.next_version();
                     self.erase(index);
                 }
-            } else if !volume.is_retained && machine.is_none_or(|machine| machine.is_on && machine.registered.is_some()) {
+            } else if !volume.is_retained
+                && machine.is_none_or(|machine| machine.is_on && machine.registered.is_some())
+            {
                 self.machines.volumes[index].object = None;
                 self.store.next_version();
             }
@@ -185,7 +194,13 @@ impl Model {
     }
 
     /// A volume that was Released long ago, on a machine that is gone.
-    pub fn leave_dead_volume(&mut self, namespace: &'static str, claim: &str, is_retained: bool, is_ours: bool) {
+    pub fn leave_dead_volume(
+        &mut self,
+        namespace: &'static str,
+        claim: &str,
+        is_retained: bool,
+        is_ours: bool,
+    ) {
         let now = self.now.time();
         let machine = self.machines.add(None, now);
         let name = self.machines.all[machine].name.clone();

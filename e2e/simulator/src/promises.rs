@@ -44,15 +44,24 @@ impl Model {
     /// Each rack's StatefulSet, and how many members the spec gives it.
     pub(crate) fn wanted_racks(&self) -> impl Iterator<Item = (String, u64)> {
         let racks = self.spec()["datacenter"]["racks"].as_array().into_iter().flatten();
-        racks.map(|rack| (format!("db-dc-{}", rack["name"].as_str().unwrap()), rack["members"].as_u64().unwrap_or_default()))
+        racks.map(|rack| {
+            (
+                format!("db-dc-{}", rack["name"].as_str().unwrap()),
+                rack["members"].as_u64().unwrap_or_default(),
+            )
+        })
     }
 
     pub(crate) fn is_wanted(&self, member: &str) -> bool {
-        self.wanted_racks().any(|(set, members)| ordinal_in(&set, member).is_some_and(|ordinal| ordinal < members))
+        self.wanted_racks()
+            .any(|(set, members)| ordinal_in(&set, member).is_some_and(|ordinal| ordinal < members))
     }
 
     pub(crate) fn is_labelled_for_replacement(&self, member: &str) -> bool {
-        self.store.objects.get(&Kind::Service.named(member)).is_some_and(|service| service.has_label(labels::REPLACE))
+        self.store
+            .objects
+            .get(&Kind::Service.named(member))
+            .is_some_and(|service| service.has_label(labels::REPLACE))
     }
 
     pub(crate) fn has_consent_to_lose(&self, index: usize) -> bool {
@@ -61,18 +70,28 @@ impl Model {
         let is_lost = volume.is_none_or(|volume| self.machines.is_homeless(volume));
         let is_labelled = self.is_labelled_for_replacement(&host.member);
         // A replacement that has consent is seen through, even if its first successor is lost.
-        let is_automatic = self.spec()["automaticOrphanedNodeCleanup"] == true || is_labelled || (host.is_replacement && !host.is_recorded);
-        host.is_given_up || (is_labelled && self.consent.asked.contains(&host.member)) || (is_lost && is_automatic)
+        let is_automatic = self.spec()["automaticOrphanedNodeCleanup"] == true
+            || is_labelled
+            || (host.is_replacement && !host.is_recorded);
+        host.is_given_up
+            || (is_labelled && self.consent.asked.contains(&host.member))
+            || (is_lost && is_automatic)
     }
 
     pub(crate) fn judge(&self, action: &Action) -> Verdict {
         let mut verdict = Verdict::default();
         let outcome = match action {
-            Action::Delete { key, .. } if key.kind == Kind::PersistentVolumeClaim => self.judge_claim_deletion(key, &mut verdict),
-            Action::Delete { key, force, .. } if key.kind == Kind::Pod => self.judge_pod_deletion(&key.name, *force),
+            Action::Delete { key, .. } if key.kind == Kind::PersistentVolumeClaim => {
+                self.judge_claim_deletion(key, &mut verdict)
+            }
+            Action::Delete { key, force, .. } if key.kind == Kind::Pod => {
+                self.judge_pod_deletion(&key.name, *force)
+            }
             Action::Evict { pod, .. } => self.judge_pod_deletion(pod, false),
             Action::DeleteVolume { name, .. } => self.judge_volume_deletion(name),
-            Action::Patch { key, patch, .. } if key.kind == Kind::Service => self.judge_order(key, &patch["metadata"]["annotations"], &mut verdict),
+            Action::Patch { key, patch, .. } if key.kind == Kind::Service => {
+                self.judge_order(key, &patch["metadata"]["annotations"], &mut verdict)
+            }
             _ => Ok(()),
         };
         Verdict { broken: outcome.err(), ..verdict }
@@ -82,8 +101,11 @@ impl Model {
         verdict.deleted = self.store.objects.get(claim).and_then(|claim| self.machines.volume_of(claim.uid));
         let member = claim.name.strip_prefix("data-").unwrap();
         // A host whose disk is gone already still counts: the claim is what stands for it.
-        for (index, host) in self.ring.hosts.iter().enumerate().filter(|(_, host)| host.member == member && host.is_listed()) {
-            let is_on_volume = verdict.deleted.is_some_and(|volume| self.machines.volumes[volume].host == Some(index));
+        for (index, host) in
+            self.ring.hosts.iter().enumerate().filter(|(_, host)| host.member == member && host.is_listed())
+        {
+            let is_on_volume =
+                verdict.deleted.is_some_and(|volume| self.machines.volumes[volume].host == Some(index));
             if host.is_given_up && !is_on_volume {
                 continue;
             } else if !self.has_consent_to_lose(index) {
@@ -92,7 +114,11 @@ impl Model {
                 return Err(format!("Data stays: the others have no majority without {}", host.id));
             }
             verdict.given_up.push(index);
-            verdict.state = Some(if host.is_up { "replace: a live member's claim is deleted" } else { "replace: a dead member's claim is deleted" });
+            verdict.state = Some(if host.is_up {
+                "replace: a live member's claim is deleted"
+            } else {
+                "replace: a dead member's claim is deleted"
+            });
         }
         Ok(())
     }
@@ -107,36 +133,54 @@ impl Model {
         }
         let is_healthy = self.ring.hosts[host].is_up && self.ring.hosts[host].is_seen_up && pod.shown.1;
         match self.ring.members().find(|(other, peer)| *other != host && !peer.is_seen_up && !peer.is_up) {
-            Some((_, peer)) if is_healthy => Err(format!("One at a time: {name} is taken down while {} is down", peer.member)),
+            Some((_, peer)) if is_healthy => {
+                Err(format!("One at a time: {name} is taken down while {} is down", peer.member))
+            }
             _ => Ok(()),
         }
     }
 
     fn judge_volume_deletion(&self, name: &str) -> Result<(), String> {
         let volume = self.machines.volumes.iter().find(|volume| volume.name == name).unwrap();
-        let may_go = volume.is_ours && !volume.is_retained && volume.released.is_some() && self.machines.is_homeless(volume);
+        let may_go = volume.is_ours
+            && !volume.is_retained
+            && volume.released.is_some()
+            && self.machines.is_homeless(volume);
         may_go.then_some(()).ok_or_else(|| format!("Data stays: {name} is not a dead volume of ours"))
     }
 
     fn judge_order(&self, service: &ObjectKey, changes: &Value, verdict: &mut Verdict) -> Result<(), String> {
-        if let Some(rebuild) = changes[labels::REBUILD].as_str().and_then(|text| serde_json::from_str::<Value>(text).ok()) {
-            let banned = rebuild["host"].as_str().filter(|_| rebuild["banned"] == true).and_then(|id| self.ring.find(id));
+        if let Some(rebuild) =
+            changes[labels::REBUILD].as_str().and_then(|text| serde_json::from_str::<Value>(text).ok())
+        {
+            let banned = rebuild["host"]
+                .as_str()
+                .filter(|_| rebuild["banned"] == true)
+                .and_then(|id| self.ring.find(id));
             verdict.given_up.extend(banned.filter(|host| self.has_consent_to_lose(*host)));
         }
         let Some(change) = changes.get(labels::ORDER) else { return Ok(()) };
         let Some(order) = decode_order(change.as_str()) else {
-            let live = self.store.objects.get(service).map(|live| &live.json["metadata"]["annotations"][labels::ORDER]);
-            verdict.state = decode_order(live.and_then(Value::as_str)).and_then(|order| match (order.task, order.claimed) {
-                (Task::Decommission, false) => Some("decommission: unclaimed order withdrawn"),
-                (Task::Decommission, true) => Some("decommission: dead claimant's order settled"),
-                (Task::Replace, _) => Some("replace: order withdrawn"),
-                _ => None,
+            let live = self
+                .store
+                .objects
+                .get(service)
+                .map(|live| &live.json["metadata"]["annotations"][labels::ORDER]);
+            verdict.state = decode_order(live.and_then(Value::as_str)).and_then(|order| {
+                match (order.task, order.claimed) {
+                    (Task::Decommission, false) => Some("decommission: unclaimed order withdrawn"),
+                    (Task::Decommission, true) => Some("decommission: dead claimant's order settled"),
+                    (Task::Replace, _) => Some("replace: order withdrawn"),
+                    _ => None,
+                }
             });
             return Ok(());
         };
         let is_wanted = self.is_wanted(&service.name);
         verdict.state = match order.task {
-            Task::Decommission if is_wanted => return Err(format!("Data stays: {} is told to leave, but the spec has it", service.name)),
+            Task::Decommission if is_wanted => {
+                return Err(format!("Data stays: {} is told to leave, but the spec has it", service.name));
+            }
             Task::Decommission => Some("decommission: ordered"),
             Task::Retire if is_wanted => Some("decommission: left, though wanted again"),
             Task::Replace => Some("replace: ordered"),
@@ -163,7 +207,11 @@ impl Model {
         }
         if let Some(volume) = verdict.deleted.map(|volume| &self.machines.volumes[volume]) {
             let host = volume.host.map(|host| &self.ring.hosts[host]);
-            assert!(host.is_none_or(|host| host.is_given_up || !host.is_listed()), "Data stays: a host joined on {} as it was deleted", volume.name);
+            assert!(
+                host.is_none_or(|host| host.is_given_up || !host.is_listed()),
+                "Data stays: a host joined on {} as it was deleted",
+                volume.name
+            );
             if !verdict.given_up.is_empty() {
                 self.consent.asked.remove(volume.claim.name.strip_prefix("data-").unwrap());
             }
@@ -187,16 +235,24 @@ impl Model {
         self.note(format!("{member}: claims its order: {:?}", order.task));
         if order.task == Task::Decommission {
             self.reached.insert("decommission: claimed");
-            let generation = self.store.cluster.as_ref().and_then(|cluster| cluster["metadata"]["generation"].as_i64());
+            let generation =
+                self.store.cluster.as_ref().and_then(|cluster| cluster["metadata"]["generation"].as_i64());
             let has_outlived_edit = self.is_wanted(&member) && self.consent.spec_acted_on == generation;
-            assert!(!has_outlived_edit, "No inheritance: {member} takes up an order to leave that has outlived the edit");
+            assert!(
+                !has_outlived_edit,
+                "No inheritance: {member} takes up an order to leave that has outlived the edit"
+            );
         }
     }
 
     pub(crate) fn check_scaled_away(&self, pod: usize) {
         let host = self.pods[pod].place.and_then(|(_, volume)| self.machines.volumes[volume].host);
         let is_member = host.is_some_and(|host| self.ring.hosts[host].is_listed());
-        assert!(!is_member, "Data stays: {} is scaled away while it is in the ring", self.pods[pod].keys.pod.name);
+        assert!(
+            !is_member,
+            "Data stays: {} is scaled away while it is in the ring",
+            self.pods[pod].keys.pod.name
+        );
     }
 
     pub(crate) fn check_may_ban(&self, host: usize) {
@@ -205,13 +261,21 @@ impl Model {
 
     /// Only a founder that was lost before anything could record it may be followed by another.
     pub(crate) fn check_may_found(&self) {
-        let is_forgotten = self.ring.hosts.iter().all(|host| host.membership == Membership::New || !(host.has_disk || host.is_recorded));
+        let is_forgotten = self
+            .ring
+            .hosts
+            .iter()
+            .all(|host| host.membership == Membership::New || !(host.has_disk || host.is_recorded));
         assert!(is_forgotten, "One ring: a second ring is founded");
     }
 
     /// For a fault, or a consent: rows that only such hosts hold are no longer the operator's to keep.
     pub(crate) fn write_off_lost_rows(&mut self) {
-        self.ring.owed &= self.ring.members().filter(|(_, host)| !host.is_given_up).fold(0, |rows, (_, host)| rows | host.rows);
+        self.ring.owed &= self
+            .ring
+            .members()
+            .filter(|(_, host)| !host.is_given_up)
+            .fold(0, |rows, (_, host)| rows | host.rows);
     }
 
     pub(crate) fn check_rows(&self) {

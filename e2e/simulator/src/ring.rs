@@ -77,7 +77,16 @@ pub struct Ring {
 
 impl Default for Ring {
     fn default() -> Self {
-        Self { replication_factor: 1, shows_leaving: true, refusal: None, is_stalled: false, hosts: Vec::new(), operation: None, owed: 0, ticks: 0 }
+        Self {
+            replication_factor: 1,
+            shows_leaving: true,
+            refusal: None,
+            is_stalled: false,
+            hosts: Vec::new(),
+            operation: None,
+            owed: 0,
+            ticks: 0,
+        }
     }
 }
 
@@ -166,7 +175,8 @@ impl Ring {
     fn stream(&mut self, available: Rows) {
         let mut members: Vec<_> = self.members().map(|(index, _)| index).collect();
         for row in (0..Rows::BITS).filter(|row| available & (1 << row) != 0) {
-            let weight = |host: &usize| fastrand::Rng::with_seed(((*host as u64) << 8) | u64::from(row)).u32(..);
+            let weight =
+                |host: &usize| fastrand::Rng::with_seed(((*host as u64) << 8) | u64::from(row)).u32(..);
             members.sort_by_key(weight);
             for (rank, &host) in members.iter().enumerate() {
                 let host = &mut self.hosts[host];
@@ -183,25 +193,47 @@ impl Ring {
 impl Model {
     pub(crate) fn found_ring(&mut self, host: usize) {
         self.check_may_found();
-        self.ring.hosts.iter_mut().filter(|host| host.is_listed()).for_each(|host| host.membership = Membership::Out);
+        self.ring
+            .hosts
+            .iter_mut()
+            .filter(|host| host.is_listed())
+            .for_each(|host| host.membership = Membership::Out);
         let founder = &mut self.ring.hosts[host];
         (founder.membership, founder.rows, self.ring.owed) = (Membership::Normal, Rows::MAX, Rows::MAX);
         self.note(format!("ring: h{host} founds it"));
     }
 
     /// Starts an operation, or refuses it in ScyllaDB's words.
-    pub(crate) fn request(&mut self, change: Change, host: usize, ignored: &[usize]) -> Result<(), &'static str> {
+    pub(crate) fn request(
+        &mut self,
+        change: Change,
+        host: usize,
+        ignored: &[usize],
+    ) -> Result<(), &'static str> {
         let result = self.admit(change, host, ignored);
         let [begun, refused, ..] = states(change);
         self.reached.insert(if result.is_ok() { begun } else { refused });
-        self.note(format!("ring: {change:?} of h{host} ({}): {}", self.ring.hosts[host].member, result.err().unwrap_or("begun")));
+        self.note(format!(
+            "ring: {change:?} of h{host} ({}): {}",
+            self.ring.hosts[host].member,
+            result.err().unwrap_or("begun")
+        ));
         result
     }
 
     fn admit(&mut self, change: Change, host: usize, ignored: &[usize]) -> Result<(), &'static str> {
         if let Some(operation) = &self.ring.operation {
-            assert!(operation.is_by_hand || operation.host == host, "One at a time: {change:?} of h{host} during {:?} of h{}", operation.change, operation.host);
-            return Err(if operation.host == host { "Operation is in progress, try again" } else { "Another request is queued" });
+            assert!(
+                operation.is_by_hand || operation.host == host,
+                "One at a time: {change:?} of h{host} during {:?} of h{}",
+                operation.change,
+                operation.host
+            );
+            return Err(if operation.host == host {
+                "Operation is in progress, try again"
+            } else {
+                "Another request is queued"
+            });
         }
         let ring = &self.ring;
         let dead = match change {
@@ -215,9 +247,15 @@ impl Model {
             _ if !ring.has_majority_without(None) => return Err("there is no raft quorum"),
             Some(dead) if dead.membership != Membership::Normal => return Err("Host ID not found"),
             Some(dead) if dead.is_seen_up || dead.is_up => return Err("the node is alive"),
-            Some(_) if dead.is_some_and(|dead| rack(dead) != rack(host)) => return Err("it is in another rack"),
-            None if change == Change::Join && is_address_taken() => return Err("already exists, cancelling join"),
-            None if change == Change::Decommission && ring.size() == 1 => return Err("Cannot decommission last node"),
+            Some(_) if dead.is_some_and(|dead| rack(dead) != rack(host)) => {
+                return Err("it is in another rack");
+            }
+            None if change == Change::Join && is_address_taken() => {
+                return Err("already exists, cancelling join");
+            }
+            None if change == Change::Decommission && ring.size() == 1 => {
+                return Err("Cannot decommission last node");
+            }
             None if change == Change::Decommission => ring.refusal.map_or(Ok(()), Err)?,
             _ => {}
         }
@@ -226,7 +264,11 @@ impl Model {
             let banned = &mut self.ring.hosts[banned];
             (banned.is_banned, banned.is_up) = (true, false);
         }
-        if self.ring.members().any(|(index, other)| !other.is_up && Some(index) != dead && !ignored.contains(&index)) {
+        if self
+            .ring
+            .members()
+            .any(|(index, other)| !other.is_up && Some(index) != dead && !ignored.contains(&index))
+        {
             return Err("Canceled. Dead nodes");
         }
         if !ignored.is_empty() {
@@ -234,11 +276,14 @@ impl Model {
         }
         let subject = &mut self.ring.hosts[host];
         match change {
-            Change::Join | Change::Replace { .. } => (subject.membership, subject.is_up) = (Membership::Joining, true),
+            Change::Join | Change::Replace { .. } => {
+                (subject.membership, subject.is_up) = (Membership::Joining, true)
+            }
             Change::Decommission => subject.says_leaving = self.ring.shows_leaving,
             Change::Remove => {}
         }
-        self.ring.operation = Some(Operation { change, host, steps_left: 3, failure: None, is_by_hand: false });
+        self.ring.operation =
+            Some(Operation { change, host, steps_left: 3, failure: None, is_by_hand: false });
         Ok(())
     }
 
@@ -252,7 +297,8 @@ impl Model {
             return;
         }
         let Some(mut operation) = self.ring.operation.take() else { return };
-        let (Operation { change, host, .. }, [.., rolled_back, finished]) = (operation.clone(), states(operation.change));
+        let (Operation { change, host, .. }, [.., rolled_back, finished]) =
+            (operation.clone(), states(operation.change));
         self.ring.ticks += 1;
         operation.steps_left -= 1;
         if let Some(why) = operation.failure {
@@ -273,10 +319,12 @@ impl Model {
 
     fn finish(&mut self, change: Change, host: usize) {
         let ring = &mut self.ring;
-        let available = ring.members().filter(|(_, host)| !host.is_banned).fold(0, |rows, (_, host)| rows | host.rows);
+        let available =
+            ring.members().filter(|(_, host)| !host.is_banned).fold(0, |rows, (_, host)| rows | host.rows);
         for other in ring.hosts.iter_mut().filter(|other| other.membership == Membership::Normal) {
             // Raft topology cleans dirty nodes itself before one leaves.
-            other.needs_cleanup = change == Change::Join || (other.needs_cleanup && matches!(change, Change::Replace { .. }));
+            other.needs_cleanup =
+                change == Change::Join || (other.needs_cleanup && matches!(change, Change::Replace { .. }));
         }
         let subject = &mut ring.hosts[host];
         match change {
@@ -304,8 +352,17 @@ impl Model {
 fn states(change: Change) -> [&'static str; 4] {
     match change {
         Change::Join => ["join: begun", "join: refused", "join: rolled back", "join: finished"],
-        Change::Replace { .. } => ["replace: begun", "replace: refused", "replace: rolled back", "replace: finished"],
-        Change::Decommission => ["decommission: begun", "decommission: refused", "decommission: rolled back", "decommission: finished"],
-        Change::Remove => ["removenode: begun", "removenode: refused", "removenode: rolled back", "removenode: finished"],
+        Change::Replace { .. } => {
+            ["replace: begun", "replace: refused", "replace: rolled back", "replace: finished"]
+        }
+        Change::Decommission => [
+            "decommission: begun",
+            "decommission: refused",
+            "decommission: rolled back",
+            "decommission: finished",
+        ],
+        Change::Remove => {
+            ["removenode: begun", "removenode: refused", "removenode: rolled back", "removenode: finished"]
+        }
     }
 }

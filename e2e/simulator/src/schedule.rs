@@ -63,7 +63,11 @@ impl Default for Starts {
             (&[], Storage::Local, 1, true),
         ];
         let start = |(racks, storage, replication_factor, policy): (&[_], _, _, _)| {
-            let racks: Racks = if racks.is_empty() { return (vec![("a", 2)], Model::with(spec_of(&vec![("a", 2)], policy))) } else { racks.to_vec() };
+            let racks: Racks = if racks.is_empty() {
+                return (vec![("a", 2)], Model::with(spec_of(&vec![("a", 2)], policy)));
+            } else {
+                racks.to_vec()
+            };
             let mut model = Model::with(spec_of(&racks, policy));
             (model.machines.storage, model.ring.replication_factor) = (storage, replication_factor);
             model.leave_dead_volume("ns", "data-db-dc-a-0", true, true);
@@ -85,7 +89,9 @@ impl Starts {
         (model.ring.shows_leaving, model.tasks.is_installed) = (rng.bool(), rng.u8(..32) == 0);
         let replaces_lost_members = model.spec()["automaticOrphanedNodeCleanup"] == true;
         let (storage, factor) = (model.machines.storage, model.ring.replication_factor);
-        model.note(format!("START {racks:?}, {storage:?} volumes, {factor} replicas, policy {replaces_lost_members}"));
+        model.note(format!(
+            "START {racks:?}, {storage:?} volumes, {factor} replicas, policy {replaces_lost_members}"
+        ));
         let mut schedule = Schedule {
             rng,
             model,
@@ -115,7 +121,11 @@ impl Schedule {
             for _ in 0..self.rng.u8(..longest) {
                 self.step();
             }
-            if self.rng.u8(..4) == 0 { self.provoke() } else { self.disturb() }
+            if self.rng.u8(..4) == 0 {
+                self.provoke()
+            } else {
+                self.disturb()
+            }
             self.model.check_rows();
         }
         for _ in 0..self.rng.u8(..8) {
@@ -144,7 +154,12 @@ impl Schedule {
                 }
             }
             16 => model.step_ring(),
-            17 => [Model::collect_garbage, Model::lift_claim_protection, Model::run_volumes, Model::run_stateful_sets][rng.usize(..4)](model),
+            17 => [
+                Model::collect_garbage,
+                Model::lift_claim_protection,
+                Model::run_volumes,
+                Model::run_stateful_sets,
+            ][rng.usize(..4)](model),
             18 => self.history.push(model.cache()),
             _ => {
                 model.now.advance(GRACE_SECONDS + 1);
@@ -173,7 +188,11 @@ impl Schedule {
             return;
         }
         if !is_plain {
-            self.model.note(if stale.is_some() { "FAULT the caches lag" } else { "FAULT some views are silent or empty" });
+            self.model.note(if stale.is_some() {
+                "FAULT the caches lag"
+            } else {
+                "FAULT some views are silent or empty"
+            });
         }
         self.model.reconcile(stale, mishaps);
         self.at_rest = (is_plain && self.model.last_plan().is_some()).then(|| self.model.progress());
@@ -183,8 +202,13 @@ impl Schedule {
     fn lagging_cache(&mut self) -> Cache {
         self.history.push(self.model.cache());
         let (history, rng) = (&self.history, &mut self.rng);
-        let mut some_time = || &history[if rng.bool() { history.len() - 1 } else { rng.usize(..history.len()) }];
-        let mut cache = Cache { cluster: some_time().cluster.clone(), volumes: some_time().volumes.clone(), objects: Default::default() };
+        let mut some_time =
+            || &history[if rng.bool() { history.len() - 1 } else { rng.usize(..history.len()) }];
+        let mut cache = Cache {
+            cluster: some_time().cluster.clone(),
+            volumes: some_time().volumes.clone(),
+            objects: Default::default(),
+        };
         for &kind in Kind::ALL {
             let objects = some_time().objects.iter().filter(|(key, _)| key.kind == kind);
             cache.objects.extend(objects.map(|(key, object)| (key.clone(), object.clone())));
@@ -198,7 +222,8 @@ impl Schedule {
             self.apply_spec();
         }
         self.task_history.push(self.model.store.clone());
-        let (rng, fates) = (&mut self.rng, [Delivery::Answered, Delivery::Answered, Delivery::ReplyLost, Delivery::Killed]);
+        let (rng, fates) =
+            (&mut self.rng, [Delivery::Answered, Delivery::Answered, Delivery::ReplyLost, Delivery::Killed]);
         let cache = if rng.bool() { self.task_history.last() } else { rng.choice(&self.task_history) };
         self.model.reconcile_tasks(cache.unwrap(), |_| rng.choice(fates).unwrap());
         self.backups.check_stable(&mut self.model);
@@ -217,7 +242,10 @@ impl Schedule {
     fn edit_racks(&mut self, edit: impl FnOnce(&mut Racks)) {
         let mut racks = self.racks.clone();
         edit(&mut racks);
-        let drops_members = self.racks.iter().any(|(name, members)| *members > 0 && racks.iter().all(|(kept, _)| kept != name));
+        let drops_members = self
+            .racks
+            .iter()
+            .any(|(name, members)| *members > 0 && racks.iter().all(|(kept, _)| kept != name));
         let total: i32 = racks.iter().map(|(_, members)| members).sum();
         if racks != self.racks && !drops_members && (1..=MOST_MEMBERS).contains(&total) {
             self.earlier_racks = std::mem::replace(&mut self.racks, racks);
@@ -228,7 +256,8 @@ impl Schedule {
     /// Most often one that is in the middle of something, or the top one.
     fn pick_member(&mut self) -> String {
         let services = || self.model.store.of_kind(Kind::Service).filter(|(key, _)| key.name != "db-client");
-        let busy = services().find(|(_, service)| service.read.has_order() || service.has_label(labels::REPLACE));
+        let busy =
+            services().find(|(_, service)| service.read.has_order() || service.has_label(labels::REPLACE));
         let any = services().nth(self.rng.usize(..services().count().max(1)));
         let picked = if self.rng.bool() { busy.or_else(|| services().last()) } else { any };
         picked.map(|(key, _)| key.name.clone()).unwrap_or_default()
@@ -242,7 +271,9 @@ impl Schedule {
         match self.rng.u8(..20) {
             0..8 => self.edit_racks(|racks| racks[rack].1 = (racks[rack].1 - 1).max(0)),
             8 => self.edit_racks(|racks| racks[rack].1 += 1),
-            9 => self.edit_racks(|racks| racks.extend(racks.iter().all(|(name, _)| *name != "b").then_some(("b", 1)))),
+            9 => self.edit_racks(|racks| {
+                racks.extend(racks.iter().all(|(name, _)| *name != "b").then_some(("b", 1)))
+            }),
             10..14 => _ = model.label(&member, labels::REPLACE, true),
             14..16 => _ = model.destroy_machine(&member).and_then(|()| model.delete_node(&member)),
             16 => _ = model.recreate_machine(&member),

@@ -72,7 +72,11 @@ impl Sidecar {
     fn is_normal(&self, ring: &Ring) -> bool {
         self.database.as_ref().is_some_and(|Database { host: index, mode, .. }| {
             let host = &ring.hosts[*index];
-            *mode == Mode::Serving && host.is_up && host.is_listed() && !host.says_leaving && !ring.is_leaving(*index)
+            *mode == Mode::Serving
+                && host.is_up
+                && host.is_listed()
+                && !host.says_leaving
+                && !ring.is_leaving(*index)
         })
     }
 
@@ -159,7 +163,13 @@ impl Model {
         let service = Arc::clone(&self.store.objects.get(&keys.service)?.read);
         let claim = &self.store.objects.get(&keys.claim)?.read;
         let roster = self.store.get(Kind::ConfigMap, "db-managed-config")?["data"][ROSTER_KEY].as_str()?;
-        match node::plan_start(&keys.pod.name, &service, claim, &serde_json::from_str(roster).ok()?, sidecar.disk) {
+        match node::plan_start(
+            &keys.pod.name,
+            &service,
+            claim,
+            &serde_json::from_str(roster).ok()?,
+            sidecar.disk,
+        ) {
             Start::Hold(phase, _) => sidecar.held = phase,
             Start::Claim(changes) => {
                 self.annotate_service(pod, &service, &changes);
@@ -170,9 +180,11 @@ impl Model {
                 if sidecar.disk == Disk::Empty {
                     (volume.has_joining_marker, sidecar.disk) = (true, Disk::Joining);
                 }
-                let host = *volume.host.get_or_insert_with(|| self.ring.add_host(&keys.pod.name, clearance.address));
+                let host =
+                    *volume.host.get_or_insert_with(|| self.ring.add_host(&keys.pod.name, clearance.address));
                 self.ring.hosts[host].address = clearance.address;
-                sidecar.database = Some(Database { clearance: Rc::new(clearance), host, mode: Mode::Starting });
+                sidecar.database =
+                    Some(Database { clearance: Rc::new(clearance), host, mode: Mode::Starting });
                 self.note(format!("{}: starts ScyllaDB as h{host}", keys.pod.name));
             }
         }
@@ -222,7 +234,8 @@ impl Model {
 
     /// One turn each of keeping the record, watching the join and carrying out orders. Says why to restart.
     fn run_loops(&mut self, pod: usize, sidecar: &mut Sidecar, pace: Pace) -> Option<&'static str> {
-        let (Database { clearance, host, mode }, service) = (sidecar.database.clone()?, sidecar.watched.clone()?);
+        let (Database { clearance, host, mode }, service) =
+            (sidecar.database.clone()?, sidecar.watched.clone()?);
         if clearance.has_lost_address(&service) {
             return Some("its Service has a new address");
         }
@@ -232,7 +245,14 @@ impl Model {
             return restart?.then_some("ScyllaDB exited before it had joined");
         }
         let mut view = sidecar.view(&self.ring);
-        assert!(!clearance.is_another_host(&view), "No inheritance: h{host} runs under another host's record");
+        assert!(
+            !clearance.is_another_host(&view),
+            "No inheritance: h{host} runs under another host's record"
+        );
+        if node::is_stuck_leaving(&view, &service) {
+            self.reached.insert("decommission: mode stuck at LEAVING");
+            return Some("a failed decommission has left it LEAVING");
+        }
         if view.phase == Phase::Normal && view.disk == Disk::Joining {
             self.machines.volumes[self.pods[pod].place?.1].has_joining_marker = false;
             (view.disk, sidecar.disk) = (Disk::Data, Disk::Data);
@@ -242,22 +262,29 @@ impl Model {
         }
         if let Some(changes) = node::record_changes(&view, &service, &clearance.volume) {
             let is_written = self.annotate_service(pod, &service, &changes);
-            self.ring.hosts[host].is_recorded |= is_written && changes[labels::JOINED].as_deref() == Some("true");
+            self.ring.hosts[host].is_recorded |=
+                is_written && changes[labels::JOINED].as_deref() == Some("true");
             return None;
         }
         let call = match sidecar.call.take() {
             Some((order, Call::Ended(attempt))) => {
                 let now = self.now.time();
-                self.ring.ticks += u64::from(!matches!(&attempt, Attempt::Refused(why) if why.contains("in progress")));
+                self.ring.ticks +=
+                    u64::from(!matches!(&attempt, Attempt::Refused(why) if why.contains("in progress")));
                 let restart = self.conclude(pod, |live| node::conclude(&order, &attempt, &view, live, now));
                 return restart?.then_some("a failed decommission has left it LEAVING");
             }
             Some((order, _)) if pace == Pace::Unanswered => (order, Call::Ended(Attempt::Unanswered)),
-            Some((order, Call::Waiting(subject))) if self.ring.is_leaving(subject) => (order, Call::Waiting(subject)),
+            Some((order, Call::Waiting(subject))) if self.ring.is_leaving(subject) => {
+                (order, Call::Waiting(subject))
+            }
             Some((order, Call::Waiting(subject))) => {
                 self.ring.ticks += 1;
                 let failure = Attempt::Refused("Rolled back: Failed stream ranges".to_owned());
-                (order, Call::Ended(if self.ring.hosts[subject].is_listed() { failure } else { Attempt::Done }))
+                (
+                    order,
+                    Call::Ended(if self.ring.hosts[subject].is_listed() { failure } else { Attempt::Done }),
+                )
             }
             Some((order, Call::Cleaning)) => {
                 self.ring.hosts[host].needs_cleanup = false;
@@ -298,7 +325,9 @@ impl Model {
             assert!(!calls.any(|(_, call)| matches!(call, Call::Cleaning)), "One at a time: two cleanups");
             return Call::Cleaning;
         }
-        if let Err(why) = node::check_replication(order, &[("shop".to_owned(), self.ring.replication_factor)], ring_size) {
+        if let Err(why) =
+            node::check_replication(order, &[("shop".to_owned(), self.ring.replication_factor)], ring_size)
+        {
             self.reached.insert("decommission: held for a keyspace's replicas");
             return refused(&why);
         }

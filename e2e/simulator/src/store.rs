@@ -71,7 +71,10 @@ fn merge(target: &mut Value, patch: &Value) {
 }
 
 fn would_change(target: &Value, patch: &Value) -> bool {
-    patch.as_object().map_or_else(|| target != patch, |fields| fields.iter().any(|(name, value)| would_change(&target[name], value)))
+    patch.as_object().map_or_else(
+        || target != patch,
+        |fields| fields.iter().any(|(name, value)| would_change(&target[name], value)),
+    )
 }
 
 impl Store {
@@ -95,9 +98,7 @@ impl Store {
     pub fn set_spec(&mut self, spec: Value) {
         let version = self.next_version();
         let new = || {
-            Rc::new(
-                json!({"metadata": {"namespace": "ns", "name": "db", "uid": format!("uid-{version}")}}),
-            )
+            Rc::new(json!({"metadata": {"namespace": "ns", "name": "db", "uid": format!("uid-{version}")}}))
         };
         let cluster = Rc::make_mut(self.cluster.get_or_insert_with(new));
         cluster["metadata"]["generation"] = version.into();
@@ -174,7 +175,8 @@ impl Store {
                 let json = Rc::make_mut(json);
                 merge(json, patch);
                 if key.kind == Kind::StatefulSet && !patch["spec"].is_null() {
-                    json["metadata"]["generation"] = (json["metadata"]["generation"].as_u64().unwrap() + 1).into();
+                    json["metadata"]["generation"] =
+                        (json["metadata"]["generation"].as_u64().unwrap() + 1).into();
                 }
             });
         }
@@ -212,7 +214,9 @@ impl Store {
         let ours = &live["metadata"]["managedFields"][0]["fieldsV1"]["f:metadata"];
         for part in ["labels", "annotations"] {
             for (name, value) in live["metadata"][part].as_object().into_iter().flatten() {
-                if new["metadata"][part].get(name).is_none() && ours[format!("f:{part}")].get(format!("f:{name}")).is_none() {
+                if new["metadata"][part].get(name).is_none()
+                    && ours[format!("f:{part}")].get(format!("f:{name}")).is_none()
+                {
                     new["metadata"][part][name] = value.clone();
                 }
             }
@@ -222,7 +226,8 @@ impl Store {
         }
         let [claims, live_claims] = [&new, live].map(|set| &set["spec"]["volumeClaimTemplates"]);
         assert_eq!(claims, live_claims, "they are immutable");
-        let generation = live["metadata"]["generation"].as_u64().unwrap_or(1) + u64::from(new["spec"] != live["spec"]);
+        let generation =
+            live["metadata"]["generation"].as_u64().unwrap_or(1) + u64::from(new["spec"] != live["spec"]);
         new["metadata"]["generation"] = generation.into();
         for field in ["uid", "resourceVersion"] {
             new["metadata"][field] = live["metadata"][field].clone();

@@ -35,7 +35,8 @@ impl Backups {
     pub fn check_stable(&mut self, model: &mut Model) {
         let tasks = model.manager_tasks();
         for (name, backup) in &mut self.0 {
-            let ids: Vec<_> = tasks.iter().filter(|task| task["name"] == *name).map(|task| &task["id"]).collect();
+            let ids: Vec<_> =
+                tasks.iter().filter(|task| task["name"] == *name).map(|task| &task["id"]).collect();
             let is_stable = ids.len() <= 1 && backup.id.as_ref().is_none_or(|id| ids == [id]);
             assert!(is_stable, "Stable tasks: {name} was {:?}, and is {ids:?}", backup.id);
             backup.id = ids.first().copied().cloned();
@@ -44,8 +45,15 @@ impl Backups {
 
     pub fn check_reached(&mut self, model: &mut Model) {
         self.check_stable(model);
-        let found = model.manager_tasks().into_iter().map(|task| json!([task["name"], task["properties"]["retention"]]));
+        let found = model
+            .manager_tasks()
+            .into_iter()
+            .map(|task| json!([task["name"], task["properties"]["retention"]]));
         let wanted = self.0.iter().map(|(name, backup)| json!([name, backup.retention]));
-        assert_eq!(found.collect::<Value>(), wanted.collect::<Value>(), "Converge or explain: Manager's tasks");
+        assert_eq!(
+            found.collect::<Value>(),
+            wanted.collect::<Value>(),
+            "Converge or explain: Manager's tasks"
+        );
     }
 }

@@ -47,14 +47,21 @@ impl Model {
 
     pub(crate) fn collect_garbage(&mut self) {
         let cluster = self.store.cluster.as_ref().and_then(|cluster| uid_number(&cluster["metadata"]["uid"]));
-        let owners: Vec<_> = self.store.of_kind(Kind::StatefulSet).map(|(_, set)| set.uid).chain(cluster).collect();
-        let orphans = self.store.objects.iter().filter(|(_, entry)| entry.owner.is_some_and(|uid| !owners.contains(&uid)));
+        let owners: Vec<_> =
+            self.store.of_kind(Kind::StatefulSet).map(|(_, set)| set.uid).chain(cluster).collect();
+        let orphans = self
+            .store
+            .objects
+            .iter()
+            .filter(|(_, entry)| entry.owner.is_some_and(|uid| !owners.contains(&uid)));
         for key in orphans.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
             self.store.delete(&key);
         }
         for pod in &self.pods {
-            let is_nodeless = pod.place.is_some_and(|(machine, _)| self.machines.all[machine].registered.is_none());
-            if is_nodeless && self.store.objects.get(&pod.keys.pod).is_some_and(|entry| entry.uid == pod.uid) {
+            let is_nodeless =
+                pod.place.is_some_and(|(machine, _)| self.machines.all[machine].registered.is_none());
+            if is_nodeless && self.store.objects.get(&pod.keys.pod).is_some_and(|entry| entry.uid == pod.uid)
+            {
                 self.store.remove(Kind::Pod, &pod.keys.pod.name);
             }
         }
@@ -74,8 +81,12 @@ impl Model {
     }
 
     pub(crate) fn lift_claim_protection(&mut self) {
-        let is_used = |claim: &ObjectKey| self.pods.iter().any(|pod| pod.place.is_some() && pod.keys.claim == *claim);
-        let free = self.store.of_kind(Kind::PersistentVolumeClaim).filter(|(key, claim)| claim.is_deleting && !is_used(key));
+        let is_used =
+            |claim: &ObjectKey| self.pods.iter().any(|pod| pod.place.is_some() && pod.keys.claim == *claim);
+        let free = self
+            .store
+            .of_kind(Kind::PersistentVolumeClaim)
+            .filter(|(key, claim)| claim.is_deleting && !is_used(key));
         for key in free.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
             self.store.remove(key.kind, &key.name);
             self.note(format!("kubernetes: claim {} is gone", key.name));
@@ -83,15 +94,23 @@ impl Model {
     }
 
     pub(crate) fn run_stateful_sets(&mut self) {
-        let sets: Vec<_> = self.store.of_kind(Kind::StatefulSet).map(|(key, set)| (key.clone(), set.clone())).collect();
+        let sets: Vec<_> =
+            self.store.of_kind(Kind::StatefulSet).map(|(key, set)| (key.clone(), set.clone())).collect();
         for (key, set) in sets {
-            let (generation, replicas) = (set.json["metadata"]["generation"].clone(), set.json["spec"]["replicas"].as_u64());
+            let (generation, replicas) =
+                (set.json["metadata"]["generation"].clone(), set.json["spec"]["replicas"].as_u64());
             let mut present = 0_u64;
             for index in 0..self.pods.len() {
                 let pod = Rc::clone(&self.pods[index].keys);
                 let Some(ordinal) = ordinal_in(&key.name, &pod.pod.name) else { continue };
                 present |= 1 << ordinal;
-                if Some(ordinal) >= replicas && self.store.objects.get(&pod.pod).is_some_and(|pod| !pod.is_deleting && pod.owner == Some(set.uid)) {
+                if Some(ordinal) >= replicas
+                    && self
+                        .store
+                        .objects
+                        .get(&pod.pod)
+                        .is_some_and(|pod| !pod.is_deleting && pod.owner == Some(set.uid))
+                {
                     self.check_scaled_away(index);
                     self.store.delete(&pod.pod);
                 }
@@ -101,9 +120,12 @@ impl Model {
             }
             // An unscheduled Pod doesn't protect its claim, so the claim may need making again.
             let pending = self.pods.iter().filter(|pod| pod.place.is_none());
-            for pod in pending.filter(|pod| ordinal_in(&key.name, &pod.keys.pod.name).is_some_and(|ordinal| Some(ordinal) < replicas)) {
+            for pod in pending.filter(|pod| {
+                ordinal_in(&key.name, &pod.keys.pod.name).is_some_and(|ordinal| Some(ordinal) < replicas)
+            }) {
                 if !self.store.objects.contains_key(&pod.keys.claim) {
-                    self.store.create(pod.keys.claim.clone(), set.json["spec"]["volumeClaimTemplates"][0].clone());
+                    self.store
+                        .create(pod.keys.claim.clone(), set.json["spec"]["volumeClaimTemplates"][0].clone());
                 }
             }
             if set.json["status"]["observedGeneration"] != generation {
@@ -119,7 +141,9 @@ impl Model {
         match self.store.objects.get(&keys.claim) {
             Some(claim) if claim.is_deleting => return,
             Some(_) => {}
-            None => _ = self.store.create(keys.claim.clone(), set.json["spec"]["volumeClaimTemplates"][0].clone()),
+            None => {
+                _ = self.store.create(keys.claim.clone(), set.json["spec"]["volumeClaimTemplates"][0].clone())
+            }
         }
         // Only what a planner reads, since whole templates are slow to copy.
         let (template, metadata) = (&set.json["spec"]["template"], &set.json["metadata"]);
@@ -131,13 +155,21 @@ impl Model {
         });
         pod["metadata"]["labels"]["controller-revision-hash"] = revision(&set.json).into();
         let uid = self.store.create(keys.pod.clone(), pod);
-        self.pods.push(Pod { keys: Rc::new(keys), uid, place: None, sidecar: None, warning: None, shown: (false, false) });
+        self.pods.push(Pod {
+            keys: Rc::new(keys),
+            uid,
+            place: None,
+            sidecar: None,
+            warning: None,
+            shown: (false, false),
+        });
     }
 
     /// Moves one Pod on by one step.
     pub(crate) fn step_pod(&mut self, index: usize, pace: Pace) -> Option<()> {
         let pod = self.pods.get(index)?;
-        let is_deleting = self.store.objects.get(&pod.keys.pod).filter(|entry| entry.uid == pod.uid)?.is_deleting;
+        let is_deleting =
+            self.store.objects.get(&pod.keys.pod).filter(|entry| entry.uid == pod.uid)?.is_deleting;
         let Some((machine, volume)) = pod.place else { return self.schedule(index) };
         if !self.machines.all[machine].is_on {
             // No kubelet is left to say that the containers have stopped.
@@ -179,26 +211,41 @@ impl Model {
         let bound = self.machines.volume_of(claim);
         let machine = match bound.and_then(|volume| self.machines.volumes[volume].machine) {
             _ if self.machines.unschedulable.contains(&keys.pod.name) => None,
-            Some(home) => self.machines.registered_as(&self.machines.all[home].name).filter(|found| self.machines.all[*found].is_on),
+            Some(home) => self
+                .machines
+                .registered_as(&self.machines.all[home].name)
+                .filter(|found| self.machines.all[*found].is_on),
             None => Some(self.machines.add(None, now)),
         };
         let Some(machine) = machine else {
-            let condition = json!({"type": "PodScheduled", "status": "False", "message": "0/3 nodes are available."});
+            let condition =
+                json!({"type": "PodScheduled", "status": "False", "message": "0/3 nodes are available."});
             self.store.patch(&keys.pod, &json!({"status": {"conditions": [condition]}}));
             return None;
         };
-        let volume = bound.unwrap_or_else(|| self.machines.provision(keys.claim.clone(), claim, machine, now));
+        let volume =
+            bound.unwrap_or_else(|| self.machines.provision(keys.claim.clone(), claim, machine, now));
         self.store.patch(&keys.claim, &json!({"spec": {"volumeName": self.machines.volumes[volume].name}}));
-        self.store.patch(&keys.pod, &json!({"spec": {"nodeName": self.machines.all[machine].name}, "status": {"conditions": null}}));
+        self.store.patch(
+            &keys.pod,
+            &json!({"spec": {"nodeName": self.machines.all[machine].name}, "status": {"conditions": null}}),
+        );
         self.pods[index].place = Some((machine, volume));
         Some(())
     }
 
     /// Whether the disruption budget lets this Pod go.
     pub(crate) fn may_evict(&self, name: &str) -> bool {
-        let expected: u64 = self.store.of_kind(Kind::StatefulSet).filter_map(|(_, set)| set.json["spec"]["replicas"].as_u64()).sum();
-        let is_healthy = |pod: &&Pod| pod.shown.1 && self.store.objects.get(&pod.keys.pod).is_some_and(|pod| !pod.is_deleting);
-        self.pods.iter().filter(is_healthy).filter(|pod| pod.keys.pod.name != name).count() as u64 + 1 >= expected
+        let expected: u64 = self
+            .store
+            .of_kind(Kind::StatefulSet)
+            .filter_map(|(_, set)| set.json["spec"]["replicas"].as_u64())
+            .sum();
+        let is_healthy = |pod: &&Pod| {
+            pod.shown.1 && self.store.objects.get(&pod.keys.pod).is_some_and(|pod| !pod.is_deleting)
+        };
+        self.pods.iter().filter(is_healthy).filter(|pod| pod.keys.pod.name != name).count() as u64 + 1
+            >= expected
     }
 }
 
@@ -208,5 +255,7 @@ pub(crate) fn ordinal_in(set: &str, member: &str) -> Option<u64> {
 
 fn revision(set: &Value) -> String {
     let image = &set["spec"]["template"]["spec"]["initContainers"][0]["image"];
-    [&set["metadata"]["annotations"][labels::TEMPLATE_HASH], image].map(|part| part.as_str().unwrap_or_default()).concat()
+    [&set["metadata"]["annotations"][labels::TEMPLATE_HASH], image]
+        .map(|part| part.as_str().unwrap_or_default())
+        .concat()
 }

@@ -54,7 +54,10 @@ fn main() -> ExitCode {
             tally.schedules += 1;
             run.reached.iter().for_each(|state| *tally.reached.entry(state).or_default() += 1);
             if run.failure.is_some() {
-                eprintln!("seed {seed} fails: {}", run.failure.iter().flat_map(|text| text.lines()).next().unwrap_or_default());
+                eprintln!(
+                    "seed {seed} fails: {}",
+                    run.failure.iter().flat_map(|text| text.lines()).next().unwrap_or_default()
+                );
                 tally.failures.push((seed, run));
             }
             if tally.schedules % 10_000 == 0 {

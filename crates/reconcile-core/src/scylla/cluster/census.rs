@@ -72,6 +72,13 @@ impl<'r, 'w> Census<'r, 'w> {
             .collect()
     }
 
+    /// Only that member's Pod can have broadcast its Service's address.
+    pub fn stranger_at_address_of(&self, member: &Member) -> Option<&'w str> {
+        let (address, strangers) = (member.service?.address?, self.strangers());
+        let there = self.sightings().filter(|(_, host)| host.address.parse() == Ok(address));
+        there.map(|(_, host)| host.host_id.as_str()).find(|host| strangers.contains(host))
+    }
+
     fn describe(&self, witness: &str, host: &RingHost, state: &str) -> String {
         match self.owners().get(host.host_id.as_str()) {
             Some(member) => format!("member {witness} sees member {} {state}", member.name),
@@ -98,6 +105,19 @@ impl<'r, 'w> Census<'r, 'w> {
                 Err(self.describe(witness, host, if host.joining { "joining" } else { "leaving" }))
             }
             None => Ok(()),
+        }
+    }
+
+    /// The witnesses are a majority of the ring that they see.
+    pub fn check_majority(&self) -> Result<(), String> {
+        let hosts = self.sightings().map(|(_, host)| &host.host_id).collect::<BTreeSet<_>>();
+        // A joiner has no vote. It may share its address, and so its flag, with the host that it replaces.
+        let size = hosts.len() - usize::from(self.sightings().any(|(_, host)| host.joining));
+        match self.witnesses.len() {
+            count if count * 2 > size => Ok(()),
+            count => Err(format!(
+                "only {count} other members of a ring of {size} are up, which is no Raft majority"
+            )),
         }
     }
 
@@ -153,13 +173,7 @@ impl<'r, 'w> Census<'r, 'w> {
         may_ban: impl Fn(&Member) -> bool,
     ) -> Result<Vec<String>, String> {
         self.check_quiet()?;
-        let size = self.sightings().map(|(_, host)| &host.host_id).collect::<BTreeSet<_>>().len();
-        if self.witnesses.len() * 2 <= size {
-            let count = self.witnesses.len();
-            return Err(format!(
-                "only {count} other members of a ring of {size} are up, which is no Raft majority"
-            ));
-        }
+        self.check_majority()?;
         let (owners, mut dead) = (self.owners(), BTreeSet::new());
         for (witness, host) in self.sightings().filter(|(_, host)| !host.up && host.host_id != target) {
             let is_given_up = owners.get(host.host_id.as_str()).is_some_and(|member| may_ban(member));

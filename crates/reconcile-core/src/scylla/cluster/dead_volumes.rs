@@ -1,5 +1,6 @@
 //! Released local volumes whose machine is gone. No provisioner is left to reclaim them.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use scylla_api::names;
@@ -8,8 +9,9 @@ use super::Action;
 use super::members::Racks;
 use super::pass::Pass;
 
-pub(super) fn sweep(pass: &mut Pass, racks: &Racks) {
-    let world = pass.world;
+/// Gives the StatefulSets with a volume that may yet need deleting. Only they tell that it was ours.
+pub(super) fn sweep<'w>(pass: &mut Pass<'w>, racks: &Racks) -> BTreeSet<&'w str> {
+    let (world, mut unfinished) = (pass.world, BTreeSet::new());
     for volume in &world.released_volumes {
         let (Some((namespace, claim)), Some(home)) = (volume.abandoned_by(), &volume.home) else { continue };
         let Some((set, ordinal)) = names::member_of_claim(claim).and_then(|member| member.rsplit_once('-'))
@@ -22,7 +24,11 @@ pub(super) fn sweep(pass: &mut Pass, racks: &Racks) {
         if !is_ours {
             continue;
         }
-        let why = match pass.node(home) {
+        let node = pass.node(home);
+        if node.is_none_or(|node| !node.is_ready || node.created > volume.created) {
+            unfinished.insert(set);
+        }
+        let why = match node {
             None => "is gone",
             Some(node) if node.created <= volume.created => continue,
             // The same disk may have come back, so its provisioner gets time to reclaim it.
@@ -46,4 +52,5 @@ pub(super) fn sweep(pass: &mut Pass, racks: &Racks) {
         };
         pass.plan.act(action, "DeadVolumeDeleted", message);
     }
+    unfinished
 }

@@ -42,6 +42,13 @@ pub(super) fn members<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
             Some(_) => {}
         }
     }
+    if racks.members().any(|member| member.is_joined() && !member.is_ready()) {
+        let census = Census::take(pass, racks);
+        if let (Some(_), Err(why)) = (census.witnesses().next(), census.check_majority()) {
+            pass.plan
+                .wait("NoMajority", format!("The ring can't change until more members are back: {why}."));
+        }
+    }
     for rack in racks.all.iter().filter(|rack| rack.set.is_some_and(|set| set.revision.is_none())) {
         let message = format!("Kubernetes has yet to take up the change to StatefulSet {}.", rack.set_name);
         pass.plan.wait("WaitingForStatefulSet", message);
@@ -183,7 +190,9 @@ fn explain_running(pass: &mut Pass, member: &Member, kubelet: Option<&str>) {
         }
     };
     let state = match view.phase {
-        Phase::DiskLost if view.disk == Disk::Empty => "has lost its data, so ScyllaDB is not started",
+        Phase::DiskLost if matches!(view.disk, Disk::Empty | Disk::Joining) => {
+            "has lost its data, so ScyllaDB is not started"
+        }
         Phase::DiskLost => {
             let (host, command) =
                 (member.record().map_or("", |record| &record.host_id), replace_command(pass, member));

@@ -66,12 +66,12 @@ fn is_lost_past_grace(pass: &mut Pass, racks: &Racks, member: &Member, is_automa
     let Some((claim, how)) = member.claim.and_then(|claim| Some((claim, how_it_is_lost(pass, member)?)))
     else {
         if noted.is_some() {
-            pass.annotate_service(
-                member,
-                [(labels::LOST, None)].into(),
-                "MemberFound",
-                format!("Member {name} no longer counts as lost."),
-            );
+            let (reason, message) = if member.is_doomed() || member.is_rebuilding() {
+                ("MemberReplacing", format!("The lost volume of member {name} is given up."))
+            } else {
+                ("MemberFound", format!("Member {name} no longer counts as lost."))
+            };
+            pass.annotate_service(member, [(labels::LOST, None)].into(), reason, message);
         }
         return false;
     };
@@ -112,8 +112,16 @@ fn how_it_is_lost(pass: &mut Pass, member: &Member) -> Option<String> {
     }
     if let Ok(view) = pass.view(member) {
         // Another host's data is left for a person to look at.
-        return (view.phase == Phase::DiskLost && view.disk == Disk::Empty)
-            .then(|| "its volume is empty".to_owned());
+        return (view.phase == Phase::DiskLost && matches!(view.disk, Disk::Empty | Disk::Joining)).then(
+            || {
+                if view.disk == Disk::Empty {
+                    "its volume is empty"
+                } else {
+                    "its volume holds only a failed join"
+                }
+                .to_owned()
+            },
+        );
     }
     let name = claim.volume.as_ref()?;
     pass.plan.recheck_within(Duration::from_secs(10));

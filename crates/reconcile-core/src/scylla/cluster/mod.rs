@@ -2,7 +2,7 @@
 //!
 //! The planner starts from what a controller has cached. When a decision needs more, such as a
 //! node's view of the ring or an uncached read, it answers with [`Question`]s instead of a plan.
-//! The caller adds the answers to the world and plans again.
+//! The caller adds the answers to the world and plans again. No step is planned from caches alone.
 
 mod action;
 mod admission;
@@ -12,6 +12,7 @@ mod dead_volumes;
 mod explain;
 mod growth;
 mod loss;
+mod lost_joiners;
 mod members;
 mod objects;
 mod orders;
@@ -75,8 +76,8 @@ fn plan_valid<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>) {
     topology::advance(pass, &racks);
     if pass.plan.steps.is_empty() {
         growth::renew_unstarted_pods(pass, &racks);
-        teardown::racks(pass, &racks);
-        dead_volumes::sweep(pass, &racks);
+        let unswept = dead_volumes::sweep(pass, &racks);
+        teardown::racks(pass, &racks, &unswept);
     }
     explain::members(pass, &racks);
     explain::volumes(pass, &racks);

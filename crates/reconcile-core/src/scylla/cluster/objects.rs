@@ -121,7 +121,7 @@ fn resize_removed_rack(pass: &mut Pass, rack: &RackState, replicas: u32) {
     if let Some(set) = rack.set.filter(|set| set.replicas != replicas) {
         let (key, version) = (Kind::StatefulSet.named(&rack.set_name), set.object.version.clone());
         let message = format!("Scaled {key} from {} to {replicas} Pods.", set.replicas);
-        pass.act_afresh(
+        pass.plan.act(
             Action::Patch { key, version, patch: json!({"spec": {"replicas": replicas}}) },
             "RackScaled",
             message,
@@ -213,9 +213,7 @@ fn plan_apply(pass: &mut Pass, manifest: Manifest, object: Option<&Object>, inpu
         }
         None => return object.matches_inputs.store(inputs, Ordering::Relaxed),
     };
-    let shrinks = resized.is_some_and(|(set, replicas)| replicas < u64::from(set.replicas));
-    let action = Action::Update { manifest, version: object.version.clone() };
-    if shrinks { pass.act_afresh(action, reason, message) } else { pass.plan.act(action, reason, message) }
+    pass.plan.act(Action::Update { manifest, version: object.version.clone() }, reason, message);
 }
 
 /// Says why not, if not. An object with our labels and no owner was orphaned, and is ours again.

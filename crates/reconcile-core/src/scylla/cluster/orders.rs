@@ -9,6 +9,7 @@ use super::loss::Consent;
 use super::members::{Member, Racks};
 use super::pass::Pass;
 use crate::scylla::protocol::{Order, Refusal, Task};
+use crate::scylla::view::Phase;
 
 const FIRST_RETRY: Duration = Duration::from_secs(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(600);
@@ -95,9 +96,12 @@ fn reason_to_withdraw<'w>(
     }
     // A sidecar that is only out of reach may still be at work, unless someone has given up on a member.
     let has_no_pod = member.pod.is_none_or(|pod| !pod.running);
-    if order.task == Task::Found
-        || !(has_no_pod || (consent.is_given_for_any() && pass.view(member).is_err()))
-    {
+    let is_away = has_no_pod
+        || match pass.view(member) {
+            Ok(view) => !order.starts_scylla() && matches!(view.phase, Phase::DiskLost | Phase::Booting),
+            Err(_) => consent.is_given_for_any(),
+        };
+    if order.task == Task::Found || !is_away {
         return None;
     }
     let census = Census::take(pass, racks).without(member);

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::members::Member;
-use super::world::Freshness;
+
 use super::{Action, Outcome, Question, World};
 use crate::Plan;
 use crate::scylla::observed::{Node, NodeQuery, Object, Volume};
@@ -24,21 +24,14 @@ pub(super) struct Pass<'w> {
     pub world: &'w World,
     pub plan: Plan<Action>,
     questions: BTreeSet<Question>,
-    required: Freshness,
+
     /// Whether the plan rests on something that no watch reports.
     polls: bool,
 }
 
 impl<'w> Pass<'w> {
     pub fn new(world: &'w World) -> Self {
-        Self {
-            world,
-            plan: Plan::default(),
-            questions: BTreeSet::new(),
-
-            required: Freshness::Cached,
-            polls: false,
-        }
+        Self { world, plan: Plan::default(), questions: BTreeSet::new(), polls: false }
     }
 
     pub fn has_questions(&self) -> bool {
@@ -112,12 +105,6 @@ impl<'w> Pass<'w> {
         Some(left)
     }
 
-    /// For a step whose safety rests on other objects than the one that it writes.
-    pub fn act_afresh(&mut self, action: Action, reason: &'static str, message: String) {
-        self.plan.act(action, reason, message);
-        self.required = Freshness::Everything;
-    }
-
     pub fn annotate_service(
         &mut self,
         member: &Member,
@@ -126,7 +113,7 @@ impl<'w> Pass<'w> {
         message: String,
     ) {
         if let Some(service) = member.service {
-            self.act_afresh(
+            self.plan.act(
                 annotation(Kind::Service.named(&member.name), service.object, changes),
                 reason,
                 message,
@@ -139,21 +126,17 @@ impl<'w> Pass<'w> {
         if !object.deleting {
             let (message, uid, version) =
                 (format!("Deleted {key}, {why}."), object.uid.clone(), object.version.clone());
-            self.act_afresh(Action::Delete { key, uid, version, force: false }, reason, message);
+            self.plan.act(Action::Delete { key, uid, version, force: false }, reason, message);
         }
     }
 
     pub fn finish(mut self) -> Outcome {
-        if !self.plan.steps.is_empty() {
-            // A cached cluster may be deleted by now, and what it adopted would go with it.
-            self.required = self.required.max(Freshness::Cluster);
+        // Caches lag kind by kind, and steps from such a mixture would bring back members that have left.
+        if !self.plan.steps.is_empty() && !self.world.is_fresh && !self.has_questions() {
+            return Outcome::Ask(vec![Question::Everything]);
         }
         if self.has_questions() {
             return Outcome::Ask(self.questions.into_iter().collect());
-        }
-        if self.world.freshness < self.required {
-            let everything = self.required == Freshness::Everything;
-            return Outcome::Ask(vec![if everything { Question::Everything } else { Question::Cluster }]);
         }
         if self.polls {
             self.plan.recheck_within(poll_interval(self.world));

@@ -27,7 +27,7 @@ pub(super) fn follow_through<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent
                 version: service.object.version.clone(),
                 patch,
             };
-            pass.act_afresh(action, "MemberReplaced", format!("Member {name} has joined on its new volume."));
+            pass.plan.act(action, "MemberReplaced", format!("Member {name} has joined on its new volume."));
         } else if member.is_doomed() {
             release_volume(pass, racks, member);
         } else if !member.is_rebuilding()
@@ -58,10 +58,20 @@ fn release_volume<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, member: &Member<'w
     }
     let census = Census::take(pass, racks).without(member);
     let is_up = member.hosts().any(|host| census.anyone_sees_up(host));
-    match if is_up { census.check_whole() } else { census.check_quiet() } {
+    // The budget would refuse the eviction, and a step that keeps failing holds up every later one.
+    let unready = racks.started().find(|other| other.name != *name && !other.is_ready());
+    let check = match unready {
+        _ if !is_up => census.check_quiet(),
+        Some(other) => Err(format!("member {} is not Ready", other.name)),
+        None if orders::change_is_under_way(racks) => {
+            Err("another change to the ring is under way".to_owned())
+        }
+        None => census.check_whole(),
+    };
+    match check {
         Ok(()) if is_up && member.is_ready() => {
             let action = Action::Evict { pod: name.clone(), uid: pod.object.uid.clone() };
-            pass.act_afresh(action, "PodEvicted", format!("Evicted Pod {name}, to replace it."));
+            pass.plan.act(action, "PodEvicted", format!("Evicted Pod {name}, to replace it."));
         }
         Ok(()) => teardown::stop_pod(pass, member),
         Err(why) => pass.plan.wait("WaitingForRing", format!("Member {name} is not stopped yet: {why}.")),
@@ -137,11 +147,17 @@ fn check_may_begin<'w>(
     member: &Member<'w>,
     has_failed: bool,
 ) -> Result<Option<&'w str>, String> {
-    if orders::change_is_under_way(racks) {
-        return Err("another change to the ring is under way".to_owned());
+    if racks.members().all(|member| member.record().is_none()) {
+        let claim = member.claim_key().name;
+        return Err(format!(
+            "there is no ring to copy its data from. To start afresh, delete claim {claim} and its Pod"
+        ));
     }
     let census = Census::take(pass, racks).without(member);
     census.check_quiet()?;
+    if orders::change_is_under_way(racks) {
+        return Err("another change to the ring is under way".to_owned());
+    }
     if has_failed {
         return Ok(census.host_of(member));
     }

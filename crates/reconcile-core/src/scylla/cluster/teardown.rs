@@ -3,6 +3,8 @@
 //! A member's Pod goes first, then its claim, and last its Service, which holds the order to retire.
 //! So a crash at any point leaves the order behind, and no successor ever gets the old volume.
 
+use std::collections::BTreeSet;
+
 use scylla_api::names;
 
 use super::Action;
@@ -22,7 +24,10 @@ pub(super) fn members<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
             "MemberLeaving",
             format!("Member {name} is out of the ring. Its Pod, claim and Service are being removed{next}."),
         );
-        let claim = pass.look_up(&member.claim_key()).filter(|claim| claim.uid == order.volume);
+        // The StatefulSet may have made another claim. That is a successor's only if one is started.
+        let claim = pass
+            .look_up(&member.claim_key())
+            .filter(|claim| claim.uid == order.volume || !member.is_started());
         match (member.is_started(), member.pod, claim) {
             // A StatefulSet only shrinks from the top, so this one waits for those above it.
             (true, ..) if !member.is_wanted => {}
@@ -30,7 +35,7 @@ pub(super) fn members<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
             (false, Some(_), _) => {}
             (_, _, Some(claim)) if claim.deleting => stop_pod(pass, member),
             (_, _, Some(claim)) => {
-                let check = if order.is_empty {
+                let check = if order.is_empty && claim.uid == order.volume {
                     Ok(())
                 } else {
                     Census::take(pass, racks).check_volume_is_out(member)
@@ -74,18 +79,27 @@ pub(super) fn stop_pod(pass: &mut Pass, member: &Member) {
             version: pod.object.version.clone(),
             force: true,
         };
-        pass.act_afresh(action, "PodForceDeleted", message);
+        pass.plan.act(action, "PodForceDeleted", message);
     }
 }
 
 /// The StatefulSet goes last, since it is how a rack that has left the spec is found.
-pub(super) fn racks(pass: &mut Pass, racks: &Racks) {
+pub(super) fn racks(pass: &mut Pass, racks: &Racks, unswept: &BTreeSet<&str>) {
     let world = pass.world;
     for (rack, set) in
         racks.all.iter().filter_map(|rack| Some((rack, rack.set.filter(|_| rack.spec.is_none())?)))
     {
         pass.plan.wait("RackRemoving", format!("Rack {} is being removed.", rack.name));
         if !rack.members.is_empty() || set.object.deleting {
+            continue;
+        }
+        if unswept.contains(rack.set_name.as_str()) {
+            let message = format!(
+                "Rack {} has a released volume, which waits for its Node to return or be deleted.",
+                rack.name
+            );
+            pass.plan.wait("RackRemoving", message);
+            pass.plan.recheck_within(std::time::Duration::from_secs(15));
             continue;
         }
         let copy = names::user_config_copy(&rack.set_name);

@@ -2,14 +2,15 @@
 
 use super::members::Racks;
 use super::pass::Pass;
-use super::{admission, cleanup, loss, orders, removal, replacement, teardown};
+use super::{admission, cleanup, loss, lost_joiners, orders, removal, replacement, teardown};
 
 /// Stops at the first stage that has steps, so each can count on the earlier ones being done.
 pub(super) fn advance<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
     let consent = loss::assess(pass, racks);
-    let stages: [&dyn Fn(&mut Pass<'w>); 9] = [
+    let stages: [&dyn Fn(&mut Pass<'w>); 10] = [
         &|pass| teardown::members(pass, racks),
         &|pass| replacement::follow_through(pass, racks, &consent),
+        &|pass| lost_joiners::record(pass, racks),
         &|pass| removal::retire_those_out_of_the_ring(pass, racks),
         &|pass| orders::settle(pass, racks, &consent),
         &|pass| replacement::begin_next(pass, racks, &consent),

@@ -13,8 +13,6 @@ use crate::scylla::view::NodeView;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Question {
-    /// Read the ScyllaCluster past the cache. Answer with [`World::confirm_cluster`].
-    Cluster,
     /// Read the ScyllaCluster and list its objects past the cache. Answer with [`World::refresh`].
     Everything,
     /// Read an object that isn't cached, in case it exists without our labels. Answer with
@@ -40,14 +38,6 @@ pub enum Question {
     },
 }
 
-/// How much of a world was read past the cache.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Freshness {
-    Cached,
-    Cluster,
-    Everything,
-}
-
 /// All that the planner knows of one cluster. It has no `Debug`, since it holds users' secrets.
 #[derive(Clone)]
 pub struct World {
@@ -56,7 +46,8 @@ pub struct World {
     pub(super) now: Timestamp,
     pub(super) sidecar_image: String,
     pub(super) entropy: [u8; 32],
-    pub(super) freshness: Freshness,
+    /// Whether it was read past the cache.
+    pub(super) is_fresh: bool,
     pub(super) looked_up: BTreeSet<ObjectKey>,
     pub(super) user_configs: BTreeMap<ObjectKey, Option<Value>>,
     pub(super) views: BTreeMap<String, Result<NodeView, String>>,
@@ -83,7 +74,7 @@ impl World {
             now,
             sidecar_image: sidecar_image.to_owned(),
             entropy,
-            freshness: Freshness::Cached,
+            is_fresh: false,
             looked_up: BTreeSet::new(),
             user_configs: BTreeMap::new(),
             views: BTreeMap::new(),
@@ -99,18 +90,12 @@ impl World {
         &self.cluster
     }
 
-    /// Answers [`Question::Cluster`].
-    pub fn confirm_cluster(&mut self, cluster: impl Into<Arc<Cluster>>) {
-        self.cluster = cluster.into();
-        self.freshness = self.freshness.max(Freshness::Cluster);
-    }
-
     /// Answers [`Question::Everything`]. Earlier views are forgotten: evidence must be newer than
     /// the objects that it is about.
     pub fn refresh(&mut self, cluster: impl Into<Arc<Cluster>>, objects: BTreeMap<ObjectKey, Arc<Object>>) {
         self.cluster = cluster.into();
         self.objects = objects;
-        self.freshness = Freshness::Everything;
+        self.is_fresh = true;
         self.looked_up.clear();
         self.views.clear();
         self.volumes.clear();

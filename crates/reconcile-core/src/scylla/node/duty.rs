@@ -43,12 +43,25 @@ fn is_leaving_the_ring(view: &NodeView) -> bool {
     view.ring.iter().flatten().any(|host| host.leaving && Some(&host.host_id) == view.host_id.as_ref())
 }
 
+/// A failed decommission leaves the mode at LEAVING, and nothing but a restart resets it.
+fn is_stuck(view: &NodeView) -> bool {
+    view.phase == Phase::Leaving && !is_leaving_the_ring(view)
+}
+
+/// Whether to restart a node whose failed decommission was made by hand, or whose order is gone.
+/// One with a claimed order first asks again, to learn the reason.
+pub fn is_stuck_leaving(view: &NodeView, service: &Object) -> bool {
+    let order = service.service().and_then(|service| service.order.as_ref());
+    is_stuck(view)
+        && view.ring.is_some()
+        && !order.is_some_and(|order| order.claimed && order.task == Task::Decommission)
+}
+
 /// Decides for a node with this view and Service, on the claim `volume`.
 pub fn plan_duty(view: &NodeView, service: &Object, volume: &str) -> Duty {
     let order = service.service().and_then(|service| service.order.as_ref());
     let Some(order) = order.filter(|order| order.volume == volume) else { return Duty::Rest };
-    // A failed decommission leaves the mode at LEAVING. Asking again is how we learn of it.
-    let may_be_stuck = order.claimed && view.phase == Phase::Leaving && !is_leaving_the_ring(view);
+    let may_be_stuck = order.claimed && is_stuck(view);
     let is_able = match order.task {
         Task::Decommission => order.host == view.host_id && (view.phase == Phase::Normal || may_be_stuck),
         Task::RemoveNode | Task::Cleanup => view.phase == Phase::Normal,

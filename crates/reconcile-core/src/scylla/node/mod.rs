@@ -6,7 +6,9 @@ mod launch;
 mod reading;
 mod start;
 
-pub use duty::{Attempt, Conclusion, Duty, check_replication, conclude, conclude_failed_join, plan_duty};
+pub use duty::{
+    Attempt, Conclusion, Duty, check_replication, conclude, conclude_failed_join, is_stuck_leaving, plan_duty,
+};
 pub use launch::{Launch, merge_config, merge_snitch_config};
 pub use reading::{Answers, Liveness, record_changes};
 pub use start::{Clearance, Start, plan_start};
