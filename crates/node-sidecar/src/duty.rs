@@ -21,25 +21,30 @@ const POLL: Duration = Duration::from_secs(2);
 
 /// Runs until ScyllaDB must restart, and says why.
 pub async fn carry_out_orders(identity: &Identity, node: &Node, volume: &str) -> &'static str {
+    let mut has_claimed = false;
     loop {
         let change = identity.next_change();
         // Only an order is worth asking ScyllaDB for.
         if let Some(service) = identity.watched_service().filter(|service| service.has_order()) {
             let view = node.view().await;
-            match plan_duty(&view, &service, volume) {
+            match plan_duty(&view, &service, volume, has_claimed) {
                 Duty::Rest => {}
                 // A lost race changes the Service, and so brings us back here.
                 Duty::Write(changes) => _ = identity.annotate(&service, changes).await,
+                Duty::Claim(changes) => {
+                    has_claimed = true;
+                    _ = identity.annotate(&service, changes).await;
+                }
                 Duty::Run(order) => {
                     tracing::info!(task = ?order.task, host = order.host, "Carrying out an order");
                     let attempt = attempt(&node.scylla, &order, view.ring.map_or(0, |ring| ring.len())).await;
                     tracing::info!(task = ?order.task, ?attempt, "The order's calls have ended");
                     let view = node.view().await;
-                    if settle(identity, |service| {
-                        conclude(&order, &attempt, &view, service, Timestamp::now())
-                    })
-                    .await
-                    {
+                    let decide =
+                        |service: &Object| conclude(&order, &attempt, &view, service, Timestamp::now());
+                    let conclusion = settle(identity, decide).await;
+                    has_claimed = conclusion.keeps_claim;
+                    if conclusion.restart {
                         return "a failed decommission has left it in the mode LEAVING";
                     }
                 }
@@ -71,14 +76,14 @@ async fn attempt(scylla: &Scylla, order: &Order, ring_size: usize) -> Attempt {
     }
 }
 
-/// Writes a conclusion, however long the API server is away. Says whether to restart.
-async fn settle(identity: &Identity, decide: impl Fn(&Object) -> Conclusion) -> bool {
+/// Writes a conclusion, however long the API server is away.
+async fn settle(identity: &Identity, decide: impl Fn(&Object) -> Conclusion) -> Conclusion {
     loop {
         if let Ok(service) = identity.read_service().await {
             let conclusion = decide(&service);
-            let Some(changes) = conclusion.changes else { return conclusion.restart };
+            let Some(changes) = conclusion.changes.clone() else { return conclusion };
             if identity.annotate(&service, changes).await.is_ok() {
-                return conclusion.restart;
+                return conclusion;
             }
         }
         sleep(POLL).await;
@@ -94,7 +99,10 @@ pub async fn watch_join(identity: &Identity, node: &Node, volume: &str) -> &'sta
         first = first.or(process);
         // One that exits at once may never be seen.
         if (first.is_some() && process != first) || missing_for > 20 {
-            if settle(identity, |service| conclude_failed_join(service, volume, Timestamp::now())).await {
+            if settle(identity, |service| conclude_failed_join(service, volume, Timestamp::now()))
+                .await
+                .restart
+            {
                 return "it exited before it had joined";
             }
             break;

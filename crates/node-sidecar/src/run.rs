@@ -100,9 +100,10 @@ fn restart(why: &str) -> Signal {
 
 async fn await_clearance(identity: &Identity, node: &Node, disk: Disk) -> Clearance {
     let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(10));
+    let mut has_claimed = false;
     loop {
         let change = identity.next_change();
-        match try_for_clearance(identity, disk).await {
+        match try_for_clearance(identity, disk, &mut has_claimed).await {
             Ok(Ok(clearance)) => return clearance,
             Ok(Err((phase, detail))) => node.enter(Stage::Held(phase, detail.to_owned())),
             Err(error) => node.enter(Stage::Held(Phase::Preparing, format!("{error:#}"))),
@@ -114,14 +115,20 @@ async fn await_clearance(identity: &Identity, node: &Node, disk: Disk) -> Cleara
 async fn try_for_clearance(
     identity: &Identity,
     disk: Disk,
+    has_claimed: &mut bool,
 ) -> anyhow::Result<Result<Clearance, (Phase, &'static str)>> {
     // The roster is read last, so it is at least as new as the order.
     let (service, claim) = (identity.read_service().await?, identity.read_claim().await?);
     let roster = identity.read_roster().await?;
-    Ok(match plan_start(&identity.member.name, &service, &claim, &roster, disk) {
+    Ok(match plan_start(&identity.member.name, &service, &claim, &roster, disk, *has_claimed) {
         Start::Go(clearance) => Ok(clearance),
         Start::Hold(phase, detail) => Err((phase, detail)),
+        Start::Release(changes) => {
+            identity.annotate(&service, changes).await?;
+            Err((Phase::Preparing, "it is handing back the order of an earlier try"))
+        }
         Start::Claim(changes) => {
+            *has_claimed = true;
             identity.annotate(&service, changes).await?;
             Err((Phase::Preparing, "it is taking up its order"))
         }

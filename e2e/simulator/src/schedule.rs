@@ -51,7 +51,7 @@ fn spec_of(racks: &Racks, replaces_lost_members: bool) -> serde_json::Value {
 
 impl Default for Starts {
     fn default() -> Self {
-        let worlds: [(&[_], _, _, _); 9] = [
+        let worlds: [(&[_], _, _, _); 10] = [
             (&[("a", 3)], Storage::Local, 2, true),
             (&[("a", 3)], Storage::Local, 1, false),
             (&[("a", 3)], Storage::Zonal, 3, true),
@@ -59,6 +59,7 @@ impl Default for Starts {
             (&[("a", 4)], Storage::LocalRetained, 2, true),
             (&[("a", 5)], Storage::Local, 3, true),
             (&[("a", 2), ("b", 1)], Storage::Local, 2, true),
+            (&[("a", 2), ("b", 1)], Storage::Local, 1, false),
             (&[("a", 2)], Storage::Local, 1, false),
             (&[], Storage::Local, 1, true),
         ];
@@ -121,10 +122,12 @@ impl Schedule {
             for _ in 0..self.rng.u8(..longest) {
                 self.step();
             }
-            if self.rng.u8(..4) == 0 {
-                self.provoke()
-            } else {
-                self.disturb()
+            match self.rng.u8(..4) {
+                0 => self.provoke(),
+                1 if self.racks.iter().any(|(_, members)| *members == 0) => {
+                    self.edit_racks(|racks| racks.retain(|(_, members)| *members > 0))
+                }
+                _ => self.disturb(),
             }
             self.model.check_rows();
         }
@@ -162,6 +165,8 @@ impl Schedule {
             ][rng.usize(..4)](model),
             18 => self.history.push(model.cache()),
             _ => {
+                // A provisioner that can reclaim a volume does so within the grace period.
+                model.run_volumes();
                 model.now.advance(GRACE_SECONDS + 1);
                 model.note("a minute passes");
             }
@@ -298,8 +303,8 @@ impl Schedule {
                 let earlier = self.earlier_racks.clone();
                 self.edit_racks(|racks| *racks = earlier);
             }
-            4..7 => self.edit_racks(|racks| racks.retain(|(_, members)| *members > 0)),
-            7..10 => _ = model.crash_container(&member),
+            4..6 => self.edit_racks(|racks| racks.last_mut().into_iter().for_each(|rack| rack.1 += 1)),
+            6..10 => _ = model.crash_container(&member),
             10..12 => model.delete_pod(&member),
             12..14 => _ = model.power_off(&member),
             14 => _ = model.delete_node(&member),

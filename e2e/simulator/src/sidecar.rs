@@ -35,6 +35,8 @@ pub(crate) struct Sidecar {
     call: Option<(Order, Call)>,
     /// Whether nothing is left to do until its Service or its phase changes.
     is_idle: bool,
+    /// Whether the loop that it is in has claimed an order.
+    has_claimed: bool,
 }
 
 #[derive(Clone)]
@@ -62,7 +64,15 @@ enum Call {
 
 impl Sidecar {
     pub fn new(disk: Disk) -> Self {
-        Self { disk, held: Phase::Preparing, database: None, watched: None, call: None, is_idle: false }
+        Self {
+            disk,
+            held: Phase::Preparing,
+            database: None,
+            watched: None,
+            call: None,
+            is_idle: false,
+            has_claimed: false,
+        }
     }
 
     pub fn host(&self) -> Option<usize> {
@@ -169,13 +179,20 @@ impl Model {
             claim,
             &serde_json::from_str(roster).ok()?,
             sidecar.disk,
+            sidecar.has_claimed,
         ) {
             Start::Hold(phase, _) => sidecar.held = phase,
+            Start::Release(changes) => {
+                self.annotate_service(pod, &service, &changes);
+                self.note(format!("{}: drops the order of an earlier try", keys.pod.name));
+            }
             Start::Claim(changes) => {
+                sidecar.has_claimed = true;
                 self.annotate_service(pod, &service, &changes);
                 self.note(format!("{}: claims its order to start", keys.pod.name));
             }
             Start::Go(clearance) => {
+                sidecar.has_claimed = false;
                 let volume = &mut self.machines.volumes[volume];
                 if sidecar.disk == Disk::Empty {
                     (volume.has_joining_marker, sidecar.disk) = (true, Disk::Joining);
@@ -241,8 +258,9 @@ impl Model {
         }
         if mode == Mode::Exited && sidecar.disk == Disk::Joining {
             let now = self.now.time();
-            let restart = self.conclude(pod, |live| node::conclude_failed_join(live, &clearance.volume, now));
-            return restart?.then_some("ScyllaDB exited before it had joined");
+            let conclusion =
+                self.conclude(pod, |live| node::conclude_failed_join(live, &clearance.volume, now))?;
+            return conclusion.restart.then_some("ScyllaDB exited before it had joined");
         }
         let mut view = sidecar.view(&self.ring);
         assert!(
@@ -271,8 +289,10 @@ impl Model {
                 let now = self.now.time();
                 self.ring.ticks +=
                     u64::from(!matches!(&attempt, Attempt::Refused(why) if why.contains("in progress")));
-                let restart = self.conclude(pod, |live| node::conclude(&order, &attempt, &view, live, now));
-                return restart?.then_some("a failed decommission has left it LEAVING");
+                let conclusion =
+                    self.conclude(pod, |live| node::conclude(&order, &attempt, &view, live, now))?;
+                sidecar.has_claimed = conclusion.keeps_claim;
+                return conclusion.restart.then_some("a failed decommission has left it LEAVING");
             }
             Some((order, _)) if pace == Pace::Unanswered => (order, Call::Ended(Attempt::Unanswered)),
             Some((order, Call::Waiting(subject))) if self.ring.is_leaving(subject) => {
@@ -292,12 +312,19 @@ impl Model {
                 self.ring.ticks += 1;
                 (order, Call::Ended(Attempt::Done))
             }
-            None => match node::plan_duty(&view, &service, &clearance.volume) {
+            None => match node::plan_duty(&view, &service, &clearance.volume, sidecar.has_claimed) {
                 Duty::Rest => {
                     sidecar.is_idle = view.phase == Phase::Normal && !service.has_order();
                     return None;
                 }
                 Duty::Write(changes) => {
+                    if self.annotate_service(pod, &service, &changes) {
+                        self.note(format!("{}: ends its order", self.pods[pod].keys.pod.name));
+                    }
+                    return None;
+                }
+                Duty::Claim(changes) => {
+                    sidecar.has_claimed = true;
                     if self.annotate_service(pod, &service, &changes) {
                         self.check_claim(host, &changes);
                     }
@@ -343,14 +370,14 @@ impl Model {
         result.map_or_else(refused, |()| Call::Waiting(subject))
     }
 
-    /// Writes a conclusion that was drawn from a live read of the Service. Says whether to restart.
-    fn conclude(&mut self, pod: usize, decide: impl Fn(&Object) -> Conclusion) -> Option<bool> {
+    /// Writes a conclusion that was drawn from a live read of the Service.
+    fn conclude(&mut self, pod: usize, decide: impl Fn(&Object) -> Conclusion) -> Option<Conclusion> {
         let live = Arc::clone(&self.store.objects.get(&self.pods[pod].keys.service)?.read);
         let conclusion = decide(&live);
         if let Some(changes) = &conclusion.changes {
             self.annotate_service(pod, &live, changes);
             self.note(format!("{}: ends its order", self.pods[pod].keys.pod.name));
         }
-        Some(conclusion.restart)
+        Some(conclusion)
     }
 }

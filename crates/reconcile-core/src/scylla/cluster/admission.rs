@@ -17,10 +17,11 @@ pub(super) fn admit_next<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent: &C
     if orders::change_is_under_way(racks) {
         return;
     }
-    let newcomers =
-        racks.started().filter(|member| member.is_wanted && member.is_newcomer() && member.order().is_none());
+    let newcomers = racks.started().filter(|member| member.may_start() && member.order().is_none());
     let waiting = newcomers.filter_map(|member| {
-        let view = pass.view(member).ok().filter(|view| view.phase == Phase::AwaitingOrder)?;
+        let view = pass.view(member).ok().filter(|view| {
+            view.phase == Phase::AwaitingOrder && (member.is_wanted || view.disk == Disk::Joining)
+        })?;
         Some((member, view.disk, &member.claim.filter(|claim| !claim.object.deleting)?.object.uid))
     });
     let mut waiting: Vec<_> = waiting.collect();
@@ -87,7 +88,7 @@ fn check_may_join<'w>(
     if census.anyone_sees_up(target) {
         return Err(format!("its peers still see the old host {target} up"));
     }
-    let ignore = census.check_can_do_without(target, |other| consent.allows_ban(other))?;
+    let ignore = census.check_can_do_without(target, |other, host| consent.allows_ban(other, host))?;
     Ok((
         Order { ignore, ..Order::about(Task::Replace, volume, target) },
         "MemberReplacing",
@@ -97,16 +98,16 @@ fn check_may_join<'w>(
 
 /// A banned host can't return, so its replacement must go on even if its Node or its consent changes.
 pub(super) fn note_bans(pass: &mut Pass, racks: &Racks, hosts: &[String]) {
-    for member in racks
-        .members()
-        .filter(|member| !member.is_rebuilding() && !member.rebuild().is_some_and(|rebuild| rebuild.banned))
-    {
+    for member in racks.members() {
         let Some((host, claim)) =
             member.hosts().find(|host| hosts.iter().any(|banned| banned == host)).zip(member.claim)
         else {
             continue;
         };
-        let is_retry = member.rebuild().is_some_and(|rebuild| rebuild.is_retry);
+        if member.has_given_up(host) {
+            continue;
+        }
+        let is_retry = member.is_retrying();
         let rebuild =
             Rebuild { volume: claim.object.uid.clone(), host: Some(host.to_owned()), banned: true, is_retry };
         let message =

@@ -170,13 +170,14 @@ impl<'r, 'w> Census<'r, 'w> {
     pub fn check_can_do_without(
         &self,
         target: &str,
-        may_ban: impl Fn(&Member) -> bool,
+        may_ban: impl Fn(&Member, &str) -> bool,
     ) -> Result<Vec<String>, String> {
         self.check_quiet()?;
         self.check_majority()?;
         let (owners, mut dead) = (self.owners(), BTreeSet::new());
         for (witness, host) in self.sightings().filter(|(_, host)| !host.up && host.host_id != target) {
-            let is_given_up = owners.get(host.host_id.as_str()).is_some_and(|member| may_ban(member));
+            let is_given_up =
+                owners.get(host.host_id.as_str()).is_some_and(|member| may_ban(member, &host.host_id));
             if !is_given_up || self.anyone_sees_up(&host.host_id) {
                 return Err(self.describe(witness, host, "down, and it must return or be replaced too"));
             }

@@ -190,9 +190,7 @@ fn explain_running(pass: &mut Pass, member: &Member, kubelet: Option<&str>) {
         }
     };
     let state = match view.phase {
-        Phase::DiskLost if matches!(view.disk, Disk::Empty | Disk::Joining) => {
-            "has lost its data, so ScyllaDB is not started"
-        }
+        Phase::DiskLost if view.disk == Disk::Empty => "has lost its data, so ScyllaDB is not started",
         Phase::DiskLost => {
             let (host, command) =
                 (member.record().map_or("", |record| &record.host_id), replace_command(pass, member));

@@ -23,14 +23,14 @@ impl Consent {
     }
 
     /// Whether the member's dead host may be put out of the ring for good.
-    pub fn allows_ban(&self, member: &Member) -> bool {
-        self.is_given(member) || member.is_rebuilding() || member.is_doomed()
+    pub fn allows_ban(&self, member: &Member, host: &str) -> bool {
+        self.is_given(member) || member.has_given_up(host)
     }
 
     pub fn covers_host(&self, racks: &Racks, order: &Order) -> bool {
         racks
             .members()
-            .any(|member| self.allows_ban(member) && member.hosts().any(|host| order.is_about(host)))
+            .any(|member| member.hosts().any(|host| order.is_about(host) && self.allows_ban(member, host)))
     }
 }
 
@@ -49,8 +49,8 @@ pub(super) fn assess(pass: &mut Pass, racks: &Racks) -> Consent {
         let Some(service) = member.service else { continue };
         let rebuild = service.rebuild.as_ref();
         // A request stands for the volume that it was made for. A successor's needs a loss of its own.
-        let is_asked = (service.replace_requested || rebuild.is_some_and(|rebuild| rebuild.banned))
-            && !member.is_rebuilding();
+        let is_asked = (service.replace_requested && !member.is_retrying())
+            || (rebuild.is_some_and(|rebuild| rebuild.banned) && !member.is_rebuilding());
         let is_automatic = racks.replaces_lost_members
             || service.replace_requested
             || rebuild.is_some_and(|r| r.host.is_some());
@@ -112,16 +112,8 @@ fn how_it_is_lost(pass: &mut Pass, member: &Member) -> Option<String> {
     }
     if let Ok(view) = pass.view(member) {
         // Another host's data is left for a person to look at.
-        return (view.phase == Phase::DiskLost && matches!(view.disk, Disk::Empty | Disk::Joining)).then(
-            || {
-                if view.disk == Disk::Empty {
-                    "its volume is empty"
-                } else {
-                    "its volume holds only a failed join"
-                }
-                .to_owned()
-            },
-        );
+        return (view.phase == Phase::DiskLost && view.disk == Disk::Empty)
+            .then(|| "its volume is empty".to_owned());
     }
     let name = claim.volume.as_ref()?;
     pass.plan.recheck_within(Duration::from_secs(10));

@@ -23,13 +23,9 @@ pub(super) fn record<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
         if census.check_quiet().is_err() {
             continue;
         }
-        // ScyllaDB would have come up on this volume, had it held that host.
-        let has_failed = member.refusal().is_some_and(|refusal| refusal.order.volume == claim.object.uid);
-        let view = pass.view(member).ok();
-        let is_elsewhere = view.is_some_and(|view| {
-            view.phase == Phase::AwaitingOrder
-                && (view.disk == Disk::Empty || (has_failed && recorded.is_none()))
-        });
+        let is_elsewhere = pass
+            .view(member)
+            .is_ok_and(|view| view.phase == Phase::AwaitingOrder && view.disk == Disk::Empty);
         let as_record = |standing| {
             HostRecord { host_id: host.to_owned(), standing, volume: Some(claim.object.uid.clone()) }
                 .annotations()
@@ -40,7 +36,7 @@ pub(super) fn record<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
                     .into()
             }
             None if is_elsewhere => as_record(Standing::Joined),
-            _ if recorded.is_none() && view.is_none() => as_record(Standing::Joining),
+            _ if recorded.is_none() => as_record(Standing::Joining),
             _ => continue,
         };
         let message =

@@ -98,6 +98,11 @@ impl<'w> Member<'w> {
         matches!(self.standing(), None | Some(Standing::Joining))
     }
 
+    /// Whether it is to start on an order. One that the ring may have must come up even to leave.
+    pub fn may_start(&self) -> bool {
+        self.standing().map_or(self.is_wanted, |standing| standing == Standing::Joining)
+    }
+
     /// The hosts that the ring may have for it: the one that it is to replace, and its own.
     pub fn hosts(&self) -> impl Iterator<Item = &'w str> + use<'w> {
         let target = self.rebuild().and_then(|rebuild| rebuild.host.as_deref());
@@ -123,6 +128,17 @@ impl<'w> Member<'w> {
     pub fn is_rebuilding(&self) -> bool {
         self.rebuild()
             .is_some_and(|rebuild| self.claim.is_none_or(|claim| claim.object.uid != rebuild.volume))
+    }
+
+    /// Its present volume is not the one that its replacement began with.
+    pub fn is_retrying(&self) -> bool {
+        self.is_rebuilding() || self.rebuild().is_some_and(|rebuild| rebuild.is_retry)
+    }
+
+    /// There is no way back for this host: its claim is deleted, or it is banned.
+    pub fn has_given_up(&self, host: &str) -> bool {
+        let rebuild = self.rebuild().filter(|rebuild| rebuild.host.as_deref() == Some(host));
+        rebuild.is_some_and(|rebuild| rebuild.banned || self.is_doomed() || self.is_retrying())
     }
 
     pub fn refusal(&self) -> Option<&'w Refusal> {

@@ -82,7 +82,7 @@ fn reason_to_withdraw<'w>(
     }
     if !order.claimed {
         let is_asked_for = match order.task {
-            Task::Found | Task::Join | Task::Replace => member.is_wanted && !member.is_joined(),
+            Task::Found | Task::Join | Task::Replace => member.may_start(),
             Task::RemoveNode => still_matters(racks, member, order) && consent.covers_host(racks, order),
             _ => still_matters(racks, member, order),
         };
@@ -98,7 +98,9 @@ fn reason_to_withdraw<'w>(
     let has_no_pod = member.pod.is_none_or(|pod| !pod.running);
     let is_away = has_no_pod
         || match pass.view(member) {
-            Ok(view) => !order.starts_scylla() && matches!(view.phase, Phase::DiskLost | Phase::Booting),
+            Ok(view) => {
+                !order.starts_scylla() && matches!(view.phase, Phase::DiskLost | Phase::Booting | Phase::Left)
+            }
             Err(_) => consent.is_given_for_any(),
         };
     if order.task == Task::Found || !is_away {

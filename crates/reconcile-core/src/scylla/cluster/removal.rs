@@ -61,7 +61,7 @@ pub(super) fn remove_next_dead<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, conse
     for member in unwanted(racks).filter(|member| !member.is_ready() && !orders::change_is_under_way(racks)) {
         let (name, census) = (&member.name, Census::take(pass, racks).without(member));
         let Some(host) = census.host_of(member).filter(|host| !census.anyone_sees_up(host)) else { continue };
-        if !consent.allows_ban(member) {
+        if !consent.allows_ban(member, host) {
             let command = replace_command(pass, member);
             let message = format!(
                 "Member {name} must be up to leave. If it is dead for good, give up its data with {command}."
@@ -72,9 +72,9 @@ pub(super) fn remove_next_dead<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, conse
         let peer = census
             .witnesses()
             .find_map(|peer| Some((peer, peer.claim.filter(|_| peer.order().is_none() && peer.is_ready())?)));
-        match (census.check_can_do_without(host, |other| consent.allows_ban(other)), peer) {
+        match (census.check_can_do_without(host, |other, host| consent.allows_ban(other, host)), peer) {
             (Ok(ignore), Some((peer, claim))) => {
-                super::admission::note_bans(pass, racks, &ignore);
+                super::admission::note_bans(pass, racks, &[ignore.as_slice(), &[host.to_owned()]].concat());
                 let order = Order {
                     ignore,
                     force: racks.may_under_replicate,

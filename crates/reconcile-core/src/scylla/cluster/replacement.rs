@@ -31,11 +31,12 @@ pub(super) fn follow_through<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent
         } else if member.is_doomed() {
             release_volume(pass, racks, member);
         } else if !member.is_rebuilding()
-            && !consent.is_given(member)
-            && !has_failed_to_join(pass, racks, member)
+            && (was_spared(racks, member)
+                || !(consent.is_given(member) || has_failed_to_join(pass, racks, member)))
         {
             // An earlier try's target must be remembered, whatever becomes of this one.
-            let kept = rebuild.is_retry.then(|| Rebuild { volume: String::new(), ..rebuild.clone() });
+            let kept =
+                rebuild.is_retry.then(|| Rebuild { volume: String::new(), banned: false, ..rebuild.clone() });
             let message =
                 format!("Member {name} keeps its volume: there is no longer a reason to give it up.");
             pass.annotate_service(
@@ -46,6 +47,13 @@ pub(super) fn follow_through<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent
             );
         }
     }
+}
+
+/// A banned host can't be Ready, so the order that named it never ran.
+fn was_spared(racks: &Racks, member: &Member) -> bool {
+    member.rebuild().is_some_and(|rebuild| rebuild.banned)
+        && member.is_ready()
+        && !orders::change_is_under_way(racks)
 }
 
 /// A deleted claim stays for as long as a Pod uses it.
@@ -106,9 +114,9 @@ pub(super) fn begin_next<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent: &C
         match check_may_begin(pass, racks, consent, member, has_failed) {
             Ok(host) => {
                 let why = if has_failed { "its join failed" } else { "its replacement was asked for" };
-                let banned = member.rebuild().is_some_and(|rebuild| rebuild.banned);
-                let is_retry =
-                    member.is_rebuilding() || member.rebuild().is_some_and(|rebuild| rebuild.is_retry);
+                let banned =
+                    member.rebuild().is_some_and(|rebuild| rebuild.banned && rebuild.host.as_deref() == host);
+                let is_retry = member.is_retrying();
                 let rebuild = Rebuild {
                     volume: claim.object.uid.clone(),
                     host: host.map(str::to_owned),
@@ -176,7 +184,7 @@ fn check_may_begin<'w>(
     {
         return Err(format!("member {} is replaced first", other.name));
     }
-    census.check_can_do_without(target, |other| !is_live && consent.allows_ban(other))?;
+    census.check_can_do_without(target, |other, host| !is_live && consent.allows_ban(other, host))?;
     if is_live {
         census.check_whole()?;
     }

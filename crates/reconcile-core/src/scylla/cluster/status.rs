@@ -146,7 +146,9 @@ fn is_decommissioning(member: &Member) -> bool {
 }
 
 fn is_replacing(member: &Member) -> bool {
-    member.rebuild().is_some_and(|rebuild| rebuild.host.is_some()) && !member.is_retiring()
+    member.rebuild().is_some_and(|rebuild| rebuild.host.is_some())
+        && member.is_wanted
+        && !member.is_retiring()
 }
 
 fn member_status(rack: &RackState, member: &Member) -> Value {

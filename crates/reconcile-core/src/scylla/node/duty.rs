@@ -12,7 +12,9 @@ use crate::scylla::view::{NodeView, Phase};
 pub enum Duty {
     /// Nothing, for now.
     Rest,
-    /// Write this to the Service, if it is unchanged.
+    /// Claim the order by writing this to the Service, if it is unchanged.
+    Claim(AnnotationChanges),
+    /// End the order by writing this to the Service, if it is unchanged.
     Write(AnnotationChanges),
     /// Make the order's calls to ScyllaDB, and give their result to [`conclude`].
     Run(Order),
@@ -37,6 +39,8 @@ pub struct Conclusion {
     pub changes: Option<AnnotationChanges>,
     /// Whether to stop ScyllaDB and end the container afterwards.
     pub restart: bool,
+    /// Whether the order is still this container's to try again. A watch that lags may show it either way.
+    pub keeps_claim: bool,
 }
 
 fn is_leaving_the_ring(view: &NodeView) -> bool {
@@ -58,7 +62,8 @@ pub fn is_stuck_leaving(view: &NodeView, service: &Object) -> bool {
 }
 
 /// Decides for a node with this view and Service, on the claim `volume`.
-pub fn plan_duty(view: &NodeView, service: &Object, volume: &str) -> Duty {
+/// `has_claimed` is whether this container has sent a [`Duty::Claim`], and kept it since.
+pub fn plan_duty(view: &NodeView, service: &Object, volume: &str, has_claimed: bool) -> Duty {
     let order = service.service().and_then(|service| service.order.as_ref());
     let Some(order) = order.filter(|order| order.volume == volume) else { return Duty::Rest };
     let may_be_stuck = order.claimed && is_stuck(view);
@@ -72,7 +77,12 @@ pub fn plan_duty(view: &NodeView, service: &Object, volume: &str) -> Duty {
     match (is_able, order.claimed) {
         (false, _) => Duty::Rest,
         (true, _) if is_removed => Duty::Write(completion(order)),
-        (true, false) => Duty::Write(Order::annotations(Some(&Order { claimed: true, ..order.clone() }))),
+        (true, false) => Duty::Claim(Order::annotations(Some(&Order { claimed: true, ..order.clone() }))),
+        // An earlier container's try is over. The controller may be settling it, or no longer want it.
+        (true, true) if !has_claimed && !view.ring.iter().flatten().any(|host| host.leaving) => {
+            Duty::Write(Order::annotations(None))
+        }
+        (true, true) if !has_claimed => Duty::Rest,
         (true, true) => Duty::Run(order.clone()),
     }
 }
@@ -118,7 +128,7 @@ pub fn conclude(
     match attempt {
         // The controller ends a decommission's order, once the peers confirm it.
         Attempt::Done if is_still_ours && order.task != Task::Decommission => {
-            Conclusion { changes: Some(completion(order)), restart: false }
+            Conclusion { changes: Some(completion(order)), ..Conclusion::default() }
         }
         Attempt::Refused(why)
             if !why.contains("in progress")
@@ -129,9 +139,10 @@ pub fn conclude(
                 changes: is_still_ours.then(|| release(order, why, service, now)),
                 // Nothing but a restart resets the mode.
                 restart: view.phase == Phase::Leaving,
+                keeps_claim: false,
             }
         }
-        _ => Conclusion::default(),
+        _ => Conclusion { keeps_claim: is_still_ours, ..Conclusion::default() },
     }
 }
 
@@ -145,7 +156,11 @@ pub fn conclude_failed_join(service: &Object, volume: &str, now: Timestamp) -> C
             let why =
                 "ScyllaDB exited before it had joined; `kubectl logs --previous -c scylla` has its reason";
             let order = order.filter(|order| matches!(order.task, Task::Join | Task::Replace));
-            Conclusion { changes: order.map(|order| release(order, why, service, now)), restart: true }
+            Conclusion {
+                changes: order.map(|order| release(order, why, service, now)),
+                restart: true,
+                keeps_claim: false,
+            }
         }
     }
 }

@@ -16,6 +16,8 @@ pub enum Start {
     Hold(Phase, &'static str),
     /// Claim the order by writing this to the Service, if it is unchanged. Then decide again.
     Claim(AnnotationChanges),
+    /// Drop an order whose try is over by writing this, if the Service is unchanged.
+    Release(AnnotationChanges),
     /// Start ScyllaDB.
     Go(Clearance),
 }
@@ -49,7 +51,15 @@ impl Clearance {
 }
 
 /// Decides for the member `name`, from its Service, its claim and what is on its disk.
-pub fn plan_start(name: &str, service: &Object, claim: &Object, roster: &Roster, disk: Disk) -> Start {
+/// `has_claimed` is whether this container has sent a [`Start::Claim`].
+pub fn plan_start(
+    name: &str,
+    service: &Object,
+    claim: &Object,
+    roster: &Roster,
+    disk: Disk,
+    has_claimed: bool,
+) -> Start {
     let Some((own, address)) = service.service().and_then(|own| Some((own, own.address?))) else {
         return Start::Hold(Phase::Preparing, "its Service has no address");
     };
@@ -93,6 +103,14 @@ pub fn plan_start(name: &str, service: &Object, claim: &Object, roster: &Roster,
     let Some(order) = order else {
         return Start::Hold(Phase::AwaitingOrder, "");
     };
+    // An earlier container's host may be in the ring by now, although its disk is wiped.
+    if order.claimed
+        && !has_claimed
+        && disk == Disk::Empty
+        && matches!(order.task, Task::Join | Task::Replace)
+    {
+        return Start::Release(Order::annotations(None));
+    }
     let seeds = match order.task {
         _ if order.starts_scylla() && !joined_peers.is_empty() => joined_peers,
         Task::Found => vec![address],
@@ -142,6 +160,7 @@ mod tests {
             &Object::read(Kind::PersistentVolumeClaim, &claim),
             &serde_json::from_value(roster).unwrap(),
             disk,
+            true,
         )
     }
 
