@@ -162,7 +162,6 @@ impl Model {
 
     fn answer(&mut self, question: Question, world: &mut World, mishaps: Mishaps) -> Option<()> {
         match question {
-            Question::Cluster => world.confirm_cluster(self.read_cluster()?),
             Question::Everything => world.refresh(self.read_cluster()?, self.list_objects()),
             Question::Object(key) => {
                 let object = self.store.objects.get(&key).map(|entry| Arc::clone(&entry.read));

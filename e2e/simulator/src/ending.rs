@@ -11,6 +11,8 @@ const LONG_WAIT: i64 = 700;
 /// What the operator can't get past by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Obstacle {
+    /// The first member's machine was lost before there was a ring on record.
+    FounderLost,
     NoMajority,
     /// A label asks for a live member that the others can't do without.
     LiveMemberNeeded,
@@ -29,6 +31,7 @@ impl Model {
         let (mut ending, mut waits) = ("ending: converged unaided", 0);
         while waits < 12 {
             self.settle_quickly();
+            assert!(self.last_plan().is_some(), "Converge or explain: a request keeps failing");
             if self.is_rolled_out() && self.dead_volume().is_none() {
                 self.check_converged();
                 self.check_silent();
@@ -37,7 +40,7 @@ impl Model {
             let said = self.condition("Progressing") + &self.condition("Degraded");
             match self.obstacle() {
                 Some(Obstacle::NoMajority) => {
-                    let is_explained = ["majority", "no other member gives a view", "is lost", "quorum"]
+                    let is_explained = ["majority", "no other member gives a view", "is lost"]
                         .iter()
                         .any(|words| said.contains(words));
                     if is_explained && waits > 1 {
@@ -79,6 +82,12 @@ impl Model {
             last.is_some_and(|host| host.is_decommissioned)
                 && self.reached.contains("fault: decommissioned by hand")
         };
+        let is_stranded = |member: &String| {
+            let mut volumes = self.machines.volumes.iter().filter(|volume| volume.released.is_none());
+            volumes.any(|volume| {
+                volume.claim.name == format!("data-{member}") && self.machines.is_homeless(volume)
+            }) && self.spec()["automaticOrphanedNodeCleanup"] != true
+        };
         let is_forced = || {
             self.store.cluster.as_ref().unwrap()["metadata"]["annotations"][labels::ALLOW_UNDER_REPLICATION]
                 == "true"
@@ -89,12 +98,16 @@ impl Model {
                 && !ring.has_majority_without(Some(index))
         };
         let wanted = self.wanted_members();
-        if ring.size() > 0 && !ring.has_majority_without(None) {
+        if ring.hosts.iter().all(|host| !host.is_recorded)
+            && self.machines.all.iter().any(|machine| machine.is_destroyed)
+        {
+            Some(Obstacle::FounderLost)
+        } else if !ring.has_majority_without(None) {
             Some(Obstacle::NoMajority)
         } else if ring.members().any(|(index, host)| !host.is_up && !self.has_consent_to_lose(index))
-            || wanted
-                .iter()
-                .any(|member| has_left_by_hand(member) && !self.is_labelled_for_replacement(member))
+            || wanted.iter().any(|member| {
+                (has_left_by_hand(member) || is_stranded(member)) && !self.is_labelled_for_replacement(member)
+            })
         {
             Some(Obstacle::NoConsent)
         } else if ring.size() <= ring.replication_factor
@@ -115,6 +128,11 @@ impl Model {
                 said.contains(&format!("label service {member} {}=", labels::REPLACE))
                     && self.label(member, labels::REPLACE, true).is_some()
             }),
+            Obstacle::FounderLost if said.contains("delete claim") => members
+                .find(|member| said.contains(&format!("delete claim data-{member} ")))
+                .map(|member| self.remove_claim(member))
+                .is_some(),
+            Obstacle::FounderLost => self.follow_advice(Obstacle::NoConsent, said),
             Obstacle::LiveMemberNeeded if said.contains("majority") || said.contains("no other member") => {
                 members.any(|member| self.label(member, labels::REPLACE, false).is_some())
             }

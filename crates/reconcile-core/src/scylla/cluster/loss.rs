@@ -23,14 +23,14 @@ impl Consent {
     }
 
     /// Whether the member's dead host may be put out of the ring for good.
-    pub fn allows_ban(&self, member: &Member) -> bool {
-        self.is_given(member) || member.is_rebuilding() || member.is_doomed()
+    pub fn allows_ban(&self, member: &Member, host: &str) -> bool {
+        self.is_given(member) || member.has_given_up(host)
     }
 
     pub fn covers_host(&self, racks: &Racks, order: &Order) -> bool {
         racks
             .members()
-            .any(|member| self.allows_ban(member) && member.hosts().any(|host| order.is_about(host)))
+            .any(|member| member.hosts().any(|host| order.is_about(host) && self.allows_ban(member, host)))
     }
 }
 
@@ -49,8 +49,8 @@ pub(super) fn assess(pass: &mut Pass, racks: &Racks) -> Consent {
         let Some(service) = member.service else { continue };
         let rebuild = service.rebuild.as_ref();
         // A request stands for the volume that it was made for. A successor's needs a loss of its own.
-        let is_asked = (service.replace_requested || rebuild.is_some_and(|rebuild| rebuild.banned))
-            && !member.is_rebuilding();
+        let is_asked = (service.replace_requested && !member.is_retrying())
+            || (rebuild.is_some_and(|rebuild| rebuild.banned) && !member.is_rebuilding());
         let is_automatic = racks.replaces_lost_members
             || service.replace_requested
             || rebuild.is_some_and(|r| r.host.is_some());
@@ -66,12 +66,12 @@ fn is_lost_past_grace(pass: &mut Pass, racks: &Racks, member: &Member, is_automa
     let Some((claim, how)) = member.claim.and_then(|claim| Some((claim, how_it_is_lost(pass, member)?)))
     else {
         if noted.is_some() {
-            pass.annotate_service(
-                member,
-                [(labels::LOST, None)].into(),
-                "MemberFound",
-                format!("Member {name} no longer counts as lost."),
-            );
+            let (reason, message) = if member.is_doomed() || member.is_rebuilding() {
+                ("MemberReplacing", format!("The lost volume of member {name} is given up."))
+            } else {
+                ("MemberFound", format!("Member {name} no longer counts as lost."))
+            };
+            pass.annotate_service(member, [(labels::LOST, None)].into(), reason, message);
         }
         return false;
     };

@@ -9,6 +9,7 @@ use super::loss::Consent;
 use super::members::{Member, Racks};
 use super::pass::Pass;
 use crate::scylla::protocol::{Order, Refusal, Task};
+use crate::scylla::view::Phase;
 
 const FIRST_RETRY: Duration = Duration::from_secs(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(600);
@@ -81,7 +82,7 @@ fn reason_to_withdraw<'w>(
     }
     if !order.claimed {
         let is_asked_for = match order.task {
-            Task::Found | Task::Join | Task::Replace => member.is_wanted && !member.is_joined(),
+            Task::Found | Task::Join | Task::Replace => member.may_start(),
             Task::RemoveNode => still_matters(racks, member, order) && consent.covers_host(racks, order),
             _ => still_matters(racks, member, order),
         };
@@ -95,9 +96,14 @@ fn reason_to_withdraw<'w>(
     }
     // A sidecar that is only out of reach may still be at work, unless someone has given up on a member.
     let has_no_pod = member.pod.is_none_or(|pod| !pod.running);
-    if order.task == Task::Found
-        || !(has_no_pod || (consent.is_given_for_any() && pass.view(member).is_err()))
-    {
+    let is_away = has_no_pod
+        || match pass.view(member) {
+            Ok(view) => {
+                !order.starts_scylla() && matches!(view.phase, Phase::DiskLost | Phase::Booting | Phase::Left)
+            }
+            Err(_) => consent.is_given_for_any(),
+        };
+    if order.task == Task::Found || !is_away {
         return None;
     }
     let census = Census::take(pass, racks).without(member);

@@ -27,15 +27,16 @@ pub(super) fn follow_through<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent
                 version: service.object.version.clone(),
                 patch,
             };
-            pass.act_afresh(action, "MemberReplaced", format!("Member {name} has joined on its new volume."));
+            pass.plan.act(action, "MemberReplaced", format!("Member {name} has joined on its new volume."));
         } else if member.is_doomed() {
             release_volume(pass, racks, member);
         } else if !member.is_rebuilding()
-            && !consent.is_given(member)
-            && !has_failed_to_join(pass, racks, member)
+            && (was_spared(racks, member)
+                || !(consent.is_given(member) || has_failed_to_join(pass, racks, member)))
         {
             // An earlier try's target must be remembered, whatever becomes of this one.
-            let kept = rebuild.is_retry.then(|| Rebuild { volume: String::new(), ..rebuild.clone() });
+            let kept =
+                rebuild.is_retry.then(|| Rebuild { volume: String::new(), banned: false, ..rebuild.clone() });
             let message =
                 format!("Member {name} keeps its volume: there is no longer a reason to give it up.");
             pass.annotate_service(
@@ -48,6 +49,13 @@ pub(super) fn follow_through<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent
     }
 }
 
+/// A banned host can't be Ready, so the order that named it never ran.
+fn was_spared(racks: &Racks, member: &Member) -> bool {
+    member.rebuild().is_some_and(|rebuild| rebuild.banned)
+        && member.is_ready()
+        && !orders::change_is_under_way(racks)
+}
+
 /// A deleted claim stays for as long as a Pod uses it.
 fn release_volume<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, member: &Member<'w>) {
     let name = &member.name;
@@ -58,10 +66,20 @@ fn release_volume<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, member: &Member<'w
     }
     let census = Census::take(pass, racks).without(member);
     let is_up = member.hosts().any(|host| census.anyone_sees_up(host));
-    match if is_up { census.check_whole() } else { census.check_quiet() } {
+    // The budget would refuse the eviction, and a step that keeps failing holds up every later one.
+    let unready = racks.started().find(|other| other.name != *name && !other.is_ready());
+    let check = match unready {
+        _ if !is_up => census.check_quiet(),
+        Some(other) => Err(format!("member {} is not Ready", other.name)),
+        None if orders::change_is_under_way(racks) => {
+            Err("another change to the ring is under way".to_owned())
+        }
+        None => census.check_whole(),
+    };
+    match check {
         Ok(()) if is_up && member.is_ready() => {
             let action = Action::Evict { pod: name.clone(), uid: pod.object.uid.clone() };
-            pass.act_afresh(action, "PodEvicted", format!("Evicted Pod {name}, to replace it."));
+            pass.plan.act(action, "PodEvicted", format!("Evicted Pod {name}, to replace it."));
         }
         Ok(()) => teardown::stop_pod(pass, member),
         Err(why) => pass.plan.wait("WaitingForRing", format!("Member {name} is not stopped yet: {why}.")),
@@ -96,9 +114,9 @@ pub(super) fn begin_next<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent: &C
         match check_may_begin(pass, racks, consent, member, has_failed) {
             Ok(host) => {
                 let why = if has_failed { "its join failed" } else { "its replacement was asked for" };
-                let banned = member.rebuild().is_some_and(|rebuild| rebuild.banned);
-                let is_retry =
-                    member.is_rebuilding() || member.rebuild().is_some_and(|rebuild| rebuild.is_retry);
+                let banned =
+                    member.rebuild().is_some_and(|rebuild| rebuild.banned && rebuild.host.as_deref() == host);
+                let is_retry = member.is_retrying();
                 let rebuild = Rebuild {
                     volume: claim.object.uid.clone(),
                     host: host.map(str::to_owned),
@@ -137,11 +155,17 @@ fn check_may_begin<'w>(
     member: &Member<'w>,
     has_failed: bool,
 ) -> Result<Option<&'w str>, String> {
-    if orders::change_is_under_way(racks) {
-        return Err("another change to the ring is under way".to_owned());
+    if racks.members().all(|member| member.record().is_none()) {
+        let claim = member.claim_key().name;
+        return Err(format!(
+            "there is no ring to copy its data from. To start afresh, delete claim {claim} and its Pod"
+        ));
     }
     let census = Census::take(pass, racks).without(member);
     census.check_quiet()?;
+    if orders::change_is_under_way(racks) {
+        return Err("another change to the ring is under way".to_owned());
+    }
     if has_failed {
         return Ok(census.host_of(member));
     }
@@ -160,7 +184,7 @@ fn check_may_begin<'w>(
     {
         return Err(format!("member {} is replaced first", other.name));
     }
-    census.check_can_do_without(target, |other| !is_live && consent.allows_ban(other))?;
+    census.check_can_do_without(target, |other, host| !is_live && consent.allows_ban(other, host))?;
     if is_live {
         census.check_whole()?;
     }

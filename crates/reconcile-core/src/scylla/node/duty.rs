@@ -12,7 +12,9 @@ use crate::scylla::view::{NodeView, Phase};
 pub enum Duty {
     /// Nothing, for now.
     Rest,
-    /// Write this to the Service, if it is unchanged.
+    /// Claim the order by writing this to the Service, if it is unchanged.
+    Claim(AnnotationChanges),
+    /// End the order by writing this to the Service, if it is unchanged.
     Write(AnnotationChanges),
     /// Make the order's calls to ScyllaDB, and give their result to [`conclude`].
     Run(Order),
@@ -37,18 +39,34 @@ pub struct Conclusion {
     pub changes: Option<AnnotationChanges>,
     /// Whether to stop ScyllaDB and end the container afterwards.
     pub restart: bool,
+    /// Whether the order is still this container's to try again. A watch that lags may show it either way.
+    pub keeps_claim: bool,
 }
 
 fn is_leaving_the_ring(view: &NodeView) -> bool {
     view.ring.iter().flatten().any(|host| host.leaving && Some(&host.host_id) == view.host_id.as_ref())
 }
 
+/// A failed decommission leaves the mode at LEAVING, and nothing but a restart resets it.
+fn is_stuck(view: &NodeView) -> bool {
+    view.phase == Phase::Leaving && !is_leaving_the_ring(view)
+}
+
+/// Whether to restart a node whose failed decommission was made by hand, or whose order is gone.
+/// One with a claimed order first asks again, to learn the reason.
+pub fn is_stuck_leaving(view: &NodeView, service: &Object) -> bool {
+    let order = service.service().and_then(|service| service.order.as_ref());
+    is_stuck(view)
+        && view.ring.is_some()
+        && !order.is_some_and(|order| order.claimed && order.task == Task::Decommission)
+}
+
 /// Decides for a node with this view and Service, on the claim `volume`.
-pub fn plan_duty(view: &NodeView, service: &Object, volume: &str) -> Duty {
+/// `has_claimed` is whether this container has sent a [`Duty::Claim`], and kept it since.
+pub fn plan_duty(view: &NodeView, service: &Object, volume: &str, has_claimed: bool) -> Duty {
     let order = service.service().and_then(|service| service.order.as_ref());
     let Some(order) = order.filter(|order| order.volume == volume) else { return Duty::Rest };
-    // A failed decommission leaves the mode at LEAVING. Asking again is how we learn of it.
-    let may_be_stuck = order.claimed && view.phase == Phase::Leaving && !is_leaving_the_ring(view);
+    let may_be_stuck = order.claimed && is_stuck(view);
     let is_able = match order.task {
         Task::Decommission => order.host == view.host_id && (view.phase == Phase::Normal || may_be_stuck),
         Task::RemoveNode | Task::Cleanup => view.phase == Phase::Normal,
@@ -59,7 +77,12 @@ pub fn plan_duty(view: &NodeView, service: &Object, volume: &str) -> Duty {
     match (is_able, order.claimed) {
         (false, _) => Duty::Rest,
         (true, _) if is_removed => Duty::Write(completion(order)),
-        (true, false) => Duty::Write(Order::annotations(Some(&Order { claimed: true, ..order.clone() }))),
+        (true, false) => Duty::Claim(Order::annotations(Some(&Order { claimed: true, ..order.clone() }))),
+        // An earlier container's try is over. The controller may be settling it, or no longer want it.
+        (true, true) if !has_claimed && !view.ring.iter().flatten().any(|host| host.leaving) => {
+            Duty::Write(Order::annotations(None))
+        }
+        (true, true) if !has_claimed => Duty::Rest,
         (true, true) => Duty::Run(order.clone()),
     }
 }
@@ -105,7 +128,7 @@ pub fn conclude(
     match attempt {
         // The controller ends a decommission's order, once the peers confirm it.
         Attempt::Done if is_still_ours && order.task != Task::Decommission => {
-            Conclusion { changes: Some(completion(order)), restart: false }
+            Conclusion { changes: Some(completion(order)), ..Conclusion::default() }
         }
         Attempt::Refused(why)
             if !why.contains("in progress")
@@ -116,9 +139,10 @@ pub fn conclude(
                 changes: is_still_ours.then(|| release(order, why, service, now)),
                 // Nothing but a restart resets the mode.
                 restart: view.phase == Phase::Leaving,
+                keeps_claim: false,
             }
         }
-        _ => Conclusion::default(),
+        _ => Conclusion { keeps_claim: is_still_ours, ..Conclusion::default() },
     }
 }
 
@@ -132,7 +156,11 @@ pub fn conclude_failed_join(service: &Object, volume: &str, now: Timestamp) -> C
             let why =
                 "ScyllaDB exited before it had joined; `kubectl logs --previous -c scylla` has its reason";
             let order = order.filter(|order| matches!(order.task, Task::Join | Task::Replace));
-            Conclusion { changes: order.map(|order| release(order, why, service, now)), restart: true }
+            Conclusion {
+                changes: order.map(|order| release(order, why, service, now)),
+                restart: true,
+                keeps_claim: false,
+            }
         }
     }
 }
