@@ -49,7 +49,7 @@ rules:
   # To tell when a local volume's machine is gone, and to remove the volume once it is released.
   - apiGroups: [""]
     resources: [persistentvolumes]
-    verbs: [get, list, watch, delete]
+    verbs: [get, list, watch, patch, delete]
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list]
