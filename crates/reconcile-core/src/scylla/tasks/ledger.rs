@@ -149,6 +149,10 @@ impl<'a> Pass<'a> {
                 self.plan.wait("WaitingForManager", "Scylla Manager is being brought in line with the spec.")
             }
         }
+        if matches!(attempt.ended, Some((Outcome::Unanswered { .. }, _))) {
+            self.plan
+                .wait("WaitingForManager", "A write that Scylla Manager didn't answer may yet take effect.");
+        }
         self.after.0.insert(wish.subject, attempt);
     }
 

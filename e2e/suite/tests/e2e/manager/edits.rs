@@ -45,7 +45,7 @@ async fn a_task_is_written_once_and_once_more_for_a_real_edit() {
         test.scheduled("db").await?;
         manager.settles_on(0, &[REGISTER, &create("nightly"), &create("weekly")]).await?;
 
-        let slow = manager.intercept(json!({"method": "PUT", "path": TASK, "hold": "reply"})).await?;
+        let slow = manager.intercept(json!({"method": "PUT", "path": TASK, "hold": "write"})).await?;
         repair["smallTableThreshold"] = "2GiB".into();
         declare(&repair).await?;
         test.wait_for_condition("db", "ManagerControllerProgressing", "True").await?;
