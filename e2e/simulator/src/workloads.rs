@@ -183,12 +183,14 @@ impl Model {
         if pod.sidecar.is_some() {
             self.step_sidecar(index, pace);
         } else if self.machines.volumes[volume].machine.is_some_and(|home| home != machine) {
+            self.ring.ticks += u64::from(pod.warning.is_none());
             let name = &self.machines.volumes[volume].name;
             self.pods[index].warning.get_or_insert_with(|| {
                 format!("MountVolume.NewMounter initialization failed for volume \"{name}\" : path \"/mnt/disk\" does not exist")
             });
         } else {
             self.pods[index].sidecar = Some(Sidecar::new(self.machines.volumes[volume].disk()));
+            self.ring.ticks += 1;
         }
         let sidecar = self.pods[index].sidecar.as_ref();
         self.show(index, (sidecar.is_some(), sidecar.is_some_and(|sidecar| sidecar.is_ready(&self.ring))))

@@ -4,10 +4,15 @@ use reconcile_core::scylla::Kind;
 use scylla_api::labels;
 use serde_json::json;
 
-use simulator::{Model, spec};
+use simulator::{Mishaps, Model, spec};
 
 fn orders(model: &Model) -> Vec<&str> {
-    model.log.iter().filter_map(|line| line.strip_prefix("Told member db-dc-")?.split(':').next()).collect()
+    model
+        .log
+        .iter()
+        .filter_map(|line| line.strip_prefix("Told member db-dc-")?.split(':').next())
+        .filter(|order| !order.contains("drop the data"))
+        .collect()
 }
 
 fn delete_cluster(model: &mut Model) {
@@ -26,13 +31,13 @@ fn one_member_founds_and_the_others_join_rack_by_rack() {
 #[test]
 fn a_rack_put_in_front_of_one_that_is_still_starting_joins_it() {
     let mut model = Model::with(spec(&[("b", 1)]));
-    model.nodes.unschedulable.insert("db-dc-b-0".into());
+    model.machines.unschedulable.insert("db-dc-b-0".into());
     model.settle();
     model.edit(spec(&[("a", 1), ("b", 1)]));
     model.assert_says("Progressing", &["WaitingForScheduling", "db-dc-b-0", "0/3 nodes are available."]);
     assert_eq!(model.store.names(Kind::Pod), ["db-dc-b-0"]);
 
-    model.nodes.unschedulable.clear();
+    model.machines.unschedulable.clear();
     model.settle();
     model.assert_one_ring_of(2);
 }
@@ -69,9 +74,11 @@ fn growth_waits_unless_every_member_sees_the_whole_ring_up() {
 fn a_member_counts_only_after_min_ready_seconds() {
     let mut patient = spec(&[("a", 2)]);
     patient["minReadySeconds"] = 3.into();
-    let model = Model::settled(patient);
-    assert_eq!(model.nodes.ring_sizes(), [1]);
+    let mut model = Model::settled(patient);
+    assert_eq!(model.ring.size(), 1);
     model.assert_says("Progressing", &["db-dc-a-0 is not available", "minReadySeconds"]);
+    model.wait(3);
+    assert_eq!(model.ring.size(), 2);
 }
 
 #[test]
@@ -79,10 +86,10 @@ fn members_with_data_return_together_and_need_no_order() {
     let mut model = Model::settled(spec(&[("a", 2), ("b", 1)]));
     delete_cluster(&mut model);
     model.log.clear();
-    model.nodes.unschedulable.insert("db-dc-a-0".into());
+    model.machines.unschedulable.insert("db-dc-a-0".into());
     model.edit(spec(&[("a", 2), ("b", 1)]));
     assert_eq!(model.condition("Available"), "False MembersNotReady: 2 of 3 members are available.");
-    model.nodes.unschedulable.clear();
+    model.machines.unschedulable.clear();
     model.settle();
     model.assert_one_ring_of(3);
     assert_eq!(orders(&model), [""; 0]);
@@ -93,7 +100,7 @@ fn an_empty_first_member_never_founds_beside_old_volumes() {
     for (has_record, has_labels) in [(true, true), (false, true), (false, false)] {
         let mut model = Model::settled(spec(&[("a", 2)]));
         delete_cluster(&mut model);
-        model.store.remove(Kind::PersistentVolumeClaim, "data-db-dc-a-0");
+        model.remove_claim("db-dc-a-0");
         model.store.modify(&Kind::PersistentVolumeClaim.named("data-db-dc-a-1"), |claim| {
             for (part, keep) in [("annotations", has_record), ("labels", has_labels)] {
                 if !keep {
@@ -101,13 +108,13 @@ fn an_empty_first_member_never_founds_beside_old_volumes() {
                 }
             }
         });
-        model.nodes.unschedulable.insert("db-dc-a-1".into());
+        model.machines.unschedulable.insert("db-dc-a-1".into());
         model.edit(spec(&[("a", 2)]));
         model.assert_says("Progressing", &["WaitingForRing", "db-dc-a-0 can't", "db-dc-a-1"]);
-        model.nodes.unschedulable.clear();
+        model.machines.unschedulable.clear();
         model.settle();
         model.assert_says("Progressing", &["db-dc-a-0 can't join yet", "no member has that host's volume"]);
-        assert_eq!(model.nodes.ring_sizes(), [2]);
+        assert_eq!(model.ring.size(), 2);
     }
 }
 
@@ -140,7 +147,7 @@ fn a_member_that_had_begun_to_join_never_founds() {
 #[test]
 fn a_leftover_claim_of_the_wrong_class_is_named() {
     let mut model = Model::with(spec(&[("a", 1)]));
-    model.nodes.unschedulable.insert("db-dc-a-0".into());
+    model.machines.unschedulable.insert("db-dc-a-0".into());
     model.settle();
     delete_cluster(&mut model);
     let mut corrected = spec(&[("a", 1)]);
@@ -156,43 +163,37 @@ fn volumes_outside_the_spec_block_a_new_ring() {
     model.edit(spec(&[("new", 1)]));
     model.assert_says("Progressing", &["can't found a new ring", "data-db-dc-old-0"]);
     model.assert_says("Degraded", &["UnusedVolume", "data-db-dc-old-0"]);
-    assert_eq!(model.nodes.ring_sizes(), [1]);
+    assert_eq!(model.ring.size(), 1);
 }
 
 #[test]
 fn a_new_claim_does_not_inherit_its_predecessors_host() {
     let mut model = Model::settled(spec(&[("a", 1)]));
-    model.store.remove(Kind::PersistentVolumeClaim, "data-db-dc-a-0");
-    model.store.remove(Kind::Pod, "db-dc-a-0");
+    model.remove_claim("db-dc-a-0");
     model.settle();
-    model.assert_says("Degraded", &["DiskLost"]);
+    model.assert_says("Degraded", &["MemberLost", "its volume is empty"]);
     let claim = model.store.get(Kind::PersistentVolumeClaim, "data-db-dc-a-0").unwrap();
     assert!(claim["metadata"]["annotations"][labels::HOST_ID].is_null());
-    assert_eq!(model.nodes.ring_sizes(), [1]);
+    assert_eq!(model.ring.size(), 1);
 }
 
 #[test]
 fn a_lagging_cache_of_a_deleted_cluster_touches_nothing_of_its_successor() {
     let mut model = Model::settled(spec(&[("a", 1)]));
-    let old_cluster = model.store.cluster.clone();
+    let old_cluster = model.cache().cluster;
     delete_cluster(&mut model);
-    let all_gone = model.store.clone();
+    let all_gone = model.cache();
     model.edit(spec(&[("a", 2)]));
     let before = model.store.version;
-    for mut cache in [model.store.clone(), all_gone] {
+    for mut cache in [model.cache(), all_gone] {
         cache.cluster = old_cluster.clone();
-        model.reconcile(&cache, usize::MAX);
+        model.reconcile(Some(cache), Mishaps { skips_status: true, ..Mishaps::default() });
     }
     assert_eq!(model.store.version, before);
 }
 
 #[test]
 fn what_is_not_built_yet_is_said_and_harms_nothing() {
-    let mut model = Model::settled(spec(&[("a", 2)]));
-    model.edit(spec(&[("a", 1)]));
-    model.assert_says("Degraded", &["NotImplemented", "Set members back to 2"]);
-    assert_eq!(model.store.names(Kind::Pod).len(), 2);
-
     let mut tuned = spec(&[("a", 1)]);
     tuned["sysctls"] = json!(["fs.aio-max-nr=1"]);
     let model = Model::settled(tuned);

@@ -2,7 +2,10 @@
 #![allow(clippy::unwrap_used, reason = "the model's helpers are test code too")]
 
 mod creating;
+mod leaving;
 mod objects;
+mod replacing;
 mod schedules;
 mod task_schedules;
 mod tasks;
+mod volumes;

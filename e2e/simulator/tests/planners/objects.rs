@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use reconcile_core::scylla::Kind;
 use serde_json::{Value, json};
 
-use simulator::{Model, spec};
+use simulator::{Mishaps, Model, spec};
 
 fn template(model: &Model) -> Value {
     model.store.get(Kind::StatefulSet, "db-dc-a").unwrap()["spec"]["template"].clone()
@@ -178,7 +178,7 @@ fn what_belongs_to_others_is_left_alone() {
     ] {
         let mut model = Model::with(spec(&[("a", 1)]));
         model.store.create(key, json!({"metadata": metadata}));
-        model.reconcile(&model.store.clone(), usize::MAX);
+        model.reconcile(None, Mishaps::default());
         model.assert_says("Degraded", &[reason]);
         assert_eq!(model.store.objects.len(), 1);
     }

@@ -1,82 +1,62 @@
-//! Seeded interleavings of edits, crashes and stale reads while a cluster is created and grows.
+//! Seeded schedules: a few of those that `make soak` runs, and some in which the cluster is made again.
 
 use fastrand::Rng;
 use reconcile_core::scylla::Kind;
+use simulator::schedule::Starts;
+use simulator::{Mishaps, Model, spec};
 
-use simulator::{Model, Store, spec};
-
-/// Each kind lags by its own amount.
-fn lagging_cache(history: &[Store], rng: &mut Rng) -> Store {
-    let mut some_time_ago =
-        || &history[history.len() - 1 - if rng.bool() { 0 } else { rng.usize(..history.len().min(30)) }];
-    let mut cache = Store { cluster: some_time_ago().cluster.clone(), ..Store::default() };
-    for &kind in Kind::ALL {
-        let objects = some_time_ago().objects.iter().filter(|(key, _)| key.kind == kind);
-        cache.objects.extend(objects.map(|(key, object)| (key.clone(), object.clone())));
+#[test]
+fn schedules_keep_every_promise_and_reach_each_kind_of_change() {
+    let starts = Starts::default();
+    let mut reached = std::collections::BTreeSet::new();
+    for seed in 0..100 {
+        let run = starts.run(seed);
+        assert_eq!(run.failure, None, "`make soak SEED={seed}` replays this:\n{}", run.trace.join("\n"));
+        reached.extend(run.reached);
     }
-    cache
-}
-
-fn run(seed: u64) -> Model {
-    let mut rng = Rng::with_seed(seed);
-    let mut racks = vec![("a", 0), ("b", 1), ("c", rng.i32(0..2))];
-    let mut model = Model::with(spec(&racks));
-    let (mut history, mut lost_a_volume) = (Vec::new(), false);
-    for _ in 0..150 {
-        history.push(model.store.clone());
-        let pod = rng.choice(model.store.names(Kind::Pod)).unwrap_or_default();
-        let claim = format!("data-{pod}");
-        match rng.u8(..100) {
-            0..30 => {
-                _ = model.reconcile(
-                    &lagging_cache(&history, &mut rng),
-                    if rng.u8(..4) == 0 { rng.usize(..4) } else { usize::MAX },
-                )
-            }
-            30..45 => model.store.run_controllers(),
-            45..92 => _ = model.nodes.step(&mut model.store, &pod),
-            92..94 => model.store.remove(Kind::Pod, &pod),
-            94..98 => {
-                rng.shuffle(&mut racks);
-                racks[0].1 = 2.min(racks[0].1 + 1);
-                model.store.set_spec(spec(&racks));
-            }
-            98 => {
-                model.store.cluster = None;
-                model.store.set_spec(spec(&racks));
-            }
-            _ if model.nodes.a_member_survives(&model.store, &claim) => {
-                model.store.remove(Kind::Pod, &pod);
-                model.store.remove(Kind::PersistentVolumeClaim, &claim);
-                lost_a_volume = true;
-            }
-            _ => {}
-        }
-        let trace = || format!("seed {seed}:\n{}", model.log.join("\n"));
-        assert!(model.nodes.ring_sizes().len() <= 1, "a second ring, {}", trace());
-        assert!(model.nodes.joining(&model.store) <= 1, "two joins at once, {}", trace());
+    for change in ["join", "cleanup", "decommission", "replace", "removenode"] {
+        assert!(reached.contains(format!("{change}: finished").as_str()), "no {change}");
     }
-
-    model.settle();
-    if model.is_rolled_out() {
-        model.assert_one_ring_of(racks.iter().map(|(_, members)| *members as usize).sum());
-    } else {
-        let said = model.condition("Progressing") + &model.condition("Degraded");
-        assert!(
-            lost_a_volume && said.contains("removenode"),
-            "seed {seed} is stuck: {said}\n{}",
-            model.log.join("\n")
-        );
-    }
-    let before = model.writes;
-    model.settle();
-    assert_eq!(model.writes, before, "seed {seed} is not quiet");
-    model
 }
 
 #[test]
-fn every_schedule_ends_in_one_ring_or_an_explanation() {
-    let count = std::env::var("SCHEDULES").map_or(30, |count| count.parse().unwrap());
-    let rolled_out = (0..count).filter(|seed| run(*seed).is_rolled_out()).count();
-    assert!(rolled_out as u64 > count / 2, "only {rolled_out} schedules converged");
+fn a_seed_replays_exactly() {
+    let (first, second) = (Starts::default(), Starts::default());
+    first.run(1);
+    assert_eq!(first.run(2).trace, second.run(2).trace);
+}
+
+#[test]
+fn a_cluster_that_is_deleted_and_applied_again_as_it_grows_keeps_one_ring() {
+    for seed in 0..12 {
+        let mut rng = Rng::with_seed(seed);
+        let mut racks = vec![("a", 0), ("b", 1), ("c", rng.i32(0..2))];
+        let (mut model, mut history) = (Model::with(spec(&racks)), Vec::new());
+        for _ in 0..80 {
+            history.push(model.cache());
+            match rng.u8(..50) {
+                0..16 => {
+                    let stale = rng.choice(&history).filter(|_| rng.bool()).cloned();
+                    model.reconcile(
+                        stale,
+                        Mishaps { ends_after: Some(rng.usize(1..12)), ..Mishaps::default() },
+                    );
+                }
+                16..46 => model.step_world(),
+                46 => model.delete_pod(&rng.choice(model.store.names(Kind::Pod)).unwrap_or_default()),
+                47 => {
+                    model.store.cluster = None;
+                    model.store.set_spec(spec(&racks));
+                }
+                _ => {
+                    rng.shuffle(&mut racks);
+                    racks[0].1 = 2.min(racks[0].1 + 1);
+                    model.store.set_spec(spec(&racks));
+                }
+            }
+        }
+        model.settle();
+        model.wait(700);
+        model.assert_one_ring_of(racks.iter().map(|(_, members)| *members as usize).sum());
+    }
 }

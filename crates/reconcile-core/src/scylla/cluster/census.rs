@@ -20,7 +20,14 @@ impl<'r, 'w> Census<'r, 'w> {
     pub fn take(pass: &mut Pass<'w>, racks: &'r Racks<'w>) -> Self {
         let mut census = Self { racks, witnesses: Vec::new(), silent: Vec::new() };
         for member in racks.members().filter(|member| member.is_joined()) {
-            match pass.view(member).map(|view| view.ring.as_deref().filter(|_| view.phase == Phase::Normal)) {
+            // A ring that lacks the witness itself is an empty or a foreign answer.
+            let is_own = |ring: &&[RingHost]| {
+                member.record().is_some_and(|own| ring.iter().any(|host| host.host_id == own.host_id))
+            };
+            match pass
+                .view(member)
+                .map(|view| view.ring.as_deref().filter(|ring| view.phase == Phase::Normal && is_own(ring)))
+            {
                 Ok(Some(ring)) => census.witnesses.push((member, ring)),
                 Ok(None) => census.silent.push((member, "is not in a normal state".to_owned())),
                 Err(why) => census.silent.push((member, format!("gives no view of the ring: {why}"))),
