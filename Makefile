@@ -15,7 +15,7 @@ test: ## Run the tests that need only Rust
 	cargo test --locked --workspace
 
 soak: ## Run the simulator; SCHEDULES=n and THREADS=n size the run, SEED=n replays one
-	cargo run --locked --profile soak -p simulator --bin soak
+	GLIBC_TUNABLES=glibc.malloc.tcache_count=4096 cargo run --locked --profile soak -p simulator --bin soak
 
 lint: ## Check the code, the scripts, the charts and the generated files
 	@hack/lint

@@ -3,6 +3,7 @@
 use reconcile_core::scylla::Kind;
 use scylla_api::labels;
 
+use crate::workloads::Keys;
 use crate::{Mishaps, Model};
 
 /// Longer than any grace period or back-off.
@@ -75,6 +76,10 @@ impl Model {
             .collect()
     }
 
+    fn is_claim_deleted(&self, member: &str) -> bool {
+        self.store.objects.get(&Keys::of(member).claim).is_some_and(|claim| claim.is_deleting)
+    }
+
     fn obstacle(&self) -> Option<Obstacle> {
         let ring = &self.ring;
         let has_left_by_hand = |member: &String| {
@@ -102,7 +107,14 @@ impl Model {
             && self.machines.all.iter().any(|machine| machine.is_destroyed)
         {
             Some(Obstacle::FounderLost)
-        } else if !ring.has_majority_without(None) {
+        } else if !ring.has_majority_without(None)
+            || ring.members().any(|(index, host)| {
+                host.is_given_up
+                    && host.is_up
+                    && !ring.has_majority_without(Some(index))
+                    && self.is_claim_deleted(&host.member)
+            })
+        {
             Some(Obstacle::NoMajority)
         } else if ring.members().any(|(index, host)| !host.is_up && !self.has_consent_to_lose(index))
             || wanted.iter().any(|member| {

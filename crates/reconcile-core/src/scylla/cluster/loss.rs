@@ -53,7 +53,7 @@ pub(super) fn assess(pass: &mut Pass, racks: &Racks) -> Consent {
             || (rebuild.is_some_and(|rebuild| rebuild.banned) && !member.is_rebuilding());
         let is_automatic = racks.replaces_lost_members
             || service.replace_requested
-            || rebuild.is_some_and(|r| r.host.is_some());
+            || (member.is_retrying() && rebuild.is_some_and(|r| r.host.is_some()));
         if is_asked || is_lost_past_grace(pass, racks, member, is_automatic) {
             given.insert(member.name.clone());
         }

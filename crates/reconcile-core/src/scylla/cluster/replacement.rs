@@ -67,17 +67,20 @@ fn release_volume<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, member: &Member<'w
     let census = Census::take(pass, racks).without(member);
     let is_up = member.hosts().any(|host| census.anyone_sees_up(host));
     // The budget would refuse the eviction, and a step that keeps failing holds up every later one.
-    let unready = racks.started().find(|other| other.name != *name && !other.is_ready());
+    let unready =
+        racks.started().find(|other| other.name != *name && !other.is_ready() && !other.is_retiring());
     let check = match unready {
         _ if !is_up => census.check_quiet(),
         Some(other) => Err(format!("member {} is not Ready", other.name)),
         None if orders::change_is_under_way(racks) => {
             Err("another change to the ring is under way".to_owned())
         }
-        None => census.check_whole(),
+        None => census.check_whole().and_then(|()| census.check_majority()),
     };
+    // The budget counts a retired Pod as a member that is down, and that Pod may be waiting for this one.
+    let is_budget_true = !racks.started().any(Member::is_retiring);
     match check {
-        Ok(()) if is_up && member.is_ready() => {
+        Ok(()) if is_up && member.is_ready() && is_budget_true => {
             let action = Action::Evict { pod: name.clone(), uid: pod.object.uid.clone() };
             pass.plan.act(action, "PodEvicted", format!("Evicted Pod {name}, to replace it."));
         }
