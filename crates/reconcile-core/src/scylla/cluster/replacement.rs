@@ -20,7 +20,7 @@ pub(super) fn follow_through<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent
         let (name, Some(service), Some(rebuild)) = (&member.name, member.service, member.rebuild()) else {
             continue;
         };
-        if member.is_rebuilding() && member.is_joined() {
+        if member.is_rebuilding() && !member.is_newcomer() {
             let patch = json!({"metadata": {"labels": {labels::REPLACE: null}, "annotations": {labels::REBUILD: null}}});
             let action = Action::Patch {
                 key: Kind::Service.named(name),

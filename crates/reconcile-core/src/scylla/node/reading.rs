@@ -87,7 +87,7 @@ pub fn record_changes(view: &NodeView, service: &Object, volume: &str) -> Option
         _ => return None,
     };
     let record = HostRecord { host_id: view.host_id.clone()?, standing, volume: Some(volume.to_owned()) };
-    let is_carried_out = standing == Standing::Joined
+    let is_carried_out = standing != Standing::Joining
         && service.order.as_ref().is_some_and(|order| order.claimed && order.starts_scylla());
     let mut changes = record.annotations();
     if is_carried_out {
