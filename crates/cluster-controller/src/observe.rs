@@ -84,6 +84,12 @@ impl Controller {
                     .map(Volume::read);
                 Box::new(|world| world.learn_volume(name, volume))
             }
+            Question::AllVolumes => {
+                let (resource, all) = (Resource::new("v1", "PersistentVolume"), Selector::default());
+                let volumes =
+                    self.api.list(&resource, "", &all, Volume::read).await.context("Can't list volumes")?;
+                Box::new(|world| world.learn_all_volumes(volumes))
+            }
             Question::Node(query) => {
                 let selector = match &query.label {
                     Some(label) => Selector::labels(format!("{label}={}", query.value)),

@@ -176,6 +176,10 @@ impl Model {
                 let found = self.machines.volumes.iter().find(|volume| volume.name == name);
                 world.learn_volume(name, found.and_then(|volume| volume.object.as_deref().cloned()));
             }
+            Question::AllVolumes => {
+                let all = self.machines.volumes.iter().filter_map(|volume| volume.object.as_deref().cloned());
+                world.learn_all_volumes(all.collect());
+            }
             Question::Node(query) => world.learn_node(query.clone(), self.machines.node(&query.value)),
             Question::Warning { uid } => {
                 let number = uid.strip_prefix("uid-").and_then(|number| number.parse().ok());

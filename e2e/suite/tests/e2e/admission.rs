@@ -44,8 +44,18 @@ async fn the_crd_installs_by_client_side_apply() {
                 stored["spec"]["agentVersion"] == "latest" && stored["spec"]["repairs"][0]["numRetries"] == 3
             );
             let table = test.kubectl(&["get", &crd.name]).await?;
-            let columns =
-                ["NAME", "READY", "MEMBERS", "RACKS", "AVAILABLE", "PROGRESSING", "DEGRADED", "AGE"];
+            let columns = [
+                "NAME",
+                "READY",
+                "MEMBERS",
+                "RACKS",
+                "AVAILABLE",
+                "PROGRESSING",
+                "DEGRADED",
+                "LAST",
+                "BACKUP",
+                "AGE",
+            ];
             ensure!(table.split_whitespace().take(columns.len()).eq(columns), "{table}");
             Ok(())
         })

@@ -1,6 +1,5 @@
 //! Released local volumes whose machine is gone. No provisioner is left to reclaim them.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use scylla_api::names;
@@ -8,27 +7,33 @@ use scylla_api::names;
 use super::Action;
 use super::members::Racks;
 use super::pass::Pass;
+use crate::scylla::Kind;
+use crate::scylla::observed::Volume;
 
-/// Gives the StatefulSets with a volume that may yet need deleting. Only they tell that it was ours.
-pub(super) fn sweep<'w>(pass: &mut Pass<'w>, racks: &Racks) -> BTreeSet<&'w str> {
-    let (world, mut unfinished) = (pass.world, BTreeSet::new());
+/// The StatefulSet whose member had this claim, if it is in the cluster's namespace.
+fn set_of<'a>(pass: &Pass, (namespace, claim): (&str, &'a str)) -> Option<&'a str> {
+    let (set, ordinal) = names::member_of_claim(claim)?.rsplit_once('-')?;
+    (namespace == pass.world.cluster.namespace && ordinal.parse::<u32>().is_ok()).then_some(set)
+}
+
+/// Whether a local volume of this StatefulSet has outlived its claim. Only the StatefulSet tells that
+/// it was ours, and the cache may not show it as Released yet.
+pub(super) fn any_is_left(pass: &mut Pass, set: &str) -> bool {
+    let claims =
+        pass.all_volumes().iter().filter(|volume| volume.home.is_some()).filter_map(Volume::disposable_for);
+    let is_gone = |name: &str| !pass.world.objects.contains_key(&Kind::PersistentVolumeClaim.named(name));
+    claims.into_iter().any(|claim| set_of(pass, claim) == Some(set) && is_gone(claim.1))
+}
+
+pub(super) fn sweep(pass: &mut Pass, racks: &Racks) {
+    let world = pass.world;
     for volume in &world.released_volumes {
-        let (Some((namespace, claim)), Some(home)) = (volume.abandoned_by(), &volume.home) else { continue };
-        let Some((set, ordinal)) = names::member_of_claim(claim).and_then(|member| member.rsplit_once('-'))
-        else {
-            continue;
-        };
-        let is_ours = *namespace == world.cluster.namespace
-            && ordinal.parse::<u32>().is_ok()
-            && racks.all.iter().any(|rack| rack.set_name == set && rack.set.is_some());
-        if !is_ours {
+        let (Some(claim), Some(home)) = (volume.abandoned_by(), &volume.home) else { continue };
+        let (set, claim) = (set_of(pass, claim), claim.1);
+        if !racks.all.iter().any(|rack| Some(rack.set_name.as_str()) == set && rack.set.is_some()) {
             continue;
         }
-        let node = pass.node(home);
-        if node.is_none_or(|node| !node.is_ready || node.created > volume.created) {
-            unfinished.insert(set);
-        }
-        let why = match node {
+        let why = match pass.node(home) {
             None => "is gone",
             Some(node) if node.created <= volume.created => continue,
             // The same disk may have come back, so its provisioner gets time to reclaim it.
@@ -65,5 +70,4 @@ pub(super) fn sweep<'w>(pass: &mut Pass<'w>, racks: &Racks) -> BTreeSet<&'w str>
         };
         pass.plan.act(action, "DeadVolumeDeleted", message);
     }
-    unfinished
 }

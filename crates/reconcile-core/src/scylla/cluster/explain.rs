@@ -137,6 +137,9 @@ fn has_left_unasked<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, member: &Member<
     let is_unasked = member.is_wanted && member.order().is_none() && member.rebuild().is_none();
     is_unasked
         && (member.standing() == Some(Standing::Left)
+            || (member.is_newcomer()
+                && pass.view(member).is_ok_and(|view| view.disk == Disk::Data)
+                && Census::take(pass, racks).check_volume_is_out(member).is_ok())
             || (member.is_joined()
                 && member.record().is_some_and(|record| {
                     let census = Census::take(pass, racks).without(member);

@@ -76,8 +76,8 @@ fn plan_valid<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>) {
     topology::advance(pass, &racks);
     if pass.plan.steps.is_empty() {
         growth::renew_unstarted_pods(pass, &racks);
-        let unswept = dead_volumes::sweep(pass, &racks);
-        teardown::racks(pass, &racks, &unswept);
+        dead_volumes::sweep(pass, &racks);
+        teardown::racks(pass, &racks);
     }
     explain::members(pass, &racks);
     explain::volumes(pass, &racks);

@@ -8,8 +8,9 @@ use super::census::Census;
 use super::loss::Consent;
 use super::members::{Member, Racks};
 use super::pass::Pass;
+use crate::scylla::observed::NodeQuery;
 use crate::scylla::protocol::{Order, Refusal, Task};
-use crate::scylla::view::Phase;
+use crate::scylla::view::{Disk, Phase};
 
 const FIRST_RETRY: Duration = Duration::from_secs(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(600);
@@ -77,7 +78,9 @@ fn reason_to_withdraw<'w>(
     member: &Member<'w>,
     order: &Order,
 ) -> Option<&'static str> {
-    if pass.look_up(&member.claim_key()).is_none_or(|claim| claim.uid != order.volume) {
+    // A decommission goes on without its volume, and its order is what tells that it was asked for.
+    let is_leaving = order.claimed && order.task == Task::Decommission;
+    if !is_leaving && pass.look_up(&member.claim_key()).is_none_or(|claim| claim.uid != order.volume) {
         return Some("the volume that it was meant for is gone");
     }
     if !order.claimed {
@@ -98,15 +101,23 @@ fn reason_to_withdraw<'w>(
     let has_no_pod = member.pod.is_none_or(|pod| !pod.running);
     let is_away = has_no_pod
         || match pass.view(member) {
-            Ok(view) => {
-                !order.starts_scylla() && matches!(view.phase, Phase::DiskLost | Phase::Booting | Phase::Left)
-            }
-            Err(_) => consent.is_given_for_any(),
+            Ok(view) if order.starts_scylla() => view.disk == Disk::Data && view.phase == Phase::Booting,
+            Ok(view) => matches!(view.phase, Phase::DiskLost | Phase::Booting | Phase::Left),
+            // No peer sees a join before it reaches the ring, so only a dead Node proves that there is none.
+            Err(_) => consent.is_given_for_any() && (!order.starts_scylla() || is_on_dead_node(pass, member)),
         };
     if order.task == Task::Found || !is_away {
         return None;
     }
     let census = Census::take(pass, racks).without(member);
+    if is_leaving && census.host_of(member).is_none() {
+        return None;
+    }
     let is_down = !member.record().is_some_and(|record| census.anyone_sees_up(&record.host_id));
     (is_down && census.check_quiet().is_ok()).then_some("it is down, and its peers see nothing under way")
+}
+
+fn is_on_dead_node(pass: &mut Pass, member: &Member) -> bool {
+    let node = member.pod.and_then(|pod| pod.node.as_ref());
+    node.is_none_or(|node| pass.node(&NodeQuery::named(node)).is_none_or(|node| !node.is_ready))
 }

@@ -89,6 +89,13 @@ impl<'w> Pass<'w> {
         answer?.as_ref()
     }
 
+    pub fn all_volumes(&mut self) -> &'w [Volume] {
+        if self.world.all_volumes.is_none() {
+            self.questions.insert(Question::AllVolumes);
+        }
+        self.world.all_volumes.as_deref().unwrap_or_default()
+    }
+
     pub fn node(&mut self, query: &NodeQuery) -> Option<&'w Node> {
         let answer = self.world.nodes.get(query);
         if answer.is_none() {

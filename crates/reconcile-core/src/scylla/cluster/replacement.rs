@@ -71,7 +71,7 @@ fn release_volume<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, member: &Member<'w
         racks.started().find(|other| other.name != *name && !other.is_ready() && !other.is_retiring());
     let check = match unready {
         _ if !is_up => census.check_quiet(),
-        Some(other) => Err(format!("member {} is not Ready", other.name)),
+        Some(other) => census.check_majority().and(Err(format!("member {} is not Ready", other.name))),
         None if orders::change_is_under_way(racks) => {
             Err("another change to the ring is under way".to_owned())
         }

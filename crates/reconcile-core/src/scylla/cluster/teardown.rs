@@ -3,8 +3,6 @@
 //! A member's Pod goes first, then its claim, and last its Service, which holds the order to retire.
 //! So a crash at any point leaves the order behind, and no successor ever gets the old volume.
 
-use std::collections::BTreeSet;
-
 use scylla_api::names;
 
 use super::Action;
@@ -84,7 +82,7 @@ pub(super) fn stop_pod(pass: &mut Pass, member: &Member) {
 }
 
 /// The StatefulSet goes last, since it is how a rack that has left the spec is found.
-pub(super) fn racks(pass: &mut Pass, racks: &Racks, unswept: &BTreeSet<&str>) {
+pub(super) fn racks(pass: &mut Pass, racks: &Racks) {
     let world = pass.world;
     for (rack, set) in
         racks.all.iter().filter_map(|rack| Some((rack, rack.set.filter(|_| rack.spec.is_none())?)))
@@ -93,9 +91,9 @@ pub(super) fn racks(pass: &mut Pass, racks: &Racks, unswept: &BTreeSet<&str>) {
         if !rack.members.is_empty() || set.object.deleting {
             continue;
         }
-        if unswept.contains(rack.set_name.as_str()) {
+        if super::dead_volumes::any_is_left(pass, &rack.set_name) {
             let message = format!(
-                "Rack {} has a released volume, which waits for its Node to return or be deleted.",
+                "Rack {} has a released volume, which waits to be reclaimed, or for its Node to be deleted.",
                 rack.name
             );
             pass.plan.wait("RackRemoving", message);

@@ -29,6 +29,8 @@ pub enum Question {
     },
     /// Read a PersistentVolume by name. Answer with [`World::learn_volume`].
     Volume(String),
+    /// List the PersistentVolumes past the cache. Answer with [`World::learn_all_volumes`].
+    AllVolumes,
     /// Find a Node. Answer with [`World::learn_node`].
     Node(NodeQuery),
     /// Find the latest warning event about an object. Answer with [`World::learn_warning`].
@@ -53,6 +55,7 @@ pub struct World {
     pub(super) views: BTreeMap<String, Result<NodeView, String>>,
     pub(super) volumes: BTreeMap<String, Option<Volume>>,
     pub(super) nodes: BTreeMap<NodeQuery, Option<Node>>,
+    pub(super) all_volumes: Option<Vec<Volume>>,
     pub(super) released_volumes: Vec<Arc<Volume>>,
     pub(super) warnings: BTreeMap<String, Option<String>>,
 }
@@ -80,6 +83,7 @@ impl World {
             views: BTreeMap::new(),
             volumes: BTreeMap::new(),
             nodes: BTreeMap::new(),
+            all_volumes: None,
             released_volumes: Vec::new(),
             warnings: BTreeMap::new(),
         }
@@ -100,6 +104,7 @@ impl World {
         self.views.clear();
         self.volumes.clear();
         self.nodes.clear();
+        self.all_volumes = None;
     }
 
     /// Answers [`Question::Object`].
@@ -121,6 +126,11 @@ impl World {
     /// Answers [`Question::Volume`].
     pub fn learn_volume(&mut self, name: String, volume: Option<Volume>) {
         self.volumes.insert(name, volume);
+    }
+
+    /// Answers [`Question::AllVolumes`].
+    pub fn learn_all_volumes(&mut self, volumes: Vec<Volume>) {
+        self.all_volumes = Some(volumes);
     }
 
     /// Answers [`Question::Node`].

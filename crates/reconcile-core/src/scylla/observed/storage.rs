@@ -53,7 +53,8 @@ pub struct Volume {
     pub(crate) home: Option<NodeQuery>,
     /// Present if it is deleted and waits for its provisioner: the finalizers beside that one's.
     pub(crate) other_finalizers: Option<Vec<String>>,
-    abandoned_by: Option<(String, String)>,
+    is_released: bool,
+    disposable_for: Option<(String, String)>,
 }
 
 impl Volume {
@@ -65,7 +66,7 @@ impl Volume {
             && finalizers.iter().any(|name| name == PROVISIONER_FINALIZER);
         let other_finalizers = awaits_provisioner
             .then(|| finalizers.into_iter().filter(|name| name != PROVISIONER_FINALIZER).collect());
-        let is_abandoned = status["phase"] == "Released"
+        let is_disposable = (status["phase"] == "Released" || status["phase"] == "Bound")
             && spec["persistentVolumeReclaimPolicy"] == "Delete"
             && (metadata["deletionTimestamp"].is_null() || other_finalizers.is_some());
         Self {
@@ -76,14 +77,20 @@ impl Volume {
             released: time(&status["lastPhaseTransitionTime"]),
             home: home(items(&spec["nodeAffinity"]["required"]["nodeSelectorTerms"])),
             other_finalizers,
-            abandoned_by: is_abandoned
+            is_released: status["phase"] == "Released",
+            disposable_for: is_disposable
                 .then(|| (text(&spec["claimRef"]["namespace"]), text(&spec["claimRef"]["name"]))),
         }
     }
 
     /// The namespace and name of its last claim, if it is Released and meant to be deleted.
     pub fn abandoned_by(&self) -> Option<(&str, &str)> {
-        self.abandoned_by.as_ref().map(|(namespace, name)| (namespace.as_str(), name.as_str()))
+        self.disposable_for().filter(|_| self.is_released)
+    }
+
+    /// The namespace and name of its claim, present or past, if it is meant to go with that.
+    pub(crate) fn disposable_for(&self) -> Option<(&str, &str)> {
+        self.disposable_for.as_ref().map(|(namespace, name)| (namespace.as_str(), name.as_str()))
     }
 }
 
