@@ -102,7 +102,9 @@ fn reason_to_withdraw<'w>(
     let is_away = has_no_pod
         || match pass.view(member) {
             Ok(view) if order.starts_scylla() => view.disk == Disk::Data && view.phase == Phase::Booting,
-            Ok(view) => matches!(view.phase, Phase::DiskLost | Phase::Booting | Phase::Left),
+            Ok(view) => {
+                matches!(view.phase, Phase::DiskLost | Phase::AwaitingOrder | Phase::Booting | Phase::Left)
+            }
             // No peer sees a join before it reaches the ring, so only a dead Node proves that there is none.
             Err(_) => consent.is_given_for_any() && (!order.starts_scylla() || is_on_dead_node(pass, member)),
         };
