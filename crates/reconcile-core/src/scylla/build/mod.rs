@@ -6,7 +6,7 @@ mod pod;
 mod service;
 mod stateful_set;
 
-use scylla_api::v1::{Meta, Rack, ScyllaClusterSpec};
+use scylla_api::v1::{Rack, ScyllaClusterSpec};
 use scylla_api::{Flag, labels, names};
 use serde_json::{Value, json};
 
@@ -50,25 +50,20 @@ impl<'a> Blueprint<'a> {
 
     /// Completes `body` as an object that the cluster controls, with the cluster's own metadata.
     fn object(&self, kind: Kind, name: String, own_labels: Strings, body: Value) -> Manifest {
-        self.object_with(kind, name, own_labels, Strings::new(), &[], body)
+        self.object_with(kind, name, own_labels, Strings::new(), body)
     }
 
-    /// The operator's keys win over `overlays`, which win over what the cluster passes down.
+    /// The operator's keys win over what the cluster passes down.
     fn object_with(
         &self,
         kind: Kind,
         name: String,
         own_labels: Strings,
         own_annotations: Strings,
-        overlays: &[&Meta],
         mut body: Value,
     ) -> Manifest {
         let mut all_labels = self.cluster.inherited_labels.clone();
         let mut all_annotations = self.cluster.inherited_annotations.clone();
-        for overlay in overlays {
-            all_labels.extend(overlay.labels.clone());
-            all_annotations.extend(overlay.annotations.clone());
-        }
         all_labels.extend(own_labels);
         all_annotations.extend(own_annotations);
         body["apiVersion"] = kind.api_version().into();

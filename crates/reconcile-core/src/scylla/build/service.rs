@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 
 use super::pod::MEMBER_POD;
 use super::{Blueprint, with};
-use crate::scylla::observed::Strings;
 use crate::scylla::{Kind, Manifest};
 
 const PORTS: [(&str, u16); 12] = [
@@ -44,7 +43,7 @@ impl Blueprint<'_> {
             "ports": ports(),
         });
         let labels = with(self.rack_labels(rack), [(labels::SERVICE_TYPE, "member")]);
-        self.object_with(Kind::Service, member.to_owned(), labels, Strings::new(), &[], json!({"spec": spec}))
+        self.object(Kind::Service, member.to_owned(), labels, json!({"spec": spec}))
     }
 
     pub fn disruption_budget(&self) -> Manifest {

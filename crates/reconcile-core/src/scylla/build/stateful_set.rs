@@ -43,7 +43,7 @@ impl Blueprint<'_> {
         });
         let annotations = with(Strings::new(), [(labels::TEMPLATE_HASH, template_hash.to_string().as_str())]);
         let name = self.stateful_set_name(rack);
-        self.object_with(Kind::StatefulSet, name, labels, annotations, &[], json!({"spec": spec}))
+        self.object_with(Kind::StatefulSet, name, labels, annotations, json!({"spec": spec}))
     }
 
     pub fn min_ready_seconds(&self) -> i32 {

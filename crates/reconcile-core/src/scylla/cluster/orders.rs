@@ -8,7 +8,6 @@ use super::census::Census;
 use super::loss::Consent;
 use super::members::{Member, Racks};
 use super::pass::Pass;
-use crate::scylla::observed::NodeQuery;
 use crate::scylla::protocol::{Order, Refusal, Task};
 use crate::scylla::view::{Disk, Phase};
 
@@ -121,5 +120,5 @@ fn reason_to_withdraw<'w>(
 
 fn is_on_dead_node(pass: &mut Pass, member: &Member) -> bool {
     let node = member.pod.and_then(|pod| pod.node.as_ref());
-    node.is_none_or(|node| pass.node(&NodeQuery::named(node)).is_none_or(|node| !node.is_ready))
+    node.is_none_or(|node| pass.is_node_dead(node))
 }

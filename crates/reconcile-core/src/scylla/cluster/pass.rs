@@ -104,6 +104,11 @@ impl<'w> Pass<'w> {
         answer?.as_ref()
     }
 
+    /// Whether the Node is gone or not Ready.
+    pub fn is_node_dead(&mut self, name: &str) -> bool {
+        self.node(&NodeQuery::named(name)).is_none_or(|node| !node.is_ready)
+    }
+
     /// What is left of `period` after `start`, if anything. The planner runs again when it is over.
     pub fn time_left(&mut self, start: Timestamp, period: Duration) -> Option<Duration> {
         let passed = self.world.now.duration_since(start).try_into().unwrap_or_default();

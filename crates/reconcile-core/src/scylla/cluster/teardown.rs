@@ -10,7 +10,6 @@ use super::census::Census;
 use super::members::{Member, Racks};
 use super::pass::Pass;
 use crate::scylla::Kind;
-use crate::scylla::observed::NodeQuery;
 
 pub(super) fn members<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
     for member in racks.members().filter(|member| member.is_retiring()) {
@@ -68,7 +67,7 @@ pub(super) fn stop_pod(pass: &mut Pass, member: &Member) {
         return pass.delete(key, pod.object, "PodDeleted", "whose volume is given up");
     }
     pass.plan.recheck_within(std::time::Duration::from_secs(10));
-    if pass.node(&NodeQuery::named(node)).is_none_or(|node| !node.is_ready) {
+    if pass.is_node_dead(node) {
         let message =
             format!("Force-deleted {key}, since its Node {node} is dead and its volume is given up.");
         let action = Action::Delete {
