@@ -268,6 +268,77 @@ spec:
                                 x-kubernetes-int-or-string: true
                               type: object
                           type: object
+                        agentSecurityContext:
+                          description: The agent container's security context.
+                          properties:
+                            allowPrivilegeEscalation:
+                              type: boolean
+                            appArmorProfile:
+                              properties:
+                                localhostProfile:
+                                  type: string
+                                type:
+                                  type: string
+                              required:
+                              - type
+                              type: object
+                            capabilities:
+                              properties:
+                                add:
+                                  items:
+                                    type: string
+                                  type: array
+                                drop:
+                                  items:
+                                    type: string
+                                  type: array
+                              type: object
+                            privileged:
+                              type: boolean
+                            procMount:
+                              type: string
+                            readOnlyRootFilesystem:
+                              type: boolean
+                            runAsGroup:
+                              format: int64
+                              type: integer
+                            runAsNonRoot:
+                              type: boolean
+                            runAsUser:
+                              format: int64
+                              type: integer
+                            seLinuxOptions:
+                              properties:
+                                level:
+                                  type: string
+                                role:
+                                  type: string
+                                type:
+                                  type: string
+                                user:
+                                  type: string
+                              type: object
+                            seccompProfile:
+                              properties:
+                                localhostProfile:
+                                  type: string
+                                type:
+                                  type: string
+                              required:
+                              - type
+                              type: object
+                            windowsOptions:
+                              properties:
+                                gmsaCredentialSpec:
+                                  type: string
+                                gmsaCredentialSpecName:
+                                  type: string
+                                hostProcess:
+                                  type: boolean
+                                runAsUserName:
+                                  type: string
+                              type: object
+                          type: object
                         agentVolumeMounts:
                           description: More mounts for the agent's container, of `data` or of the rack's `volumes`.
                           items:
@@ -726,7 +797,143 @@ spec:
                                     type: string
                                 type: object
                               type: array
+                            topologySpreadConstraints:
+                              description: How to spread the members over Nodes or zones, written as in a Pod.
+                              items:
+                                properties:
+                                  labelSelector:
+                                    properties:
+                                      matchExpressions:
+                                        items:
+                                          properties:
+                                            key:
+                                              type: string
+                                            operator:
+                                              type: string
+                                            values:
+                                              items:
+                                                type: string
+                                              type: array
+                                          required:
+                                          - key
+                                          - operator
+                                          type: object
+                                        type: array
+                                      matchLabels:
+                                        additionalProperties:
+                                          type: string
+                                        type: object
+                                    type: object
+                                  matchLabelKeys:
+                                    items:
+                                      type: string
+                                    type: array
+                                  maxSkew:
+                                    format: int32
+                                    type: integer
+                                  minDomains:
+                                    format: int32
+                                    type: integer
+                                  nodeAffinityPolicy:
+                                    type: string
+                                  nodeTaintsPolicy:
+                                    type: string
+                                  topologyKey:
+                                    type: string
+                                  whenUnsatisfiable:
+                                    type: string
+                                required:
+                                - maxSkew
+                                - topologyKey
+                                - whenUnsatisfiable
+                                type: object
+                              type: array
                           type: object
+                        podSecurityContext:
+                          description: The Pods' security context. User and group 0 when unset, as the Go operator's volumes need.
+                          properties:
+                            appArmorProfile:
+                              properties:
+                                localhostProfile:
+                                  type: string
+                                type:
+                                  type: string
+                              required:
+                              - type
+                              type: object
+                            fsGroup:
+                              format: int64
+                              type: integer
+                            fsGroupChangePolicy:
+                              type: string
+                            runAsGroup:
+                              format: int64
+                              type: integer
+                            runAsNonRoot:
+                              type: boolean
+                            runAsUser:
+                              format: int64
+                              type: integer
+                            seLinuxChangePolicy:
+                              type: string
+                            seLinuxOptions:
+                              properties:
+                                level:
+                                  type: string
+                                role:
+                                  type: string
+                                type:
+                                  type: string
+                                user:
+                                  type: string
+                              type: object
+                            seccompProfile:
+                              properties:
+                                localhostProfile:
+                                  type: string
+                                type:
+                                  type: string
+                              required:
+                              - type
+                              type: object
+                            supplementalGroups:
+                              items:
+                                format: int64
+                                type: integer
+                              type: array
+                            supplementalGroupsPolicy:
+                              type: string
+                            sysctls:
+                              items:
+                                properties:
+                                  name:
+                                    type: string
+                                  value:
+                                    type: string
+                                required:
+                                - name
+                                - value
+                                type: object
+                              type: array
+                            windowsOptions:
+                              properties:
+                                gmsaCredentialSpec:
+                                  type: string
+                                gmsaCredentialSpecName:
+                                  type: string
+                                hostProcess:
+                                  type: boolean
+                                runAsUserName:
+                                  type: string
+                              type: object
+                          type: object
+                        priorityClassName:
+                          description: The Pods' PriorityClass.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write lower-case letters, digits, '-' or '.', with a letter or digit at each end
+                            rule: self == '' || self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
                         resources:
                           description: Requests and limits of the ScyllaDB container. CPU and memory limits are required.
                           properties:
@@ -766,11 +973,178 @@ spec:
                           x-kubernetes-validations:
                           - message: write lower-case letters, digits, '-' or '.', with a letter or digit at each end
                             rule: self == '' || self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                        securityContext:
+                          description: The ScyllaDB container's security context. It adds `SYS_NICE` when unset.
+                          properties:
+                            allowPrivilegeEscalation:
+                              type: boolean
+                            appArmorProfile:
+                              properties:
+                                localhostProfile:
+                                  type: string
+                                type:
+                                  type: string
+                              required:
+                              - type
+                              type: object
+                            capabilities:
+                              properties:
+                                add:
+                                  items:
+                                    type: string
+                                  type: array
+                                drop:
+                                  items:
+                                    type: string
+                                  type: array
+                              type: object
+                            privileged:
+                              type: boolean
+                            procMount:
+                              type: string
+                            readOnlyRootFilesystem:
+                              type: boolean
+                            runAsGroup:
+                              format: int64
+                              type: integer
+                            runAsNonRoot:
+                              type: boolean
+                            runAsUser:
+                              format: int64
+                              type: integer
+                            seLinuxOptions:
+                              properties:
+                                level:
+                                  type: string
+                                role:
+                                  type: string
+                                type:
+                                  type: string
+                                user:
+                                  type: string
+                              type: object
+                            seccompProfile:
+                              properties:
+                                localhostProfile:
+                                  type: string
+                                type:
+                                  type: string
+                              required:
+                              - type
+                              type: object
+                            windowsOptions:
+                              properties:
+                                gmsaCredentialSpec:
+                                  type: string
+                                gmsaCredentialSpecName:
+                                  type: string
+                                hostProcess:
+                                  type: boolean
+                                runAsUserName:
+                                  type: string
+                              type: object
+                          type: object
+                        sidecarResources:
+                          description: Requests and limits of the init containers that install the sidecar, which then runs within the other two containers. 50m of CPU and 100Mi when unset.
+                          properties:
+                            claims:
+                              items:
+                                properties:
+                                  name:
+                                    type: string
+                                  request:
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              type: array
+                            limits:
+                              additionalProperties:
+                                pattern: ^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                                x-kubernetes-int-or-string: true
+                              type: object
+                            requests:
+                              additionalProperties:
+                                pattern: ^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                                x-kubernetes-int-or-string: true
+                              type: object
+                          type: object
+                        sidecarSecurityContext:
+                          description: The security context of the init container that installs the sidecar.
+                          properties:
+                            allowPrivilegeEscalation:
+                              type: boolean
+                            appArmorProfile:
+                              properties:
+                                localhostProfile:
+                                  type: string
+                                type:
+                                  type: string
+                              required:
+                              - type
+                              type: object
+                            capabilities:
+                              properties:
+                                add:
+                                  items:
+                                    type: string
+                                  type: array
+                                drop:
+                                  items:
+                                    type: string
+                                  type: array
+                              type: object
+                            privileged:
+                              type: boolean
+                            procMount:
+                              type: string
+                            readOnlyRootFilesystem:
+                              type: boolean
+                            runAsGroup:
+                              format: int64
+                              type: integer
+                            runAsNonRoot:
+                              type: boolean
+                            runAsUser:
+                              format: int64
+                              type: integer
+                            seLinuxOptions:
+                              properties:
+                                level:
+                                  type: string
+                                role:
+                                  type: string
+                                type:
+                                  type: string
+                                user:
+                                  type: string
+                              type: object
+                            seccompProfile:
+                              properties:
+                                localhostProfile:
+                                  type: string
+                                type:
+                                  type: string
+                              required:
+                              - type
+                              type: object
+                            windowsOptions:
+                              properties:
+                                gmsaCredentialSpec:
+                                  type: string
+                                gmsaCredentialSpecName:
+                                  type: string
+                                hostProcess:
+                                  type: boolean
+                                runAsUserName:
+                                  type: string
+                              type: object
+                          type: object
                         storage:
-                          description: Each member's data volume. It can't change once the rack exists.
+                          description: Each member's data volume. It can grow; its class and metadata can't change.
                           properties:
                             capacity:
-                              description: The volume's size, such as `100Gi` or `500G`. Required.
+                              description: The volume's size, such as `100Gi` or `500G`. Required. Raise it to grow the volumes.
                               maxLength: 64
                               type: string
                             metadata:
@@ -1650,9 +2024,6 @@ spec:
                     - message: 'the name is used twice: give each rack its own'
                       messageExpression: '"rack %s: the name is used twice: give each rack its own".format([self.filter(r, has(r.name) && !self.exists_one(other, has(other.name) && other.name == r.name))[0].name])'
                       rule: size(self) < 2 || !self.exists(r, has(r.name) && !self.exists_one(other, has(other.name) && other.name == r.name))
-                    - message: 'storage.capacity can''t change: restore it, or add a new rack and scale this one to 0'
-                      messageExpression: '"rack %s: storage.capacity can''t change: restore it, or add a new rack and scale this one to 0".format([self.filter(r, has(r.name) && oldSelf.exists(old, has(old.name) && old.name == r.name && !(!(has(old.storage) && has(old.storage.capacity)) || !(old.storage.capacity.matches(''^([+]?[0-9.]+([a-zA-Z]*|[eE][-+]?[0-9]{1,2}))$'') && isQuantity(old.storage.capacity) && quantity(old.storage.capacity).isGreaterThan(quantity(''0'')) && quantity(old.storage.capacity).isLessThan(quantity(''8Ei''))) || (has(r.storage) && has(r.storage.capacity)) && isQuantity(r.storage.capacity) && quantity(r.storage.capacity) == quantity(old.storage.capacity))))[0].name])'
-                      rule: self == oldSelf || !self.exists(r, has(r.name) && oldSelf.exists(old, has(old.name) && old.name == r.name && !(!(has(old.storage) && has(old.storage.capacity)) || !(old.storage.capacity.matches('^([+]?[0-9.]+([a-zA-Z]*|[eE][-+]?[0-9]{1,2}))$') && isQuantity(old.storage.capacity) && quantity(old.storage.capacity).isGreaterThan(quantity('0')) && quantity(old.storage.capacity).isLessThan(quantity('8Ei'))) || (has(r.storage) && has(r.storage.capacity)) && isQuantity(r.storage.capacity) && quantity(r.storage.capacity) == quantity(old.storage.capacity))))
                     - message: 'storage.storageClassName can''t change: restore it, or add a new rack and scale this one to 0'
                       messageExpression: '"rack %s: storage.storageClassName can''t change: restore it, or add a new rack and scale this one to 0".format([self.filter(r, has(r.name) && oldSelf.exists(old, has(old.name) && old.name == r.name && !(((has(r.storage) && has(r.storage.storageClassName)) ? r.storage.storageClassName : '' '') == ((has(old.storage) && has(old.storage.storageClassName)) ? old.storage.storageClassName : '' '') || !(((has(old.storage) && has(old.storage.storageClassName)) ? old.storage.storageClassName : '' '') in ['''', '' ''] || ((has(old.storage) && has(old.storage.storageClassName)) ? old.storage.storageClassName : '' '').matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$'')))))[0].name])'
                       rule: 'self == oldSelf || !self.exists(r, has(r.name) && oldSelf.exists(old, has(old.name) && old.name == r.name && !(((has(r.storage) && has(r.storage.storageClassName)) ? r.storage.storageClassName : '' '') == ((has(old.storage) && has(old.storage.storageClassName)) ? old.storage.storageClassName : '' '') || !(((has(old.storage) && has(old.storage.storageClassName)) ? old.storage.storageClassName : '' '') in ['''', '' ''] || ((has(old.storage) && has(old.storage.storageClassName)) ? old.storage.storageClassName : '' '').matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$'')))))'
@@ -1859,14 +2230,14 @@ spec:
                 description: 'A Secret with the credentials that Scylla Manager logs in with: `username` and `password` for CQL, `alternatorAccessKeyId` and `alternatorSecretAccessKey` for Alternator, or both pairs.'
                 type: string
               minReadySeconds:
-                description: How long a member must have been ready to count as available.
+                description: How long a member must have been ready to count as available. Unset means 60 behind LoadBalancer Services, and else 5.
                 format: int32
                 type: integer
                 x-kubernetes-validations:
                 - message: write 0 or more
                   rule: self >= 0
               minTerminationGracePeriodSeconds:
-                description: How long a stopping member lingers, so that load balancers can stop sending to it.
+                description: How long a stopping member goes on serving, so that load balancers can stop sending to it. Unset means 60 behind LoadBalancer Services, and else 0.
                 format: int32
                 type: integer
                 x-kubernetes-validations:
@@ -1896,6 +2267,21 @@ spec:
                 format: int32
                 minimum: 0.0
                 type: integer
+              paused:
+                description: Stops every change to the cluster and its Manager tasks. The status stays fresh, and certificates renew.
+                type: boolean
+              podDisruptionBudget:
+                description: How many members Kubernetes may evict at once, as when it drains Nodes.
+                properties:
+                  maxUnavailable:
+                    description: A number, or a percentage such as `25%`. Unset means 1. The operator itself restarts one member at a time whatever this is, and none while it is 0.
+                    nullable: true
+                    pattern: ^(100|[0-9]{1,2})%$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write 0 or more
+                      rule: type(self) == string || self >= 0
+                type: object
               podMetadata:
                 description: Labels and annotations for the members' Pods.
                 properties:
@@ -2016,6 +2402,9 @@ spec:
                 description: More flags for ScyllaDB, as `--name=value`, `--name value` or `--name`. Values may hold letters, digits and `_=.,:/+@%-`; put anything else in a rack's `scyllaConfig`. Flags that set a member's identity are refused.
                 maxLength: 16384
                 type: string
+              stopped:
+                description: Drains and stops all members. Their volumes and identities stay, and unsetting it starts them again.
+                type: boolean
               sysctls:
                 description: 'Deprecated: tune the Nodes instead. Kernel settings, each as `key=value`.'
                 items:
@@ -2191,13 +2580,13 @@ spec:
                       description: The name of its Pod and Service.
                       type: string
                     order:
-                      description: 'The order that it has: `Found`, `Join`, `Replace`, `Cleanup`, `Decommission`, `RemoveNode` or `Retire`.'
+                      description: 'The order that it has: `Found`, `Join`, `Replace`, `Cleanup`, `Decommission`, `RemoveNode`, `Retire`, `SnapshotSystem`, `SnapshotData` or `DropSnapshot`.'
                       type: string
                     rack:
                       description: Its rack.
                       type: string
                     state:
-                      description: '`Pending`, `Joining`, `Ready`, `Unready`, `Maintenance`, `Lost`, `Replacing`, `Leaving` or `Left`.'
+                      description: '`Pending`, `Joining`, `Ready`, `Unready`, `Maintenance`, `Lost`, `Replacing`, `Leaving`, `Left` or `Stopped`.'
                       type: string
                   type: object
                 type: array
@@ -2221,6 +2610,10 @@ spec:
                       description: Members that have been ready for `minReadySeconds`.
                       format: int32
                       type: integer
+                    capacity:
+                      description: The size of the rack's largest volume, below which `storage.capacity` can't go. `0` while it has none.
+                      maxLength: 64
+                      type: string
                     conditions:
                       description: What is happening in the rack. Only conditions that hold are listed.
                       items:
@@ -2350,10 +2743,10 @@ spec:
                 description: The version upgrade under way, if any.
                 properties:
                   currentNode:
-                    description: Deprecated, and never filled.
+                    description: The member that it is working on, or waiting for.
                     type: string
                   currentRack:
-                    description: Deprecated, and never filled.
+                    description: That member's rack.
                     type: string
                   dataSnapshotTag:
                     description: The tag of the other keyspaces' snapshots.
@@ -2362,7 +2755,7 @@ spec:
                     description: The version that it started from.
                     type: string
                   state:
-                    description: The stage that it has reached.
+                    description: '`PreHooks`, `RolloutRun`, `RollingBack` or `PostHooks`.'
                     type: string
                   systemSnapshotTag:
                     description: The tag of the system keyspaces' snapshots.
@@ -2392,6 +2785,10 @@ spec:
           message: '<cluster>-<datacenter>-<rack> may have 52 characters: shorten one of these names'
           messageExpression: '"rack %s: <cluster>-<datacenter>-<rack> may have 52 characters: shorten one of these names".format([self.spec.datacenter.racks.filter(r, has(r.name) && size(self.metadata.name) + size(((has(self.spec) && has(self.spec.datacenter) && has(self.spec.datacenter.name)) ? self.spec.datacenter.name : '''')) + size(r.name) + 2 > 52 && !((has(oldSelf.spec) && has(oldSelf.spec.datacenter) && has(oldSelf.spec.datacenter.racks)) && size(self.metadata.name) + size(((has(oldSelf.spec) && has(oldSelf.spec.datacenter) && has(oldSelf.spec.datacenter.name)) ? oldSelf.spec.datacenter.name : '''')) + size(r.name) + 2 > 52 && oldSelf.spec.datacenter.racks.exists(old, has(old.name) && old.name == r.name)))[0].name])'
           rule: '!(has(self.spec) && has(self.spec.datacenter) && has(self.spec.datacenter.racks)) || !self.spec.datacenter.racks.exists(r, has(r.name) && size(self.metadata.name) + size(((has(self.spec) && has(self.spec.datacenter) && has(self.spec.datacenter.name)) ? self.spec.datacenter.name : '''')) + size(r.name) + 2 > 52 && !((has(oldSelf.spec) && has(oldSelf.spec.datacenter) && has(oldSelf.spec.datacenter.racks)) && size(self.metadata.name) + size(((has(oldSelf.spec) && has(oldSelf.spec.datacenter) && has(oldSelf.spec.datacenter.name)) ? oldSelf.spec.datacenter.name : '''')) + size(r.name) + 2 > 52 && oldSelf.spec.datacenter.racks.exists(old, has(old.name) && old.name == r.name)))'
+        - fieldPath: .spec.datacenter.racks
+          message: 'storage.capacity can''t go below the volumes that exist: restore it, or add a new rack and scale this one to 0'
+          messageExpression: '"rack %s: storage.capacity can''t go below the volumes that exist: restore it, or add a new rack and scale this one to 0".format([self.spec.datacenter.racks.filter(r, has(r.name) && (has(r.storage) && has(r.storage.capacity)) && oldSelf.spec.datacenter.racks.exists(old, has(old.name) && old.name == r.name && (has(old.storage) && has(old.storage.capacity)) && old.storage.capacity != r.storage.capacity && (old.storage.capacity.matches(''^([+]?[0-9.]+([a-zA-Z]*|[eE][-+]?[0-9]{1,2}))$'') && isQuantity(old.storage.capacity) && quantity(old.storage.capacity).isGreaterThan(quantity(''0'')) && quantity(old.storage.capacity).isLessThan(quantity(''8Ei''))) && (r.storage.capacity.matches(''^([+]?[0-9.]+([a-zA-Z]*|[eE][-+]?[0-9]{1,2}))$'') && isQuantity(r.storage.capacity) && quantity(r.storage.capacity).isGreaterThan(quantity(''0'')) && quantity(r.storage.capacity).isLessThan(quantity(''8Ei''))) && quantity(r.storage.capacity).isLessThan(quantity(old.storage.capacity))) && !((has(oldSelf.status) && has(oldSelf.status.racks)) && r.name in oldSelf.status.racks && has(oldSelf.status.racks[r.name].capacity) && isQuantity(oldSelf.status.racks[r.name].capacity) && !quantity(r.storage.capacity).isLessThan(quantity(oldSelf.status.racks[r.name].capacity))))[0].name])'
+          rule: '!(has(self.spec) && has(self.spec.datacenter) && has(self.spec.datacenter.racks)) || !(has(oldSelf.spec) && has(oldSelf.spec.datacenter) && has(oldSelf.spec.datacenter.racks)) || !self.spec.datacenter.racks.exists(r, has(r.name) && (has(r.storage) && has(r.storage.capacity)) && oldSelf.spec.datacenter.racks.exists(old, has(old.name) && old.name == r.name && (has(old.storage) && has(old.storage.capacity)) && old.storage.capacity != r.storage.capacity && (old.storage.capacity.matches(''^([+]?[0-9.]+([a-zA-Z]*|[eE][-+]?[0-9]{1,2}))$'') && isQuantity(old.storage.capacity) && quantity(old.storage.capacity).isGreaterThan(quantity(''0'')) && quantity(old.storage.capacity).isLessThan(quantity(''8Ei''))) && (r.storage.capacity.matches(''^([+]?[0-9.]+([a-zA-Z]*|[eE][-+]?[0-9]{1,2}))$'') && isQuantity(r.storage.capacity) && quantity(r.storage.capacity).isGreaterThan(quantity(''0'')) && quantity(r.storage.capacity).isLessThan(quantity(''8Ei''))) && quantity(r.storage.capacity).isLessThan(quantity(old.storage.capacity))) && !((has(oldSelf.status) && has(oldSelf.status.racks)) && r.name in oldSelf.status.racks && has(oldSelf.status.racks[r.name].capacity) && isQuantity(oldSelf.status.racks[r.name].capacity) && !quantity(r.storage.capacity).isLessThan(quantity(oldSelf.status.racks[r.name].capacity))))'
         - fieldPath: .spec.datacenter.racks
           message: 'can''t be removed while it has members: set members to 0, and wait until its status shows 0'
           messageExpression: '"rack %s: can''t be removed while it has members: set members to 0, and wait until its status shows 0".format([oldSelf.spec.datacenter.racks.filter(r, has(r.name) && !((has(self.spec) && has(self.spec.datacenter) && has(self.spec.datacenter.racks)) && self.spec.datacenter.racks.exists(k, has(k.name) && k.name == r.name)) && (((has(r.members)) ? r.members : 0) > 0 || oldSelf.?status.?racks[?r.name].?members.orValue(0) > 0) && !((!r.name.matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$'') || size(self.metadata.name) + size(((has(oldSelf.spec) && has(oldSelf.spec.datacenter) && has(oldSelf.spec.datacenter.name)) ? oldSelf.spec.datacenter.name : '''')) + size(r.name) + 2 > 52) && oldSelf.?status.?racks[?r.name].?readyMembers.orValue(0) == 0))[0].name])'

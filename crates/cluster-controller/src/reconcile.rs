@@ -35,9 +35,7 @@ pub async fn reconcile(controller: Arc<Controller>, key: Key) -> Next {
     let has_failed = failure.is_some();
     match report(&controller, &key, &world, &plan, failure).await {
         Ok(_) if has_failed => Next::BackOff,
-        Ok(recheck) => Next::After(
-            plan.recheck_after.into_iter().chain(recheck).fold(controller.settings.resync(), Duration::min),
-        ),
+        Ok(next) => next,
         Err(error) => {
             tracing::warn!(cluster = %key, "Can't write the status: {error}");
             Next::BackOff
@@ -72,19 +70,21 @@ async fn converge(
     anyhow::bail!("Writes don't last, so something else may be managing the cluster's objects")
 }
 
-/// Gives the time after which the status needs another look.
+/// Says when to look again.
 async fn report(
     controller: &Controller,
     key: &Key,
     world: &World,
     plan: &Plan<Action>,
     failure: Option<Note>,
-) -> Result<Option<Duration>, CallError> {
+) -> Result<Next, CallError> {
     let (report, uid) = (cluster::report(world, plan, failure), &world.cluster().uid);
     if let Some(status) = report.status {
         let written = controller.api.apply_status(key, uid, status).await;
         events::publish(&controller.api, key, uid, Severity::Warning, &report.new_problems).await;
         controller.caches.clusters.remember(&written?);
     }
-    Ok(report.recheck_after)
+    let rechecks = plan.recheck_after.into_iter().chain(report.recheck_after);
+    let delay = rechecks.fold(controller.settings.resync(), Duration::min);
+    Ok(if report.is_contested { Next::BackOff } else { Next::After(delay) })
 }

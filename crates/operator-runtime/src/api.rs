@@ -36,7 +36,8 @@ impl Resource {
     }
 
     pub(crate) fn plural(&self) -> String {
-        format!("{}s", self.kind.to_lowercase())
+        let ending = if self.kind.ends_with('s') { "es" } else { "s" };
+        self.kind.to_lowercase() + ending
     }
 
     fn collection(&self, namespace: &str) -> String {
@@ -195,6 +196,13 @@ impl KubeApi {
         let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}, "deleteOptions": {"preconditions": {"uid": uid}}});
         let path = Resource::new("v1", "Pod").at(namespace, pod).0 + "/eviction";
         self.call(Method::POST, &path, Some(("application/json", &eviction))).await.map(drop)
+    }
+
+    /// Deletes an object, and leaves those that it owns.
+    pub async fn orphan(&self, path: &ObjectPath, uid: &str, version: &str) -> Result<(), CallError> {
+        let options =
+            json!({"preconditions": {"uid": uid, "resourceVersion": version}, "propagationPolicy": "Orphan"});
+        self.call(Method::DELETE, &path.0, Some(("application/json", &options))).await.map(drop)
     }
 
     /// `force` gives a Pod no grace period, so that it goes without its kubelet's word.

@@ -30,6 +30,16 @@ pub const MANAGER_OPT_OUT: &str = "scylla-operator.scylladb.com/disable-global-s
 pub const MANAGED_HASH: &str = "scylla-operator.scylladb.com/managed-hash";
 /// Annotation on a StatefulSet: the fingerprint of its Pod template, the sidecar's image aside.
 pub const TEMPLATE_HASH: &str = "internal.scylla-operator.scylladb.com/template-hash";
+/// Annotation on a StatefulSet: the fingerprint of what its owner had asked for when its template was made.
+pub const TEMPLATE_BASIS: &str = "internal.scylla-operator.scylladb.com/template-basis";
+/// Annotation on a Pod: the fingerprint of the settings that it was made from.
+pub const POD_SETTINGS: &str = "internal.scylla-operator.scylladb.com/pod-settings";
+/// Annotation on the copy of a user's config: the fingerprint of what it means.
+pub const CONFIG_MEANING: &str = "internal.scylla-operator.scylladb.com/config-meaning";
+/// Annotation that `kubectl rollout restart` puts on a StatefulSet's Pod template.
+pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+/// Label on an Ingress: `AnyNode` or `Node`.
+pub const INGRESS_TYPE: &str = "scylla-operator.scylladb.com/scylla-ingress-type";
 /// Annotation on a Pod: the spec's `forceRedeploymentReason`.
 pub const FORCE_REDEPLOYMENT_REASON: &str = "scylla-operator.scylladb.com/force-redeployment-reason";
 
@@ -51,6 +61,8 @@ pub const REBUILD: &str = "internal.scylla-operator.scylladb.com/rebuild";
 pub const LOST: &str = "internal.scylla-operator.scylladb.com/lost";
 /// Annotation on a member's Service: a member has joined since its last cleanup.
 pub const CLEANUP_DUE: &str = "internal.scylla-operator.scylladb.com/cleanup-due";
+/// Annotation on a member's Service: which snapshots of an upgrade it has taken or dropped, as JSON.
+pub const SNAPSHOTS: &str = "internal.scylla-operator.scylladb.com/snapshots";
 
 /// Label that a person puts on a member's Service, with any value: give up this member's volume.
 pub const REPLACE: &str = "scylla/replace";
@@ -58,3 +70,5 @@ pub const REPLACE: &str = "scylla/replace";
 pub const MAINTENANCE: &str = "scylla/node-maintenance";
 /// Annotation on a ScyllaCluster: `true` lets it shrink below a keyspace's replication factor.
 pub const ALLOW_UNDER_REPLICATION: &str = "scylla-operator.scylladb.com/allow-under-replication";
+/// Annotation on a ScyllaCluster: a `spec.version` that it may go to, although that path is not supported.
+pub const ALLOW_UNSUPPORTED_UPGRADE: &str = "scylla-operator.scylladb.com/allow-unsupported-upgrade";

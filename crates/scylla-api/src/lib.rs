@@ -22,4 +22,4 @@ pub use decode::decode_spec;
 pub use error::{FieldError, ParseError};
 pub use scylla_args::{Flag, parse_scylla_args};
 pub use validate::validate;
-pub use values::{ByteSize, Cron, Quantity, StartDate, TaskDuration, TimeZoneName, Version};
+pub use values::{ByteSize, Cron, Quantity, StartDate, Sysctl, TaskDuration, TimeZoneName, Version};

@@ -54,3 +54,53 @@ pub fn snitch_config(cluster: &str, rack: &str) -> String {
 pub fn user_config_copy(stateful_set: &str) -> String {
     format!("{stateful_set}-user-config")
 }
+
+/// The Role and RoleBinding that keep the Go operator's Pods working after a takeover.
+pub fn go_member_access(cluster: &str) -> String {
+    format!("{cluster}-go-member")
+}
+
+/// The ConfigMap that exists for as long as a version upgrade is under way.
+pub fn upgrade_context(cluster: &str) -> String {
+    format!("{cluster}-upgrade-context")
+}
+
+/// The Ingress for CQL in front of a Service.
+pub fn cql_ingress(service: &str) -> String {
+    format!("{service}-cql")
+}
+
+/// The CA that ScyllaDB trusts clients by: a Secret with its key, and a ConfigMap with its bundle.
+pub fn client_ca(cluster: &str) -> String {
+    format!("{cluster}-local-client-ca")
+}
+
+/// The CA that CQL clients trust ScyllaDB by: a Secret with its key, and a ConfigMap with its bundle.
+pub fn serving_ca(cluster: &str) -> String {
+    format!("{cluster}-local-serving-ca")
+}
+
+/// The Secret with the certificate that members serve CQL with.
+pub fn serving_certificate(cluster: &str) -> String {
+    format!("{cluster}-local-serving-certs")
+}
+
+/// The Secret with the client certificate of `admin`.
+pub fn admin_certificate(cluster: &str) -> String {
+    format!("{cluster}-local-user-admin")
+}
+
+/// The Secret with a driver's config for each DNS domain.
+pub fn connection_configs(cluster: &str) -> String {
+    format!("{cluster}-local-cql-connection-configs-admin")
+}
+
+/// Like [`serving_ca`], for Alternator.
+pub fn alternator_ca(cluster: &str) -> String {
+    format!("{cluster}-alternator-local-serving-ca")
+}
+
+/// Like [`serving_certificate`], for Alternator.
+pub fn alternator_certificate(cluster: &str) -> String {
+    format!("{cluster}-alternator-local-serving-certs")
+}

@@ -38,14 +38,20 @@ const DEFAULT_TYPES: [(&str, &str); 4] = [
 ];
 
 /// Fields of Kubernetes' own types, whose inner descriptions would outweigh the rest of the CRD.
-const EMBEDDED: [&str; 12] = [
+const EMBEDDED: [&str; 18] = [
     "spec.datacenter.racks[].agentResources",
+    "spec.datacenter.racks[].agentSecurityContext",
     "spec.datacenter.racks[].agentVolumeMounts",
     "spec.datacenter.racks[].placement.nodeAffinity",
     "spec.datacenter.racks[].placement.podAffinity",
     "spec.datacenter.racks[].placement.podAntiAffinity",
     "spec.datacenter.racks[].placement.tolerations",
+    "spec.datacenter.racks[].placement.topologySpreadConstraints",
+    "spec.datacenter.racks[].podSecurityContext",
     "spec.datacenter.racks[].resources",
+    "spec.datacenter.racks[].securityContext",
+    "spec.datacenter.racks[].sidecarResources",
+    "spec.datacenter.racks[].sidecarSecurityContext",
     "spec.datacenter.racks[].volumeMounts",
     "spec.datacenter.racks[].volumes",
     "spec.imagePullSecrets",

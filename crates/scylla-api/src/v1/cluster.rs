@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{LocalObjectReference, PodReadinessGate};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -59,6 +60,15 @@ pub struct ScyllaClusterSpec {
     pub agent_repository: String,
     /// The datacenter that the members form, and its racks.
     pub datacenter: Datacenter,
+    /// Stops every change to the cluster and its Manager tasks. The status stays fresh, and certificates renew.
+    #[serde(skip_serializing_if = "super::is_default")]
+    pub paused: bool,
+    /// Drains and stops all members. Their volumes and identities stay, and unsetting it starts them again.
+    #[serde(skip_serializing_if = "super::is_default")]
+    pub stopped: bool,
+    /// How many members Kubernetes may evict at once, as when it drains Nodes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_disruption_budget: Option<DisruptionBudget>,
     /// Labels and annotations for the members' Pods.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod_metadata: Option<Meta>,
@@ -98,10 +108,12 @@ pub struct ScyllaClusterSpec {
     /// Addresses of nodes in other datacenters, whose ring this one joins.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub external_seeds: Vec<String>,
-    /// How long a stopping member lingers, so that load balancers can stop sending to it.
+    /// How long a stopping member goes on serving, so that load balancers can stop sending to it. Unset means
+    /// 60 behind LoadBalancer Services, and else 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_termination_grace_period_seconds: Option<i32>,
-    /// How long a member must have been ready to count as available.
+    /// How long a member must have been ready to count as available. Unset means 60 behind LoadBalancer
+    /// Services, and else 5.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_ready_seconds: Option<i32>,
     /// More Pod conditions that must hold before a member is ready.
@@ -138,6 +150,9 @@ impl Default for ScyllaClusterSpec {
             agent_version: "latest".into(),
             agent_repository: "docker.io/scylladb/scylla-manager-agent".into(),
             datacenter: Datacenter::default(),
+            paused: false,
+            stopped: false,
+            pod_disruption_budget: None,
             pod_metadata: None,
             developer_mode: false,
             cpuset: false,
@@ -197,6 +212,17 @@ pub struct Meta {
     /// Annotations to add.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub annotations: BTreeMap<String, String>,
+}
+
+/// The members' PodDisruptionBudget.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct DisruptionBudget {
+    /// A number, or a percentage such as `25%`. Unset means 1. The operator itself restarts one member at a
+    /// time whatever this is, and none while it is 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_unavailable: Option<IntOrString>,
 }
 
 /// Upgrade settings of older manifests.

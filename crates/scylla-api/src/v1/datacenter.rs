@@ -1,5 +1,6 @@
 use k8s_openapi::api::core::v1::{
-    NodeAffinity, PodAffinity, PodAntiAffinity, ResourceRequirements, Toleration, Volume, VolumeMount,
+    NodeAffinity, PodAffinity, PodAntiAffinity, PodSecurityContext, ResourceRequirements, SecurityContext,
+    Toleration, TopologySpreadConstraint, Volume, VolumeMount,
 };
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use schemars::JsonSchema;
@@ -29,7 +30,7 @@ pub struct Rack {
     pub name: String,
     /// How many ScyllaDB nodes the rack has.
     pub members: i32,
-    /// Each member's data volume. It can't change once the rack exists.
+    /// Each member's data volume. It can grow; its class and metadata can't change.
     pub storage: Storage,
     /// Which Kubernetes Nodes the members may run on.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -38,6 +39,25 @@ pub struct Rack {
     pub resources: ResourceRequirements,
     /// Requests and limits of the Scylla Manager agent's container.
     pub agent_resources: ResourceRequirements,
+    /// Requests and limits of the init containers that install the sidecar, which then runs within the other two
+    /// containers. 50m of CPU and 100Mi when unset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sidecar_resources: Option<ResourceRequirements>,
+    /// The Pods' PriorityClass.
+    #[serde(deserialize_with = "super::zero_as_none", skip_serializing_if = "Option::is_none")]
+    pub priority_class_name: Option<String>,
+    /// The Pods' security context. User and group 0 when unset, as the Go operator's volumes need.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_security_context: Option<PodSecurityContext>,
+    /// The ScyllaDB container's security context. It adds `SYS_NICE` when unset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub security_context: Option<SecurityContext>,
+    /// The agent container's security context.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_security_context: Option<SecurityContext>,
+    /// The security context of the init container that installs the sidecar.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sidecar_security_context: Option<SecurityContext>,
     /// More volumes for the Pods. The names `data` and `shared`, and those that start with `operator-`, are
     /// taken.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -69,6 +89,12 @@ impl Default for Rack {
             placement: None,
             resources: ResourceRequirements::default(),
             agent_resources: default_agent_resources(),
+            sidecar_resources: None,
+            priority_class_name: None,
+            pod_security_context: None,
+            security_context: None,
+            agent_security_context: None,
+            sidecar_security_context: None,
             volumes: Vec::new(),
             volume_mounts: Vec::new(),
             agent_volume_mounts: Vec::new(),
@@ -90,7 +116,7 @@ fn default_agent_resources() -> ResourceRequirements {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Storage {
-    /// The volume's size, such as `100Gi` or `500G`. Required.
+    /// The volume's size, such as `100Gi` or `500G`. Required. Raise it to grow the volumes.
     pub capacity: String,
     /// The volume's StorageClass. The Kubernetes cluster's default when unset.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -117,6 +143,9 @@ pub struct Placement {
     /// Taints to put up with, written as in a Pod.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tolerations: Vec<Toleration>,
+    /// How to spread the members over Nodes or zones, written as in a Pod.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub topology_spread_constraints: Vec<TopologySpreadConstraint>,
 }
 
 /// How one rack's members are exposed.

@@ -12,7 +12,7 @@ mod status;
 mod tasks;
 
 pub use alternator::{Alternator, OperatorManagedOptions, ServingCertificate, UserManagedOptions};
-pub use cluster::{GenericUpgrade, Meta, ScyllaCluster, ScyllaClusterSpec};
+pub use cluster::{DisruptionBudget, GenericUpgrade, Meta, ScyllaCluster, ScyllaClusterSpec};
 pub use datacenter::{Datacenter, Placement, Rack, RackExposeOptions, Storage};
 pub use network::{
     Broadcast, BroadcastOptions, BroadcastType, CqlExposeOptions, CqlIngress, ExposeOptions, Network,

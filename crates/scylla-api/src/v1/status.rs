@@ -64,9 +64,11 @@ pub struct MemberStatus {
     /// Its host ID, once it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host_id: Option<String>,
-    /// `Pending`, `Joining`, `Ready`, `Unready`, `Maintenance`, `Lost`, `Replacing`, `Leaving` or `Left`.
+    /// `Pending`, `Joining`, `Ready`, `Unready`, `Maintenance`, `Lost`, `Replacing`, `Leaving`, `Left` or
+    /// `Stopped`.
     pub state: String,
-    /// The order that it has: `Found`, `Join`, `Replace`, `Cleanup`, `Decommission`, `RemoveNode` or `Retire`.
+    /// The order that it has: `Found`, `Join`, `Replace`, `Cleanup`, `Decommission`, `RemoveNode`, `Retire`,
+    /// `SnapshotSystem`, `SnapshotData` or `DropSnapshot`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub order: Option<String>,
 }
@@ -91,6 +93,9 @@ pub struct RackStatus {
     /// Members that run the current Pod template.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub updated_members: Option<i32>,
+    /// The size of the rack's largest volume, below which `storage.capacity` can't go. `0` while it has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub capacity: Option<String>,
     /// True while these numbers may lag: the StatefulSet is missing, or has not caught up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stale: Option<bool>,
@@ -118,7 +123,7 @@ pub struct RackCondition {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct UpgradeStatus {
-    /// The stage that it has reached.
+    /// `PreHooks`, `RolloutRun`, `RollingBack` or `PostHooks`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<String>,
     /// The version that it started from.
@@ -133,10 +138,10 @@ pub struct UpgradeStatus {
     /// The tag of the other keyspaces' snapshots.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub data_snapshot_tag: Option<String>,
-    /// Deprecated, and never filled.
+    /// The member that it is working on, or waiting for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub current_node: Option<String>,
-    /// Deprecated, and never filled.
+    /// That member's rack.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub current_rack: Option<String>,
 }

@@ -1,10 +1,12 @@
 //! The cluster's name, its images, and the settings that all members share.
 
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+
 use super::Findings;
 use super::syntax::{IMAGE_REPOSITORY, IMAGE_TAG, QUALIFIED_NAME, is_dns_label};
 use crate::scylla_args::BIND_FLAGS;
 use crate::v1::ScyllaClusterSpec;
-use crate::{Flag, Version, limits, parse_scylla_args};
+use crate::{Flag, Sysctl, Version, limits, parse_scylla_args};
 
 const FIRST_WITH_PARALLEL_OPERATIONS: Version = Version::new(2026, 2, 0);
 
@@ -37,12 +39,27 @@ pub(super) fn check(findings: &mut Findings, name: &str, spec: &ScyllaClusterSpe
     ] {
         findings.require(seconds.is_none_or(|seconds| seconds >= 0), field, "write 0 or more");
     }
+    let is_budget =
+        match spec.pod_disruption_budget.as_ref().and_then(|budget| budget.max_unavailable.as_ref()) {
+            Some(IntOrString::Int(count)) => *count >= 0,
+            Some(IntOrString::String(text)) => text
+                .strip_suffix('%')
+                .and_then(|number| number.parse::<u8>().ok())
+                .is_some_and(|share| share <= 100),
+            None => true,
+        };
+    findings.require(
+        is_budget,
+        "spec.podDisruptionBudget.maxUnavailable",
+        "write 0 or more, or a percentage such as 25%",
+    );
     if let Some(upgrade) = &spec.generic_upgrade {
         findings.one_of("spec.genericUpgrade.failureStrategy", &upgrade.failure_strategy, &["Retry"]);
     }
     for (index, sysctl) in spec.sysctls.iter().enumerate() {
-        let has_key = sysctl.split_once('=').is_some_and(|(key, _)| !key.is_empty());
-        findings.require(has_key, format_args!("spec.sysctls[{index}]"), "write key=value");
+        if let Err(error) = sysctl.parse::<Sysctl>() {
+            findings.add(format_args!("spec.sysctls[{index}]"), error);
+        }
     }
     for (index, gate) in spec.readiness_gates.iter().enumerate() {
         let field = format!("spec.readinessGates[{index}].conditionType");

@@ -48,12 +48,17 @@ fn check_rack(findings: &mut Findings, path: &str, rack: &Rack) {
     check_scylla_limits(findings, path, &rack.resources);
     check_resources(findings, &format!("{path}.resources"), &rack.resources);
     check_resources(findings, &format!("{path}.agentResources"), &rack.agent_resources);
+    if let Some(resources) = &rack.sidecar_resources {
+        check_resources(findings, &format!("{path}.sidecarResources"), resources);
+    }
     check_volumes(findings, &format!("{path}.volumes"), rack);
     check_mounts(findings, &format!("{path}.volumeMounts"), &rack.volume_mounts, rack);
     check_mounts(findings, &format!("{path}.agentVolumeMounts"), &rack.agent_volume_mounts, rack);
-    for (key, name) in
-        [("scyllaConfig", &rack.scylla_config), ("scyllaAgentConfig", &rack.scylla_agent_config)]
-    {
+    for (key, name) in [
+        ("scyllaConfig", &rack.scylla_config),
+        ("scyllaAgentConfig", &rack.scylla_agent_config),
+        ("priorityClassName", &rack.priority_class_name),
+    ] {
         if let Some(name) = name {
             findings.syntax(format_args!("{path}.{key}"), name, &DNS_NAME);
         }

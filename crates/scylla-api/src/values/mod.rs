@@ -6,6 +6,7 @@ mod decimal;
 mod duration;
 mod quantity;
 mod start_date;
+mod sysctl;
 mod time_zone;
 mod version;
 
@@ -14,5 +15,6 @@ pub use cron::Cron;
 pub use duration::TaskDuration;
 pub use quantity::Quantity;
 pub use start_date::StartDate;
+pub use sysctl::Sysctl;
 pub use time_zone::TimeZoneName;
 pub use version::Version;

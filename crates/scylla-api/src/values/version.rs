@@ -17,6 +17,11 @@ impl Version {
     pub const fn new(major: u32, minor: u32, patch: u32) -> Self {
         Self { numbers: [major, minor, patch], released: true }
     }
+
+    /// The major and minor numbers, which patch releases share.
+    pub fn series(self) -> (u32, u32) {
+        (self.numbers[0], self.numbers[1])
+    }
 }
 
 impl FromStr for Version {

@@ -115,7 +115,7 @@ fn how_it_is_lost(pass: &mut Pass, member: &Member) -> Option<String> {
         return (view.phase == Phase::DiskLost && view.disk == Disk::Empty)
             .then(|| "its volume is empty".to_owned());
     }
-    let name = claim.volume.as_ref()?;
+    let name = claim.volume.as_ref().filter(|_| pass.world.sees_machines)?;
     pass.plan.recheck_within(Duration::from_secs(10));
     let Some(volume) = pass.volume(name) else { return Some(format!("its volume {name} no longer exists")) };
     let home = volume.home.as_ref()?;

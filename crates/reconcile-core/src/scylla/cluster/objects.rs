@@ -18,6 +18,8 @@ use crate::scylla::observed::{Cluster, Object};
 use crate::scylla::protocol::{Roster, RosterEntry};
 use crate::scylla::{Kind, Manifest, ObjectKey};
 
+pub(super) const CONTROLLED_BY_GO: &str = "ControlledByGoOperator";
+
 /// An object that should exist. Its manifest is built only if the object isn't known to match it.
 pub(super) struct Wanted<'a> {
     key: ObjectKey,
@@ -226,8 +228,9 @@ fn check_ours(pass: &mut Pass, cluster: &Cluster, key: &ObjectKey, object: &Obje
             pass.plan.wait("WaitingForDeletion", message);
         }
         Some(owner) if owner.kind == "ScyllaDBDatacenter" && owner.name == cluster.name => {
-            let message = "The Go operator controls this cluster's objects, so none of them is changed.";
-            pass.plan.problem("ControlledByGoOperator", message);
+            let message = "The Go operator controls this cluster's objects, so none of them is changed. The guide \
+                           docs/migrate.md shows how to hand it over with `kubectl scylla takeover`.";
+            pass.plan.problem(CONTROLLED_BY_GO, message);
         }
         // Copied labels, on something that we don't need.
         Some(_) if is_labelled && !is_needed => return true,

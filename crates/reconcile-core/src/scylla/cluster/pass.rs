@@ -90,7 +90,7 @@ impl<'w> Pass<'w> {
     }
 
     pub fn all_volumes(&mut self) -> &'w [Volume] {
-        if self.world.all_volumes.is_none() {
+        if self.world.all_volumes.is_none() && self.world.sees_machines {
             self.questions.insert(Question::AllVolumes);
         }
         self.world.all_volumes.as_deref().unwrap_or_default()
@@ -104,9 +104,9 @@ impl<'w> Pass<'w> {
         answer?.as_ref()
     }
 
-    /// Whether the Node is gone or not Ready.
+    /// Whether the Node is known to be gone or not Ready.
     pub fn is_node_dead(&mut self, name: &str) -> bool {
-        self.node(&NodeQuery::named(name)).is_none_or(|node| !node.is_ready)
+        self.world.sees_machines && self.node(&NodeQuery::named(name)).is_none_or(|node| !node.is_ready)
     }
 
     /// What is left of `period` after `start`, if anything. The planner runs again when it is over.

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::members::{Member, RackState, Racks};
+use super::objects::CONTROLLED_BY_GO;
 use super::task_news::TaskNews;
 use super::{Action, World};
 use crate::scylla::build::{Blueprint, drop_nulls};
@@ -19,6 +20,8 @@ pub struct Report {
     pub new_problems: Vec<Note>,
     /// When the status will change by the passing of time alone.
     pub recheck_after: Option<std::time::Duration>,
+    /// Whether the Go operator may overwrite the status at once. Writing it again must then back off.
+    pub is_contested: bool,
 }
 
 /// Describes `world`, with what `plan` waits for and the `failure` that stopped it, if any.
@@ -45,12 +48,22 @@ pub fn report(world: &World, plan: &Plan<Action>, failure: Option<Note>) -> Repo
     progress.extend(tasks.wait);
     let degraded = condition("Degraded", !problems.is_empty(), &problems, tasks.degraded);
     let new_problems = degraded.news(&cluster.conditions, problems);
+    if plan.problems.iter().any(|problem| problem.reason == CONTROLLED_BY_GO) {
+        // The rest of the status is the Go operator's.
+        let status = Some(json!({"conditions": [degraded]})).filter(|status| !cluster.has_status(status));
+        return Report { is_contested: status.is_some(), status, new_problems, recheck_after: None };
+    }
     let mut conditions = vec![
         condition("Available", shortfall.is_none(), shortfall.as_slice(), None),
         condition("Progressing", !progress.is_empty(), &progress, tasks.progressing),
         degraded,
     ];
     conditions.extend(tasks.acknowledged);
+    if !world.sees_machines {
+        let message = "The operator watches only chosen namespaces, and can't read Nodes or volumes. So it does not \
+                       notice a lost Node, force-delete a Pod on a dead one, or delete dead volumes.";
+        conditions.push(condition("NodeFeatures", false, &[Note::new("NamespacedOperator", message)], None));
+    }
     let mut status = json!({
         "observedGeneration": cluster.generation,
         "members": racks.started().count(),
@@ -72,6 +85,7 @@ pub fn report(world: &World, plan: &Plan<Action>, failure: Option<Note>) -> Repo
         status: (!cluster.has_status(&status)).then_some(status),
         new_problems,
         recheck_after: tasks.recheck_after,
+        is_contested: false,
     }
 }
 

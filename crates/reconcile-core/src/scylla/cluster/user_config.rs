@@ -1,18 +1,14 @@
 //! The user's config objects. Pods mount our last good copy, never the original.
 
-use scylla_api::v1::Rack;
 use scylla_api::{names, yaml};
 use serde_json::Value;
 
 use super::objects::Wanted;
 use super::pass::Pass;
+use crate::scylla::Kind;
 use crate::scylla::build::{AGENT_CONFIG_KEY, Blueprint};
 use crate::scylla::node::files::USER_CONFIG;
-use crate::scylla::observed::{Object, agent_token};
-use crate::scylla::{Kind, ObjectKey};
-
-/// The defaults, and what the Go operator's chart names whether or not they exist.
-const USUAL_NAMES: [&str; 3] = ["scylla-config", "scylla-agent-config-secret", "scylla-agent-config"];
+use crate::scylla::observed::{Object, USUAL_CONFIG_NAMES, agent_token, config_sources};
 
 pub(super) struct UserConfigs<'w> {
     pub copies: Vec<Wanted<'w>>,
@@ -26,7 +22,7 @@ pub(super) fn read<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>) -> UserCon
     let mut configs = UserConfigs { copies: Vec::new(), are_usable: true, token: String::new() };
     let mut users_token = None;
     for (index, rack) in blueprint.spec.datacenter.racks.iter().enumerate() {
-        for source in sources(rack) {
+        for source in config_sources(rack) {
             let copy_key = source.kind.named(names::user_config_copy(&blueprint.stateful_set_name(rack)));
             let copy = pass.world.objects.get(&copy_key).map(AsRef::as_ref);
             let token = match pass
@@ -55,7 +51,7 @@ pub(super) fn read<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>) -> UserCon
                              settings should go."
                         );
                         pass.plan.problem("ConfigMissing", message);
-                    } else if !USUAL_NAMES.contains(&source.name.as_str()) {
+                    } else if !USUAL_CONFIG_NAMES.contains(&source.name.as_str()) {
                         let message = format!(
                             "{source} does not exist, so rack {} runs without it. Create it, or correct the name.",
                             rack.name
@@ -75,16 +71,6 @@ pub(super) fn read<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>) -> UserCon
     configs.token =
         users_token.or(current.map(str::to_owned)).unwrap_or_else(|| new_token(&pass.world.entropy));
     configs
-}
-
-fn sources(rack: &Rack) -> [ObjectKey; 2] {
-    let named = |kind: Kind, name: &Option<String>, default| {
-        kind.named(name.as_deref().filter(|name| !name.is_empty()).unwrap_or(default))
-    };
-    [
-        named(Kind::ConfigMap, &rack.scylla_config, USUAL_NAMES[0]),
-        named(Kind::Secret, &rack.scylla_agent_config, USUAL_NAMES[1]),
-    ]
 }
 
 /// Parses the config file, and gives the token if it is the agent's and has one.

@@ -50,6 +50,8 @@ pub struct World {
     pub(super) entropy: [u8; 32],
     /// Whether it was read past the cache.
     pub(super) is_fresh: bool,
+    /// Whether Nodes, PersistentVolumes and StorageClasses may be read.
+    pub(super) sees_machines: bool,
     pub(super) looked_up: BTreeSet<ObjectKey>,
     pub(super) user_configs: BTreeMap<ObjectKey, Option<Value>>,
     pub(super) views: BTreeMap<String, Result<NodeView, String>>,
@@ -78,6 +80,7 @@ impl World {
             sidecar_image: sidecar_image.to_owned(),
             entropy,
             is_fresh: false,
+            sees_machines: true,
             looked_up: BTreeSet::new(),
             user_configs: BTreeMap::new(),
             views: BTreeMap::new(),
@@ -87,6 +90,12 @@ impl World {
             released_volumes: Vec::new(),
             warnings: BTreeMap::new(),
         }
+    }
+
+    /// Says that nothing outside of the namespace may be read. The planner then asks about no Node,
+    /// PersistentVolume or StorageClass, and says which features are off.
+    pub fn confine_to_namespace(&mut self) {
+        self.sees_machines = false;
     }
 
     /// The cluster that is planned for.

@@ -1,9 +1,10 @@
-use scylla_api::v1::ScyllaClusterSpec;
+use scylla_api::v1::{Rack, ScyllaClusterSpec};
 use scylla_api::{FieldError, Flag, labels};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{FIELD_MANAGER, Strings, items, strings, text};
+use crate::scylla::{Kind, ObjectKey};
 use crate::{Condition, Fingerprint, extract_owned, managed_fields};
 
 /// Deployment tools prune or fight over objects that carry their marks but aren't in their manifests.
@@ -11,6 +12,10 @@ const TRACKING_DOMAINS: [&str; 6] =
     ["argoproj.io", "fluxcd.io", "helm.sh", "k14s.io", "kubectl.kubernetes.io", "config.k8s.io"];
 const TRACKING_KEYS: [&str; 3] =
     ["app.kubernetes.io/instance", "app.kubernetes.io/managed-by", "applyset.kubernetes.io/part-of"];
+
+/// The defaults, and what the Go operator's chart names whether or not they exist.
+pub(crate) const USUAL_CONFIG_NAMES: [&str; 3] =
+    ["scylla-config", "scylla-agent-config-secret", "scylla-agent-config"];
 
 /// A ScyllaCluster, usable or not.
 #[derive(Clone, Debug)]
@@ -73,10 +78,24 @@ impl Cluster {
         }
     }
 
+    /// Whether a rack takes its config from this ConfigMap or Secret, so that an edit to it is news.
+    pub fn uses_config(&self, key: &ObjectKey) -> bool {
+        let mut racks = self.spec.iter().flat_map(|valid| &valid.spec.datacenter.racks);
+        racks.any(|rack| config_sources(rack).contains(key))
+    }
+
     /// Whether `status` is what the cluster controller has already written.
     pub fn has_status(&self, status: &Value) -> bool {
         self.reported == Some(status_fingerprint(status.clone()))
     }
+}
+
+/// The user's ConfigMap for ScyllaDB, and Secret for the agent. They need not exist.
+pub(crate) fn config_sources(rack: &Rack) -> [ObjectKey; 2] {
+    [
+        Kind::ConfigMap.named(rack.scylla_config.as_deref().unwrap_or(USUAL_CONFIG_NAMES[0])),
+        Kind::Secret.named(rack.scylla_agent_config.as_deref().unwrap_or(USUAL_CONFIG_NAMES[1])),
+    ]
 }
 
 /// The part of the status that `manager` has written.

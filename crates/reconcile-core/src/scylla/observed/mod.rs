@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 pub use cluster::Cluster;
-pub(crate) use cluster::{ValidSpec, applied_status, status_fingerprint};
+pub(crate) use cluster::{USUAL_CONFIG_NAMES, ValidSpec, applied_status, config_sources, status_fingerprint};
 pub use object::Object;
 pub(crate) use object::{Claim, Service, agent_token};
 pub use storage::{Node, NodeQuery, Volume};

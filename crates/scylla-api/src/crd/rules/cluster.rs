@@ -24,6 +24,11 @@ pub(super) fn add(tree: &mut Tree) {
     for field in ["spec.minReadySeconds", "spec.minTerminationGracePeriodSeconds"] {
         tree.rule(field, Rule::new("self >= 0", "write 0 or more"));
     }
+    tree.set("spec.podDisruptionBudget.maxUnavailable", "pattern", "^(100|[0-9]{1,2})%$");
+    tree.rule(
+        "spec.podDisruptionBudget.maxUnavailable",
+        Rule::new("type(self) == string || self >= 0", "write 0 or more"),
+    );
     tree.rule("spec.genericUpgrade.failureStrategy", Rule::new("self == 'Retry'", "write Retry"));
     tree.rule("spec", parallel_operations_need_2026_2());
     tree.set("spec.scyllaArgs", "maxLength", 16 * 1024);

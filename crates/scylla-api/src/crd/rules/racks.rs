@@ -24,14 +24,14 @@ pub(super) fn add(tree: &mut Tree) {
         "write a size above zero, such as 100Gi or 500G (no B at the end)",
     );
     tree.rule(RACK, rule.blaming("storage.capacity"));
-    for field in ["storage.storageClassName", "scyllaConfig", "scyllaAgentConfig"] {
+    for field in ["storage.storageClassName", "scyllaConfig", "scyllaAgentConfig", "priorityClassName"] {
         optional_dns_name(tree, &format!("{RACK}.{field}"));
     }
 
-    for amounts in
-        ["resources.limits", "resources.requests", "agentResources.limits", "agentResources.requests"]
-    {
-        tree.set(&format!("{RACK}.{amounts}{{}}"), "pattern", QUANTITY);
+    for resources in ["resources", "agentResources", "sidecarResources"] {
+        for amounts in ["limits", "requests"] {
+            tree.set(&format!("{RACK}.{resources}.{amounts}{{}}"), "pattern", QUANTITY);
+        }
     }
     tree.rule(RACK, limit_is_set("cpu", "2"));
     tree.rule(RACK, limit_is_set("memory", "8Gi"));

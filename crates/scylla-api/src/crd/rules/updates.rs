@@ -1,5 +1,6 @@
 //! What may not change. A stored value that never could have worked may always be corrected.
 
+use super::SHORT_TEXT;
 use super::racks::is_too_long;
 use crate::crd::cel::{DNS_LABEL, Rule, get, has, is_capacity, is_dns_name, matches, text};
 use crate::crd::tree::Tree;
@@ -21,6 +22,7 @@ pub(super) fn add(tree: &mut Tree) {
     tree.rule("spec", fixed_choice("exposeOptions.broadcastOptions.clients.type", broadcasts));
 
     add_fixed_storage(tree);
+    add_no_shrinking(tree);
     add_rack_removal(tree);
 }
 
@@ -37,13 +39,6 @@ fn fixed_choice(field: &str, choices: [&str; 3]) -> Rule {
 
 /// Racks are matched by name, so they may be reordered.
 fn add_fixed_storage(tree: &mut Tree) {
-    let (capacity, old_capacity) = ("r.storage.capacity", "old.storage.capacity");
-    let same_capacity = format!(
-        "!{} || !{} || {} && isQuantity({capacity}) && quantity({capacity}) == quantity({old_capacity})",
-        has(old_capacity),
-        is_capacity(old_capacity),
-        has(capacity),
-    );
     // No class's name has a space, and an unset class differs from an empty one.
     let [class, old_class] = ["r", "old"].map(|rack| get(&format!("{rack}.storage.storageClassName"), "' '"));
     let same_class =
@@ -53,15 +48,40 @@ fn add_fixed_storage(tree: &mut Tree) {
         "{metadata} ? {old_metadata} && r.storage.metadata == old.storage.metadata : !{old_metadata}"
     );
 
-    for (field, same) in
-        [("capacity", same_capacity), ("storageClassName", same_class), ("metadata", same_metadata)]
-    {
+    for (field, same) in [("storageClassName", same_class), ("metadata", same_metadata)] {
         let namesake = "has(old.name) && old.name == r.name";
         let changed = format!("has(r.name) && oldSelf.exists(old, {namesake} && !({same}))");
         let fix =
             format!("storage.{field} can't change: restore it, or add a new rack and scale this one to 0");
         tree.rule("spec.datacenter.racks", Rule::no_rack("self == oldSelf", "self", &changed, &fix));
     }
+}
+
+/// A raise that the volumes never followed may be taken back, so the status has a say.
+fn add_no_shrinking(tree: &mut Tree) {
+    tree.set("status.racks{}.capacity", "maxLength", SHORT_TEXT);
+    let (racks, old_racks) = ("self.spec.datacenter.racks", "oldSelf.spec.datacenter.racks");
+    let (capacity, old_capacity) = ("r.storage.capacity", "old.storage.capacity");
+    let is_below = |size: &str| format!("quantity({capacity}).isLessThan(quantity({size}))");
+    let existing = "oldSelf.status.racks[r.name].capacity";
+    let still_fits = format!(
+        "{} && r.name in oldSelf.status.racks && has({existing}) && isQuantity({existing}) && !{}",
+        has("oldSelf.status.racks"),
+        is_below(existing)
+    );
+    let lowered = format!(
+        "has(old.name) && old.name == r.name && {} && {old_capacity} != {capacity} && {} && {} && {}",
+        has(old_capacity),
+        is_capacity(old_capacity),
+        is_capacity(capacity),
+        is_below(old_capacity)
+    );
+    let shrunk =
+        format!("has(r.name) && {} && {old_racks}.exists(old, {lowered}) && !({still_fits})", has(capacity));
+    let fix = "storage.capacity can't go below the volumes that exist: restore it, or add a new rack and scale this \
+               one to 0";
+    let no_racks = format!("!{} || !{}", has(racks), has(old_racks));
+    tree.rule("", Rule::no_rack(&no_racks, racks, &shrunk, fix).blaming("spec.datacenter.racks"));
 }
 
 /// CEL can't read `metadata.generation`, so these rules can't tell that a status is out of date.

@@ -1,0 +1,1 @@
+//! Makes the keys and certificates that the cluster planner asks for.
