@@ -6,11 +6,15 @@ use std::sync::Arc;
 use futures::future::join_all;
 use operator_runtime::api::{KubeApi, Resource, Selector};
 use operator_runtime::cache::{Cache, Key};
+use operator_runtime::changes::{Change, follow_changes};
 use operator_runtime::queue::Queue;
 use reconcile_core::scylla::observed::{Cluster, Object, Volume};
 use reconcile_core::scylla::{Kind, ObjectKey};
 use scylla_api::labels;
 use serde_json::Value;
+
+/// Our own objects have their own watches.
+const NOT_OURS: &str = "app.kubernetes.io/managed-by!=scylla-operator";
 
 pub struct Caches {
     pub clusters: Cache<Cluster>,
@@ -76,12 +80,25 @@ impl Caches {
         let objects =
             self.objects.values().map(|cache| cache.follow(api, None, &ours, |key| queue.wake(key)));
         let volumes = self.released_volumes.follow(api, None, &everything, |group| {
-            self.clusters
-                .keys()
-                .into_iter()
-                .filter(|key| key.namespace == group.name)
-                .for_each(|key| queue.wake(key));
+            self.clusters.keys_in(&group.name).into_iter().for_each(|key| queue.wake(key));
         });
-        tokio::join!(clusters, join_all(objects), volumes);
+        let configs = [Kind::ConfigMap, Kind::Secret].map(|kind| self.follow_configs(api, kind, queue));
+        tokio::join!(clusters, join_all(objects), volumes, join_all(configs));
+    }
+
+    /// Queues the clusters whose users' config has changed.
+    async fn follow_configs(&self, api: &KubeApi, kind: Kind, queue: &Queue) {
+        follow_changes(api, &resource(kind), None, NOT_OURS, |change| match change {
+            Change::Unknown => self.clusters.keys().into_iter().for_each(|key| queue.wake(key)),
+            Change::Object(Key { namespace, name }) => {
+                let config = kind.named(name);
+                for key in self.clusters.keys_in(&namespace) {
+                    if self.clusters.get(&key).is_some_and(|cluster| cluster.uses_config(&config)) {
+                        queue.wake_afresh(key);
+                    }
+                }
+            }
+        })
+        .await;
     }
 }

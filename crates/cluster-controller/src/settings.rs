@@ -26,7 +26,7 @@ pub struct Settings {
     #[arg(long, env = "SCYLLA_OPERATOR_CONCURRENCY", default_value = "16")]
     pub concurrency: NonZeroUsize,
 
-    /// The longest time between two looks at a cluster, and so at its users' config objects.
+    /// The longest time between two looks at a cluster.
     #[arg(long, env = "SCYLLA_OPERATOR_RESYNC_SECONDS", default_value = "60")]
     resync_seconds: NonZeroU32,
 

@@ -42,7 +42,7 @@ pub struct Cache<T> {
 }
 
 struct Contents<T> {
-    groups: HashMap<Key, BTreeMap<String, Arc<T>>>,
+    groups: BTreeMap<Key, BTreeMap<String, Arc<T>>>,
     /// Each object's group and resource version.
     places: HashMap<Key, (String, u64)>,
     /// The newest resource version that the watch has delivered.
@@ -51,7 +51,7 @@ struct Contents<T> {
 
 impl<T> Default for Contents<T> {
     fn default() -> Self {
-        Self { groups: HashMap::new(), places: HashMap::new(), watched_up_to: 0 }
+        Self { groups: BTreeMap::new(), places: HashMap::new(), watched_up_to: 0 }
     }
 }
 
@@ -117,6 +117,14 @@ impl<T> Cache<T> {
     /// The key of every group.
     pub fn keys(&self) -> Vec<Key> {
         self.contents().groups.keys().cloned().collect()
+    }
+
+    /// The key of every group in one namespace.
+    pub fn keys_in(&self, namespace: &str) -> Vec<Key> {
+        let first = Key { namespace: namespace.to_owned(), name: String::new() };
+        let contents = self.contents();
+        let onwards = contents.groups.range(first..).map(|(key, _)| key);
+        onwards.take_while(|key| key.namespace == namespace).cloned().collect()
     }
 
     /// The object whose group is named after it.

@@ -2,9 +2,12 @@
 
 pub mod api;
 pub mod cache;
+pub mod changes;
 pub mod events;
 pub mod http;
 pub mod process;
 pub mod queue;
 pub mod retry;
+#[cfg(test)]
+mod scripted;
 mod watch;

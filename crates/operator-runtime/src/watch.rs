@@ -15,7 +15,7 @@ use crate::api::{KubeApi, PAGE_SIZE, Resource, Selector};
 use crate::retry::Backoff;
 
 /// kube bounds a watch, but not the list before it.
-const LIST_DEADLINE: Duration = Duration::from_secs(60);
+pub(crate) const LIST_DEADLINE: Duration = Duration::from_secs(60);
 
 /// Any JSON decodes as this. With a typed object, one that doesn't fit would fail the whole list.
 #[derive(Clone, Debug)]
@@ -62,6 +62,17 @@ impl kube::Resource for RawObject {
     }
 }
 
+pub(crate) fn objects(api: &KubeApi, resource: &Resource, namespace: Option<&str>) -> Api<RawObject> {
+    match namespace {
+        Some(namespace) => Api::namespaced_with(api.client.clone(), namespace, resource),
+        None => Api::all_with(api.client.clone(), resource),
+    }
+}
+
+pub(crate) fn backoff() -> Backoff {
+    Backoff::new(Duration::from_millis(500), Duration::from_secs(10))
+}
+
 pub(crate) async fn watch(
     api: &KubeApi,
     resource: &Resource,
@@ -69,13 +80,10 @@ pub(crate) async fn watch(
     selector: &Selector,
     mut handle: impl FnMut(Event<RawObject>),
 ) {
-    let objects = match namespace {
-        Some(namespace) => Api::namespaced_with(api.client.clone(), namespace, resource),
-        None => Api::all_with(api.client.clone(), resource),
-    };
+    let objects = objects(api, resource, namespace);
     let config =
         watcher::Config::default().labels(&selector.labels).fields(&selector.fields).page_size(PAGE_SIZE);
-    let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(10));
+    let mut backoff = backoff();
     loop {
         let mut events = pin!(watcher::watcher(objects.clone(), config.clone()));
         let mut deadline = LIST_DEADLINE;

@@ -9,3 +9,4 @@ mod create;
 mod faults;
 mod manager;
 mod members;
+mod operate;

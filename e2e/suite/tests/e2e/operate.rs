@@ -1,0 +1,3 @@
+//! People can see what the operator does, and run it in production.
+
+mod running;
