@@ -19,7 +19,10 @@ rules:
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [persistentvolumes]
-    verbs: [list, watch, create, delete]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims/status]
+    verbs: [patch]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
     verbs: [list, watch]
@@ -46,6 +49,15 @@ metadata:
 provisioner: stand-ins.test/local
 volumeBindingMode: WaitForFirstConsumer
 reclaimPolicy: Delete
+---
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata:
+  name: expandable
+provisioner: stand-ins.test/local
+volumeBindingMode: WaitForFirstConsumer
+reclaimPolicy: Delete
+allowVolumeExpansion: true
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -4,7 +4,7 @@
 #   rootfs.sh scylla|agent|manager|provisioner BINARY DIR
 #
 # BINARY is the statically linked stand-in. Pack DIR with every file owned by root.
-# BUSYBOX names a static busybox, and SCYLLA_VERSION the release that the database reports.
+# BUSYBOX names a static busybox.
 set -euo pipefail
 
 usage() {
@@ -40,11 +40,10 @@ role() { ln -sf /usr/bin/stand-in "$root$1"; }
 case $kind in
   scylla)
     base scylla 999
-    mkdir -p "$root"/{etc/scylla,etc/scylla.d,opt/scylladb,var/lib/scylla}
+    mkdir -p "$root"/{etc/scylla,etc/scylla.d,var/lib/scylla}
     chmod 1777 "$root/var/lib/scylla"
     install -m 644 "$files"/{scylla.yaml,cassandra-rackdc.properties} "$root/etc/scylla/"
     install -m 755 "$files/scylla-service.sh" "$root/"
-    echo "${SCYLLA_VERSION:-2026.1.3}" >"$root/opt/scylladb/SCYLLA-VERSION-FILE"
     for path in /docker-entrypoint.py /usr/bin/{scylla,nodetool,supervisorctl}; do role "$path"; done
     echo /docker-entrypoint.py
     ;;

@@ -9,10 +9,11 @@ image_architecture() {
   esac
 }
 
-# pack_image ARCHIVE FOLDER USER ENTRYPOINT_JSON NAME...
+# pack_image ARCHIVE FOLDER USER ENTRYPOINT_JSON NAME[,VARIABLE=VALUE]...
+# Each NAME is an image of the same files, with its own environment.
 # Equal contents give an equal archive, which is how a cluster tells that it has an image already.
 pack_image() {
-  local archive=$1 folder=$2 user=$3 entrypoint=$4 work digest architecture
+  local archive=$1 folder=$2 user=$3 entrypoint=$4 work digest architecture image count=0
   local reproducible=(--sort=name --mtime=@0 --numeric-owner --owner=0 --group=0)
   shift 4
   architecture=$(image_architecture)
@@ -21,26 +22,30 @@ pack_image() {
 
   tar "${reproducible[@]}" -C "$folder" -cf "$work/layer.tar" .
   digest=$(sha256sum "$work/layer.tar")
-  jq -n --arg architecture "$architecture" --arg user "$user" --argjson entrypoint "$entrypoint" \
-    --arg layer "sha256:${digest%% *}" '{
-      os: "linux",
-      architecture: $architecture,
-      config: {
-        User: $user,
-        Entrypoint: $entrypoint,
-        Env: ["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"]
-      },
-      rootfs: {type: "layers", diff_ids: [$layer]}
-    }' >"$work/config.json"
-  jq -n '[{Config: "config.json", Layers: ["layer.tar"], RepoTags: $ARGS.positional}]' \
+  for image; do
+    jq -n --arg architecture "$architecture" --arg user "$user" --argjson entrypoint "$entrypoint" \
+      --arg layer "sha256:${digest%% *}" --arg image "$image" '{
+        os: "linux",
+        architecture: $architecture,
+        config: {
+          User: $user,
+          Entrypoint: $entrypoint,
+          Env: (["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"] + ($image / ",")[1:])
+        },
+        rootfs: {type: "layers", diff_ids: [$layer]}
+      }' >"$work/config-$count.json"
+    count=$((count + 1))
+  done
+  jq -n '$ARGS.positional | to_entries |
+    map({Config: "config-\(.key).json", Layers: ["layer.tar"], RepoTags: (.value / ",")[:1]})' \
     --args "$@" >"$work/manifest.json"
 
-  tar "${reproducible[@]}" -C "$work" -cf "$work/image.tar" manifest.json config.json layer.tar
+  (cd "$work" && tar "${reproducible[@]}" -cf image.tar manifest.json config-*.json layer.tar)
   mv "$work/image.tar" "$archive"
   rm -r "$work"
 }
 
-# pack_binary ARCHIVE BINARY_FILE NAME: the same contents as the Dockerfile's last stage.
+# pack_binary ARCHIVE BINARY_FILE NAME...: the same contents as the Dockerfile's last stage.
 pack_binary() {
   local folder path
   folder=$(mktemp -d)
@@ -48,6 +53,6 @@ pack_binary() {
   mkdir -p "$folder/usr/bin"
   cp "$2" "$folder$path"
   chmod -R 755 "$folder"
-  pack_image "$1" "$folder" 65532:65532 "[\"$path\"]" "$3"
+  pack_image "$1" "$folder" 65532:65532 "[\"$path\"]" "${@:3}"
   rm -r "$folder"
 }

@@ -15,9 +15,14 @@ DEMO_CLUSTER=scylla-demo
 E2E_CLUSTER=scylla-e2e
 TEST_IMAGES=$TARGET/test-images
 TEST_TAG=dev
+# The same binaries again, for a test to upgrade to.
+export NEXT_TEST_TAG=next
 
 STAND_INS=localhost/stand-ins
 STAND_IN_SCYLLA_VERSION=2026.1.3
+export STAND_IN_NEXT_PATCH=2026.1.4
+export STAND_IN_NEXT_MINOR=2026.2.0
+export STAND_IN_OLD_VERSION=2025.1.9
 STAND_IN_AGENT_VERSION=3.10.1
 STAND_IN_MANAGER_VERSION=3.10.1
 

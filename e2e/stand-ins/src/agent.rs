@@ -76,7 +76,7 @@ async fn serve(agent: Agent, address: &str, serving: &AtomicBool) -> Result<()> 
     while TcpStream::connect(&agent.scylla).await.is_err() {
         sleep(Duration::from_millis(200)).await;
     }
-    let listener = TlsListener::bind(address).await.context("HTTPS server start")?;
+    let listener = TlsListener::self_signed(address).await.context("HTTPS server start")?;
     let router = Router::new()
         .route("/ping", get(async || StatusCode::NO_CONTENT))
         .route("/version", get(async || Json(json!({"version": "stand-in"}))))

@@ -42,7 +42,7 @@ fn merge(base: &mut Value, over: Value) {
 
 /// Go takes `:port` for every interface.
 pub fn listen_address(text: &str) -> String {
-    if text.starts_with(':') { format!("0.0.0.0{text}") } else { text.to_owned() }
+    if text.starts_with(':') { format!("{}{text}", host::every_interface()) } else { text.to_owned() }
 }
 
 #[cfg(test)]

@@ -21,6 +21,11 @@ pub fn uid() -> Option<u32> {
     fs::metadata("/proc/self").ok().map(|metadata| metadata.uid())
 }
 
+/// The wildcard address that takes both IP families, or IPv4's where there is no IPv6.
+pub fn every_interface() -> &'static str {
+    if std::net::UdpSocket::bind("[::]:0").is_ok() { "[::]" } else { "0.0.0.0" }
+}
+
 pub fn now_micros() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as u64
 }

@@ -20,7 +20,7 @@ pub async fn play(role: &str, args: Vec<String>) -> Result<ExitCode> {
         "docker-entrypoint.py" => return entrypoint::run(args).await,
         "scylla" => return scylla::run(args).await,
         "nodetool" => entrypoint::tools::nodetool(&args).await?,
-        "supervisorctl" => entrypoint::tools::supervisorctl(&args).await?,
+        "supervisorctl" => return entrypoint::tools::supervisorctl(&args).await,
         "scylla-manager-agent" => agent::run(&args).await?,
         "scylla-manager" => manager::server::run(&args).await?,
         "provisioner" => provisioner::run().await?,

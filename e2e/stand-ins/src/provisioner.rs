@@ -7,7 +7,8 @@ use anyhow::Result;
 use futures::{FutureExt, StreamExt, stream, stream::BoxStream};
 use k8s_openapi::api::core::v1::{Node, PersistentVolume, PersistentVolumeClaim};
 use k8s_openapi::api::storage::v1::StorageClass;
-use kube::api::{DeleteParams, PostParams, Preconditions};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::{Api, Client, Resource, ResourceExt};
 use kube_runtime::reflector::{self, ObjectRef, Store};
 use kube_runtime::{WatchStreamExt, watcher};
@@ -39,7 +40,7 @@ pub async fn run() -> Result<()> {
         classes: watch(&client, &mut watches),
     };
     let mut changes = stream::select_all(watches).ready_chunks(256);
-    let api = Api::all(client);
+    let api = Api::all(client.clone());
     loop {
         tokio::select! {
             _ = tokio::time::timeout(RETRY, changes.next()) => {}
@@ -48,6 +49,7 @@ pub async fn run() -> Result<()> {
         // Before its first list, the cache would make every volume look missing.
         if world.volumes.wait_until_ready().now_or_never().is_some() {
             provision(&api, &world).await;
+            expand(&client, &world).await;
             reclaim(&api, &world).await;
         }
     }
@@ -105,6 +107,33 @@ fn missing_volume(claim: &PersistentVolumeClaim, world: &World) -> Option<Persis
         },
     }))
     .ok()
+}
+
+/// The API server lets only a claim of an expandable class ask for more. No folder has a real limit.
+async fn expand(client: &Client, world: &World) {
+    for claim in world.claims.state() {
+        let Some((volume, size)) = outgrown_volume(&claim, world) else { continue };
+        let (volumes, params) = (Api::<PersistentVolume>::all(client.clone()), PatchParams::default());
+        let claims = Api::<PersistentVolumeClaim>::namespaced(client.clone(), &claim.namespace().unwrap_or_default());
+        let capacity = |part: &str| Patch::Merge(json!({part: {"capacity": {"storage": size}}}));
+        let grown = async {
+            volumes.patch(&volume, &params, &capacity("spec")).await?;
+            claims.patch_status(&claim.name_any(), &params, &capacity("status")).await
+        };
+        match grown.await {
+            Ok(_) => println!("expanded {volume} to {}", size.0),
+            Err(error) => eprintln!("expanding {volume}: {error}"),
+        }
+    }
+}
+
+fn outgrown_volume(claim: &PersistentVolumeClaim, world: &World) -> Option<(String, Quantity)> {
+    let spec = claim.spec.as_ref()?;
+    let volume = world.volumes.get(&ObjectRef::new(spec.volume_name.as_ref()?))?;
+    let wanted = spec.resources.as_ref()?.requests.as_ref()?.get("storage")?;
+    let granted = claim.status.as_ref()?.capacity.as_ref()?.get("storage")?;
+    let is_ours = volume.annotations().get(PROVISIONED_BY).is_some_and(|name| name == NAME);
+    (is_ours && wanted != granted).then(|| (volume.name_any(), wanted.clone()))
 }
 
 async fn reclaim(api: &Api<PersistentVolume>, world: &World) {

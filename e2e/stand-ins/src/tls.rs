@@ -1,4 +1,4 @@
-//! TLS between Manager and its agents: a self-signed certificate, which the client doesn't check.
+//! TLS listeners, and the link between Manager and its agents, whose certificate nobody checks.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use tokio_rustls::rustls::{ClientConfig, DigitallySignedStruct, Error, ServerCon
 use tokio_rustls::{TlsAcceptor, TlsConnector, client, server::TlsStream};
 
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, which tests don't need")]
-fn provider() -> Arc<CryptoProvider> {
+pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(ring::default_provider())
 }
 
@@ -74,7 +74,7 @@ pub struct TlsListener {
 }
 
 impl TlsListener {
-    pub async fn bind(address: &str) -> Result<Self> {
+    pub async fn self_signed(address: &str) -> Result<Self> {
         let identity = rcgen::generate_simple_self_signed(["scylla-manager-agent".to_owned()])?;
         let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
         let config = ServerConfig::builder_with_provider(provider())
@@ -82,13 +82,20 @@ impl TlsListener {
             .with_no_client_auth()
             .with_single_cert(vec![identity.cert.der().clone()], key.into())?;
         let acceptor = TlsAcceptor::from(Arc::new(config));
-        let mut tcp = TcpListener::bind(address).await?;
+        Self::over(TcpListener::bind(address).await?, move || acceptor.clone())
+    }
+
+    /// Asks `acceptor` anew for each connection.
+    pub fn over(mut tcp: TcpListener, mut acceptor: impl FnMut() -> TlsAcceptor + Send + 'static) -> Result<Self> {
         let address = tcp.local_addr()?;
         let (sender, established) = mpsc::channel(16);
         tokio::spawn(async move {
             loop {
-                let (stream, peer) = Listener::accept(&mut tcp).await;
-                let (handshake, sender) = (acceptor.accept(stream), sender.clone());
+                let (stream, peer) = tokio::select! {
+                    client = Listener::accept(&mut tcp) => client,
+                    () = sender.closed() => return,
+                };
+                let (handshake, sender) = (acceptor().accept(stream), sender.clone());
                 tokio::spawn(async move { sender.send((handshake.await.ok()?, peer)).await.ok() });
             }
         });

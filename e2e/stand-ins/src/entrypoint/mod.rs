@@ -33,7 +33,8 @@ pub async fn run(args: Vec<String>) -> Result<ExitCode> {
     };
     let (supervisor, handle) = supervisor::new();
     http::serve(TcpListener::bind(supervisor::ADDRESS).await?, supervisor::router(handle.clone()));
-    http::serve(TcpListener::bind("0.0.0.0:7777").await?, control::router(args, setup, handle));
+    let control_port = TcpListener::bind(format!("{}:7777", host::every_interface())).await?;
+    http::serve(control_port, control::router(args, setup, handle));
     supervisor.run(termination).await?;
     Ok(ExitCode::SUCCESS)
 }

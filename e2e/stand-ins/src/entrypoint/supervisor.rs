@@ -5,9 +5,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use axum::extract::{Path, State};
 use axum::{Json, Router, routing::post};
+use jiff::Timestamp;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde::Serialize;
+use serde_json::{Value, json};
 use tokio::process::{Child, Command};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{sleep, timeout};
@@ -23,11 +25,19 @@ const STOP_TIME: Duration = Duration::from_secs(900);
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Phase {
+    Starting,
     Running,
     Backoff,
     Fatal,
     Exited,
     Stopped,
+}
+
+#[derive(Clone, Copy)]
+struct Status {
+    phase: Phase,
+    since: Instant,
+    pid: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -40,12 +50,33 @@ pub enum Order {
 #[derive(Clone)]
 pub struct Handle {
     orders: mpsc::UnboundedSender<(Order, oneshot::Sender<()>)>,
-    phase: watch::Receiver<Phase>,
+    status: watch::Receiver<Status>,
 }
 
 impl Handle {
     pub fn phase(&self) -> Phase {
-        *self.phase.borrow()
+        let Status { phase, since, .. } = *self.status.borrow();
+        if phase == Phase::Running && since.elapsed() < START_TIME { Phase::Starting } else { phase }
+    }
+
+    /// The last column of `supervisorctl status`.
+    fn description(&self) -> String {
+        let Status { since, pid, .. } = *self.status.borrow();
+        let seconds = since.elapsed().as_secs();
+        match self.phase() {
+            Phase::Starting => String::new(),
+            Phase::Running => format!(
+                "pid {}, uptime {}:{:02}:{:02}",
+                pid.unwrap_or_default(),
+                seconds / 3600,
+                seconds / 60 % 60,
+                seconds % 60
+            ),
+            Phase::Backoff | Phase::Fatal => "Exited too quickly (process log may have details)".into(),
+            Phase::Exited | Phase::Stopped => {
+                (Timestamp::now() - since.elapsed()).strftime("%b %d %I:%M %p").to_string()
+            }
+        }
     }
 
     /// Returns once the order is carried out.
@@ -58,7 +89,7 @@ impl Handle {
 
 pub struct Supervisor {
     orders: mpsc::UnboundedReceiver<(Order, oneshot::Sender<()>)>,
-    phase: watch::Sender<Phase>,
+    status: watch::Sender<Status>,
     child: Option<Child>,
     spawned: Instant,
     quick_failures: u64,
@@ -66,9 +97,9 @@ pub struct Supervisor {
 
 pub fn new() -> (Supervisor, Handle) {
     let (order_sender, orders) = mpsc::unbounded_channel();
-    let (phase, phase_receiver) = watch::channel(Phase::Stopped);
-    let supervisor = Supervisor { orders, phase, child: None, spawned: Instant::now(), quick_failures: 0 };
-    (supervisor, Handle { orders: order_sender, phase: phase_receiver })
+    let (status, status_receiver) = watch::channel(Status { phase: Phase::Stopped, since: Instant::now(), pid: None });
+    let supervisor = Supervisor { orders, status, child: None, spawned: Instant::now(), quick_failures: 0 };
+    (supervisor, Handle { orders: order_sender, status: status_receiver })
 }
 
 impl Supervisor {
@@ -76,7 +107,7 @@ impl Supervisor {
         let mut termination = Box::pin(termination);
         self.spawn()?;
         loop {
-            let backing_off = *self.phase.borrow() == Phase::Backoff;
+            let backing_off = self.status.borrow().phase == Phase::Backoff;
             tokio::select! {
                 () = &mut termination => return self.stop().await,
                 Some(status) = async { Some(self.child.as_mut()?.wait().await) } => {
@@ -139,7 +170,8 @@ impl Supervisor {
 
     fn enter(&self, phase: Phase) {
         println!("supervisord: scylla entered {} state", format!("{phase:?}").to_uppercase());
-        self.phase.send_replace(phase);
+        let pid = self.child.as_ref().and_then(Child::id);
+        self.status.send_replace(Status { phase, since: Instant::now(), pid });
     }
 }
 
@@ -148,7 +180,7 @@ pub fn router(handle: Handle) -> Router {
     Router::new().route("/{verb}", post(command)).with_state(handle)
 }
 
-async fn command(State(handle): State<Handle>, Path(verb): Path<String>) -> Result<Json<Phase>, ApiError> {
+async fn command(State(handle): State<Handle>, Path(verb): Path<String>) -> Result<Json<Value>, ApiError> {
     let orders: &[Order] = match verb.as_str() {
         "status" => &[],
         "start" => &[Order::Start],
@@ -159,5 +191,5 @@ async fn command(State(handle): State<Handle>, Path(verb): Path<String>) -> Resu
     for order in orders {
         handle.order(*order).await?;
     }
-    Ok(Json(handle.phase()))
+    Ok(Json(json!({"state": handle.phase(), "description": handle.description()})))
 }

@@ -1,5 +1,7 @@
 //! The few commands of `nodetool` and `supervisorctl` that people run through `kubectl exec`.
 
+use std::process::ExitCode;
+
 use anyhow::{Context, Result, bail};
 use axum::http::Method;
 use serde_json::Value;
@@ -8,14 +10,29 @@ use tokio::net::TcpStream;
 use super::supervisor;
 use crate::http;
 
-pub async fn supervisorctl(args: &[String]) -> Result<()> {
+/// Exit statuses of `supervisorctl status`.
+const NOT_RUNNING: u8 = 3;
+const STATUS_UNKNOWN: u8 = 4;
+
+pub async fn supervisorctl(args: &[String]) -> Result<ExitCode> {
     let verb = match words(args)[..] {
         [verb @ "status"] | [verb @ ("status" | "start" | "stop" | "restart"), "scylla"] => verb,
         _ => bail!("usage: supervisorctl status|start|stop|restart scylla"),
     };
-    let stream = TcpStream::connect(supervisor::ADDRESS).await?;
-    println!("scylla {}", text(&http::call(stream, Method::POST, &format!("/{verb}")).await?));
-    Ok(())
+    let Ok(stream) = TcpStream::connect(supervisor::ADDRESS).await else {
+        println!("http://{} refused connection", supervisor::ADDRESS);
+        return Ok(ExitCode::from(STATUS_UNKNOWN));
+    };
+    let program = http::call(stream, Method::POST, &format!("/{verb}")).await?;
+    let state = text(&program["state"]);
+    match verb {
+        "start" => println!("scylla: started"),
+        "stop" => println!("scylla: stopped"),
+        "restart" => println!("scylla: stopped\nscylla: started"),
+        _ => println!("{:<33}{state:<10}{}", "scylla", text(&program["description"])),
+    }
+    let is_stopped = verb == "status" && matches!(state, "STOPPED" | "EXITED" | "FATAL");
+    Ok(if is_stopped { ExitCode::from(NOT_RUNNING) } else { ExitCode::SUCCESS })
 }
 
 pub async fn nodetool(args: &[String]) -> Result<()> {

@@ -57,7 +57,8 @@ fn describe(stored: &Stored, live: &BTreeSet<HostId>) -> Value {
         "host_id": stored.host_id, "ring_id": ring.id, "members": members.collect::<Vec<_>>(),
         "mode": "DOWN", "cql": false, "streaming": false, "local_rows": stored.rows.len(),
         "starts": journal.starts, "previous_stop_drained": journal.previous_stop_drained,
-        "last_error": journal.last_error,
+        "last_error": journal.last_error, "versions": journal.versions,
+        "snapshots": stored.snapshots, "snapshots_taken": journal.snapshots_taken,
         "args": [], "flags": {}, "config": {}, "seeds": [], "cluster_name": "", "dc": "", "rack": "",
     });
     for (key, value) in &journal.started_with {
@@ -80,16 +81,22 @@ fn require_cql(node: &Node) -> Result<(), ApiError> {
     node.state().cql.as_ref().map(drop).ok_or_else(|| ApiError::unavailable("CQL is not up"))
 }
 
+/// A real client loses its connection to a node that drains, and never hears that node's verdict.
+fn unless_drained<T>(node: &Node, outcome: Result<T>) -> Result<T, ApiError> {
+    require_cql(node)?;
+    outcome.map_err(ApiError::unavailable)
+}
+
 async fn read_rows(State(node): Shared) -> Answer {
     require_cql(&node)?;
-    Ok(Json(json!(rows::read(&node).await.map_err(ApiError::unavailable)?)))
+    Ok(Json(json!(unless_drained(&node, rows::read(&node).await)?)))
 }
 
 async fn write_rows(State(node): Shared, body: Bytes) -> Answer {
     require_cql(&node)?;
     let values: BTreeMap<String, String> = http::parse_body(&body)?;
     let written = values.len();
-    rows::write(&node, values).await.map_err(ApiError::unavailable)?;
+    unless_drained(&node, rows::write(&node, values).await)?;
     Ok(Json(json!({"written": written})))
 }
 

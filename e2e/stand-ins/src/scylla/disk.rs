@@ -22,14 +22,26 @@ pub type Snapshots = BTreeMap<String, BTreeSet<String>>;
 
 /// Notes for tests, which the real database doesn't keep.
 #[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
 pub struct Journal {
     pub starts: u64,
+    /// The release of each start.
+    pub versions: Vec<String>,
+    /// Every snapshot ever taken, oldest first.
+    pub snapshots_taken: Vec<SnapshotTaken>,
     pub drained: bool,
     pub previous_stop_drained: bool,
     pub last_error: Option<String>,
     pub calls: BTreeMap<String, u64>,
     /// The arguments and configuration of the latest start, as `/state` shows them.
     pub started_with: Settings,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct SnapshotTaken {
+    pub tag: String,
+    pub keyspaces: Vec<String>,
+    pub version: String,
 }
 
 pub struct Stored {

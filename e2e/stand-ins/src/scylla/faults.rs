@@ -23,6 +23,7 @@ pub struct Faults {
     pub rest_errors: Vec<String>,
     pub rest_empty: Vec<String>,
     pub see_down: Vec<String>,
+    pub schema_lags: bool,
     pub quorum_timeout_ms: u64,
 }
 
@@ -39,6 +40,7 @@ impl Default for Faults {
             rest_errors: Vec::new(),
             rest_empty: Vec::new(),
             see_down: Vec::new(),
+            schema_lags: false,
             quorum_timeout_ms: 60_000,
         }
     }

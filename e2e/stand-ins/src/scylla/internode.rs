@@ -56,6 +56,7 @@ pub fn answer(node: &Node, from: &HostId, request: Request) -> Reply {
             node.store_rows(rows);
             Reply::Done
         }
+        Request::SchemaVersion => Reply::SchemaVersion(node.schema_version()),
         Request::CleanUp => {
             node.clean_up();
             Reply::Done

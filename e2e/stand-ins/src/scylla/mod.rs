@@ -1,8 +1,10 @@
 //! The database process: its boot, and how it ends.
 
+mod clients;
 pub mod config;
 pub mod control;
 pub mod disk;
+mod encryption;
 pub mod faults;
 mod flags;
 mod gossip;
@@ -73,6 +75,7 @@ fn open(args: &[String]) -> Result<Node> {
 
     let journal = &mut stored.journal;
     journal.starts += 1;
+    journal.versions.push(config::version());
     journal.previous_stop_drained = std::mem::take(&mut journal.drained);
     journal.started_with = serde_json::from_value(match &configured {
         Ok((_, config, flags)) => json!({
@@ -126,13 +129,12 @@ async fn boot(node: &Arc<Node>) -> Result<()> {
 
     // The gap lets a client see NORMAL without CQL.
     sleep(Duration::from_millis(100)).await;
-    let cql = TcpListener::bind(&node.config.cql).await.context("binding the CQL port")?;
+    let servers = clients::listen(node).await?;
     let mut state = node.state();
     state.routes = Routes::Transport;
     if state.gossip.is_some() {
         println!("INFO init - serving");
-        let hang_up_on_clients = async move { while cql.accept().await.is_ok() {} };
-        state.cql = Some(tokio::spawn(hang_up_on_clients).abort_handle());
+        state.cql = Some(tokio::spawn(servers.join_all()).abort_handle());
     }
     Ok(())
 }

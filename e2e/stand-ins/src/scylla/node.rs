@@ -13,7 +13,7 @@ use super::config::Config;
 use super::disk::{Disk, Stored};
 use super::faults::FaultStore;
 use super::placement::{self, Rows};
-use super::ring::{HostId, Ring, Step, new_uuid};
+use super::ring::{HostId, Ring, Step, new_uuid, uuid_from};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "UPPERCASE")]
@@ -158,6 +158,13 @@ impl Node {
         let mut state = self.state();
         state.cql.take().iter().chain(&state.gossip.take()).for_each(AbortHandle::abort);
         state.answering.clear();
+    }
+
+    pub fn schema_version(&self) -> String {
+        let lagging = self.faults.current().schema_lags.then_some(&self.id);
+        let keyspaces = self.ring().keyspaces;
+        let revisions: Vec<_> = keyspaces.iter().map(|(name, keyspace)| (name, keyspace.revision)).collect();
+        uuid_from(u128::from(placement::hash((revisions, lagging))) * u128::from(u64::MAX))
     }
 
     pub fn store_rows(&self, incoming: Rows) {

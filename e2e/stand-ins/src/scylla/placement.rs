@@ -40,16 +40,22 @@ pub fn tokens<'a>(members: impl Iterator<Item = &'a Member>) -> Vec<i64> {
 }
 
 /// Rendezvous hashing: as with tokens, a member that comes or goes moves only its own share.
+/// Each datacenter has its own replicas.
 pub fn owners_of(ring: &Ring, key: &str, replication_factor: usize) -> BTreeSet<HostId> {
     let mut owners: Vec<_> =
-        ring.token_owners().map(|(id, member)| (hash((member.token_seed, key)), id)).collect();
+        ring.token_owners().map(|(id, member)| (&member.dc, hash((member.token_seed, key)), id)).collect();
     owners.sort_unstable();
-    owners.into_iter().take(replication_factor).map(|(_, id)| id.clone()).collect()
+    let datacenters = owners.chunk_by(|one, other| one.0 == other.0);
+    datacenters.flat_map(|owners| owners.iter().take(replication_factor)).map(|(.., id)| (*id).clone()).collect()
 }
 
+fn replication_factor(ring: &Ring) -> usize {
+    ring.keyspaces.get(TEST_KEYSPACE).copied().unwrap_or_default().replication_factor
+}
+
+/// The same for every row.
 pub fn replica_count(ring: &Ring) -> usize {
-    let keyspace = ring.keyspaces.get(TEST_KEYSPACE).copied().unwrap_or_default();
-    keyspace.replication_factor.min(ring.token_owners().count())
+    replicas(ring, "").len()
 }
 
 pub fn quorum(ring: &Ring) -> usize {
@@ -57,7 +63,7 @@ pub fn quorum(ring: &Ring) -> usize {
 }
 
 pub fn replicas(ring: &Ring, key: &str) -> BTreeSet<HostId> {
-    owners_of(ring, key, replica_count(ring))
+    owners_of(ring, key, replication_factor(ring))
 }
 
 #[cfg(test)]

@@ -33,6 +33,7 @@ pub enum Request {
     FetchRows,
     StoreRows(Rows),
     CleanUp,
+    SchemaVersion,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -40,6 +41,7 @@ pub enum Reply {
     NoRingYet { host_id: HostId, discovered: BTreeSet<String> },
     View { ring: Ring, live: BTreeSet<HostId> },
     Rows(Rows),
+    SchemaVersion(String),
     Done,
     Refused(String),
 }

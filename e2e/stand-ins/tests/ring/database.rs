@@ -60,17 +60,27 @@ impl Database {
 
     pub fn prepare(address: &str, seeds: &str, flags: &[&str]) -> Self {
         let dir = TempDir::new().unwrap();
-        let config = json!({"workdir": dir.path(), "stand_in_boot_ms": 0, "stand_in_stream_ms": 0});
-        fs::write(dir.path().join("scylla.yaml"), config.to_string()).unwrap();
         let flags = flags.iter().map(ToString::to_string).collect();
-        Self { address: address.into(), seeds: seeds.into(), flags, dir, process: None }
+        let database = Self { address: address.into(), seeds: seeds.into(), flags, dir, process: None };
+        database.configure("");
+        database
+    }
+
+    /// Writes a file in the database's folder, which is where relative paths lead.
+    pub fn put(&self, name: &str, content: &str) {
+        fs::write(self.dir.path().join(name), content).unwrap();
+    }
+
+    /// Writes scylla.yaml with these lines.
+    pub fn configure(&self, lines: &str) {
+        self.put("scylla.yaml", &format!("workdir: .\nstand_in_boot_ms: 0\nstand_in_stream_ms: 0\n{lines}"));
     }
 
     pub fn restart(&mut self) {
         self.kill();
         let process = Command::new(env!("CARGO_BIN_EXE_stand-in"))
             .args(["scylla", "--developer-mode=1", "--options-file=scylla.yaml"])
-            .args(["listen", "rpc", "api"].map(|name| format!("--{name}-address={}", self.address)))
+            .args(["listen", "rpc", "api", "alternator"].map(|name| format!("--{name}-address={}", self.address)))
             .arg(format!("--seed-provider-parameters=seeds={}", self.seeds))
             .args(&self.flags)
             .current_dir(&self.dir)

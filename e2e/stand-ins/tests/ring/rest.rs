@@ -50,3 +50,42 @@ fn faults_break_only_the_routes_that_they_name() {
     assert_eq!((&a.get("operation_mode")["code"], a.get("host_id")), (&json!(500), json!([])));
     assert_eq!(a.get("keyspaces?type=user"), json!(["test"]));
 }
+
+#[test]
+fn snapshots_outlast_a_restart() {
+    let [mut a] = ring();
+    a.post("snapshots?tag=kept&kn=system,test");
+    a.restart();
+    a.await_serving();
+    assert_eq!(a.state()["snapshots"], json!({"kept": ["system", "test"]}));
+}
+
+#[test]
+fn a_member_whose_schema_lags_shows_to_its_peers_until_it_is_down() {
+    let [a, mut b] = ring();
+    let versions = || a.rest("GET", "/storage_proxy/schema_versions").1.as_array().unwrap().len();
+    assert_eq!(versions(), 1);
+    b.set_faults(json!({"schema_lags": true}));
+    assert_eq!(versions(), 2);
+    b.kill();
+    eventually(|| versions() == 1);
+}
+
+#[test]
+fn each_datacenter_has_its_own_replicas() {
+    let seed = new_address();
+    let [east, _second, west] = [(&seed, "east"), (&new_address(), "east"), (&new_address(), "west")].map(|(address, dc)| {
+        let mut node = Database::prepare(address, &seed, &["--endpoint-snitch=GossipingPropertyFileSnitch"]);
+        node.put("cassandra-rackdc.properties", &format!("dc={dc}\nrack=a"));
+        node.restart();
+        node.await_serving();
+        node
+    });
+    east.control("POST", "/keyspaces/test", &json!({"replication_factor": 1}));
+    for range in east.get("describe_ring/test").as_array().unwrap() {
+        let endpoints = range["endpoints"].as_array().unwrap();
+        assert!(endpoints.len() == 2 && endpoints.contains(&json!(west.address)), "{range}");
+    }
+    let datacenter = |host: &str| east.rest("GET", &format!("/snitch/datacenter?host={host}")).1;
+    assert_eq!([datacenter(&west.address), datacenter("127.0.0.1")], ["west", "UNKNOWN_DC"]);
+}

@@ -1,5 +1,7 @@
 //! Routes about who is in the ring.
 
+use std::net::IpAddr;
+
 use anyhow::anyhow;
 use serde_json::{Value, json};
 
@@ -45,13 +47,15 @@ pub fn tokens(node: &Node, address: Option<&str>) -> Value {
     tokens.iter().map(i64::to_string).collect()
 }
 
-/// The datacenter and rack of `host`, or of this node if that is empty.
+/// The datacenter and rack of `host`, or of this node if that is empty. A stranger is no error.
 pub fn location(node: &Node, host: &str) -> Result<(String, String), ApiError> {
     if host.is_empty() {
         return Ok((node.config.dc.clone(), node.config.rack.clone()));
     }
-    let found = node.ring().find(host).map(|(_, member)| (member.dc.clone(), member.rack.clone()));
-    found.ok_or_else(|| ApiError::bad_request(format!("Unknown host {host}")))
+    let address = host.parse::<IpAddr>().map_err(|_| anyhow!("Failed to parse the address {host}"))?;
+    let ring = node.ring();
+    let found = ring.find(&address.to_string()).map(|(_, member)| (member.dc.clone(), member.rack.clone()));
+    Ok(found.unwrap_or(("UNKNOWN_DC".into(), "UNKNOWN_RACK".into())))
 }
 
 pub fn leader(node: &Node) -> Value {

@@ -18,8 +18,6 @@ use super::ring::is_uuid;
 use super::{config, leave, topology};
 use crate::http::ApiError;
 
-const VERSION_FILE: &str = "/opt/scylladb/SCYLLA-VERSION-FILE";
-
 /// `null` stands for an answer without a payload.
 type Answer = Result<Value, ApiError>;
 
@@ -118,10 +116,7 @@ async fn storage_service(node: &Node, method: &str, route: &[&str], parameters: 
         ("GET", ["native_transport"]) => Ok(json!(node.state().cql.is_some())),
         ("GET", ["cluster_name"]) => Ok(json!(node.config.cluster_name)),
         ("GET", ["release_version"]) => Ok(json!("3.0.8")),
-        ("GET", ["scylla_release_version"]) => {
-            let version = std::fs::read_to_string(VERSION_FILE).unwrap_or("2026.1.3".into());
-            Ok(json!(format!("{}-0.20260101.000000000000", version.trim())))
-        }
+        ("GET", ["scylla_release_version"]) => Ok(json!(format!("{}-0.20260101.000000000000", config::version()))),
         ("GET", ["raft_topology", "upgrade"]) => Ok(json!("done")),
         ("GET", ["hostid", "local"]) => Ok(json!(node.id)),
         ("GET", ["host_id"]) => membership::host_ids(node),

@@ -3,15 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::anyhow;
+use futures::future::join_all;
 use serde_json::{Value, json};
 
 use super::{Answer, Parameters};
 use crate::host;
 use crate::http::ApiError;
+use crate::scylla::disk::{SnapshotTaken, Stored};
 use crate::scylla::node::Node;
 use crate::scylla::placement::{self, TEST_KEYSPACE};
-use crate::scylla::ring::{Keyspace, Status, uuid_from};
-use crate::scylla::{gossip, rows};
+use crate::scylla::ring::{Keyspace, Status};
+use crate::scylla::wire::{self, Reply, Request};
+use crate::scylla::{config, rows};
 
 const LOCAL_KEYSPACES: [&str; 2] = ["system", "system_schema"];
 const REPLICATED_SYSTEM_KEYSPACES: [(&str, usize); 3] =
@@ -119,12 +122,14 @@ pub fn take_snapshot(node: &Node, parameters: &Parameters) -> Answer {
         "" => (host::now_micros() / 1000).to_string(),
         tag => tag.to_owned(),
     };
-    let snapshots = &mut node.state().stored.snapshots;
+    let Stored { snapshots, journal, .. } = &mut node.state().stored;
     let taken = snapshots.entry(tag.clone()).or_default();
     if let Some(name) = names.iter().find(|name| taken.contains(*name)) {
         return Err(anyhow!("Keyspace {name}: snapshot {tag} already exists.").into());
     }
-    taken.extend(names);
+    taken.extend(names.clone());
+    journal.snapshots_taken.push(SnapshotTaken { tag, keyspaces: names, version: config::version() });
+    node.disk.save_journal(journal);
     node.disk.save_snapshots(snapshots);
     Ok(Value::Null)
 }
@@ -143,17 +148,14 @@ pub fn delete_snapshots(node: &Node, parameters: &Parameters) -> Value {
     Value::Null
 }
 
-/// Members known to be down are not listed at all. Asking the others also brings them to our version.
+/// Members known to be down are not listed at all.
 pub async fn schema_versions(node: &Node) -> Value {
-    let live = node.live();
-    let reached = if live.is_empty() { BTreeSet::new() } else { gossip::survey(node).await.reached };
-    let ring = node.ring();
-    let revisions: Vec<_> = ring.keyspaces.iter().map(|(name, keyspace)| (name, keyspace.revision)).collect();
-    let version = uuid_from(u128::from(placement::hash(revisions)) * u128::from(u64::MAX));
-    let mut versions = BTreeMap::<&str, Vec<&str>>::new();
-    for id in &live {
-        let key = if reached.contains(id) { &version } else { "UNREACHABLE" };
-        versions.entry(key).or_default().push(&ring.members[id].address);
+    let (ring, live) = (node.ring(), node.live());
+    let replies = join_all(live.iter().map(|id| wire::ask_member(node, id, Request::SchemaVersion))).await;
+    let mut versions = BTreeMap::<String, Vec<&str>>::new();
+    for (id, reply) in live.iter().zip(replies) {
+        let version = if let Ok(Reply::SchemaVersion(version)) = reply { version } else { "UNREACHABLE".into() };
+        versions.entry(version).or_default().extend(ring.members.get(id).map(|member| &*member.address));
     }
     versions.into_iter().map(|(key, addresses)| json!({"key": key, "value": addresses})).collect()
 }

@@ -1,7 +1,9 @@
 //! scylla.yaml with the flags over it, checked and typed.
 
+mod ports;
+
 use std::fs;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -11,6 +13,7 @@ use serde_json::Value;
 use super::flags::Flags;
 use super::ring::{HostId, is_uuid};
 use crate::host::{self, Settings};
+pub use ports::{ClientPort, Protocol};
 
 pub const DEFAULT_FILE: &str = "/etc/scylla/scylla.yaml";
 
@@ -24,7 +27,8 @@ pub struct Config {
     pub broadcast_address: String,
     pub internode: (String, u16),
     pub api: (String, u16),
-    pub cql: (String, u16),
+    pub client_ports: Vec<ClientPort>,
+    pub alternator_enforces_authorization: bool,
     pub replaces: Option<HostId>,
     pub ignored_dead_nodes: Vec<String>,
     pub enforces_rack_rule: bool,
@@ -39,6 +43,11 @@ pub fn run_dir() -> PathBuf {
     std::env::var_os("STAND_IN_RUN_DIR").unwrap_or("/etc/scylla.d".into()).into()
 }
 
+/// The release that the image claims to be.
+pub fn version() -> String {
+    std::env::var("STAND_IN_VERSION").unwrap_or("2026.1.3".into())
+}
+
 pub fn comma_list(list: &str) -> Vec<String> {
     list.split(',').map(str::trim).filter(|item| !item.is_empty()).map(String::from).collect()
 }
@@ -49,6 +58,7 @@ impl Config {
         let mut settings = host::read_yaml(file)?;
         settings.extend(flags.iter().map(|(name, value)| (name.replace('-', "_"), value.as_str().into())));
         check_resources(&settings)?;
+        check_address_family(&settings)?;
 
         let address = |key| text(&settings, key).unwrap_or("localhost".into());
         let (listen, rpc) = (address("listen_address"), address("rpc_address"));
@@ -73,7 +83,8 @@ impl Config {
             broadcast_address,
             internode: (listen, typed(&settings, "storage_port")?.unwrap_or(7000)),
             api: (address("api_address"), typed(&settings, "api_port")?.unwrap_or(10000)),
-            cql: (rpc, typed(&settings, "native_transport_port")?.unwrap_or(9042)),
+            client_ports: ports::cql(&settings, &rpc)?.into_iter().chain(ports::alternator(&settings)?).collect(),
+            alternator_enforces_authorization: switch(&settings, "alternator_enforce_authorization")?,
             replaces,
             ignored_dead_nodes: comma_list(
                 &text(&settings, "ignore_dead_nodes_for_replace").unwrap_or_default(),
@@ -101,6 +112,18 @@ fn check_resources(settings: &Settings) -> Result<()> {
         None if switch(settings, "developer_mode")? || settings.contains_key("io_properties") => Ok(()),
         None => bail!("Bad I/O Scheduler configuration: run iotune, or use developer mode"),
     }
+}
+
+/// The database looks up even a literal address, and by default only for IPv4.
+fn check_address_family(settings: &Settings) -> Result<()> {
+    for key in ["listen_address", "rpc_address", "broadcast_address", "broadcast_rpc_address", "api_address"] {
+        let address = text(settings, key).unwrap_or_default();
+        ensure!(
+            address.parse::<Ipv6Addr>().is_err() || switch(settings, "enable_ipv6_dns_lookup")?,
+            "Couldn't resolve {key} {address}: enable_ipv6_dns_lookup is off"
+        );
+    }
+    Ok(())
 }
 
 fn seeds(settings: &Settings) -> Result<Vec<String>> {

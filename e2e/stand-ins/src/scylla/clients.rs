@@ -1,0 +1,75 @@
+//! The ports that clients use. They speak just enough to show who gets in.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::routing::get;
+use axum::serve::Listener;
+use axum::{Json, Router};
+use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+
+use super::config::Protocol;
+use super::node::Node;
+use crate::http::Stream;
+use crate::tls::TlsListener;
+
+const OPTIONS: u8 = 0x05;
+const SUPPORTED: u8 = 0x06;
+
+/// Opens every port. Dropping the result closes them.
+pub async fn listen(node: &Arc<Node>) -> Result<JoinSet<()>> {
+    let mut servers = JoinSet::new();
+    for port in &node.config.client_ports {
+        let tcp = TcpListener::bind(&port.address).await;
+        let tcp = tcp.with_context(|| format!("binding port {}", port.address.1))?;
+        match &port.encryption {
+            None => servers.spawn(serve(node.clone(), port.protocol, tcp)),
+            Some(files) => {
+                servers.spawn(serve(node.clone(), port.protocol, TlsListener::over(tcp, files.watch()?)?))
+            }
+        };
+    }
+    Ok(servers)
+}
+
+async fn serve(node: Arc<Node>, protocol: Protocol, mut listener: impl Listener<Addr: std::fmt::Debug>) {
+    match protocol {
+        Protocol::Cql => loop {
+            tokio::spawn(answer_options(listener.accept().await.0));
+        },
+        Protocol::Alternator => {
+            let router = Router::new().route("/", get(health).post(list_tables)).with_state(node);
+            axum::serve(listener, router).await.ok();
+        }
+    }
+}
+
+/// Answers the frame that a driver opens with, and hangs up.
+async fn answer_options(mut client: impl Stream) -> Result<()> {
+    let mut header = [0; 9];
+    client.read_exact(&mut header).await?;
+    let [version, _flags, stream @ .., opcode, _, _, _, _] = header;
+    ensure!(opcode == OPTIONS, "not OPTIONS");
+    client.write_all(&[version | 0x80, 0, stream[0], stream[1], SUPPORTED, 0, 0, 0, 2, 0, 0]).await?;
+    Ok(client.shutdown().await?)
+}
+
+async fn health(headers: HeaderMap) -> String {
+    format!("healthy: {}", headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default())
+}
+
+async fn list_tables(State(node): State<Arc<Node>>, headers: HeaderMap) -> (StatusCode, Json<Value>) {
+    if node.config.alternator_enforces_authorization && !headers.contains_key(header::AUTHORIZATION) {
+        let refusal = json!({
+            "__type": "com.amazonaws.dynamodb.v20120810#MissingAuthenticationTokenException",
+            "message": "Authorization header is mandatory for signature verification",
+        });
+        return (StatusCode::BAD_REQUEST, Json(refusal));
+    }
+    (StatusCode::OK, Json(json!({"TableNames": []})))
+}
