@@ -114,7 +114,8 @@ async fn expand(client: &Client, world: &World) {
     for claim in world.claims.state() {
         let Some((volume, size)) = outgrown_volume(&claim, world) else { continue };
         let (volumes, params) = (Api::<PersistentVolume>::all(client.clone()), PatchParams::default());
-        let claims = Api::<PersistentVolumeClaim>::namespaced(client.clone(), &claim.namespace().unwrap_or_default());
+        let claims =
+            Api::<PersistentVolumeClaim>::namespaced(client.clone(), &claim.namespace().unwrap_or_default());
         let capacity = |part: &str| Patch::Merge(json!({part: {"capacity": {"storage": size}}}));
         let grown = async {
             volumes.patch(&volume, &params, &capacity("spec")).await?;

@@ -86,7 +86,10 @@ impl TlsListener {
     }
 
     /// Asks `acceptor` anew for each connection.
-    pub fn over(mut tcp: TcpListener, mut acceptor: impl FnMut() -> TlsAcceptor + Send + 'static) -> Result<Self> {
+    pub fn over(
+        mut tcp: TcpListener,
+        mut acceptor: impl FnMut() -> TlsAcceptor + Send + 'static,
+    ) -> Result<Self> {
         let address = tcp.local_addr()?;
         let (sender, established) = mpsc::channel(16);
         tokio::spawn(async move {

@@ -97,7 +97,8 @@ pub struct Supervisor {
 
 pub fn new() -> (Supervisor, Handle) {
     let (order_sender, orders) = mpsc::unbounded_channel();
-    let (status, status_receiver) = watch::channel(Status { phase: Phase::Stopped, since: Instant::now(), pid: None });
+    let (status, status_receiver) =
+        watch::channel(Status { phase: Phase::Stopped, since: Instant::now(), pid: None });
     let supervisor = Supervisor { orders, status, child: None, spawned: Instant::now(), quick_failures: 0 };
     (supervisor, Handle { orders: order_sender, status: status_receiver })
 }

@@ -46,7 +46,10 @@ pub fn owners_of(ring: &Ring, key: &str, replication_factor: usize) -> BTreeSet<
         ring.token_owners().map(|(id, member)| (&member.dc, hash((member.token_seed, key)), id)).collect();
     owners.sort_unstable();
     let datacenters = owners.chunk_by(|one, other| one.0 == other.0);
-    datacenters.flat_map(|owners| owners.iter().take(replication_factor)).map(|(.., id)| (*id).clone()).collect()
+    datacenters
+        .flat_map(|owners| owners.iter().take(replication_factor))
+        .map(|(.., id)| (*id).clone())
+        .collect()
 }
 
 fn replication_factor(ring: &Ring) -> usize {

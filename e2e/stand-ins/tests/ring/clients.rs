@@ -3,6 +3,7 @@ use std::net::TcpStream;
 use std::sync::Arc;
 
 use rcgen::{CertifiedKey, KeyPair};
+use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::{PrivatePkcs8KeyDer, ServerName};
 use tokio_rustls::rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
@@ -27,7 +28,9 @@ fn dial(node: &Database, port: u16) -> TcpStream {
 fn encrypt(stream: TcpStream, server: &Identity, client: Option<&Identity>) -> impl Read + Write {
     let mut roots = RootCertStore::empty();
     roots.add(server.cert.der().clone()).unwrap();
-    let builder = ClientConfig::builder().with_root_certificates(roots);
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, which tests don't need")]
+    let builder = ClientConfig::builder_with_provider(ring::default_provider().into());
+    let builder = builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
     let config = match client {
         None => builder.with_no_client_auth(),
         Some(client) => {
@@ -41,7 +44,8 @@ fn encrypt(stream: TcpStream, server: &Identity, client: Option<&Identity>) -> i
 
 fn answers_options(mut stream: impl Read + Write) -> bool {
     let mut reply = [0; 9];
-    let exchanged = stream.write_all(&[4, 0, 0, 0, 5, 0, 0, 0, 0]).and_then(|()| stream.read_exact(&mut reply));
+    let exchanged =
+        stream.write_all(&[4, 0, 0, 0, 5, 0, 0, 0, 0]).and_then(|()| stream.read_exact(&mut reply));
     exchanged.is_ok() && reply[4] == 6
 }
 

@@ -80,7 +80,10 @@ impl Database {
         self.kill();
         let process = Command::new(env!("CARGO_BIN_EXE_stand-in"))
             .args(["scylla", "--developer-mode=1", "--options-file=scylla.yaml"])
-            .args(["listen", "rpc", "api", "alternator"].map(|name| format!("--{name}-address={}", self.address)))
+            .args(
+                ["listen", "rpc", "api", "alternator"]
+                    .map(|name| format!("--{name}-address={}", self.address)),
+            )
             .arg(format!("--seed-provider-parameters=seeds={}", self.seeds))
             .args(&self.flags)
             .current_dir(&self.dir)

@@ -74,13 +74,15 @@ fn a_member_whose_schema_lags_shows_to_its_peers_until_it_is_down() {
 #[test]
 fn each_datacenter_has_its_own_replicas() {
     let seed = new_address();
-    let [east, _second, west] = [(&seed, "east"), (&new_address(), "east"), (&new_address(), "west")].map(|(address, dc)| {
-        let mut node = Database::prepare(address, &seed, &["--endpoint-snitch=GossipingPropertyFileSnitch"]);
-        node.put("cassandra-rackdc.properties", &format!("dc={dc}\nrack=a"));
-        node.restart();
-        node.await_serving();
-        node
-    });
+    let [east, _second, west] =
+        [(&seed, "east"), (&new_address(), "east"), (&new_address(), "west")].map(|(address, dc)| {
+            let mut node =
+                Database::prepare(address, &seed, &["--endpoint-snitch=GossipingPropertyFileSnitch"]);
+            node.put("cassandra-rackdc.properties", &format!("dc={dc}\nrack=a"));
+            node.restart();
+            node.await_serving();
+            node
+        });
     east.control("POST", "/keyspaces/test", &json!({"replication_factor": 1}));
     for range in east.get("describe_ring/test").as_array().unwrap() {
         let endpoints = range["endpoints"].as_array().unwrap();

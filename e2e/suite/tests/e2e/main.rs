@@ -5,6 +5,7 @@ mod ring;
 
 mod admission;
 mod charts;
+mod compat;
 mod create;
 mod faults;
 mod manager;

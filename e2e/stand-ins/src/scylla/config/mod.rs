@@ -83,7 +83,10 @@ impl Config {
             broadcast_address,
             internode: (listen, typed(&settings, "storage_port")?.unwrap_or(7000)),
             api: (address("api_address"), typed(&settings, "api_port")?.unwrap_or(10000)),
-            client_ports: ports::cql(&settings, &rpc)?.into_iter().chain(ports::alternator(&settings)?).collect(),
+            client_ports: ports::cql(&settings, &rpc)?
+                .into_iter()
+                .chain(ports::alternator(&settings)?)
+                .collect(),
             alternator_enforces_authorization: switch(&settings, "alternator_enforce_authorization")?,
             replaces,
             ignored_dead_nodes: comma_list(
@@ -116,7 +119,8 @@ fn check_resources(settings: &Settings) -> Result<()> {
 
 /// The database looks up even a literal address, and by default only for IPv4.
 fn check_address_family(settings: &Settings) -> Result<()> {
-    for key in ["listen_address", "rpc_address", "broadcast_address", "broadcast_rpc_address", "api_address"] {
+    for key in ["listen_address", "rpc_address", "broadcast_address", "broadcast_rpc_address", "api_address"]
+    {
         let address = text(settings, key).unwrap_or_default();
         ensure!(
             address.parse::<Ipv6Addr>().is_err() || switch(settings, "enable_ipv6_dns_lookup")?,

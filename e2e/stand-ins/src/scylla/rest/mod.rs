@@ -116,7 +116,9 @@ async fn storage_service(node: &Node, method: &str, route: &[&str], parameters: 
         ("GET", ["native_transport"]) => Ok(json!(node.state().cql.is_some())),
         ("GET", ["cluster_name"]) => Ok(json!(node.config.cluster_name)),
         ("GET", ["release_version"]) => Ok(json!("3.0.8")),
-        ("GET", ["scylla_release_version"]) => Ok(json!(format!("{}-0.20260101.000000000000", config::version()))),
+        ("GET", ["scylla_release_version"]) => {
+            Ok(json!(format!("{}-0.20260101.000000000000", config::version())))
+        }
         ("GET", ["raft_topology", "upgrade"]) => Ok(json!("done")),
         ("GET", ["hostid", "local"]) => Ok(json!(node.id)),
         ("GET", ["host_id"]) => membership::host_ids(node),

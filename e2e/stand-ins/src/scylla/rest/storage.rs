@@ -154,7 +154,8 @@ pub async fn schema_versions(node: &Node) -> Value {
     let replies = join_all(live.iter().map(|id| wire::ask_member(node, id, Request::SchemaVersion))).await;
     let mut versions = BTreeMap::<String, Vec<&str>>::new();
     for (id, reply) in live.iter().zip(replies) {
-        let version = if let Ok(Reply::SchemaVersion(version)) = reply { version } else { "UNREACHABLE".into() };
+        let version =
+            if let Ok(Reply::SchemaVersion(version)) = reply { version } else { "UNREACHABLE".into() };
         versions.entry(version).or_default().extend(ring.members.get(id).map(|member| &*member.address));
     }
     versions.into_iter().map(|(key, addresses)| json!({"key": key, "value": addresses})).collect()

@@ -24,6 +24,9 @@ pub fn accepted() -> Vec<Value> {
         json!({"spec.version": "2026.2.0@sha256:0a1b", "spec.enableParallelNodeOperations": true}),
         json!({"spec.version": "2027.1.0-rc1", "spec.enableParallelNodeOperations": true}),
         json!({"spec.minReadySeconds": 0, "spec.genericUpgrade": {}}),
+        json!({"spec.paused": true, "spec.stopped": true, "spec.podDisruptionBudget.maxUnavailable": 0}),
+        json!({"spec.podDisruptionBudget.maxUnavailable": "25%", "rack.priorityClassName": "db.high"}),
+        json!({"rack.podSecurityContext.fsGroup": 7, "rack.securityContext.capabilities.drop": ["ALL"], "rack.sidecarResources.limits.cpu": "0.1"}),
         json!({"rack.name": "r".repeat(46), "rack.members": 0, "rack.agentResources": {}}),
         json!({"rack.storage": {"capacity": "0.5Gi", "storageClassName": ""}, "rack.scyllaConfig": ""}),
         json!({"rack.storage.capacity": "4e10", "rack.resources.limits": {"cpu": "1000m", "memory": "40G"}}),
@@ -67,6 +70,8 @@ pub fn refused() -> Vec<(Value, &'static str, &'static str)> {
         (parallel("latest"), "spec.enableParallelNodeOperations", "2026.2.0 or later"),
         (json!({"spec.minReadySeconds": -1}), "spec.minReadySeconds", "0 or more"),
         (json!({"spec.minTerminationGracePeriodSeconds": -1}), "spec.minTerminationGracePeriodSeconds", "0 or more"),
+        (json!({"spec.podDisruptionBudget.maxUnavailable": -1}), "maxUnavailable", "0 or more"),
+        (json!({"spec.podDisruptionBudget.maxUnavailable": "101%"}), "maxUnavailable", "should match"),
         (json!({"spec.genericUpgrade.failureStrategy": "Stop"}), "failureStrategy", "write Retry"),
         (json!({"spec.scyllaArgs": "--smp 1 --rpc-address \"fd00::1\""}), "spec.scyllaArgs", "ipFamilies"),
         (json!({"spec.scyllaArgs": "--listen-address=10.0.0.1", "spec.network.ipFamilies": ["IPv6"]}), "spec.scyllaArgs", "ipFamilies"),
@@ -88,6 +93,8 @@ pub fn refused() -> Vec<(Value, &'static str, &'static str)> {
         (json!({"rack.storage.storageClassName": "Fast"}), "storageClassName", "digits, '-' or '.'"),
         (json!({"rack.scyllaConfig": "my config"}), "scyllaConfig", "digits, '-' or '.'"),
         (json!({"rack.scyllaAgentConfig": "my config"}), "scyllaAgentConfig", "digits, '-' or '.'"),
+        (json!({"rack.priorityClassName": "High"}), "priorityClassName", "digits, '-' or '.'"),
+        (json!({"rack.sidecarResources.limits.memory": "1GB"}), "sidecarResources.limits.memory", "should match"),
         (json!({"rack.resources": null}), "racks[0].resources.limits", "the cpu limit"),
         (json!({"rack.resources.limits.cpu": 0}), "racks[0].resources.limits", "the cpu limit"),
         (json!({"rack.resources.limits.memory": "0"}), "racks[0].resources.limits", "the memory limit"),
@@ -139,6 +146,7 @@ pub fn updates() -> Vec<(Value, Value, Option<Refusal>)> {
     let valid = || json!({});
     let big = edited(rack("b", 1), &json!({"storage": {"capacity": "2Gi", "metadata": {"labels": {"a": "b"}}}}));
     let with_b = |members, status: Value| json!({"racks": [rack("a", 1), rack("b", members)], "status": status});
+    let raised_over = |existing: &str| json!({"rack.storage.capacity": "3Gi", "status": {"racks": {"a": {"capacity": existing}}}});
     let without_b = || json!({"racks": [rack("a", 1)]});
     let invalid = json!({
         "type": "Degraded", "status": "True", "reason": "InvalidSpec", "message": "", "lastTransitionTime": "2030-01-01T00:00:00Z",
@@ -154,8 +162,12 @@ pub fn updates() -> Vec<(Value, Value, Option<Refusal>)> {
         (valid(), json!({"spec.datacenter.name": "other"}), Some(("spec.datacenter.name", "members store it"))),
 
         (valid(), json!({"rack.storage.capacity": "1024Mi"}), None),
-        (valid(), json!({"rack.storage.capacity": "2Gi"}), Some((RACKS, "rack a: storage.capacity can't change"))),
-        (valid(), json!({"rack.storage.capacity": "1GB"}), Some((RACKS, "storage.capacity can't change"))),
+        (valid(), json!({"rack.storage.capacity": "2Gi"}), None),
+        (valid(), json!({"rack.storage.capacity": "1GB"}), Some(("storage.capacity", "no B at the end"))),
+        (valid(), json!({"rack.storage.capacity": "1G"}), Some((RACKS, "rack a: storage.capacity can't go below"))),
+        (raised_over("1Gi"), json!({"rack.storage.capacity": "1024Mi"}), None),
+        (raised_over("0"), json!({"rack.storage.capacity": "1Mi"}), None),
+        (raised_over("2Gi"), json!({"rack.storage.capacity": "1Gi"}), Some((RACKS, "can't go below the volumes that exist"))),
         (valid(), json!({"rack.storage.storageClassName": ""}), Some((RACKS, "storage.storageClassName can't change"))),
         (json!({"rack.storage.storageClassName": "a"}), json!({"rack.storage.storageClassName": "b"}), Some((RACKS, "storage.storageClassName can't change"))),
         (valid(), json!({"rack.storage.metadata.labels.a": "b"}), Some((RACKS, "storage.metadata can't change"))),

@@ -1,0 +1,1 @@
+//! Manifests and clusters of the Go operator work here.
