@@ -12,6 +12,7 @@ kind_config() {
   cat <<YAML
 apiVersion: kind.x-k8s.io/v1alpha4
 kind: Cluster
+networking: {ipFamily: dual}
 nodes:
   - role: control-plane
     extraMounts:

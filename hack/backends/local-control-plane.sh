@@ -2,7 +2,9 @@
 # The local back end's control plane: etcd, Kubernetes' three servers, and DNS.
 
 CONTROL_PLANE_IP=10.200.0.1
+CONTROL_PLANE_IPV6=fd00:200::1
 SERVICE_NETWORK=10.96.0.0/16
+SERVICE_NETWORK_IPV6=fd00:96::/112
 API_SERVICE_IP=10.96.0.1
 PKI=$STATE/pki
 
@@ -45,7 +47,7 @@ backend_start_api() {
   start_daemon control-plane kube-apiserver kube-apiserver \
     --etcd-servers http://127.0.0.1:2379 \
     --advertise-address $CONTROL_PLANE_IP \
-    --service-cluster-ip-range $SERVICE_NETWORK \
+    --service-cluster-ip-range "$(per_family $SERVICE_NETWORK $SERVICE_NETWORK_IPV6)" \
     --tls-cert-file "$PKI/api.crt" --tls-private-key-file "$PKI/api.key" \
     --client-ca-file "$PKI/ca.crt" \
     --authorization-mode RBAC \
@@ -75,7 +77,7 @@ CONF
 
 start_control_plane() {
   local sole_instance=(--kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0)
-  local bridge_filter=/proc/sys/net/bridge/bridge-nf-call-iptables
+  local bridge_filter
   write_credentials
   create_network control-plane
   in_network control-plane ip -batch - <<IP
@@ -83,7 +85,10 @@ link add nodes address 02:00:00:00:01:00 type bridge
 address add $CONTROL_PLANE_IP/24 dev nodes
 link set nodes up
 IP
-  in_network control-plane sh -c "[ ! -e $bridge_filter ] || echo 0 >$bridge_filter"
+  ! has_ipv6 || in_network control-plane ip address add $CONTROL_PLANE_IPV6/64 dev nodes
+  for bridge_filter in /proc/sys/net/bridge/bridge-nf-call-ip{,6}tables; do
+    in_network control-plane sh -c "[ ! -e $bridge_filter ] || echo 0 >$bridge_filter"
+  done
 
   start_daemon control-plane etcd etcd --data-dir "$STATE/etcd" --unsafe-no-fsync
   start_api

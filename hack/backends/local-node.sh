@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # The local back end's nodes, seen from outside. Node N has the address 10.200.0.(10 + N), and its
-# Pods have 10.244.N.0/24. local-node-init is what runs inside.
+# Pods have 10.244.N.0/24; in IPv6, fd00:200::(10 + N) and fd00:244:N::/64.
+# local-node-init is what runs inside.
 
 PAUSE_IMAGE=localhost/pause:local
 
@@ -18,7 +19,7 @@ cni_folder() {
 }
 
 write_node_config() {
-  local node=$1 home=$STATE/nodes/$1
+  local node=$1 number=${1#node-} home=$STATE/nodes/$1
   mkdir -p "$home"/{cni,containerd,disk,kubelet,log}
   cat >"$home/containerd.toml" <<TOML
 version = 2
@@ -35,13 +36,24 @@ disable_hugetlb_controller = true
 bin_dir = "$(cni_folder)"
 conf_dir = "$home/cni"
 TOML
-  jq -n --arg subnet "10.244.${node#node-}.0/24" '{
+  # Without the tuning, each Pod would spend a second or two on checking that its IPv6 address is free.
+  jq -n --arg subnets "$(per_family "10.244.$number.0/24" "fd00:244:$number::/64")" \
+    --arg defaults "$(per_family 0.0.0.0/0 ::/0)" '{
     cniVersion: "0.4.0",
     name: "pods",
-    plugins: [{
-      type: "ptp",
-      ipam: {type: "host-local", subnet: $subnet, routes: [{dst: "0.0.0.0/0"}], dataDir: "/run/cni"}
-    }]
+    plugins: [
+      {type: "loopback"},
+      (select($defaults | contains(":")) | {type: "tuning", sysctl: {"net.ipv6.conf.default.accept_dad": "0"}}),
+      {
+        type: "ptp",
+        ipam: {
+          type: "host-local",
+          ranges: ($subnets / "," | map([{subnet: .}])),
+          routes: ($defaults / "," | map({dst: .})),
+          dataDir: "/run/cni"
+        }
+      }
+    ]
   }' >"$home/cni/pods.conflist"
   cat >"$home/kubelet.yaml" <<YAML
 apiVersion: kubelet.config.k8s.io/v1beta1
@@ -96,7 +108,7 @@ delete_cgroups() {
 }
 
 connect_node() {
-  local node=$1 number=${1#node-} address=$2
+  local node=$1 number=${1#node-} address=$2 ipv6=$3
   create_network "$node"
   # A fixed MAC address keeps the neighbours' caches right when the node restarts.
   in_network control-plane ip -batch - <<IP
@@ -108,6 +120,12 @@ IP
 address add $address/24 dev eth0
 link set eth0 up
 route add default via $CONTROL_PLANE_IP
+IP
+  has_ipv6 || return 0
+  in_network control-plane ip route replace "fd00:244:$number::/64" via "$ipv6"
+  in_network "$node" ip -batch - <<IP
+address add $ipv6/64 dev eth0
+route add ::/0 via $CONTROL_PLANE_IPV6
 IP
 }
 
@@ -123,12 +141,13 @@ backend_on_node() {
 
 backend_start_node() {
   local node=$1 number=${1#node-}
-  local address=10.200.0.$((10 + number))
+  local address=10.200.0.$((10 + number)) ipv6=fd00:200::$((10 + number))
   backend_stop_node "$node" # What a crash left.
   create_cgroups "$node"
-  connect_node "$node" "$address"
+  connect_node "$node" "$address" "$ipv6"
   start_daemon "$node" "$node" unshare --mount --uts --pid --mount-proc --fork --kill-child \
-    "$ROOT/hack/backends/local-node-init" "$node" "$address" "zone-$(((number - 1) % 3 + 1))"
+    "$ROOT/hack/backends/local-node-init" "$node" "$(per_family "$address" "$ipv6")" \
+    "$(per_family 10.244.0.0/16 fd00:244::/32)" "zone-$(((number - 1) % 3 + 1))"
 }
 
 network_is_idle() { ! network_exists "$1" || [ -z "$(ip netns pids "$(scoped "$1")")" ]; }

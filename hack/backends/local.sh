@@ -8,6 +8,12 @@ source "$ROOT/hack/lib/archive.sh"
 source "$ROOT/hack/backends/local-control-plane.sh"
 source "$ROOT/hack/backends/local-node.sh"
 
+# Where the kernel has IPv6, the cluster is dual-stack, with IPv4 first.
+has_ipv6() { [ -e /proc/net/if_inet6 ]; }
+
+# per_family IPV4 IPV6
+per_family() { if has_ipv6; then echo "$1,$2"; else echo "$1"; fi; }
+
 # No proxy can be reached from inside.
 without_proxy=(env -u HTTP_PROXY -u HTTPS_PROXY -u ALL_PROXY -u http_proxy -u https_proxy -u all_proxy)
 
@@ -30,6 +36,10 @@ create_network() {
   ip netns add "$(scoped "$1")"
   in_network "$1" ip link set lo up
   in_network "$1" tee /proc/sys/net/ipv4/ip_forward <<<1 >/dev/null
+  if has_ipv6; then
+    in_network "$1" tee /proc/sys/net/ipv6/conf/all/forwarding <<<1 >/dev/null
+    in_network "$1" tee /proc/sys/net/ipv6/conf/{all,default}/accept_dad <<<0 >/dev/null
+  fi
 }
 
 delete_network() { ! network_exists "$1" || ip netns delete "$(scoped "$1")"; }
