@@ -7,6 +7,7 @@ pub mod events;
 pub mod http;
 pub mod process;
 pub mod queue;
+pub mod raw;
 pub mod retry;
 #[cfg(test)]
 mod scripted;

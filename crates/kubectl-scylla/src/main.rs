@@ -1,0 +1,105 @@
+//! The kubectl plugin. Each command is a module, with its arguments and a `run`.
+
+mod backups;
+mod completion;
+mod connection;
+mod flags;
+mod gather;
+mod kind;
+mod manager;
+mod member;
+mod object;
+mod pause;
+mod restart;
+mod restore;
+mod run;
+mod status;
+mod takeover;
+mod terminal;
+mod wait;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::flags::KubeFlags;
+
+/// Looks at and operates ScyllaDB clusters.
+#[derive(Parser)]
+#[command(name = "kubectl-scylla", bin_name = "kubectl scylla", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    kube: KubeFlags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show racks, members, the step in progress and backups
+    Status(status::Args),
+    /// Restart the members, one at a time
+    Restart(restart::Args),
+    /// Give up a member's volume, and stream its data to a new one
+    Replace(member::ReplaceArgs),
+    /// Take a member out of service, or put it back
+    Maintenance(member::MaintenanceArgs),
+    /// Keep the operator from changing a cluster
+    Pause(pause::Args),
+    /// Let the operator change a paused cluster again
+    Resume(pause::Args),
+    /// Start a backup or repair now
+    Run(run::Args),
+    /// List the snapshots that can be restored
+    Backups(backups::Args),
+    /// Restore a snapshot: its schema, then its tables
+    Restore(restore::Args),
+    /// Pack objects, events, logs and ring views into an archive, without secrets
+    MustGather(gather::Args),
+    /// Hand a cluster over from the Go operator
+    Takeover(takeover::Args),
+    /// Print a shell's completion script for kubectl-scylla
+    Completion(completion::Args),
+}
+
+async fn run(Cli { command, kube }: Cli) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Status(args) => status::run(&kube.connect().await?, args).await?,
+        Command::Restart(args) => restart::run(&kube.connect().await?, args).await?,
+        Command::Replace(args) => member::replace(&kube.connect().await?, args).await?,
+        Command::Maintenance(args) => member::maintenance(&kube.connect().await?, args).await?,
+        Command::Pause(args) => pause::set(&kube.connect().await?, args, true).await?,
+        Command::Resume(args) => pause::set(&kube.connect().await?, args, false).await?,
+        Command::Run(args) => run::run(&kube.connect().await?, args).await?,
+        Command::Backups(args) => backups::run(&kube.connect().await?, args).await?,
+        Command::Restore(args) => restore::run(&kube.connect().await?, args).await?,
+        Command::MustGather(args) => gather::run(&kube.connect().await?, args).await?,
+        Command::Takeover(args) => takeover::run(&kube.connect().await?, args).await?,
+        Command::Completion(args) => completion::print_script(&args)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let outcome = match completion::words_from_kubectl() {
+        Some(words) => completion::answer_kubectl(&words).await.map(|()| ExitCode::SUCCESS),
+        None => run(Cli::parse()).await,
+    };
+    outcome.unwrap_or_else(|error| {
+        let reader_left = |error: &std::io::Error| error.kind() == ErrorKind::BrokenPipe;
+        if !error.downcast_ref().is_some_and(reader_left) {
+            terminal::warn(format!("error: {error:#}"));
+        }
+        ExitCode::FAILURE
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_command_line_is_well_formed() {
+        <super::Cli as clap::CommandFactory>::command().debug_assert();
+    }
+}

@@ -1,0 +1,162 @@
+//! What stands in the way of a handover.
+
+use jiff::SignedDuration;
+use scylla_api::{labels, names};
+
+use super::go;
+use super::world::World;
+use crate::kind::Kind;
+use crate::object::{Object, count, text, time};
+
+/// Each says what is wrong, and what to do.
+pub fn blockers(world: &World) -> Vec<String> {
+    let cluster = &world.cluster;
+    let mut found = go_operator_signs(world);
+    if cluster.is_deleting() {
+        found.push("It is being deleted.".to_owned());
+    }
+    let datacenter = world.find(Kind::GO_DATACENTER, cluster.name());
+    if let Some(owner) = datacenter.filter(|it| !it.is_controlled_by(cluster)).and_then(Object::controller) {
+        let [kind, name] = [&owner["kind"], &owner["name"]].map(text);
+        found.push(format!("The ScyllaDBDatacenter of its name belongs to another object, {kind} {name}."));
+    }
+    // From the first StatefulSet on, stopping would leave the cluster with no operator at all.
+    if world.all(Kind::STATEFUL_SET).any(|set| set.is_controlled_by(cluster)) {
+        return found;
+    }
+
+    let mistakes = match scylla_api::decode_spec(cluster.spec()) {
+        Ok(spec) => scylla_api::validate(cluster.name(), &spec),
+        Err(mistake) => vec![mistake],
+    };
+    found.extend(mistakes.iter().map(|mistake| format!("This operator would refuse {mistake}")));
+    let unfinished = [unfinished_racks(world), unfinished_operations(world)].concat();
+    if !unfinished.is_empty() {
+        let list = unfinished.join("\n    ");
+        found.push(format!("It is not at rest. Let the Go operator finish, and then stop it:\n    {list}"));
+    }
+    found
+}
+
+fn go_operator_signs(world: &World) -> Vec<String> {
+    let mut signs = Vec::new();
+    for deployment in world.anywhere(Kind::DEPLOYMENT) {
+        let (namespace, name) = (deployment.namespace(), deployment.name());
+        signs.push(format!(
+            "Deployment {namespace}/{name} runs the Go operator. Stop it: \
+             kubectl scale deployment {name} --namespace {namespace} --replicas=0"
+        ));
+    }
+    for pod in world.anywhere(Kind::POD) {
+        signs.push(format!(
+            "Pod {}/{} runs the Go operator. Wait until it is gone.",
+            pod.namespace(),
+            pod.name()
+        ));
+    }
+    for lease in world.anywhere(Kind::LEASE) {
+        let spec = lease.spec();
+        let term = SignedDuration::from_secs(spec["leaseDurationSeconds"].as_i64().unwrap_or_default());
+        let left =
+            time(&spec["renewTime"]).map(|renewed| term.saturating_sub(world.now.duration_since(renewed)));
+        let holder = text(&spec["holderIdentity"]);
+        if let Some(left) = left.filter(|left| left.is_positive() && !holder.is_empty()) {
+            signs.push(format!(
+                "A Go operator, {holder}, holds the Lease {}/{}. Stop it. If it has just stopped, the Lease \
+                 runs out in {} s.",
+                lease.namespace(),
+                lease.name(),
+                left.as_secs().saturating_add(1)
+            ));
+        }
+    }
+    signs
+}
+
+fn unfinished_racks(world: &World) -> Vec<String> {
+    let cluster = &world.cluster;
+    let set_name = |rack: &serde_json::Value| {
+        names::stateful_set(cluster.name(), text(&cluster.spec()["datacenter"]["name"]), text(&rack["name"]))
+    };
+    let mut found = Vec::new();
+    for rack in cluster.racks() {
+        let Some(set) = world.find(Kind::STATEFUL_SET, &set_name(rack)) else {
+            found.push(format!("Rack {} has no StatefulSet.", text(&rack["name"])));
+            continue;
+        };
+        let (wanted, replicas) = (count(&rack["members"]), count(&set.spec()["replicas"]));
+        if wanted != replicas || count(&set.status()["replicas"]) != replicas {
+            found.push(format!("{set} has {} of {wanted} members.", count(&set.status()["replicas"])));
+        } else if !is_rolled_out(set, text(&cluster.spec()["version"])) {
+            found.push(format!("{set} has not finished rolling out."));
+        }
+    }
+    let sets = world.all(Kind::STATEFUL_SET);
+    let extra = sets.filter(|set| !cluster.racks().iter().any(|rack| set_name(rack) == set.name()));
+    found.extend(extra.map(|set| format!("{set} has left the spec, and is not removed yet.")));
+    found
+}
+
+fn is_rolled_out(set: &Object, version: &str) -> bool {
+    let scylla = set.containers().iter().find(|container| container["name"] == "scylla");
+    scylla.is_some_and(|container| text(&container["image"]).ends_with(&format!(":{version}")))
+        && set.is_observed()
+        && count(&set.status()["updatedReplicas"]) == count(&set.spec()["replicas"])
+        && count(&set.spec()["updateStrategy"]["rollingUpdate"]["partition"]) == 0
+}
+
+fn unfinished_operations(world: &World) -> Vec<String> {
+    let mut found = Vec::new();
+    if let Some(context) = world.find(Kind::CONFIG_MAP, &names::upgrade_context(world.cluster.name())) {
+        found.push(format!("An upgrade is under way: {context} exists."));
+    }
+    let jobs =
+        world.all(Kind::JOB).filter(|job| job.owners().iter().any(|owner| world.names_datacenter(owner)));
+    found.extend(jobs.filter(|job| !job.is("Complete")).map(|job| format!("{job} has not completed.")));
+    for service in world.member_services() {
+        let trouble = member_trouble(service, world.find(Kind::POD, service.name()));
+        found.extend(trouble.map(|trouble| format!("Member {} {trouble}.", service.name())));
+    }
+    let pods = world.all(Kind::POD).filter(|pod| go::built(pod));
+    let bare = pods.filter(|pod| world.find(Kind::SERVICE, pod.name()).is_none());
+    found.extend(bare.map(|pod| format!("Member {} has no Service.", pod.name())));
+    found
+}
+
+fn member_trouble(service: &Object, pod: Option<&Object>) -> Option<&'static str> {
+    let has = |label| service.label(label).is_some();
+    let hashes = service.annotation(go::RING_HASH).zip(service.annotation(go::CLEANED_RING_HASH));
+    let troubles = [
+        (has(go::DECOMMISSIONED), "is being decommissioned"),
+        (has(labels::REPLACE) || has(go::REPLACING), "is being replaced"),
+        (has(labels::MAINTENANCE), "is in maintenance"),
+        (
+            service.annotation(go::FORCE_IGNITION) == Some("false"),
+            "is kept from starting by force-ignition-value",
+        ),
+        (!pod.is_some_and(Object::is_ready), "is not ready"),
+        (service.annotation(labels::HOST_ID).is_none_or(str::is_empty), "has no host ID on its Service"),
+        (service.annotation(labels::JOINED) == Some("false"), "has not joined the ring"),
+        (hashes.is_some_and(|(current, cleaned)| current != cleaned), "is due for a cleanup"),
+    ];
+    troubles.into_iter().find_map(|(holds, trouble)| holds.then_some(trouble))
+}
+
+/// What the owner should know before saying yes.
+pub fn notes(world: &World) -> Vec<String> {
+    let mut notes = Vec::new();
+    let is_untouched = !world.all(Kind::STATEFUL_SET).any(|set| set.is_controlled_by(&world.cluster));
+    if is_untouched && world.cluster.condition("Degraded")["reason"] != "ControlledByGoOperator" {
+        notes.push(
+            "cluster-controller has not reported on this cluster. Nothing manages it until that runs."
+                .to_owned(),
+        );
+    }
+    for task in world.for_manager(Kind::GO_TASK).filter(|task| !task.is_controlled_by(&world.cluster)) {
+        notes.push(format!(
+            "{task} is not from the cluster's spec. Manager goes on running it, but no operator will update or \
+             remove it, unless you add it to spec.backups or spec.repairs under its name in Manager."
+        ));
+    }
+    notes
+}

@@ -1,0 +1,197 @@
+//! The writes that a handover still needs, in order.
+
+use std::fmt;
+
+use scylla_api::{labels, names};
+use serde_json::{Value, json};
+
+use super::go;
+use super::world::World;
+use crate::kind::Kind;
+use crate::object::{Object, items, text};
+
+pub struct Stage {
+    pub purpose: &'static str,
+    pub steps: Vec<Step>,
+}
+
+pub struct Step {
+    /// As it was read, or as it is to be created.
+    pub object: Object,
+    pub write: Write,
+    verb: &'static str,
+}
+
+pub enum Write {
+    Create,
+    Patch(Value),
+    PatchStatus(Value),
+    Delete { orphan: bool },
+}
+
+impl Step {
+    fn new(verb: &'static str, object: &Object, write: Write) -> Self {
+        Self { object: object.clone(), write, verb }
+    }
+
+    fn delete(object: &Object) -> Self {
+        Self::new("delete", object, Write::Delete { orphan: object.kind == Kind::GO_DATACENTER })
+    }
+
+    fn set_metadata(verb: &'static str, object: &Object, metadata: Value) -> Self {
+        Self::new(verb, object, Write::Patch(json!({"metadata": metadata})))
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.verb, self.object)
+    }
+}
+
+pub fn remaining(world: &World) -> Vec<Stage> {
+    let has_go_pods = world.all(Kind::STATEFUL_SET).chain(world.all(Kind::POD)).any(go::built);
+    let for_go_pods = |steps: Vec<Step>| if has_go_pods { steps } else { Vec::new() };
+    let go_binding = go_binding(world).filter(|binding| !binding.is_deleting()).map(Step::delete);
+    let stages = [
+        (
+            "Give the old Pods rights that outlast the Go operator's ClusterRole",
+            for_go_pods(keep_access(world)).into_iter().chain(go_binding).collect(),
+        ),
+        ("Let an old Pod start again without the Go operator", for_go_pods(force_ignition(world))),
+        ("Drop the conditions that only the Go operator writes", drop_conditions(&world.cluster)),
+        (
+            "Make the ScyllaCluster the owner of its objects, which lets this operator start",
+            move_children(world),
+        ),
+        ("Remove the Go operator's own objects. Manager keeps its entries", remove_go_objects(world)),
+    ];
+    let mut stages = Vec::from(stages.map(|(purpose, steps)| Stage { purpose, steps }));
+    if stages.iter().any(|stage| !stage.steps.is_empty()) {
+        let purpose = "Remove the Go operator's webhooks, for all clusters: without their server they refuse every edit";
+        stages.insert(0, Stage { purpose, steps: remove_webhooks(world) });
+    }
+    stages.retain(|stage| !stage.steps.is_empty());
+    stages
+}
+
+fn remove_webhooks(world: &World) -> Vec<Step> {
+    let configurations =
+        world.anywhere(Kind::MUTATING_WEBHOOKS).chain(world.anywhere(Kind::VALIDATING_WEBHOOKS));
+    let step = |configuration: &Object| {
+        let (gos, others): (Vec<_>, Vec<_>) =
+            items(&configuration.json["webhooks"]).iter().partition(|webhook| go::is_webhook(webhook));
+        match (gos.len(), others.len()) {
+            (0, _) => None,
+            (_, 0) => Some(Step::delete(configuration)),
+            _ => {
+                Some(Step::new("take them out of", configuration, Write::Patch(json!({"webhooks": others}))))
+            }
+        }
+    };
+    configurations.filter_map(step).collect()
+}
+
+fn owner_reference(cluster: &Object) -> Value {
+    json!({
+        "apiVersion": cluster.kind.api_version, "kind": cluster.kind.name, "name": cluster.name(),
+        "uid": cluster.uid(), "controller": true, "blockOwnerDeletion": true,
+    })
+}
+
+/// cluster-controller removes both objects once the last old Pod has gone.
+fn keep_access(world: &World) -> Vec<Step> {
+    let cluster = &world.cluster;
+    let name = names::go_member_access(cluster.name());
+    let mut labels = json!({labels::CLUSTER: cluster.name()});
+    for (key, value) in labels::COMMON {
+        labels[key] = value.into();
+    }
+    let metadata = json!({
+        "name": name, "namespace": cluster.namespace(), "labels": labels,
+        "ownerReferences": [owner_reference(cluster)],
+    });
+    // The ClusterRole is aggregated, so it is empty once its parts have been removed.
+    let mut granted = world.anywhere(Kind::CLUSTER_ROLE).map(|role| role.json["rules"].clone());
+    let rules = granted.find(|rules| !items(rules).is_empty()).unwrap_or_else(go::member_rules);
+    let rules: Vec<_> = items(&rules).iter().filter(|rule| rule["nonResourceURLs"].is_null()).collect();
+    let account = names::member_account(cluster.name());
+    let binding = json!({
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name},
+        "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": cluster.namespace()}],
+    });
+    let wanted = [(Kind::ROLE, json!({"rules": rules})), (Kind::ROLE_BINDING, binding)];
+    let create = |(kind, mut json): (Kind, Value)| {
+        (json["apiVersion"], json["kind"]) = (kind.api_version.into(), kind.name.into());
+        json["metadata"] = metadata.clone();
+        Step::new("create", &Object { kind, json }, Write::Create)
+    };
+    wanted.into_iter().filter(|(kind, _)| world.find(*kind, &name).is_none()).map(create).collect()
+}
+
+/// cluster-controller needs the name, and a binding's role can't be changed.
+fn go_binding(world: &World) -> Option<&Object> {
+    let binding = world.find(Kind::ROLE_BINDING, &names::member_account(world.cluster.name()));
+    binding.filter(|binding| binding.json["roleRef"]["kind"] == Kind::CLUSTER_ROLE.name)
+}
+
+fn force_ignition(world: &World) -> Vec<Step> {
+    let unset = world.member_services().filter(|service| service.annotation(go::FORCE_IGNITION).is_none());
+    let annotate = |service| {
+        Step::set_metadata("annotate", service, json!({"annotations": {go::FORCE_IGNITION: "true"}}))
+    };
+    unset.map(annotate).collect()
+}
+
+fn drop_conditions(cluster: &Object) -> Vec<Step> {
+    let conditions = items(&cluster.status()["conditions"]);
+    let kept: Vec<_> =
+        conditions.iter().filter(|condition| !go::is_condition(text(&condition["type"]))).collect();
+    let patch = Write::PatchStatus(json!({"status": {"conditions": kept}}));
+    Vec::from_iter((kept.len() < conditions.len()).then(|| Step::new("edit the status of", cluster, patch)))
+}
+
+/// Objects that have no owner are left for cluster-controller, which adopts them.
+fn move_children(world: &World) -> Vec<Step> {
+    let is_kept = |object: &&Object| {
+        Kind::LABELLED.contains(&object.kind)
+            && object.kind != Kind::JOB
+            && Some(*object) != go_binding(world)
+    };
+    let step = |child: &Object| {
+        let (gos, others): (Vec<_>, Vec<_>) =
+            child.owners().iter().cloned().partition(|owner| world.names_datacenter(owner));
+        let mut owners = others;
+        if gos.iter().any(|owner| owner["controller"] == true) {
+            owners.retain(|owner| owner["uid"] != world.cluster.uid());
+            owners.push(owner_reference(&world.cluster));
+        }
+        (!gos.is_empty()).then(|| Step::set_metadata("move", child, json!({"ownerReferences": owners})))
+    };
+    // The StatefulSets are first: the checks go by them to tell that the handover has begun.
+    let mut steps: Vec<_> = world.local.iter().filter(is_kept).filter_map(step).collect();
+    steps.sort_by_key(|step| step.object.kind != Kind::STATEFUL_SET);
+    steps
+}
+
+/// A finalizer is what would make a Go operator delete an entry in Manager, so it goes first.
+fn remove_go_objects(world: &World) -> Vec<Step> {
+    let cluster = &world.cluster;
+    let leftovers = world.all(Kind::JOB).chain(world.all(Kind::GO_STATUS_REPORT));
+    let objects = (world.for_manager(Kind::GO_TASK).chain(world.for_manager(Kind::GO_REGISTRATION)))
+        .chain(leftovers.filter(|object| object.owners().iter().any(|owner| world.names_datacenter(owner))))
+        .chain(world.find(Kind::GO_DATACENTER, cluster.name()));
+    let mut steps = Vec::new();
+    for object in objects {
+        let others: Vec<_> =
+            object.finalizers().filter(|name| !name.starts_with(go::FINALIZER_PREFIX)).collect();
+        if others.len() < object.finalizers().count() {
+            steps.push(Step::set_metadata("remove the finalizer of", object, json!({"finalizers": others})));
+        }
+        let is_a_persons = object.kind == Kind::GO_TASK && !object.is_controlled_by(cluster);
+        if !object.is_deleting() && !is_a_persons {
+            steps.push(Step::delete(object));
+        }
+    }
+    steps
+}

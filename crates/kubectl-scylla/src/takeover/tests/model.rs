@@ -1,0 +1,241 @@
+//! An API server in memory, with a cluster as the Go operator leaves it.
+
+use std::cell::{Cell, RefCell};
+
+use anyhow::{Result, bail};
+use http::StatusCode;
+use jiff::Timestamp;
+use operator_runtime::http::CallError;
+use scylla_api::labels;
+use serde_json::{Value, json};
+
+use super::super::steps::Write;
+use super::super::world::World;
+use super::super::{Store, go};
+use crate::kind::Kind;
+use crate::object::Object;
+
+pub const NOW: &str = "2026-01-01T12:00:00Z";
+pub const MEMBERS: [&str; 2] = ["db-dc-a-0", "db-dc-a-1"];
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    Refused,
+    /// The write takes effect.
+    ReplyLost,
+    /// Someone else has just written to the object.
+    Raced,
+}
+
+#[derive(Default)]
+pub struct Model {
+    pub objects: RefCell<Vec<Object>>,
+    pub writes: Cell<usize>,
+    /// Hits the write of this number.
+    pub fault: Cell<Option<(usize, Fault)>>,
+    /// All objects, after each write.
+    pub history: RefCell<Vec<Vec<Object>>>,
+}
+
+fn merge(target: &mut Value, patch: &Value) {
+    match patch.as_object() {
+        Some(fields) => fields.iter().for_each(|(key, value)| merge(&mut target[key], value)),
+        None => *target = patch.clone(),
+    }
+}
+
+fn bump(object: &mut Object) {
+    let next = object.version().parse::<u64>().unwrap_or_default() + 1;
+    object.json["metadata"]["resourceVersion"] = next.to_string().into();
+}
+
+fn refusal(status: StatusCode) -> anyhow::Error {
+    CallError::Refused { status, message: String::new() }.into()
+}
+
+fn owned_by(kind: Kind, name: &str) -> Value {
+    json!([{"kind": kind.name, "name": name, "uid": format!("{}/{name}", kind.name), "controller": true}])
+}
+
+pub fn go_webhook() -> Value {
+    json!({"name": "webhook.scylla.scylladb.com", "rules": [{"apiGroups": ["scylla.scylladb.com"]}]})
+}
+
+impl Model {
+    /// Adds the object if it is missing, and lays `patch` over it.
+    pub fn set(&self, kind: Kind, name: &str, patch: Value) {
+        let mut objects = self.objects.borrow_mut();
+        let at = objects.iter().position(|it| it.kind == kind && it.name() == name).unwrap_or_else(|| {
+            let metadata = json!({"name": name, "namespace": "ns", "uid": format!("{}/{name}", kind.name)});
+            objects.push(Object { kind, json: json!({"metadata": metadata}) });
+            objects.len() - 1
+        });
+        merge(&mut objects[at].json, &patch);
+        bump(&mut objects[at]);
+    }
+
+    pub fn add_child(&self, kind: Kind, name: &str, patch: Value) {
+        let owners = owned_by(Kind::GO_DATACENTER, "db");
+        self.set(
+            kind,
+            name,
+            json!({"metadata": {"labels": {labels::CLUSTER: "db"}, "ownerReferences": owners}}),
+        );
+        self.set(kind, name, patch);
+    }
+
+    pub fn find(&self, kind: Kind, name: &str) -> Option<Object> {
+        self.objects.borrow().iter().find(|it| it.kind == kind && it.name() == name).cloned()
+    }
+
+    /// Removes objects, and then whatever has lost its last owner, as the garbage collector does.
+    pub fn remove(&self, which: impl Fn(&Object) -> bool) {
+        let mut objects = self.objects.borrow_mut();
+        objects.retain(|object| !which(object));
+        loop {
+            let uids: Vec<_> = objects.iter().map(|object| json!(object.uid())).collect();
+            objects.retain(|it| {
+                it.owners().is_empty() || it.owners().iter().any(|owner| uids.contains(&owner["uid"]))
+            });
+            if objects.len() == uids.len() {
+                return;
+            }
+        }
+    }
+
+    pub fn go_built() -> Self {
+        let model = Self::default();
+        let limits = json!({"limits": {"cpu": "1", "memory": "1Gi"}});
+        let rack = json!({"name": "a", "members": 2, "storage": {"capacity": "1Gi"}, "resources": limits});
+        let conditions = ["Available", "CertControllerDegraded", "ManagerControllerDegraded"];
+        let cluster = json!({
+            "spec": {"version": "2026.1.3", "agentVersion": "3.10.1", "datacenter": {"name": "dc", "racks": [rack]}},
+            "status": {"conditions": conditions.map(|kind| json!({"type": kind}))},
+        });
+        model.set(Kind::CLUSTER, "db", cluster);
+        let of_cluster = json!({"metadata": {"ownerReferences": owned_by(Kind::CLUSTER, "db")}});
+        model.set(Kind::GO_DATACENTER, "db", of_cluster.clone());
+
+        let pod = json!({"containers": [{"name": "scylla", "image": "scylla:2026.1.3"}, {"name": "scylladb-ignition"}]});
+        let set = json!({"spec": {"replicas": 2, "template": {"spec": pod}}, "status": {"replicas": 2, "updatedReplicas": 2}});
+        model.add_child(Kind::SECRET, "db-auth-token", json!({"data": {"auth-token.yaml": "dG9rZW4="}}));
+        model.add_child(Kind::STATEFUL_SET, "db-dc-a", set);
+        for member in MEMBERS {
+            let annotations =
+                json!({labels::HOST_ID: member, go::RING_HASH: "r", go::CLEANED_RING_HASH: "r"});
+            let metadata = json!({"labels": {labels::SERVICE_TYPE: "member"}, "annotations": annotations});
+            model.add_child(Kind::SERVICE, member, json!({"metadata": metadata}));
+            let metadata = json!({"ownerReferences": owned_by(Kind::STATEFUL_SET, "db-dc-a")});
+            let status = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+            model.add_child(Kind::POD, member, json!({"metadata": metadata, "spec": pod, "status": status}));
+            model.add_child(
+                Kind::CLAIM,
+                &format!("data-{member}"),
+                json!({"metadata": {"ownerReferences": []}}),
+            );
+        }
+        for (kind, name) in [
+            (Kind::SERVICE, "db-client"),
+            (Kind::INGRESS, "db-client-cql"),
+            (Kind::DISRUPTION_BUDGET, "db"),
+            (Kind::SERVICE_ACCOUNT, "db-member"),
+            (Kind::CONFIG_MAP, "db-managed-config"),
+            (Kind::GO_STATUS_REPORT, "db-report"),
+        ] {
+            model.add_child(kind, name, json!({}));
+        }
+        let done = json!({"status": {"conditions": [{"type": "Complete", "status": "True"}]}});
+        model.add_child(Kind::JOB, "cleanup-db-dc-a-0", done);
+        let binding = json!({"roleRef": {"kind": "ClusterRole", "name": go::MEMBER_ROLE}, "subjects": [{"name": "db-member"}]});
+        model.add_child(Kind::ROLE_BINDING, "db-member", binding);
+        model.set(
+            Kind::CLUSTER_ROLE,
+            go::MEMBER_ROLE,
+            json!({"rules": [{"resources": ["pods"], "verbs": ["get"]}]}),
+        );
+
+        for (kind, name, datacenter) in [
+            (Kind::GO_TASK, "db-backup", "db"),
+            (Kind::GO_TASK, "by-hand", "db"),
+            (Kind::GO_TASK, "neighbour-backup", "neighbour"),
+            (Kind::GO_REGISTRATION, "db-registration", "db"),
+            (Kind::GO_REGISTRATION, "neighbour-registration", "neighbour"),
+        ] {
+            let spec = json!({"scyllaDBClusterRef": {"kind": "ScyllaDBDatacenter", "name": datacenter}});
+            let finalizers = [format!("{}deletion", go::FINALIZER_PREFIX)];
+            model.set(kind, name, json!({"metadata": {"finalizers": finalizers}, "spec": spec}));
+        }
+        model.set(Kind::GO_TASK, "db-backup", of_cluster);
+
+        let policy = json!({"name": "policy.example.com", "rules": [{"apiGroups": ["scylla.scylladb.com"]}]});
+        model.set(Kind::VALIDATING_WEBHOOKS, "scylla-operator", json!({"webhooks": [go_webhook()]}));
+        model.set(Kind::MUTATING_WEBHOOKS, "mixed", json!({"webhooks": [go_webhook(), policy]}));
+        model
+    }
+
+    fn apply(&self, object: &Object, write: &Write) -> Result<Option<String>> {
+        let live = self.find(object.kind, object.name());
+        let has_webhook =
+            |it: &Object| it.json["webhooks"].as_array().is_some_and(|all| all.contains(&go_webhook()));
+        let is_guarded = matches!(write, Write::Patch(_)) && Kind::GO.contains(&object.kind);
+        if is_guarded && self.objects.borrow().iter().any(has_webhook) {
+            bail!("failed calling webhook");
+        }
+        match (write, live) {
+            (Write::Create, None) => self.set(object.kind, object.name(), object.json.clone()),
+            (Write::Delete { .. }, None) => {}
+            (_, None) => return Err(refusal(StatusCode::NOT_FOUND)),
+            (_, Some(live)) if live.version() != object.version() => {
+                return Err(refusal(StatusCode::CONFLICT));
+            }
+            (Write::Create, Some(_)) => return Err(refusal(StatusCode::CONFLICT)),
+            (Write::Patch(patch) | Write::PatchStatus(patch), Some(_)) => {
+                self.set(object.kind, object.name(), patch.clone());
+                return Ok(self.find(object.kind, object.name()).map(|it| it.version().to_owned()));
+            }
+            (Write::Delete { orphan }, Some(live)) => {
+                assert_eq!(live.finalizers().count(), 0, "a Go operator would remove {live} from Manager");
+                for child in
+                    self.objects.borrow_mut().iter_mut().filter(|it| *orphan && it.is_controlled_by(&live))
+                {
+                    child.json["metadata"]["ownerReferences"] = json!([]);
+                }
+                self.remove(|it| *it == live);
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Store for Model {
+    async fn observe(&self, name: &str) -> Result<World> {
+        let objects = self.objects.borrow();
+        let is_local = |it: &&Object| it.label(labels::CLUSTER) == Some(name) || Kind::GO.contains(&it.kind);
+        let is_global = |it: &&Object| match it.kind {
+            Kind::POD | Kind::DEPLOYMENT => go::runs_operator(it),
+            Kind::LEASE | Kind::CLUSTER_ROLE | Kind::MUTATING_WEBHOOKS | Kind::VALIDATING_WEBHOOKS => true,
+            _ => false,
+        };
+        Ok(World {
+            now: NOW.parse::<Timestamp>()?,
+            cluster: self.find(Kind::CLUSTER, name).unwrap(),
+            local: objects.iter().filter(is_local).cloned().collect(),
+            global: objects.iter().filter(is_global).cloned().collect(),
+        })
+    }
+
+    async fn write(&self, object: &Object, write: &Write) -> Result<Option<String>> {
+        let number = self.writes.replace(self.writes.get() + 1);
+        let fault = self.fault.get().filter(|(at, _)| *at == number).map(|(_, fault)| fault);
+        match fault {
+            Some(Fault::Refused) => return Err(refusal(StatusCode::INTERNAL_SERVER_ERROR)),
+            Some(Fault::Raced) if !matches!(write, Write::Create) => {
+                self.set(object.kind, object.name(), json!({}))
+            }
+            _ => {}
+        }
+        let outcome = self.apply(object, write);
+        self.history.borrow_mut().push(self.objects.borrow().clone());
+        if matches!(fault, Some(Fault::ReplyLost)) { bail!("no answer") } else { outcome }
+    }
+}
