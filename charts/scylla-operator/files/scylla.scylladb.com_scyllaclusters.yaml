@@ -2611,7 +2611,7 @@ spec:
                       format: int32
                       type: integer
                     capacity:
-                      description: The size of the rack's largest volume, below which `storage.capacity` can't go. `0` while it has none.
+                      description: The size of the rack's smallest volume, below which `storage.capacity` can't go. `0` while it has none.
                       maxLength: 64
                       type: string
                     conditions:

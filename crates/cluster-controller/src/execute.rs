@@ -35,6 +35,12 @@ impl Controller {
                     .await
                     .with_context(|| format!("Can't delete {key}"));
             }
+            Action::Orphan { key, uid, version } => {
+                return api
+                    .orphan(&path(key), uid, version)
+                    .await
+                    .with_context(|| format!("Can't delete {key}"));
+            }
             Action::DeleteVolume { name, uid, version } => {
                 let path = Resource::new("v1", "PersistentVolume").at("", name);
                 api.delete(&path, uid, version, false)

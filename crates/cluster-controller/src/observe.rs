@@ -12,9 +12,11 @@ use operator_runtime::cache::Key;
 use operator_runtime::http::{CallError, parse_json};
 use reconcile_core::scylla::cluster::{Question, World};
 use reconcile_core::scylla::observed::{Cluster, Node, Object, Volume};
-use reconcile_core::scylla::view::{self, NodeView};
+use reconcile_core::scylla::view::{self, Disk, NodeView};
 use reconcile_core::scylla::{Kind, ObjectKey};
 use scylla_api::labels;
+use scylla_client::Scylla;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::Controller;
@@ -73,8 +75,26 @@ impl Controller {
                 Box::new(|world| world.learn_user_config(key, object))
             }
             Question::View { pod, ip } => {
-                let view = self.read_view(cluster, &pod, ip).await.map_err(|error| error.to_string());
+                let view = self.ask_sidecar(cluster, &pod, ip, view::PATH).await;
                 Box::new(|world| world.learn_view(pod, view))
+            }
+            Question::ViewByAgent { pod, ip, token } => {
+                let view = ask_agent(ip, token.expose()).await.map_err(|error| format!("its agent: {error}"));
+                Box::new(|world| world.learn_view(pod, view))
+            }
+            Question::Schema { pod, ip } => {
+                let versions = self.ask_sidecar(cluster, &pod, ip, view::SCHEMA_PATH).await;
+                Box::new(|world| world.learn_schema(pod, versions))
+            }
+            Question::Certificate(request) => {
+                let issued = certificates::issue(&request).map_err(|error| error.to_string());
+                Box::new(|world| world.learn_certificate(*request, issued))
+            }
+            Question::StorageClass(name) => {
+                let class =
+                    self.api.get(&Resource::new("storage.k8s.io/v1", "StorageClass").at("", &name)).await;
+                let class = class.with_context(|| format!("Can't read the StorageClass {name}"))?;
+                Box::new(move |world| world.learn_storage_class(name, class.as_ref()))
             }
             Question::Volume(name) => {
                 let found = self.api.get(&Resource::new("v1", "PersistentVolume").at("", &name)).await;
@@ -128,18 +148,22 @@ impl Controller {
         Ok(objects)
     }
 
-    async fn read_view(&self, cluster: &Key, pod: &str, ip: IpAddr) -> Result<NodeView, CallError> {
-        if self.settings.reaches_pods_directly() {
-            let url = format!("http://{}{}", SocketAddr::new(ip, view::PORT), view::PATH);
-            self.http.get_json(&url, VIEW_DEADLINE).await
+    async fn ask_sidecar<T: DeserializeOwned>(
+        &self,
+        cluster: &Key,
+        pod: &str,
+        ip: IpAddr,
+        path: &str,
+    ) -> Result<T, String> {
+        let answer = if self.settings.reaches_pods_directly() {
+            self.http
+                .get_json(&format!("http://{}{path}", SocketAddr::new(ip, view::PORT)), VIEW_DEADLINE)
+                .await
         } else {
-            parse_json(
-                &self
-                    .api
-                    .get_from_pod(&cluster.namespace, pod, view::PORT, view::PATH, VIEW_DEADLINE)
-                    .await?,
-            )
-        }
+            let body = self.api.get_from_pod(&cluster.namespace, pod, view::PORT, path, VIEW_DEADLINE).await;
+            body.and_then(|body| parse_json(&body))
+        };
+        answer.map_err(|error| error.to_string())
     }
 
     async fn latest_warning(&self, cluster: &Key, uid: &str) -> Result<Option<String>, CallError> {
@@ -153,4 +177,11 @@ impl Controller {
             self.api.list(&Resource::new("v1", "Event"), &cluster.namespace, &selector, read).await?;
         Ok(warnings.into_iter().max().and_then(|(_, message)| message))
     }
+}
+
+/// Always directly, since the API server's proxy would not pass the token on.
+async fn ask_agent(ip: IpAddr, token: &str) -> Result<NodeView, CallError> {
+    let scylla = Scylla::behind_agent(ip, token);
+    scylla.ping().await?;
+    Ok(scylla.read_fully().await.view(Disk::Data))
 }

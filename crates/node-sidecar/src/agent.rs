@@ -1,16 +1,18 @@
 //! Runs the Manager agent. It reads its config only as it starts, so a new token would otherwise
 //! take a restart of the whole Pod.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
 use reconcile_core::scylla::node::files;
+use scylla_client::Scylla;
 use tokio::time::{sleep, timeout};
 
 use crate::child::{Child, Signals};
-use crate::scylla::Scylla;
+use crate::setup::Pinned;
 
 const IMAGE_CONFIG: &str = "/etc/scylla-manager-agent/scylla-manager-agent.yaml";
 const POLL: Duration = Duration::from_millis(500);
@@ -19,9 +21,9 @@ const STOP_DEADLINE: Duration = Duration::from_secs(20);
 pub async fn run() -> anyhow::Result<u8> {
     let mut signals = Signals::listen()?;
     // The agent gives up on a ScyllaDB that takes long to come, as one that waits its turn does.
-    let scylla = Scylla::default();
+    let scylla = Scylla::on_loopback();
     let scylla_is_up = async {
-        while !scylla.answers().await {
+        while scylla.ping().await.is_err() {
             sleep(POLL).await;
         }
     };
@@ -30,30 +32,38 @@ pub async fn run() -> anyhow::Result<u8> {
         _ = signals.forward_until_shutdown(None) => return Ok(0),
     }
     loop {
-        let config = read_config();
+        let token = fs::read(token_file()).ok();
         let mut command = Command::new("scylla-manager-agent");
-        config.iter().for_each(|(path, _)| _ = command.arg("-c").arg(path));
+        config_files().iter().for_each(|path| _ = command.arg("-c").arg(path));
         let mut agent = Child::spawn(&mut command)?;
-        let config_changed = async {
-            while read_config() == config {
+        let token_changed = async {
+            while fs::read(token_file()).ok() == token {
                 sleep(POLL * 4).await;
             }
         };
         tokio::select! {
             signal = signals.forward_until_shutdown(Some(agent.pid)) => return Ok(stop(agent, signal).await),
             status = agent.wait() => return Ok(status),
-            () = config_changed => tracing::info!("Restarting the agent, since its config has changed"),
+            () = token_changed => tracing::info!("Restarting the agent, since its token has changed"),
         }
         stop(agent, Signal::SIGTERM).await;
     }
 }
 
-/// The files that exist, with their contents. Later ones win.
-fn read_config() -> Vec<(PathBuf, Vec<u8>)> {
-    let mounted = [files::AGENT_MANAGED_CONFIG, files::AGENT_USER_CONFIG, files::AGENT_TOKEN];
-    let paths = std::iter::once(IMAGE_CONFIG.into())
-        .chain(mounted.map(|name| Path::new(files::AGENT_DIR).join(name)));
-    paths.filter_map(|path: PathBuf| std::fs::read(&path).ok().map(|content| (path, content))).collect()
+/// Those that say something. Later ones win, and only the token's ever changes.
+fn config_files() -> Vec<PathBuf> {
+    let all = [
+        IMAGE_CONFIG.into(),
+        Pinned::ManagedAgentConfig.path(),
+        Pinned::UserAgentConfig.path(),
+        token_file(),
+    ];
+    let is_blank = |text: String| scylla_api::yaml::read_map(&text).is_ok_and(|settings| settings.is_empty());
+    all.into_iter().filter(|path| !fs::read_to_string(path).map_or(true, is_blank)).collect()
+}
+
+fn token_file() -> PathBuf {
+    Path::new(files::AGENT_DIR).join(files::AGENT_TOKEN)
 }
 
 async fn stop(mut agent: Child, signal: Signal) -> u8 {

@@ -8,14 +8,13 @@ use reconcile_core::scylla::node::{
     Attempt, Conclusion, Duty, check_replication, conclude, conclude_failed_join, plan_duty,
 };
 use reconcile_core::scylla::observed::Object;
-use reconcile_core::scylla::protocol::{Order, Task};
+use reconcile_core::scylla::protocol::{Order, SNAPSHOT_PREFIX, Task};
 use reconcile_core::scylla::view::Disk;
 use tokio::time::{sleep, timeout};
 
 use crate::identity::Identity;
 use crate::image;
 use crate::node::Node;
-use crate::scylla::Scylla;
 
 const POLL: Duration = Duration::from_secs(2);
 
@@ -36,8 +35,8 @@ pub async fn carry_out_orders(identity: &Identity, node: &Node, volume: &str) ->
                     _ = identity.annotate(&service, changes).await;
                 }
                 Duty::Run(order) => {
-                    tracing::info!(task = ?order.task, host = order.host, "Carrying out an order");
-                    let attempt = attempt(&node.scylla, &order, view.ring.map_or(0, |ring| ring.len())).await;
+                    tracing::info!(task = ?order.task, host = order.host, tag = order.tag, "Carrying out an order");
+                    let attempt = attempt(node, &order).await;
                     tracing::info!(task = ?order.task, ?attempt, "The order's calls have ended");
                     let view = node.full_view().await;
                     let decide =
@@ -54,17 +53,26 @@ pub async fn carry_out_orders(identity: &Identity, node: &Node, volume: &str) ->
     }
 }
 
-async fn attempt(scylla: &Scylla, order: &Order, ring_size: usize) -> Attempt {
+async fn attempt(node: &Node, order: &Order) -> Attempt {
+    let scylla = &node.scylla;
+    // Anyone who may edit a Service can write an order, and an empty tag stands for every snapshot.
+    let tag = order.tag.as_deref().filter(|tag| tag.starts_with(SNAPSHOT_PREFIX));
     let calls = async {
-        if order.task == Task::Cleanup {
-            return scylla.clean_up().await.map(|()| Attempt::Done);
+        if matches!(order.task, Task::RemoveNode | Task::Decommission) {
+            let ring = node.full_view().await.ring.unwrap_or_default();
+            let (foreign, local): (Vec<_>, Vec<_>) = ring.iter().partition(|host| host.foreign);
+            let foreign: Vec<_> = foreign.iter().filter_map(|host| host.address.parse().ok()).collect();
+            if let Err(why) = check_replication(order, &scylla.replica_counts(&foreign).await?, local.len()) {
+                return Ok(Attempt::Refused(why));
+            }
         }
-        if let Err(why) = check_replication(order, &scylla.replica_counts().await?, ring_size) {
-            return Ok(Attempt::Refused(why));
-        }
-        match (order.task, &order.host) {
-            (Task::RemoveNode, Some(host)) => scylla.remove_node(host, &order.ignore).await?,
-            (Task::Decommission, _) => scylla.decommission().await?,
+        match (order.task, &order.host, tag) {
+            (Task::Cleanup, ..) => scylla.clean_up().await?,
+            (Task::RemoveNode, Some(host), _) => scylla.remove_node(host, &order.ignore).await?,
+            (Task::Decommission, ..) => scylla.decommission().await?,
+            (Task::SnapshotSystem, _, Some(tag)) => scylla.take_snapshot(tag, true).await?,
+            (Task::SnapshotData, _, Some(tag)) => scylla.take_snapshot(tag, false).await?,
+            (Task::DropSnapshot, _, Some(tag)) => scylla.drop_snapshot(tag).await?,
             _ => return Ok(Attempt::Refused("its sidecar does not know this order".to_owned())),
         }
         Ok(Attempt::Done)

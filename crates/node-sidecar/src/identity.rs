@@ -68,8 +68,15 @@ impl Identity {
 
     pub async fn read_roster(&self) -> anyhow::Result<Roster> {
         let config = self.read(Kind::ConfigMap, &names::managed_config(&self.cluster)).await?;
-        serde_json::from_str(config["data"][ROSTER_KEY].as_str().unwrap_or_default())
-            .context("the list of members can't be read")
+        let mut roster: Roster =
+            serde_json::from_str(config["data"][ROSTER_KEY].as_str().unwrap_or_default())
+                .context("the list of members can't be read")?;
+        while let Some(name) = roster.next_pod_to_read(&self.member.name) {
+            let pod = self.api.get(&resource(Kind::Pod).at(&self.member.namespace, &name)).await;
+            let pod = pod.with_context(|| format!("Pod {name} can't be read"))?;
+            roster.learn_pod(name, pod.map(|pod| Object::read(Kind::Pod, &pod)).as_ref());
+        }
+        Ok(roster)
     }
 
     async fn read(&self, kind: Kind, name: &str) -> anyhow::Result<Value> {

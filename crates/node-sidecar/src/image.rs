@@ -4,12 +4,18 @@ use std::fs;
 use std::io::ErrorKind;
 use std::net::Ipv4Addr;
 use std::path::Path;
+use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::Context;
 use reconcile_core::scylla::node::{files, merge_config, merge_snitch_config};
 use serde_json::{Map, Value};
+use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
+use tokio::process::Command;
+use tokio::time::{sleep, timeout};
+
+use crate::setup::Pinned;
 
 pub const ENTRYPOINT: &str = "/docker-entrypoint.py";
 const CONFIG: &str = "/etc/scylla/scylla.yaml";
@@ -19,26 +25,16 @@ const SUPERVISOR_PORT: u16 = 9001;
 
 /// Writes ScyllaDB's config files, and gives the settings. Each container starts from the image's.
 pub fn write_config() -> anyhow::Result<Map<String, Value>> {
-    let (managed, user) = (Path::new(files::MANAGED_DIR), Path::new(files::USER_DIR));
-    let layers = [
-        read_optional(Path::new(CONFIG))?,
-        read(&managed.join(files::MANAGED_CONFIG))?,
-        read_optional(&user.join(files::USER_CONFIG))?,
-    ];
+    let own = if Path::new(CONFIG).try_exists()? {
+        fs::read_to_string(CONFIG).with_context(|| format!("Can't read {CONFIG}"))?
+    } else {
+        String::new()
+    };
+    let layers = [own, Pinned::ManagedConfig.read()?, Pinned::UserConfig.read()?];
     let settings = merge_config(&layers.each_ref().map(String::as_str)).context("Can't merge scylla.yaml")?;
     write(CONFIG, &scylla_api::yaml::write(&settings)?)?;
-    let snitch =
-        (read(&managed.join(files::SNITCH_CONFIG))?, read_optional(&user.join(files::SNITCH_CONFIG))?);
-    write(SNITCH_CONFIG, &merge_snitch_config(&snitch.0, &snitch.1))?;
+    write(SNITCH_CONFIG, &merge_snitch_config(&Pinned::ManagedSnitch.read()?, &Pinned::UserSnitch.read()?))?;
     Ok(settings)
-}
-
-fn read(path: &Path) -> anyhow::Result<String> {
-    fs::read_to_string(path).with_context(|| format!("Can't read {}", path.display()))
-}
-
-fn read_optional(path: &Path) -> anyhow::Result<String> {
-    if path.try_exists()? { read(path) } else { Ok(String::new()) }
 }
 
 fn write(path: &str, content: &str) -> anyhow::Result<()> {
@@ -66,7 +62,29 @@ pub fn allowed_cpus() -> Option<String> {
 
 pub async fn supervisor_runs() -> bool {
     let connection = TcpStream::connect((Ipv4Addr::LOCALHOST, SUPERVISOR_PORT));
-    matches!(tokio::time::timeout(Duration::from_secs(1), connection).await, Ok(Ok(_)))
+    matches!(timeout(Duration::from_secs(1), connection).await, Ok(Ok(_)))
+}
+
+/// Ends only if the supervisor stops trying to start ScyllaDB, as it does after a bad flag or setting.
+pub async fn await_giving_up() {
+    loop {
+        sleep(Duration::from_secs(2)).await;
+        if scylla_process().is_none() && supervisor_runs().await && supervisor_says("FATAL").await {
+            return;
+        }
+    }
+}
+
+/// Goes by the output alone: `Child::wait` reaps this process too, and so takes its status.
+async fn supervisor_says(state: &str) -> bool {
+    let ask = async {
+        let mut command = Command::new("supervisorctl");
+        command.args(["status", "scylla"]).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
+        let (mut child, mut output) = (command.spawn().ok()?, String::new());
+        child.stdout.take()?.take(4096).read_to_string(&mut output).await.ok()?;
+        Some(output)
+    };
+    timeout(Duration::from_secs(20), ask).await.ok().flatten().is_some_and(|output| output.contains(state))
 }
 
 /// The ID of ScyllaDB's process. Its own children are younger, and may briefly share its name.

@@ -9,13 +9,12 @@ mod image;
 mod node;
 mod record;
 mod run;
-mod scylla;
 mod server;
+mod setup;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
 use clap::{Parser, Subcommand};
 
 #[derive(Debug, Parser)]
@@ -31,11 +30,13 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    /// Copy this binary to where the Pod's other containers find it.
+    /// Copy this binary, and the config files as they are now, to where the Pod's other containers find them.
     Install { destination: PathBuf },
+    /// Set kernel settings, each given as key=value.
+    Sysctl { settings: Vec<scylla_api::Sysctl> },
     /// Start ScyllaDB once it is safe to, and stay beside it.
     Run(run::Settings),
-    /// Run the Manager agent, and restart it when its config changes.
+    /// Run the Manager agent, and restart it when its token changes.
     Agent,
 }
 
@@ -44,7 +45,8 @@ async fn main() -> ExitCode {
     let cli = Cli::parse();
     operator_runtime::process::init_logging(env!("CARGO_CRATE_NAME"), cli.log_level);
     let status = match cli.command {
-        Command::Install { destination } => install(&destination).map(|()| 0),
+        Command::Install { destination } => setup::install(&destination).map(|()| 0),
+        Command::Sysctl { settings } => setup::apply_sysctls(&settings).map(|()| 0),
         Command::Run(settings) => run::run(settings).await,
         Command::Agent => agent::run().await,
     };
@@ -55,10 +57,4 @@ async fn main() -> ExitCode {
         },
         ExitCode::from,
     )
-}
-
-fn install(destination: &std::path::Path) -> anyhow::Result<()> {
-    let own = std::env::current_exe().context("Can't find the sidecar's binary")?;
-    std::fs::copy(own, destination).with_context(|| format!("Can't write {}", destination.display()))?;
-    Ok(())
 }

@@ -1,14 +1,13 @@
 //! The state that the probes, the view and the run share.
 
-use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use reconcile_core::scylla::node::Liveness;
+use reconcile_core::scylla::node::{Answers, Liveness};
 use reconcile_core::scylla::view::{Disk, NodeView, Phase};
+use scylla_client::Scylla;
 use tokio::sync::watch;
 
 use crate::image;
-use crate::scylla::Scylla;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -30,7 +29,7 @@ pub struct Node {
 impl Node {
     pub fn new(pod_uid: String, disk: Disk) -> Self {
         Self {
-            scylla: Scylla::default(),
+            scylla: Scylla::on_loopback(),
             disk: watch::Sender::new(disk),
             in_maintenance: watch::Sender::new(false),
             stage: watch::Sender::new(Stage::Held(Phase::Preparing, String::new())),
@@ -50,23 +49,22 @@ impl Node {
 
     /// Cheap enough for the probes.
     pub async fn view(&self) -> NodeView {
-        self.view_with(async { BTreeSet::new() }).await
+        self.view_with(self.scylla.read()).await
     }
 
-    /// For decisions about the ring. It also lists ScyllaDB's tasks, which reads a table.
+    /// For decisions about the ring.
     pub async fn full_view(&self) -> NodeView {
-        self.view_with(self.scylla.decommissioning_hosts()).await
+        self.view_with(self.scylla.read_fully()).await
     }
 
-    async fn view_with(&self, decommissioning: impl Future<Output = BTreeSet<String>>) -> NodeView {
+    async fn view_with(&self, answers: impl Future<Output = Answers>) -> NodeView {
         let (stage, disk) = (self.stage.borrow().clone(), *self.disk.borrow());
         let mut view = NodeView::default();
         match stage {
             Stage::Held(phase, detail) => (view.phase, view.detail) = (phase, detail),
             Stage::Stopping => view.phase = Phase::Drained,
             Stage::Started => {
-                let (mut answers, hosts) = tokio::join!(self.scylla.read(), decommissioning);
-                answers.decommissioning = hosts;
+                let answers = answers.await;
                 self.has_answered.fetch_or(answers.mode.is_some(), Ordering::Relaxed);
                 view = answers.view(disk);
             }
@@ -80,7 +78,7 @@ impl Node {
             return true;
         }
         let mut liveness = Liveness::default();
-        liveness.answers = self.scylla.answers().await;
+        liveness.answers = self.scylla.ping().await.is_ok();
         liveness.has_answered = self.has_answered.fetch_or(liveness.answers, Ordering::Relaxed);
         if !liveness.answers {
             liveness.is_supervised = image::supervisor_runs().await;

@@ -43,6 +43,9 @@ pub struct Settings {
     /// The Pod is in the Guaranteed QoS class.
     #[arg(long)]
     dedicated_cpus: bool,
+    /// How long to go on serving once told to stop.
+    #[arg(long, default_value_t = 0)]
+    linger_seconds: u64,
     /// More flags for ScyllaDB.
     #[arg(last = true)]
     flags: Vec<String>,
@@ -72,11 +75,12 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
         volume.mark_joining().context("Can't write to the data volume")?;
         node.disk.send_replace(Disk::Joining);
     }
+    let linger = Duration::from_secs(settings.linger_seconds);
     let mut entrypoint = start(settings, &clearance)?;
     node.enter(Stage::Started);
 
-    let signal = tokio::select! {
-        signal = signals.forward_until_shutdown(Some(entrypoint.pid)) => signal,
+    let (signal, has_failed) = tokio::select! {
+        signal = signals.forward_until_shutdown(Some(entrypoint.pid)) => (signal, false),
         status = entrypoint.wait() => {
             tracing::warn!(status, "The image's entrypoint has ended by itself");
             return Ok(status);
@@ -84,18 +88,35 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
         why = record::keep(&identity, &node, &volume, &clearance) => restart(why),
         why = duty::carry_out_orders(&identity, &node, &clearance.volume) => restart(why),
         why = duty::watch_join(&identity, &node, &clearance.volume) => restart(why),
+        () = await_failed_start(&node, &identity) => restart("it can't start"),
     };
-    tokio::select! {
-        () = drain(&node) => entrypoint.signal(signal),
-        status = entrypoint.wait() => return Ok(status),
+    let status = tokio::select! {
+        () = drain(&node, if has_failed { Duration::ZERO } else { linger }) => {
+            entrypoint.signal(signal);
+            entrypoint.wait().await
+        }
+        status = entrypoint.wait() => status,
+    };
+    // The kubelet quotes the log only of a container that has failed.
+    Ok(status.max(has_failed.into()))
+}
+
+/// A join has an order to hand back first, which `duty::watch_join` sees to.
+async fn await_failed_start(node: &Node, identity: &Identity) {
+    loop {
+        image::await_giving_up().await;
+        if *node.disk.borrow() == Disk::Data
+            || !identity.watched_service().is_some_and(|own| own.is_ordered_to_join())
+        {
+            return;
+        }
     }
-    Ok(entrypoint.wait().await)
 }
 
 /// Ending the container is how ScyllaDB is started afresh: the kubelet does the rest.
-fn restart(why: &str) -> Signal {
+fn restart(why: &str) -> (Signal, bool) {
     tracing::warn!("Stopping ScyllaDB, since {why}");
-    Signal::SIGTERM
+    (Signal::SIGTERM, true)
 }
 
 async fn await_clearance(identity: &Identity, node: &Node, disk: Disk) -> Clearance {
@@ -143,14 +164,17 @@ fn start(settings: Settings, clearance: &Clearance) -> anyhow::Result<Child> {
     launch.allowed_cpus = image::allowed_cpus();
     launch.io_properties = image::io_properties()?;
     launch.user_flags = settings.flags;
-    let mut arguments = launch.arguments(clearance.address, &clearance.seeds);
-    arguments.extend_from_slice(&clearance.replacement_flags);
+    let arguments = launch.arguments(clearance);
     tracing::info!("Starting {} {}", image::ENTRYPOINT, arguments.join(" "));
     Child::spawn(Command::new(image::ENTRYPOINT).args(arguments))
 }
 
 /// Only a full member has anything to drain, and ScyllaDB refuses it during a decommission.
-async fn drain(node: &Node) {
+async fn drain(node: &Node, linger: Duration) {
+    if !linger.is_zero() && node.view().await.phase == Phase::Normal {
+        tracing::info!(seconds = linger.as_secs(), "Serving on, until load balancers have stopped sending");
+        tokio::time::sleep(linger).await;
+    }
     let view = node.view().await;
     node.enter(Stage::Stopping);
     if matches!(view.phase, Phase::Normal | Phase::Unknown) {

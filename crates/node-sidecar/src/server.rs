@@ -15,6 +15,7 @@ pub fn routes(node: Arc<Node>) -> Router {
         .route("/healthz", get(live))
         .route("/readyz", get(ready))
         .route(view::PATH, get(ring))
+        .route(view::SCHEMA_PATH, get(schema))
         .with_state(node)
 }
 
@@ -36,4 +37,8 @@ async fn ready(State(node): State<Arc<Node>>) -> (StatusCode, String) {
 
 async fn ring(State(node): State<Arc<Node>>) -> Json<NodeView> {
     Json(node.full_view().await)
+}
+
+async fn schema(State(node): State<Arc<Node>>) -> Result<Json<Vec<String>>, (StatusCode, String)> {
+    node.scylla.schema_versions().await.map(Json).map_err(|error| (verdict(false), error.to_string()))
 }

@@ -1,4 +1,6 @@
-//! Plain HTTP, with a deadline and a size limit on every call.
+//! HTTP, with a deadline and a size limit on every call.
+
+mod unverified;
 
 use std::error::Error;
 use std::time::Duration;
@@ -7,6 +9,7 @@ use bytes::Bytes;
 use http::{Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Body;
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
@@ -88,19 +91,34 @@ fn server_message(body: &[u8]) -> String {
         .collect()
 }
 
-/// A client for servers without TLS. Clones share their connections.
-#[derive(Clone, Debug)]
-pub struct HttpClient(Client<HttpConnector, Full<Bytes>>);
+/// By default, a client for servers without TLS. Clones share their connections.
+#[derive(Clone)]
+pub struct HttpClient(Transport);
+
+#[derive(Clone)]
+enum Transport {
+    Plain(Client<HttpConnector, Full<Bytes>>),
+    Agent { client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>, token: String },
+}
 
 impl Default for HttpClient {
     fn default() -> Self {
         let mut builder = Client::builder(TokioExecutor::new());
         builder.pool_timer(TokioTimer::new()).pool_idle_timeout(Duration::from_secs(20));
-        Self(builder.build_http())
+        Self(Transport::Plain(builder.build_http()))
     }
 }
 
 impl HttpClient {
+    /// For a Manager agent, over TLS. Its certificate is self-signed, so Manager doesn't check it either.
+    pub fn for_agent(token: &str) -> Self {
+        let config = unverified::config();
+        let connector =
+            HttpsConnectorBuilder::new().with_tls_config(config).https_only().enable_http1().build();
+        let client = Client::builder(TokioExecutor::new()).build(connector);
+        Self(Transport::Agent { client, token: token.to_owned() })
+    }
+
     pub async fn call(
         &self,
         method: &str,
@@ -108,7 +126,10 @@ impl HttpClient {
         json: Option<&serde_json::Value>,
         deadline: Duration,
     ) -> Result<Response<Bytes>, CallError> {
-        let request = Request::builder().method(method).uri(url);
+        let mut request = Request::builder().method(method).uri(url);
+        if let Transport::Agent { token, .. } = &self.0 {
+            request = request.header(http::header::AUTHORIZATION, format!("Bearer {token}"));
+        }
         let request = match json {
             Some(json) => request
                 .header(http::header::CONTENT_TYPE, "application/json")
@@ -116,10 +137,11 @@ impl HttpClient {
             None => request.body(Full::default()),
         };
         let request = request.map_err(|error| CallError::transport(&error))?;
-        complete(deadline, async {
-            self.0.request(request).await.map_err(|error| CallError::transport(&error))
-        })
-        .await
+        let response = match &self.0 {
+            Transport::Plain(client) => client.request(request),
+            Transport::Agent { client, .. } => client.request(request),
+        };
+        complete(deadline, async { response.await.map_err(|error| CallError::transport(&error)) }).await
     }
 
     pub async fn get_json<T: DeserializeOwned>(&self, url: &str, deadline: Duration) -> Result<T, CallError> {

@@ -172,6 +172,11 @@ impl Model {
                 world.learn_user_config(key, object);
             }
             Question::View { pod, .. } => world.learn_view(pod.clone(), self.view(&pod, mishaps)),
+            Question::Certificate(request) => {
+                let issued = certificates::issue(&request).map_err(|error| error.to_string());
+                world.learn_certificate(*request, issued);
+            }
+            Question::StorageClass(name) => world.learn_storage_class(name, None),
             Question::Volume(name) => {
                 let found = self.machines.volumes.iter().find(|volume| volume.name == name);
                 world.learn_volume(name, found.and_then(|volume| volume.object.as_deref().cloned()));

@@ -193,13 +193,13 @@ impl Model {
             }
             Start::Go(clearance) => {
                 sidecar.has_claimed = false;
+                let address = clearance.address.ip().unwrap();
                 let volume = &mut self.machines.volumes[volume];
                 if sidecar.disk == Disk::Empty {
                     (volume.has_joining_marker, sidecar.disk) = (true, Disk::Joining);
                 }
-                let host =
-                    *volume.host.get_or_insert_with(|| self.ring.add_host(&keys.pod.name, clearance.address));
-                self.ring.hosts[host].address = clearance.address;
+                let host = *volume.host.get_or_insert_with(|| self.ring.add_host(&keys.pod.name, address));
+                self.ring.hosts[host].address = address;
                 sidecar.database =
                     Some(Database { clearance: Rc::new(clearance), host, mode: Mode::Starting });
                 self.note(format!("{}: starts ScyllaDB as h{host}", keys.pod.name));
@@ -231,11 +231,12 @@ impl Model {
 
     /// A node with no ring founds one if it is its only seed, and else waits for a seed that is up.
     fn ask_to_join(&mut self, Database { clearance, host, .. }: &Database) -> Mode {
-        if clearance.seeds == [clearance.address] {
+        if clearance.seeds == [clearance.address.clone()] {
             self.found_ring(*host);
             return Mode::Bootstrap;
         }
-        if !self.ring.members().any(|(_, peer)| peer.is_up && clearance.seeds.contains(&peer.address)) {
+        if !self.ring.members().any(|(_, peer)| peer.is_up && clearance.seeds.contains(&peer.address.into()))
+        {
             return Mode::Starting;
         }
         let flag = |name| clearance.replacement_flags.iter().find_map(|flag| flag.strip_prefix(name));

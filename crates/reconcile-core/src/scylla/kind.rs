@@ -13,6 +13,7 @@ pub enum Kind {
     Secret,
     ConfigMap,
     Service,
+    Ingress,
     PodDisruptionBudget,
     StatefulSet,
     Pod,
@@ -28,6 +29,7 @@ impl Kind {
         Self::Secret,
         Self::ConfigMap,
         Self::Service,
+        Self::Ingress,
         Self::PodDisruptionBudget,
         Self::StatefulSet,
         Self::Pod,
@@ -39,6 +41,7 @@ impl Kind {
         match self {
             Self::Role | Self::RoleBinding => "rbac.authorization.k8s.io/v1",
             Self::PodDisruptionBudget => "policy/v1",
+            Self::Ingress => "networking.k8s.io/v1",
             Self::StatefulSet => "apps/v1",
             _ => "v1",
         }

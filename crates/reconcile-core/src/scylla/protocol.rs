@@ -3,13 +3,15 @@
 //! A sidecar may be older than its controller, so these formats only ever gain optional parts.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 
 use jiff::Timestamp;
 use scylla_api::labels;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use super::Image;
+pub use super::roster::{ROSTER_KEY, Roster};
 
 /// Changes to annotations. `None` removes one.
 pub type AnnotationChanges = BTreeMap<&'static str, Option<String>>;
@@ -92,9 +94,21 @@ pub enum Task {
     Cleanup,
     /// Stay down. The member is out of the ring, and the controller is removing its objects.
     Retire,
+    /// Snapshot `system` and `system_schema` under `tag`.
+    SnapshotSystem,
+    /// Snapshot the other keyspaces under `tag`.
+    SnapshotData,
+    /// Delete the snapshot `tag`, if there is one.
+    DropSnapshot,
     /// A task of a later release.
     #[serde(other)]
     Unknown,
+}
+
+impl Task {
+    pub(crate) fn is_about_snapshots(self) -> bool {
+        matches!(self, Self::SnapshotSystem | Self::SnapshotData | Self::DropSnapshot)
+    }
 }
 
 /// An order to a member's sidecar, kept on its Service.
@@ -111,6 +125,9 @@ pub struct Order {
     /// The host that is to leave, or to be removed or replaced.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host: Option<String>,
+    /// The snapshot that is to be taken or dropped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
     /// Other dead hosts, which ScyllaDB will ban for good.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ignore: Vec<String>,
@@ -129,6 +146,7 @@ impl Order {
             volume: volume.to_owned(),
             claimed: false,
             host: None,
+            tag: None,
             ignore: Vec::new(),
             force: false,
             is_empty: false,
@@ -183,34 +201,60 @@ pub(crate) struct Loss {
     pub since: Timestamp,
 }
 
+/// What a member has done about an upgrade's snapshots. Its sidecar writes this as it ends an order.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Snapshots {
+    /// The UID of the claim that this tells of.
+    pub volume: String,
+    /// Whether each tag was last taken, or dropped.
+    pub is_kept: BTreeMap<String, bool>,
+}
+
+/// The start of each of our snapshots' tags. A sidecar touches no other.
+pub const SNAPSHOT_PREFIX: &str = "so_";
+/// The key of the [`Upgrade`] in its ConfigMap.
+pub(crate) const UPGRADE_KEY: &str = "upgrade-context.json";
+
+/// A change of ScyllaDB's major or minor version that is under way.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Upgrade {
+    pub state: UpgradeState,
+    pub from_image: Image,
+    pub to_image: Image,
+    /// The members are going back to `from_image`, or are there.
+    pub is_backed_out: bool,
+    pub system_snapshot_tag: String,
+    pub data_snapshot_tag: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum UpgradeState {
+    PreHooks,
+    RolloutRun,
+    RollingBack,
+    PostHooks,
+}
+
+impl Upgrade {
+    /// The image that Pods are to have for now.
+    pub fn image(&self) -> &Image {
+        if self.is_backed_out || self.state == UpgradeState::PreHooks {
+            &self.from_image
+        } else {
+            &self.to_image
+        }
+    }
+
+    pub fn tags(&self) -> [&str; 2] {
+        [&self.data_snapshot_tag, &self.system_snapshot_tag]
+    }
+}
+
 pub(crate) fn encode(value: &impl Serialize) -> Option<String> {
     serde_json::to_string(value).ok()
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(annotation: &Value) -> Option<T> {
     serde_json::from_str(annotation.as_str()?).ok()
-}
-
-/// The key of the [`Roster`] in the cluster's managed ConfigMap.
-pub const ROSTER_KEY: &str = "members.json";
-
-/// The cluster's members, for sidecars to pick seeds from. Their account may not list Services.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Roster {
-    /// Ordered by ordinal and then by name, so that neighbours are in different racks.
-    pub members: Vec<RosterEntry>,
-}
-
-/// One member in a [`Roster`].
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct RosterEntry {
-    /// The name of its Pod.
-    pub name: String,
-    /// The address that it broadcasts to other nodes.
-    pub address: IpAddr,
-    /// Whether it is recorded as owning data.
-    #[serde(default)]
-    pub joined: bool,
 }

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 pub const PORT: u16 = 8080;
 /// The route of the [`NodeView`].
 pub const PATH: &str = "/ring";
+/// The route of the ring's schema versions, as a list of strings. Nodes that don't answer add `UNREACHABLE`.
+pub const SCHEMA_PATH: &str = "/schema";
 
 /// What is on a member's volume.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +68,8 @@ pub struct RingHost {
     pub joining: bool,
     /// Whether it is being decommissioned or removed.
     pub leaving: bool,
+    /// Whether it is in another datacenter.
+    pub foreign: bool,
 }
 
 /// One node's account of itself and the ring, read from ScyllaDB when it was asked for.

@@ -115,7 +115,7 @@ pub struct Broadcast {
 }
 
 /// Where an advertised address comes from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum BroadcastType {
     /// The cluster IP of the member's Service.
     #[default]

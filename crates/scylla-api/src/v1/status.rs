@@ -93,7 +93,7 @@ pub struct RackStatus {
     /// Members that run the current Pod template.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub updated_members: Option<i32>,
-    /// The size of the rack's largest volume, below which `storage.capacity` can't go. `0` while it has none.
+    /// The size of the rack's smallest volume, below which `storage.capacity` can't go. `0` while it has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub capacity: Option<String>,
     /// True while these numbers may lag: the StatefulSet is missing, or has not caught up.

@@ -2,10 +2,10 @@
 
 use super::Findings;
 use super::syntax::{DNS_NAME, DOMAIN, QUALIFIED_NAME, SEED};
-use crate::limits;
 use crate::v1::{
     Broadcast, BroadcastType, CqlIngress, Network, NodeService, NodeServiceType, ScyllaClusterSpec,
 };
+use crate::{labels, limits};
 
 pub(super) fn check(findings: &mut Findings, spec: &ScyllaClusterSpec) {
     check_pod_network(findings, &spec.network);
@@ -52,6 +52,7 @@ fn check_node_service(findings: &mut Findings, service: &NodeService) {
     let path = "spec.exposeOptions.nodeService";
     findings.labels(path, &service.labels);
     findings.annotations(path, &service.annotations);
+    check_no_orders(findings, path, service.labels.keys().chain(service.annotations.keys()));
     if let Some(class) = &service.load_balancer_class {
         findings.syntax(format_args!("{path}.loadBalancerClass"), class, &QUALIFIED_NAME);
     }
@@ -62,6 +63,34 @@ fn check_node_service(findings: &mut Findings, service: &NodeService) {
         if let Some(policy) = policy {
             findings.one_of(format_args!("{path}.{key}"), policy, &["Cluster", "Local"]);
         }
+    }
+}
+
+/// On every member's Service for good, these would replace it without end, or overwrite its record.
+pub(super) fn check_no_orders<'a>(
+    findings: &mut Findings,
+    path: &str,
+    keys: impl Iterator<Item = &'a String>,
+) {
+    use labels::{
+        CLEANUP_DUE, HOST_ID, HOST_VOLUME, JOINED, LEFT_HOST_ID, LOST, ORDER, REBUILD, REFUSAL, REPLACE,
+        SNAPSHOTS,
+    };
+    let own = [
+        CLEANUP_DUE,
+        HOST_ID,
+        HOST_VOLUME,
+        JOINED,
+        LEFT_HOST_ID,
+        LOST,
+        ORDER,
+        REBUILD,
+        REFUSAL,
+        REPLACE,
+        SNAPSHOTS,
+    ];
+    for key in keys.filter(|key| own.contains(&key.as_str())) {
+        findings.add(path, format_args!("{key} is about one member at one time: remove it"));
     }
 }
 

@@ -64,7 +64,10 @@ fn check_rack(findings: &mut Findings, path: &str, rack: &Rack) {
         }
     }
     let service = rack.expose_options.as_ref().and_then(|options| options.node_service.as_ref());
-    findings.meta(format_args!("{path}.exposeOptions.nodeService"), service);
+    let path = format!("{path}.exposeOptions.nodeService");
+    findings.meta(&path, service);
+    let keys = service.iter().flat_map(|service| service.labels.keys().chain(service.annotations.keys()));
+    super::network::check_no_orders(findings, &path, keys);
 }
 
 fn check_storage(findings: &mut Findings, path: &str, storage: &Storage) {

@@ -191,18 +191,3 @@ fn a_lagging_cache_of_a_deleted_cluster_touches_nothing_of_its_successor() {
     }
     assert_eq!(model.store.version, before);
 }
-
-#[test]
-fn what_is_not_built_yet_is_said_and_harms_nothing() {
-    let mut tuned = spec(&[("a", 1)]);
-    tuned["sysctls"] = json!(["fs.aio-max-nr=1"]);
-    let model = Model::settled(tuned);
-    model.assert_says("Degraded", &["NotImplemented", "spec.sysctls"]);
-    model.assert_says("Available", &[]);
-
-    let mut second_datacenter = spec(&[("a", 1)]);
-    second_datacenter["externalSeeds"] = json!(["10.0.0.1"]);
-    let model = Model::settled(second_datacenter);
-    model.assert_says("Degraded", &["NotImplemented", "spec.externalSeeds"]);
-    assert!(model.store.objects.is_empty());
-}

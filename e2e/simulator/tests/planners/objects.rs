@@ -60,7 +60,7 @@ fn the_clusters_labels_reach_its_objects_but_no_pod_or_claim() {
 }
 
 #[test]
-fn a_real_change_takes_the_new_sidecar_and_says_which_pods_are_behind() {
+fn a_real_change_takes_the_new_sidecar_and_restarts_the_pods() {
     let mut labelled = spec(&[("a", 1)]);
     labelled["podMetadata"] = json!({"labels": {"team": "shop"}});
     let mut model = Model::settled(labelled);
@@ -69,8 +69,7 @@ fn a_real_change_takes_the_new_sidecar_and_says_which_pods_are_behind() {
     model.edit(spec(&[("a", 1)]));
     assert!(template(&model)["metadata"]["labels"]["team"].is_null());
     assert_eq!(template(&model)["spec"]["initContainers"][0]["image"], "sidecar:2");
-    assert!(model.condition("Available").starts_with("False MembersNotUpdated"));
-    model.assert_says("Degraded", &["db-dc-a-0"]);
+    assert!(model.is_rolled_out() && model.log.iter().any(|line| line.starts_with("Evicted Pod")));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The members' account, and what it may do.
 
 use scylla_api::names;
+use scylla_api::v1::BroadcastType;
 use serde_json::{Value, json};
 
 use super::Blueprint;
@@ -14,10 +15,13 @@ impl Blueprint<'_> {
     /// Lists every object by name, since RBAC can't select by label.
     pub fn role(&self, members: &[String]) -> Manifest {
         let claims: Vec<_> = members.iter().map(|member| names::claim(member)).collect();
+        let broadcasts = [self.spec.nodes_broadcast_type(), self.spec.clients_broadcast_type()];
+        let pods = if broadcasts.contains(&BroadcastType::PodIP) { members } else { &[] };
         let rules: Vec<_> = [
             ("configmaps", &[names::managed_config(self.name())][..], &["get"][..]),
             ("services", members, &["get", "list", "watch", "patch"]),
             ("persistentvolumeclaims", &claims, &["get"]),
+            ("pods", pods, &["get"]),
         ]
         .into_iter()
         // A rule without names would grant them all.

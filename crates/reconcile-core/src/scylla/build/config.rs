@@ -3,33 +3,42 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use scylla_api::v1::Rack;
-use scylla_api::{names, yaml};
+use scylla_api::{labels, names, yaml};
 use serde_json::{Value, json};
 
-use super::Blueprint;
-use crate::scylla::node::{API_PORT, files};
-use crate::scylla::protocol::{ROSTER_KEY, Roster};
+use super::{Blueprint, tls};
+use crate::Fingerprint;
+use crate::scylla::node::{API_ADDRESS, API_PORT, files};
+use crate::scylla::protocol::{ROSTER_KEY, Roster, UPGRADE_KEY, Upgrade, encode};
 use crate::scylla::{Kind, Manifest};
 
 pub(crate) const AGENT_CONFIG_KEY: &str = "scylla-manager-agent.yaml";
 pub(crate) const TOKEN_KEY: &str = "auth-token.yaml";
 
 /// JSON is YAML too, should the YAML writer ever refuse a value.
-fn yaml_file(settings: &Value) -> String {
+pub(super) fn yaml_file(settings: &Value) -> String {
     yaml::write(settings).unwrap_or_else(|_| settings.to_string())
 }
 
 impl Blueprint<'_> {
-    pub fn managed_config(&self, roster: &Roster) -> Manifest {
-        let settings = json!({
+    pub fn managed_config(&self, roster: &Roster, has_go_pods: bool) -> Manifest {
+        let any = if self.is_ipv6() { "::" } else { "0.0.0.0" };
+        let mut settings = json!({
             "cluster_name": self.name(),
-            "listen_address": "0.0.0.0",
-            "rpc_address": "0.0.0.0",
-            "api_address": "127.0.0.1",
+            "listen_address": any,
+            "rpc_address": any,
+            // The Go operator's probes need this over IPv6. A flag keeps our own Pods on loopback.
+            "api_address": if has_go_pods && self.is_ipv6() { any } else { API_ADDRESS },
             "api_port": API_PORT,
             "endpoint_snitch": "GossipingPropertyFileSnitch",
             "internode_compression": "all",
         });
+        let more = [tls::cql_config(), json!(self.alternator().map(|alternator| alternator.config()))];
+        for (key, value) in
+            more.iter().filter_map(Value::as_object).flatten().filter(|(_, value)| !value.is_null())
+        {
+            settings[key] = value.clone();
+        }
         let data =
             json!({files::MANAGED_CONFIG: yaml_file(&settings), ROSTER_KEY: json!(roster).to_string()});
         self.object(
@@ -52,7 +61,7 @@ impl Blueprint<'_> {
     }
 
     pub fn managed_agent_config(&self) -> Manifest {
-        let file = yaml_file(&json!({"scylla": {"api_address": "127.0.0.1", "api_port": API_PORT}}));
+        let file = yaml_file(&json!({"scylla": {"api_address": API_ADDRESS, "api_port": API_PORT}}));
         let name = names::managed_agent_config(self.name());
         self.object(Kind::ConfigMap, name, self.cluster_labels(), json!({"data": {AGENT_CONFIG_KEY: file}}))
     }
@@ -64,9 +73,22 @@ impl Blueprint<'_> {
     }
 
     /// Every key is copied, since a config file may name its neighbours.
-    pub fn user_config_copy(&self, rack: &Rack, kind: Kind, original: &Value) -> Manifest {
+    pub fn user_config_copy(
+        &self,
+        rack: &Rack,
+        kind: Kind,
+        original: &Value,
+        meaning: Option<Fingerprint>,
+    ) -> Manifest {
         let name = names::user_config_copy(&self.stateful_set_name(rack));
         let content = json!({"data": original["data"], "binaryData": original["binaryData"]});
-        self.object(kind, name, self.rack_labels(&rack.name), content)
+        let annotations = meaning.map(|meaning| (labels::CONFIG_MEANING.to_owned(), meaning.to_string()));
+        self.object_with(kind, name, self.rack_labels(&rack.name), annotations.into_iter().collect(), content)
+    }
+
+    pub fn upgrade_context(&self, upgrade: &Upgrade) -> Manifest {
+        let (name, content) =
+            (names::upgrade_context(self.name()), json!({"data": {UPGRADE_KEY: encode(upgrade)}}));
+        self.object(Kind::ConfigMap, name, self.cluster_labels(), content)
     }
 }

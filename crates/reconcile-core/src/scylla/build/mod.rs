@@ -1,10 +1,13 @@
 //! Builds the objects of a cluster. Nothing here decides whether or when they are applied.
 
 mod access;
+mod alternator;
 mod config;
 mod pod;
 mod service;
+mod settings;
 mod stateful_set;
+mod tls;
 
 use scylla_api::v1::{Rack, ScyllaClusterSpec};
 use scylla_api::{Flag, labels, names};
@@ -12,11 +15,26 @@ use serde_json::{Value, json};
 
 pub(crate) use config::{AGENT_CONFIG_KEY, TOKEN_KEY};
 pub(crate) use pod::{INJECTION_CONTAINER, SCYLLA_CONTAINER};
-pub(crate) use stateful_set::RackShape;
+pub(crate) use settings::ConfigMeanings;
+pub(crate) use stateful_set::{RackShape, template_basis};
+pub(crate) use tls::{BUNDLE_KEY, cql_host, secret_data};
 
 use super::observed::{Cluster, Strings, ValidSpec};
 use super::{Kind, Manifest};
 use crate::Fingerprint;
+
+/// What an object should be.
+pub(crate) enum Form {
+    Whole(Manifest),
+    /// As it is, but for this merge patch.
+    Part(Option<Value>),
+}
+
+impl From<Manifest> for Form {
+    fn from(manifest: Manifest) -> Self {
+        Self::Whole(manifest)
+    }
+}
 
 /// A cluster whose spec is valid.
 #[derive(Clone, Copy)]
@@ -37,6 +55,11 @@ impl<'a> Blueprint<'a> {
 
     pub fn stateful_set_name(&self, rack: &Rack) -> String {
         names::stateful_set(self.name(), &self.spec.datacenter.name, &rack.name)
+    }
+
+    /// Whether ScyllaDB uses IPv6, which the first family decides.
+    pub fn is_ipv6(&self) -> bool {
+        self.spec.network.ip_families.first().is_some_and(|family| family == "IPv6")
     }
 
     fn cluster_labels(&self) -> Strings {
@@ -103,8 +126,4 @@ pub(crate) fn drop_nulls(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),
         _ => {}
     }
-}
-
-fn unless_empty<T>(items: &[T]) -> Option<&[T]> {
-    (!items.is_empty()).then_some(items)
 }

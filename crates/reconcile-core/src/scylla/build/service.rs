@@ -1,13 +1,14 @@
-//! Services and the disruption budget.
+//! Services, Ingresses and the disruption budget.
 
+use scylla_api::v1::{CqlIngress, NodeServiceType, Rack};
 use scylla_api::{labels, names};
 use serde_json::{Value, json};
 
 use super::pod::MEMBER_POD;
-use super::{Blueprint, with};
+use super::{Blueprint, cql_host, with};
 use crate::scylla::{Kind, Manifest};
 
-const PORTS: [(&str, u16); 12] = [
+const PORTS: [(&str, i32); 12] = [
     ("inter-node-communication", 7000),
     ("ssl-inter-node-communication", 7001),
     ("cql", 9042),
@@ -22,33 +23,88 @@ const PORTS: [(&str, u16); 12] = [
     ("thrift", 9160),
 ];
 
-fn ports() -> Value {
-    PORTS.iter().map(|(name, port)| json!({"name": name, "port": port})).collect()
-}
+impl<'a> Blueprint<'a> {
+    fn service_spec(&self, selector: Value) -> Value {
+        let ports =
+            PORTS.into_iter().chain(self.alternator().into_iter().flat_map(|alternator| alternator.ports()));
+        let network = &self.spec.network;
+        let has_families = !network.ip_families.is_empty();
+        json!({
+            "type": "ClusterIP",
+            "ipFamilies": if has_families { json!(network.ip_families) } else { json!(["IPv4"]) },
+            "ipFamilyPolicy": has_families.then_some(&network.ip_family_policy),
+            "selector": selector,
+            "ports": ports.map(|(name, port)| json!({"name": name, "port": port})).collect::<Value>(),
+        })
+    }
 
-impl Blueprint<'_> {
     pub fn client_service(&self) -> Manifest {
-        let spec = json!({"type": "ClusterIP", "ipFamilies": ["IPv4"], "selector": with(self.cluster_labels(), [MEMBER_POD]), "ports": ports()});
+        let spec = self.service_spec(json!(with(self.cluster_labels(), [MEMBER_POD])));
         let labels = with(self.cluster_labels(), [(labels::SERVICE_TYPE, "identity")]);
         self.object(Kind::Service, names::client_service(self.name()), labels, json!({"spec": spec}))
     }
 
-    pub fn member_service(&self, rack: &str, member: &str) -> Manifest {
-        let spec = json!({
-            "type": "ClusterIP",
-            "ipFamilies": ["IPv4"],
-            "selector": {"statefulset.kubernetes.io/pod-name": member},
-            // Peers must reach a node for it to become ready.
-            "publishNotReadyAddresses": true,
-            "ports": ports(),
-        });
-        let labels = with(self.rack_labels(rack), [(labels::SERVICE_TYPE, "member")]);
-        self.object(Kind::Service, member.to_owned(), labels, json!({"spec": spec}))
+    /// A rack that has left the spec has only its name.
+    pub fn member_service(&self, rack_name: &str, rack: Option<&Rack>, member: &str) -> Manifest {
+        let options = self.spec.expose_options.as_ref().and_then(|options| options.node_service.clone());
+        let mut options = options.unwrap_or_default();
+        if let Some(own) = rack.and_then(|rack| rack.expose_options.as_ref()?.node_service.clone()) {
+            options.labels.extend(own.labels);
+            options.annotations.extend(own.annotations);
+        }
+        let mut spec = self.service_spec(json!({"statefulset.kubernetes.io/pod-name": member}));
+        // Peers must reach a node for it to become ready.
+        spec["publishNotReadyAddresses"] = true.into();
+        spec["internalTrafficPolicy"] = options.internal_traffic_policy.into();
+        match options.type_ {
+            NodeServiceType::ClusterIP => {}
+            NodeServiceType::Headless => spec["clusterIP"] = "None".into(),
+            NodeServiceType::LoadBalancer => {
+                spec["type"] = "LoadBalancer".into();
+                spec["externalTrafficPolicy"] = options.external_traffic_policy.into();
+                spec["allocateLoadBalancerNodePorts"] = options.allocate_load_balancer_node_ports.into();
+                spec["loadBalancerClass"] = options.load_balancer_class.into();
+            }
+        }
+        options.labels.extend(with(self.rack_labels(rack_name), [(labels::SERVICE_TYPE, "member")]));
+        self.object_with(
+            Kind::Service,
+            member.to_owned(),
+            options.labels,
+            options.annotations,
+            json!({"spec": spec}),
+        )
+    }
+
+    pub fn ingress_options(&self) -> Option<&'a CqlIngress> {
+        self.spec.expose_options.as_ref()?.cql.as_ref()?.ingress.as_ref()
+    }
+
+    /// For the member with this host ID, or else for any.
+    pub fn cql_ingress(&self, options: &CqlIngress, service: &str, host_id: Option<&str>) -> Manifest {
+        let rule = |domain: &String| {
+            let host = host_id.map_or_else(|| cql_host(domain), |id| format!("{id}.{}", cql_host(domain)));
+            let backend = json!({"service": {"name": service, "port": {"name": "cql-ssl"}}});
+            json!({"host": host, "http": {"paths": [{"path": "/", "pathType": "Prefix", "backend": backend}]}})
+        };
+        let rules: Value = self.spec.dns_domains.iter().map(rule).collect();
+        let spec = json!({"spec": {"ingressClassName": options.ingress_class_name, "rules": rules}});
+        let reach = if host_id.is_some() { "Node" } else { "AnyNode" };
+        let labels = with(self.cluster_labels(), [(labels::INGRESS_TYPE, reach)]);
+        self.object_with(
+            Kind::Ingress,
+            names::cql_ingress(service),
+            labels,
+            options.annotations.clone(),
+            spec,
+        )
     }
 
     pub fn disruption_budget(&self) -> Manifest {
+        let size =
+            self.spec.pod_disruption_budget.as_ref().and_then(|budget| budget.max_unavailable.as_ref());
         let spec = json!({
-            "maxUnavailable": 1,
+            "maxUnavailable": size.map_or(json!(1), |size| json!(size)),
             "selector": {
                 "matchLabels": self.cluster_labels(),
                 "matchExpressions": [{"key": "batch.kubernetes.io/job-name", "operator": "DoesNotExist"}],

@@ -1,34 +1,60 @@
 //! A rack's StatefulSet.
 
 use scylla_api::v1::Rack;
-use scylla_api::{Quantity, labels, names};
+use scylla_api::{labels, names};
 use serde_json::{Value, json};
 
-use super::{Blueprint, drop_nulls, with};
+use super::pod::{MEMBER_POD, RackNames};
+use super::settings::{ConfigMeanings, PodSettings, canonical_quantity};
+use super::{Blueprint, Form, drop_nulls, with};
 use crate::Fingerprint;
 use crate::scylla::observed::{ClaimTemplate, StatefulSet, Strings};
-use crate::scylla::{Kind, Manifest};
+use crate::scylla::{Image, Kind};
 
 /// What the planner has decided about a rack, beyond its spec.
+#[derive(Clone, Copy, Hash)]
 pub(crate) struct RackShape<'a> {
     pub ordinal: u32,
     pub replicas: u32,
-    pub live: Option<&'a StatefulSet>,
-    /// The image of this release. A rack takes it when its template changes for another reason.
+    /// The spec's, unless an upgrade has yet to get there.
+    pub image: &'a Image,
+    pub configs: ConfigMeanings,
+    /// The image of this release. A rack takes it when its Pods restart for another reason.
     pub sidecar_image: &'a str,
 }
 
-impl Blueprint<'_> {
-    pub fn stateful_set(&self, rack: &Rack, shape: &RackShape) -> Manifest {
-        let labels = self.pod_labels(rack, shape.ordinal);
-        let mut template = self.pod_template(rack, &labels);
+/// What a rack's owner has asked for. Until this changes, the rack keeps the template that it has.
+pub(crate) fn template_basis(settings: &PodSettings, live: Option<&StatefulSet>) -> Fingerprint {
+    let restarted_at = live.and_then(|live| live.restarted_at.as_ref());
+    Fingerprint::of(&json!([settings.fingerprint().to_string(), restarted_at]))
+}
+
+impl<'a> Blueprint<'a> {
+    pub fn stateful_set(&self, rack: &'a Rack, shape: &RackShape<'a>, live: Option<&StatefulSet>) -> Form {
+        let settings = self.pod_settings(rack, shape.image, shape.configs);
+        let basis = template_basis(&settings, live);
+        if let Some(live) = live.filter(|live| live.is_go) {
+            return keep_go_template(live, shape.replicas, basis);
+        }
+        let (name, labels) = (self.stateful_set_name(rack), self.pod_labels(rack, shape));
+        let mut template =
+            settings.template(&RackNames { cluster: self.name(), rack: &rack.name, set: &name }, &labels);
         drop_nulls(&mut template);
         let template_hash = Fingerprint::of(&template);
-        let unchanged = shape.live.filter(|live| live.template_hash == Some(template_hash));
-        let sidecar_image = unchanged.and_then(|live| live.sidecar_image.as_deref());
-        template["spec"]["initContainers"][0]["image"] = sidecar_image.unwrap_or(shape.sidecar_image).into();
+        let unasked = live.filter(|live| live.basis == Some(basis));
+        if let Some(live) = unasked.filter(|live| live.template_hash != Some(template_hash)) {
+            // Another release made this template, and its sidecar may not run in ours.
+            return Form::Part(
+                (live.replicas != shape.replicas).then(|| json!({"spec": {"replicas": shape.replicas}})),
+            );
+        }
+        let sidecar_image =
+            unasked.and_then(|live| live.sidecar_image.as_deref()).unwrap_or(shape.sidecar_image);
+        for container in template["spec"]["initContainers"].as_array_mut().into_iter().flatten() {
+            container["image"] = sidecar_image.into();
+        }
 
-        let claim = shape.live.map_or_else(|| self.claim_template(rack), |live| live.claim_template.clone());
+        let claim = live.map_or_else(|| self.claim_template(rack), |live| live.claim_template.clone());
         let spec = json!({
             "replicas": shape.replicas,
             "selector": {"matchLabels": self.rack_labels(&rack.name)},
@@ -41,13 +67,17 @@ impl Blueprint<'_> {
             "template": template,
             "volumeClaimTemplates": [claim_json(&claim)],
         });
-        let annotations = with(Strings::new(), [(labels::TEMPLATE_HASH, template_hash.to_string().as_str())]);
-        let name = self.stateful_set_name(rack);
-        self.object_with(Kind::StatefulSet, name, labels, annotations, json!({"spec": spec}))
+        let annotations = [(labels::TEMPLATE_HASH, template_hash), (labels::TEMPLATE_BASIS, basis)];
+        let annotations = annotations.map(|(key, value)| (key.to_owned(), value.to_string())).into();
+        self.object_with(Kind::StatefulSet, name, labels, annotations, json!({"spec": spec})).into()
     }
 
-    pub fn min_ready_seconds(&self) -> i32 {
-        self.spec.min_ready_seconds.unwrap_or(5)
+    fn pod_labels(&self, rack: &Rack, shape: &RackShape) -> Strings {
+        let (ordinal, version) = (shape.ordinal.to_string(), version_label(shape.image.version()));
+        with(
+            self.rack_labels(&rack.name),
+            [MEMBER_POD, (labels::RACK_ORDINAL, &ordinal), (labels::SCYLLA_VERSION, &version)],
+        )
     }
 
     fn claim_template(&self, rack: &Rack) -> ClaimTemplate {
@@ -62,6 +92,15 @@ impl Blueprint<'_> {
     }
 }
 
+/// Notes what was asked for at the takeover, and keeps Kubernetes from restarting Pods by itself.
+fn keep_go_template(live: &StatefulSet, replicas: u32, basis: Fingerprint) -> Form {
+    let patch = json!({
+        "metadata": {"annotations": {labels::TEMPLATE_BASIS: live.basis.unwrap_or(basis).to_string()}},
+        "spec": {"replicas": replicas, "updateStrategy": {"type": "OnDelete", "rollingUpdate": null}},
+    });
+    Form::Part((live.basis.is_none() || live.rolls_by_itself || live.replicas != replicas).then_some(patch))
+}
+
 fn claim_json(claim: &ClaimTemplate) -> Value {
     json!({
         "metadata": {"name": "data", "labels": claim.labels, "annotations": claim.annotations},
@@ -73,7 +112,9 @@ fn claim_json(claim: &ClaimTemplate) -> Value {
     })
 }
 
-/// One spelling for each amount, so that `1Gi` and `1024Mi` have one fingerprint.
-pub(super) fn canonical_quantity(text: &str) -> String {
-    text.parse::<Quantity>().map_or_else(|_| text.to_owned(), |quantity| quantity.to_string())
+/// An image tag may have a digest, be longer than a label's value, or end in punctuation.
+fn version_label(version: &str) -> String {
+    let tag: String =
+        version.chars().take_while(|c| c.is_ascii_alphanumeric() || "._-".contains(*c)).take(63).collect();
+    tag.trim_matches(|c: char| !c.is_ascii_alphanumeric()).to_owned()
 }

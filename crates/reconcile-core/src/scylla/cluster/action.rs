@@ -49,6 +49,15 @@ pub enum Action {
         /// The finalizers to keep.
         finalizers: Vec<String>,
     },
+    /// Delete an object but not those that it owns, provided that it is still the same one, at `version`.
+    Orphan {
+        /// The object.
+        key: ObjectKey,
+        /// Its UID.
+        uid: String,
+        /// The resource version that was planned from.
+        version: String,
+    },
     /// Delete an object, provided that it is still the same one, at `version`.
     Delete {
         /// The object.

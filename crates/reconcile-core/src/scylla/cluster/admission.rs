@@ -14,7 +14,8 @@ use crate::scylla::view::{Disk, Phase};
 type Admission = (Order, &'static str, &'static str);
 
 pub(super) fn admit_next<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent: &Consent) {
-    if orders::change_is_under_way(racks) {
+    let is_together = orders::is_joining_together(racks);
+    if orders::change_is_under_way(racks) && !is_together {
         return;
     }
     let newcomers = racks.started().filter(|member| member.may_start() && member.order().is_none());
@@ -29,8 +30,20 @@ pub(super) fn admit_next<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent: &C
     let has_ring = racks.members().any(Member::is_joined);
     for (member, disk, volume) in waiting {
         let name = &member.name;
-        let admission = if has_ring {
+        let join = |why| (Order::new(Task::Join, volume), "MemberJoining", why);
+        let admission = if is_together {
+            if !has_ring || disk != Disk::Empty || member.rebuild().is_some() {
+                continue;
+            }
+            let check = Census::take(pass, racks).check_whole_but_for_joiners();
+            check.map(|()| join("join, beside others")).map_err(|why| format!("can't join yet: {why}"))
+        } else if has_ring {
             check_may_join(pass, racks, consent, member, disk, volume)
+                .map_err(|why| format!("can't join yet: {why}"))
+        } else if !racks.external_seeds.is_empty() {
+            // Only the seeds know that ring, and ScyllaDB refuses a join that it isn't fit for.
+            check_no_other_is_starting(pass, racks, member)
+                .map(|()| join("join the ring of the external seeds"))
                 .map_err(|why| format!("can't join yet: {why}"))
         } else {
             let founding = (
@@ -46,7 +59,11 @@ pub(super) fn admit_next<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent: &C
             Ok((order, reason, what)) => {
                 note_bans(pass, racks, &order.ignore);
                 if order.task == Task::Join {
-                    cleanup::mark_due(pass, racks);
+                    cleanup::mark_due(pass, racks, member);
+                }
+                // Its own Service may be among those just written.
+                if is_together && !pass.plan.steps.is_empty() {
+                    return;
                 }
                 return orders::give(pass, member, order, reason, format!("Told member {name} to {what}."));
             }

@@ -70,10 +70,11 @@ impl<'r, 'w> Census<'r, 'w> {
         self.racks.members().flat_map(|member| member.hosts().map(move |host| (host, member))).collect()
     }
 
-    /// Hosts in the ring that no member is recorded as.
+    /// Hosts of this datacenter that no member is recorded as.
     pub fn strangers(&self) -> BTreeSet<&'w str> {
         let owners = self.owners();
         self.sightings()
+            .filter(|(_, host)| !host.foreign)
             .map(|(_, host)| host.host_id.as_str())
             .filter(|host| !owners.contains_key(host))
             .collect()
@@ -81,14 +82,22 @@ impl<'r, 'w> Census<'r, 'w> {
 
     /// Only that member's Pod can have broadcast its Service's address.
     pub fn stranger_at_address_of(&self, member: &Member) -> Option<&'w str> {
-        let (address, strangers) = (member.service?.address?, self.strangers());
-        let there = self.sightings().filter(|(_, host)| host.address.parse() == Ok(address));
+        let (service, strangers) = (member.service?, self.strangers());
+        let there = self
+            .sightings()
+            .filter(|(_, host)| service.addresses().any(|own| own.to_string() == host.address));
         there.map(|(_, host)| host.host_id.as_str()).find(|host| strangers.contains(host))
     }
 
     fn describe(&self, witness: &str, host: &RingHost, state: &str) -> String {
         match self.owners().get(host.host_id.as_str()) {
             Some(member) => format!("member {witness} sees member {} {state}", member.name),
+            None if host.foreign => {
+                format!(
+                    "member {witness} sees host {} ({}) of another datacenter {state}",
+                    host.host_id, host.address
+                )
+            }
             None if host.up => {
                 format!("member {witness} sees host {} ({}) {state}", host.host_id, host.address)
             }
@@ -107,51 +116,92 @@ impl<'r, 'w> Census<'r, 'w> {
             let why = self.silent.first().map(|(member, why)| format!(" (member {} {why})", member.name));
             return Err(format!("no other member gives a view of the ring{}", why.unwrap_or_default()));
         }
-        match self.sightings().find(|(_, host)| host.joining || host.leaving) {
-            Some((witness, host)) => {
-                Err(self.describe(witness, host, if host.joining { "joining" } else { "leaving" }))
-            }
-            None => Ok(()),
-        }
+        self.check_none_moves(self.sightings())
     }
 
-    /// The witnesses are a majority of the ring that they see.
-    pub fn check_majority(&self) -> Result<(), String> {
-        let hosts = self.sightings().map(|(_, host)| &host.host_id).collect::<BTreeSet<_>>();
+    /// How many of the ring's hosts are known to be up, and how many it has.
+    fn count_votes(&self) -> (usize, usize) {
+        let mut seen_up = BTreeMap::new();
+        for (_, host) in self.sightings() {
+            *seen_up.entry(&host.host_id).or_insert(host.foreign) &= host.foreign && host.up && !host.joining;
+        }
         // A joiner has no vote. It may share its address, and so its flag, with the host that it replaces.
-        let size = hosts.len() - usize::from(self.sightings().any(|(_, host)| host.joining));
-        match self.witnesses.len() {
-            count if count * 2 > size => Ok(()),
-            count => Err(format!(
+        let size = seen_up.len() - usize::from(self.sightings().any(|(_, host)| host.joining));
+        // Another datacenter's hosts can't be asked, so the witnesses speak for them.
+        (self.witnesses.len() + seen_up.values().filter(|is_up| **is_up).count(), size)
+    }
+
+    /// Those that are up are a majority of the ring.
+    pub fn check_majority(&self) -> Result<(), String> {
+        match self.count_votes() {
+            (count, size) if count * 2 > size => Ok(()),
+            (count, size) => Err(format!(
                 "only {count} other members of a ring of {size} are up, which is no Raft majority"
             )),
         }
     }
 
-    /// Every member says that all the others are up, and nothing is under way. Silence counts against it.
+    fn joined(&self) -> impl Iterator<Item = &'r Member<'w>> {
+        self.witnesses().chain(self.silent.iter().map(|(member, _)| *member))
+    }
+
+    fn check_available(&self) -> Result<(), String> {
+        let unavailable = self.joined().find(|member| !self.racks.is_available(member));
+        unavailable.map_or(Ok(()), |member| Err(format!("member {} is not available", member.name)))
+    }
+
+    /// Every member is available, all hosts are up, and nothing is under way.
     pub fn check_whole(&self) -> Result<(), String> {
-        let joined = || self.witnesses().chain(self.silent.iter().map(|(member, _)| *member));
-        if let Some(member) = joined().find(|member| !self.racks.is_available(member)) {
-            return Err(format!("member {} is not available", member.name));
-        }
+        self.check_available().and_then(|()| self.check_all_up())
+    }
+
+    pub fn check_whole_but_for_joiners(&self) -> Result<(), String> {
+        self.check_available().and_then(|()| self.check_up_but(|host| host.joining))
+    }
+
+    pub fn check_all_up(&self) -> Result<(), String> {
+        self.check_up_but(|_| false)
+    }
+
+    /// Another datacenter's trouble holds up a restart here only if that would cost the majority.
+    pub fn check_may_lose_one(&self) -> Result<(), String> {
+        let (count, size) = self.count_votes();
+        self.check_up_but(|host| host.foreign && count.saturating_sub(1) * 2 > size)
+    }
+
+    /// Every member says that all hosts are up, and that none is joining or leaving. Silence counts against it.
+    fn check_up_but(&self, is_excused: impl Fn(&RingHost) -> bool) -> Result<(), String> {
         if let Some((member, why)) = self.silent.first() {
             return Err(format!("member {} {why}", member.name));
         }
-        if let Some((witness, host)) = self.sightings().find(|(_, host)| !host.up) {
+        let counted = || self.sightings().filter(|(_, host)| !is_excused(host));
+        if let Some((witness, host)) = counted().find(|(_, host)| !host.up) {
             return Err(self.describe(witness, host, "down"));
         }
         for (witness, ring) in &self.witnesses {
             let seen: BTreeSet<_> = ring.iter().map(|host| host.host_id.as_str()).collect();
-            if let Some(member) = joined()
-                .find(|member| member.record().is_some_and(|record| !seen.contains(record.host_id.as_str())))
-            {
+            let is_unseen =
+                |member: &&Member| member.record().is_some_and(|own| !seen.contains(own.host_id.as_str()));
+            if let Some(member) = self.joined().find(is_unseen) {
                 return Err(format!(
                     "member {} does not have member {} in its ring",
                     witness.name, member.name
                 ));
             }
         }
-        if self.witnesses.is_empty() { Ok(()) } else { self.check_quiet() }
+        self.check_none_moves(counted())
+    }
+
+    fn check_none_moves<'a>(
+        &self,
+        mut sightings: impl Iterator<Item = (&'a str, &'w RingHost)>,
+    ) -> Result<(), String> {
+        match sightings.find(|(_, host)| host.joining || host.leaving) {
+            Some((witness, host)) => {
+                Err(self.describe(witness, host, if host.joining { "joining" } else { "leaving" }))
+            }
+            None => Ok(()),
+        }
     }
 
     /// The host on the member's volume is not in the ring. If that host isn't known for sure, every

@@ -10,8 +10,16 @@ use super::pass::Pass;
 use crate::scylla::protocol::{Order, Task};
 
 /// Planned before the order to join, so that no crash can come between a join and its marks.
-pub(super) fn mark_due(pass: &mut Pass, racks: &Racks) {
-    for member in racks.members().filter(|member| member.is_joined() && !member.needs_cleanup()) {
+/// Of members that join together, any may be through first, so `joiner` is marked with them.
+pub(super) fn mark_due(pass: &mut Pass, racks: &Racks, joiner: &Member) {
+    let is_together = orders::is_joining_together(racks);
+    let is_due = |member: &&Member| {
+        let is_joining =
+            member.name == joiner.name || member.order().is_some_and(|order| order.task == Task::Join);
+        (member.is_joined() || (is_together && is_joining))
+            && member.service.is_some_and(|own| !own.cleanup_due)
+    };
+    for member in racks.members().filter(is_due) {
         let message = format!("Member {} is cleaned up once the ring has stopped growing.", member.name);
         pass.annotate_service(
             member,
@@ -27,9 +35,10 @@ pub(super) fn order_next<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
     // One that keeps failing lets the others go first.
     let Some(member) = due.min_by_key(|member| member.refusal().map(|refusal| refusal.at)) else { return };
     let is_growing = racks.members().any(|other: &Member| other.is_wanted && !other.is_joined());
-    let (name, Some(claim)) =
-        (&member.name, member.claim.filter(|_| !is_growing && !orders::any_is_out(racks)))
-    else {
+    let (name, Some(claim)) = (
+        &member.name,
+        member.claim.filter(|_| !is_growing && !orders::any_is_out(racks) && racks.hold.is_none()),
+    ) else {
         return;
     };
     match Census::take(pass, racks).check_whole() {

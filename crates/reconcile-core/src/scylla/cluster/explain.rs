@@ -6,14 +6,22 @@ use super::census::Census;
 use super::loss::replace_command;
 use super::members::{Member, Racks};
 use super::pass::Pass;
+use super::{rollout, upgrade, volumes};
 use crate::scylla::protocol::{Order, Standing, Task};
 use crate::scylla::view::{Disk, Phase};
 
-pub(super) fn members<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
+pub(super) fn all<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
+    members(pass, racks);
+    upgrade::explain(pass, racks);
+    rollout::explain(pass, racks);
+    volumes::explain(pass, racks);
+}
+
+fn members<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
     for member in racks.started().filter(|member| !member.is_retiring()) {
         explain_order(pass, member);
         match racks.time_until_available(member) {
-            None if member.service.is_some_and(|service| service.in_maintenance) => {
+            None if member.is_in_maintenance() => {
                 let message = format!(
                     "Member {} is unready for as long as its Service has the label {}.",
                     member.name,
@@ -53,53 +61,6 @@ pub(super) fn members<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
         let message = format!("Kubernetes has yet to take up the change to StatefulSet {}.", rack.set_name);
         pass.plan.wait("WaitingForStatefulSet", message);
     }
-    let outdated: Vec<_> = racks
-        .started()
-        .filter(|m| m.is_wanted && m.is_updated() == Some(false))
-        .map(|m| m.name.as_str())
-        .collect();
-    if !outdated.is_empty() {
-        let message = format!(
-            "This release does not restart Pods for a changed spec. Delete these one at a time, each once the last \
-             is Ready again: {}.",
-            outdated.join(", ")
-        );
-        pass.plan.problem("NotImplemented", message);
-    }
-}
-
-/// Claims outlive their cluster, and so may not be what the next spec says.
-pub(super) fn volumes(pass: &mut Pass, racks: &Racks) {
-    for (rack, storage) in racks.all.iter().filter_map(|rack| Some((rack, &rack.spec?.storage))) {
-        for (member, claim) in rack.members.iter().filter_map(|member| Some((member, member.claim?))) {
-            let class = storage.storage_class_name.as_ref().filter(|class| !class.is_empty());
-            let difference = if class.is_some_and(|class| claim.storage_class.as_ref() != Some(class)) {
-                "has another storage class"
-            } else if claim.capacity < storage.capacity.parse().ok() {
-                "is smaller"
-            } else {
-                continue;
-            };
-            let remedy = if claim.volume.is_some() {
-                "It is used as it is"
-            } else {
-                "It holds no data: delete it and the Pod"
-            };
-            let message =
-                format!("Claim {} {difference} than the spec says. {remedy}.", member.claim_key().name);
-            pass.plan.problem("VolumeMismatch", message);
-        }
-    }
-    for (name, claim) in racks.stray_claims(pass.world) {
-        if let Some(record) = claim.record.as_ref().filter(|record| record.standing == Standing::Joined) {
-            let message = format!(
-                "Claim {name} holds host {} of this cluster, but the spec has no such member. Add it to the spec, \
-                 or delete the claim to give up its data.",
-                record.host_id
-            );
-            pass.plan.problem("UnusedVolume", message);
-        }
-    }
 }
 
 fn explain_order(pass: &mut Pass, member: &Member) {
@@ -109,6 +70,10 @@ fn explain_order(pass: &mut Pass, member: &Member) {
         (Task::RemoveNode, host) => format!("remove host {host} from the ring"),
         (Task::Replace, host) => format!("replace host {host}"),
         (Task::Cleanup, _) => "clean up".to_owned(),
+        (Task::DropSnapshot, _) => format!("drop the snapshot {}", order.tag.as_deref().unwrap_or_default()),
+        (task, _) if task.is_about_snapshots() => {
+            format!("take the snapshot {}", order.tag.as_deref().unwrap_or_default())
+        }
         _ => "join the ring".to_owned(),
     };
     if let Some(refusal) = member.refusal() {
@@ -127,6 +92,7 @@ fn explain_order(pass: &mut Pass, member: &Member) {
         Task::RemoveNode => ("MemberRemoving", ""),
         Task::Replace => ("MemberReplacing", ""),
         Task::Cleanup => ("CleaningUp", ""),
+        task if task.is_about_snapshots() => ("Upgrading", ""),
         _ => ("WaitingForMember", ""),
     };
     pass.plan.wait(reason, format!("Member {name} has an order to {}.{then}", doing(order)));

@@ -3,11 +3,10 @@
 //! A Pod alone changes nothing: its sidecar starts ScyllaDB on an empty disk only when ordered to.
 
 use super::census::Census;
+use super::course::Stage;
 use super::members::{Member, RackState, Racks};
 use super::orders;
 use super::pass::Pass;
-use crate::scylla::Kind;
-use crate::scylla::view::{Disk, Phase};
 
 /// The replicas for each of `racks.all`. Members with data start together, and empty ones in turn.
 pub(super) fn size_racks<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, may_grow: bool) -> Vec<u32> {
@@ -30,13 +29,25 @@ pub(super) fn size_racks<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, may_grow: b
     let mut placed =
         racks.all.iter().zip(&replicas).flat_map(|(rack, count)| rack.members.iter().take(*count as usize));
     let is_settled = |member: &Member| member.is_retiring() || (member.is_joined() && !member.is_doomed());
+    let hold =
+        racks.hold.or(matches!(racks.course.stage, Stage::Pending).then_some("the upgrade goes first"));
+    let is_together = racks.may_join_together && racks.members().any(Member::is_joined);
     if !may_grow {
         pass.plan.wait(
             "WaitingForConfig",
             format!("Member {} is not added until its config can be read.", next.name),
         );
+    } else if let Some(why) = hold {
+        pass.plan.wait("ScalingHeld", format!("Member {} is not added yet: {why}.", next.name));
     } else if placed.all(is_settled) && !orders::change_is_under_way(racks) {
         match Census::take(pass, racks).check_whole() {
+            Ok(()) if is_together => {
+                for (rack, count) in racks.all.iter().zip(&mut replicas) {
+                    let above = rack.members.iter().skip(*count as usize);
+                    *count +=
+                        above.take_while(|member| member.is_wanted && !member.is_retiring()).count() as u32;
+                }
+            }
             Ok(()) => replicas[index] += 1,
             Err(why) => {
                 pass.plan.wait("WaitingForRing", format!("Member {} is not added yet: {why}.", next.name))
@@ -53,24 +64,4 @@ fn present_members(rack: &RackState) -> u32 {
         !member.is_retiring() && (member.is_started() || (is_ours(member) && member.may_have_data()))
     };
     rack.members.iter().rfind(stays).map_or(0, |member| member.ordinal + 1)
-}
-
-/// A Pod that can't start ScyllaDB, for a bad image, affinity or flag, would otherwise outlast the fix.
-pub(super) fn renew_unstarted_pods(pass: &mut Pass, racks: &Racks) {
-    for member in
-        racks.started().filter(|member| member.is_updated() == Some(false) && member.order().is_none())
-    {
-        let Some(pod) = member.current_pod() else { continue };
-        let mut waits_empty = || {
-            pass.view(member).is_ok_and(|view| view.phase == Phase::AwaitingOrder && view.disk == Disk::Empty)
-        };
-        if !pod.has_run || (!member.is_ready() && waits_empty()) {
-            pass.delete(
-                Kind::Pod.named(&member.name),
-                pod.object,
-                "PodRenewed",
-                "which runs no database, so that it gets the new spec",
-            );
-        }
-    }
 }

@@ -9,6 +9,7 @@ use scylla_api::names;
 use scylla_api::v1::Rack;
 
 use super::World;
+use super::course::{Course, Stage};
 use super::pass::{Pass, annotation};
 use crate::scylla::build::Blueprint;
 use crate::scylla::observed::{Claim, Object, Pod, Service, StatefulSet};
@@ -70,10 +71,23 @@ impl<'w> Member<'w> {
         self.set.is_some_and(|set| self.ordinal < set.replicas)
     }
 
-    /// Its Pod, unless that is on its way out or was left by an earlier StatefulSet.
+    /// Its Pod, unless that is on its way out, as one of an earlier StatefulSet is. An orphan stays.
     pub fn current_pod(&self) -> Option<Found<'w, Pod>> {
-        let set_uid = &self.set?.object.uid;
-        self.pod.filter(|pod| !pod.object.deleting && pod.object.is_controlled_by(set_uid))
+        let is_ours = |pod: &Object| match self.set {
+            _ if pod.controller.is_none() => self.service.is_some(),
+            set => set.is_some_and(|set| pod.is_controlled_by(&set.object.uid)),
+        };
+        self.pod.filter(|pod| !pod.object.deleting && is_ours(pod.object))
+    }
+
+    pub fn is_in_maintenance(&self) -> bool {
+        self.service.is_some_and(|service| service.in_maintenance)
+    }
+
+    /// Whether it has last taken this snapshot or dropped it, if it has done either on this volume.
+    pub fn keeps_snapshot(&self, tag: &str) -> Option<bool> {
+        let volume = &self.claim?.object.uid;
+        self.service?.snapshots.as_ref().filter(|own| own.volume == *volume)?.is_kept.get(tag).copied()
     }
 
     pub fn record(&self) -> Option<&'w HostRecord> {
@@ -167,7 +181,7 @@ impl<'w> Member<'w> {
 
     /// `None` while there is no Pod, or Kubernetes hasn't yet named the latest revision.
     pub fn is_updated(&self) -> Option<bool> {
-        Some(*self.set?.revision.as_ref()? == self.current_pod()?.revision)
+        self.set?.is_matched_by(*self.current_pod()?)
     }
 }
 
@@ -225,6 +239,15 @@ impl<'w> RackState<'w> {
 pub(super) struct Racks<'w> {
     /// Those of the spec, in its order, and then those that only have a StatefulSet.
     pub all: Vec<RackState<'w>>,
+    pub course: Course<'w>,
+    /// Whether a Pod, or a template, is still the Go operator's.
+    pub has_go_pods: bool,
+    /// Whether nothing new is to begin, since the members are to stop.
+    pub is_stopping: bool,
+    /// Why no member is added, and no live one removed or replaced, for now.
+    pub hold: Option<&'static str>,
+    pub may_join_together: bool,
+    pub external_seeds: &'w [String],
     pub replaces_lost_members: bool,
     pub loss_grace: Duration,
     pub may_under_replicate: bool,
@@ -242,7 +265,7 @@ impl<'w> Racks<'w> {
             let set = object.stateful_set().filter(|_| object.is_controlled_by(&world.cluster.uid))?;
             Some((key.name.clone(), set))
         });
-        let all = diff_by_key(declared, sets, |d| d.0.clone(), |o| o.0.clone())
+        let all: Vec<_> = diff_by_key(declared, sets, |d| d.0.clone(), |o| o.0.clone())
             .into_iter()
             .map(|pairing| match pairing {
                 Pairing::Missing((name, rack)) | Pairing::Both((name, rack), _) => {
@@ -252,8 +275,27 @@ impl<'w> Racks<'w> {
             })
             .collect();
         let grace = blueprint.and_then(|plan| plan.spec.orphaned_node_grace_period_seconds?.try_into().ok());
+        let course = Course::chart(world, blueprint, &all);
+        let has_go_pods = all.iter().any(|rack| {
+            rack.set.is_some_and(|set| set.is_go)
+                || rack.members.iter().any(|m| m.pod.is_some_and(|pod| pod.is_go))
+        });
+        let is_stopping = blueprint.is_some_and(|plan| plan.spec.stopped) && course.upgrade().is_none();
+        let holds = [
+            (is_stopping, "the cluster is stopping"),
+            (has_go_pods, "every member must first have left the Go operator's template"),
+            (course.upgrade().is_some(), "the upgrade must end first"),
+        ];
         Self {
             all,
+            has_go_pods,
+            is_stopping,
+            hold: holds.into_iter().find(|(applies, _)| *applies).map(|(_, why)| why),
+            // Only the spec's version is known to be able to.
+            may_join_together: matches!(course.stage, Stage::Direct)
+                && blueprint.is_some_and(|plan| plan.spec.enable_parallel_node_operations == Some(true)),
+            external_seeds: blueprint.map_or(&[], |plan| &plan.spec.external_seeds),
+            course,
             replaces_lost_members: blueprint.is_some_and(|plan| plan.spec.automatic_orphaned_node_cleanup),
             loss_grace: grace.map_or(DEFAULT_LOSS_GRACE, Duration::from_secs),
             may_under_replicate: world.cluster.may_under_replicate,

@@ -7,24 +7,33 @@
 mod action;
 mod admission;
 mod census;
+mod certificates;
 mod cleanup;
+mod course;
 mod dead_volumes;
 mod explain;
 mod growth;
+mod ingress;
 mod loss;
 mod lost_joiners;
 mod members;
 mod objects;
 mod orders;
 mod pass;
+mod recreation;
 mod removal;
 mod replacement;
+mod rollout;
 mod status;
+mod stop;
+mod takeover;
 mod task_news;
 mod teardown;
 mod topology;
-mod unsupported;
+mod upgrade;
+mod upgrade_path;
 mod user_config;
+mod volumes;
 mod world;
 
 pub use action::Action;
@@ -49,36 +58,62 @@ pub enum Outcome {
 /// Plans the next steps for the world's cluster.
 pub fn plan(world: &World) -> Outcome {
     let mut pass = Pass::new(world);
-    match &world.cluster.spec {
-        // Garbage collection removes the objects, and nothing owns the claims.
-        _ if world.cluster.deleting => {}
-        Ok(valid) => plan_valid(&mut pass, Blueprint::new(&world.cluster, valid)),
-        Err(errors) => errors.iter().for_each(|error| pass.plan.problem("InvalidSpec", error.to_string())),
+    // Garbage collection removes the objects, and nothing owns the claims.
+    if world.cluster.deleting || takeover::check_handed_over(&mut pass).is_break() {
+        return pass.finish();
+    }
+    match world.cluster.spec.as_ref().map(|valid| Blueprint::new(&world.cluster, valid)) {
+        Ok(blueprint) if world.cluster.paused => plan_paused(&mut pass, blueprint),
+        Ok(blueprint) => plan_changes(&mut pass, blueprint),
+        Err(errors) => {
+            errors.iter().for_each(|error| pass.plan.problem("InvalidSpec", error.to_string()));
+            certificates::renew(&mut pass, None);
+        }
     }
     pass.finish()
 }
 
-fn plan_valid<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>) {
-    if unsupported::report(pass, blueprint).is_break() {
-        return;
-    }
-    let configs = user_config::read(pass, blueprint);
+fn plan_paused<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>) {
+    certificates::renew(pass, Some(blueprint));
+    user_config::read(pass, blueprint);
+    explain::all(pass, &Racks::survey(pass.world, Some(blueprint)));
+}
+
+fn plan_changes<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>) {
+    let racks = Racks::survey(pass.world, Some(blueprint));
+    let mut configs = user_config::read(pass, blueprint);
     if pass.has_questions() {
         return;
     }
-    let racks = Racks::survey(pass.world, Some(blueprint));
     members::record_hosts_on_claims(pass, &racks);
-    let replicas = growth::size_racks(pass, &racks, configs.are_usable);
-    let wanted = objects::desired(pass, blueprint, &racks, &replicas, configs);
+    let is_stopped = stop::is_due(pass, &racks, blueprint.spec.stopped);
+    let replicas = if is_stopped {
+        vec![0; racks.all.len()]
+    } else {
+        growth::size_racks(pass, &racks, configs.are_usable)
+    };
+    let wanted = objects::desired(pass, blueprint, &racks, &replicas, &mut configs);
     if objects::sync(pass, &racks, wanted).is_break() {
         return;
     }
-    topology::advance(pass, &racks);
-    if pass.plan.steps.is_empty() {
-        growth::renew_unstarted_pods(pass, &racks);
-        dead_volumes::sweep(pass, &racks);
-        teardown::racks(pass, &racks);
+    if is_stopped {
+        return stop::explain(pass, &racks);
     }
-    explain::members(pass, &racks);
-    explain::volumes(pass, &racks);
+    topology::advance(pass, &racks);
+    pass.first_with_steps(&[
+        &|pass| {
+            if configs.are_usable {
+                recreation::delete_outdated_sets(pass, blueprint, &racks, &configs.meanings);
+            }
+        },
+        &|pass| upgrade::advance(pass, blueprint, &racks),
+        &|pass| rollout::renew_broken(pass, &racks),
+        &|pass| rollout::restart_next(pass, &racks),
+        &|pass| takeover::advance(pass, &racks),
+        &|pass| dead_volumes::sweep(pass, &racks),
+        &|pass| teardown::racks(pass, &racks),
+        // Last, since a quota may refuse it for as long as it likes.
+        &|pass| volumes::grow(pass, &racks),
+    ]);
+    explain::all(pass, &racks);
 }

@@ -9,36 +9,34 @@ use std::time::Duration;
 use scylla_api::{labels, names};
 use serde_json::json;
 
-use super::Action;
 use super::members::{RackState, Racks};
 use super::pass::Pass;
 use super::user_config::UserConfigs;
-use crate::scylla::build::{Blueprint, RackShape};
+use super::{Action, certificates, ingress};
+use crate::scylla::build::{Blueprint, Form, RackShape};
 use crate::scylla::observed::{Cluster, Object};
-use crate::scylla::protocol::{Roster, RosterEntry};
-use crate::scylla::{Kind, Manifest, ObjectKey};
-
-pub(super) const CONTROLLED_BY_GO: &str = "ControlledByGoOperator";
+use crate::scylla::roster::{Roster, RosterEntry};
+use crate::scylla::{Address, Kind, Manifest, ObjectKey};
 
 /// An object that should exist. Its manifest is built only if the object isn't known to match it.
 pub(super) struct Wanted<'a> {
-    key: ObjectKey,
+    pub key: ObjectKey,
     /// A hash of all that the manifest is built from.
     inputs: u64,
-    build: Box<dyn FnOnce() -> Manifest + 'a>,
+    build: Box<dyn FnOnce() -> Form + 'a>,
 }
 
 impl<'a> Wanted<'a> {
     /// `inputs` is whatever `build` reads, beyond the ScyllaCluster and the live object.
-    pub fn new(
+    pub fn new<F: Into<Form>>(
         blueprint: Blueprint,
         key: ObjectKey,
         inputs: impl Hash,
-        build: impl FnOnce() -> Manifest + 'a,
+        build: impl FnOnce() -> F + 'a,
     ) -> Self {
         let mut hasher = DefaultHasher::new();
         (blueprint.cluster.inputs, inputs).hash(&mut hasher);
-        Self { key, inputs: hasher.finish(), build: Box::new(build) }
+        Self { key, inputs: hasher.finish(), build: Box::new(|| build().into()) }
     }
 }
 
@@ -48,9 +46,9 @@ pub(super) fn desired<'a, 'w: 'a>(
     blueprint: Blueprint<'a>,
     racks: &'a Racks<'w>,
     replicas: &[u32],
-    configs: UserConfigs<'a>,
+    configs: &mut UserConfigs<'a>,
 ) -> Vec<Wanted<'a>> {
-    let (cluster, UserConfigs { copies, are_usable, token }) = (blueprint.name(), configs);
+    let (cluster, token, has_go_pods) = (blueprint.name(), configs.token.clone(), racks.has_go_pods);
     let mut members: Vec<_> = racks.members().map(|member| member.name.clone()).collect();
     members.sort();
     let plain = |key, build: fn(&Blueprint<'a>) -> Manifest| {
@@ -62,26 +60,29 @@ pub(super) fn desired<'a, 'w: 'a>(
         Wanted::new(blueprint, Kind::Role.named(&account), members.clone(), move || blueprint.role(&members)),
         plain(Kind::RoleBinding.named(&account), Blueprint::role_binding),
         Wanted::new(blueprint, Kind::Secret.named(names::auth_token(cluster)), token.clone(), move || {
-            blueprint.auth_token(&token)
+            blueprint.auth_token(token.expose())
         }),
         plain(Kind::ConfigMap.named(names::managed_agent_config(cluster)), Blueprint::managed_agent_config),
         plain(Kind::Service.named(names::client_service(cluster)), Blueprint::client_service),
         plain(Kind::PodDisruptionBudget.named(cluster), Blueprint::disruption_budget),
     ];
-    wanted.extend(copies);
+    wanted.append(&mut configs.copies);
+    wanted.extend(ingress::desired(pass, blueprint, racks));
 
-    let roster = roster(racks);
+    let roster = roster(blueprint, racks);
     let mut last = vec![Wanted::new(
         blueprint,
         Kind::ConfigMap.named(names::managed_config(cluster)),
-        roster.clone(),
-        move || blueprint.managed_config(&roster),
+        (roster.clone(), has_go_pods),
+        move || blueprint.managed_config(&roster, has_go_pods),
     )];
     let mut all_have_addresses = true;
-    for ((rack, &replicas), ordinal) in racks.all.iter().zip(replicas).zip(rack_ordinals(racks)) {
+    for (index, ((rack, &replicas), ordinal)) in
+        racks.all.iter().zip(replicas).zip(rack_ordinals(racks)).enumerate()
+    {
         for member in rack.members.iter().take(replicas as usize) {
             wanted.push(Wanted::new(blueprint, Kind::Service.named(&member.name), (), move || {
-                blueprint.member_service(rack.name, &member.name)
+                blueprint.member_service(rack.name, rack.spec, &member.name)
             }));
             all_have_addresses &= member.service.is_some();
         }
@@ -96,21 +97,22 @@ pub(super) fn desired<'a, 'w: 'a>(
             move || blueprint.snitch_config(spec),
         ));
         // A member that started without the user's config might run without authentication.
-        if are_usable || replicas <= rack.replicas() {
+        if configs.are_usable || replicas <= rack.replicas() {
             let shape = RackShape {
                 ordinal,
                 replicas,
-                live: rack.set.map(|set| *set),
+                image: &racks.course.image,
+                configs: configs.meanings.get(index).copied().unwrap_or_default(),
                 sidecar_image: &pass.world.sidecar_image,
             };
-            let inputs = (ordinal, replicas, shape.sidecar_image);
-            last.push(Wanted::new(blueprint, Kind::StatefulSet.named(&rack.set_name), inputs, move || {
-                blueprint.stateful_set(spec, &shape)
+            last.push(Wanted::new(blueprint, Kind::StatefulSet.named(&rack.set_name), shape, move || {
+                blueprint.stateful_set(spec, &shape, rack.set.map(|set| *set))
             }));
         }
     }
-    // Members take their seeds from the roster, so none starts before all addresses are in it.
+    // No member starts before all addresses are in the roster, for its seeds, and in its certificate.
     if all_have_addresses {
+        wanted.extend(certificates::desired(pass, blueprint, racks));
         wanted.extend(last);
     } else {
         last.iter().for_each(|later| _ = pass.look_up(&later.key));
@@ -133,23 +135,31 @@ fn resize_removed_rack(pass: &mut Pass, rack: &RackState, replicas: u32) {
 
 /// A rack keeps the ordinal that its Pods carry, so that reordering racks changes no Pod.
 fn rack_ordinals(racks: &Racks) -> Vec<u32> {
-    let live = || racks.all.iter().map(|rack| rack.set.and_then(|set| set.rack_ordinal));
+    let of_pods = |rack: &RackState| rack.members.iter().find_map(|member| member.pod?.rack_ordinal);
+    let live =
+        || racks.all.iter().map(|rack| rack.set.and_then(|set| set.rack_ordinal).or_else(|| of_pods(rack)));
     let taken: BTreeSet<u32> = live().flatten().collect();
     let mut free = (0..).filter(|ordinal| !taken.contains(ordinal));
     live().map(|ordinal| ordinal.or_else(|| free.next()).unwrap_or_default()).collect()
 }
 
-fn roster(racks: &Racks) -> Roster {
+fn roster(blueprint: Blueprint, racks: &Racks) -> Roster {
+    let seeds = racks.external_seeds.iter().flat_map(|seeds| seeds.split(','));
+    let mut roster = Roster {
+        nodes: blueprint.spec.nodes_broadcast_type(),
+        clients: blueprint.spec.clients_broadcast_type(),
+        is_ipv6: blueprint.is_ipv6(),
+        external_seeds: seeds.filter_map(Address::parse).collect(),
+        ..Roster::default()
+    };
     let mut members: Vec<_> = racks.members().collect();
     members.sort_by_key(|member| (member.ordinal, &member.name));
     let entries = members.into_iter().filter_map(|member| {
-        Some(RosterEntry {
-            name: member.name.clone(),
-            address: member.service?.address?,
-            joined: member.is_joined(),
-        })
+        let address = roster.service_address(*member.service?, roster.nodes);
+        Some(RosterEntry { name: member.name.clone(), address, joined: member.is_joined() })
     });
-    Roster { members: entries.collect() }
+    roster.members = entries.collect();
+    roster
 }
 
 /// Plans the applies. Breaks if there are any, or a name is not ours to use: what follows assumes
@@ -184,7 +194,17 @@ pub(super) fn sync(pass: &mut Pass, racks: &Racks, wanted: Vec<Wanted>) -> Contr
             return ControlFlow::Break(());
         }
         if object.is_none_or(|object| object.matches_inputs.load(Ordering::Relaxed) != wanted.inputs) {
-            plan_apply(pass, (wanted.build)(), object, wanted.inputs);
+            match ((wanted.build)(), object) {
+                (Form::Whole(manifest), _) => plan_apply(pass, manifest, object, wanted.inputs),
+                (Form::Part(Some(patch)), Some(object)) if !object.deleting => {
+                    let message = format!("Updated {}, which keeps its Pod template.", wanted.key);
+                    let action = Action::Patch { key: wanted.key, version: object.version.clone(), patch };
+                    pass.plan.act(action, "Updated", message);
+                }
+                (Form::Part(_), _) => {
+                    object.iter().for_each(|own| own.matches_inputs.store(wanted.inputs, Ordering::Relaxed))
+                }
+            }
         }
     }
     if pass.plan.steps.len() > earlier_steps { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -226,11 +246,6 @@ fn check_ours(pass: &mut Pass, cluster: &Cluster, key: &ObjectKey, object: &Obje
         Some(owner) if owner.kind == "ScyllaCluster" && owner.name == cluster.name => {
             let message = "Kubernetes is still removing the objects of an earlier cluster with this name.";
             pass.plan.wait("WaitingForDeletion", message);
-        }
-        Some(owner) if owner.kind == "ScyllaDBDatacenter" && owner.name == cluster.name => {
-            let message = "The Go operator controls this cluster's objects, so none of them is changed. The guide \
-                           docs/migrate.md shows how to hand it over with `kubectl scylla takeover`.";
-            pass.plan.problem(CONTROLLED_BY_GO, message);
         }
         // Copied labels, on something that we don't need.
         Some(_) if is_labelled && !is_needed => return true,

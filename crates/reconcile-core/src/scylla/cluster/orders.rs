@@ -16,7 +16,16 @@ const LONGEST_RETRY: Duration = Duration::from_secs(600);
 
 /// Whether a sidecar is, or may at any moment be, changing the ring.
 pub(super) fn change_is_under_way(racks: &Racks) -> bool {
-    racks.members().filter_map(Member::order).any(|order| !matches!(order.task, Task::Cleanup | Task::Retire))
+    let mut tasks = racks.members().filter_map(|member| Some(member.order()?.task));
+    tasks.any(|task| !matches!(task, Task::Cleanup | Task::Retire) && !task.is_about_snapshots())
+}
+
+/// Whether members are joining, nothing else goes on, and the spec lets more join beside them.
+pub(super) fn is_joining_together(racks: &Racks) -> bool {
+    let tasks = || {
+        racks.members().filter_map(|member| Some(member.order()?.task)).filter(|task| *task != Task::Retire)
+    };
+    racks.may_join_together && tasks().next().is_some() && tasks().all(|task| task == Task::Join)
 }
 
 pub(super) fn any_is_out(racks: &Racks) -> bool {
@@ -66,6 +75,7 @@ fn still_matters(racks: &Racks, member: &Member, order: &Order) -> bool {
             .members()
             .any(|m| !m.is_wanted && !m.is_retiring() && m.hosts().any(|host| order.is_about(host))),
         Task::Cleanup => member.needs_cleanup(),
+        task if task.is_about_snapshots() => super::upgrade::needs(racks, order),
         _ => !member.is_joined(),
     }
 }

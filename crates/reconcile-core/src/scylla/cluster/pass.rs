@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use scylla_api::names;
 use serde_json::{Value, json};
 
 use super::members::Member;
-
 use super::{Action, Outcome, Question, World};
 use crate::Plan;
+use crate::scylla::certificate::{Credential, Request};
 use crate::scylla::observed::{Node, NodeQuery, Object, Volume};
 use crate::scylla::protocol::AnnotationChanges;
 use crate::scylla::view::NodeView;
@@ -38,6 +39,22 @@ impl<'w> Pass<'w> {
         !self.questions.is_empty()
     }
 
+    /// Stops at the first stage that has steps, so each can count on the earlier ones being done.
+    pub fn first_with_steps(&mut self, stages: &[&dyn Fn(&mut Self)]) {
+        for stage in stages {
+            if self.plan.steps.is_empty() {
+                stage(self);
+            }
+        }
+    }
+
+    /// For a step that only the sidecars' answers hold up, and that must follow them at once.
+    pub fn poll_closely(&mut self) {
+        if self.polls {
+            self.plan.recheck_within(QUICKEST_POLL * 2);
+        }
+    }
+
     /// An object by name, whatever its labels.
     pub fn look_up(&mut self, key: &ObjectKey) -> Option<&'w Object> {
         let found = self.world.objects.get(key);
@@ -58,18 +75,56 @@ impl<'w> Pass<'w> {
     /// What the member's sidecar says now, or why it says nothing.
     pub fn view(&mut self, member: &Member) -> Result<&'w NodeView, &'w str> {
         let running = member.current_pod().filter(|pod| pod.running);
-        let (uid, ip) =
-            running.and_then(|pod| Some((&pod.object.uid, pod.ip?))).ok_or("its Pod is not running")?;
+        let (pod, &ip) =
+            running.and_then(|pod| Some((pod, pod.ips.first()?))).ok_or("its Pod is not running")?;
         self.polls = true;
+        // Addresses are reused. An agent can't name its Pod, but its host ID tells as well.
+        let is_its_own = |view: &NodeView| match member.record().filter(|_| pod.is_go) {
+            Some(record) => view.host_id.as_ref().is_none_or(|host| *host == record.host_id),
+            None => view.pod_uid == pod.object.uid,
+        };
         match self.world.views.get(&member.name) {
-            Some(Ok(view)) if view.pod_uid == *uid => Ok(view),
+            Some(Ok(view)) if is_its_own(view) => Ok(view),
             Some(Ok(_)) => Err("another Pod answers at its address"),
             Some(Err(error)) => Err(error),
+            None if pod.is_go => {
+                let secret = self.look_up(&Kind::Secret.named(names::auth_token(&self.world.cluster.name)));
+                let token = secret.and_then(Object::token).ok_or("its agent's token is missing")?.clone();
+                self.questions.insert(Question::ViewByAgent { pod: member.name.clone(), ip, token });
+                Err("it was not asked")
+            }
             None => {
                 self.questions.insert(Question::View { pod: member.name.clone(), ip });
                 Err("it was not asked")
             }
         }
+    }
+
+    pub fn schema_versions(&mut self, member: &Member) -> Result<&'w [String], &'w str> {
+        let &ip = member.pod.and_then(|pod| pod.ips.first()).ok_or("its Pod is not running")?;
+        let Some(answer) = self.world.schemas.get(&member.name) else {
+            self.questions.insert(Question::Schema { pod: member.name.clone(), ip });
+            return Err("it was not asked");
+        };
+        answer.as_deref().map_err(String::as_str)
+    }
+
+    pub fn certificate(&mut self, request: Request) -> Option<&'w Result<Credential, String>> {
+        let answer = self.world.certificates.get(&request);
+        // What is still unknown may make it needless.
+        if answer.is_none() && self.questions.iter().all(|asked| matches!(asked, Question::Certificate(_))) {
+            self.questions.insert(Question::Certificate(Box::new(request)));
+        }
+        answer
+    }
+
+    /// Where the class can't be read, the API server's answer to the write will tell.
+    pub fn class_can_expand(&mut self, name: &str) -> bool {
+        let answer = self.world.expandable_classes.get(name);
+        if answer.is_none() && self.world.sees_machines {
+            self.questions.insert(Question::StorageClass(name.to_owned()));
+        }
+        answer.copied().unwrap_or(!self.world.sees_machines)
     }
 
     pub fn warning(&mut self, object: &Object) -> Option<&'w str> {

@@ -69,9 +69,14 @@ pub(super) fn remove_next_dead<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, conse
             pass.plan.wait("WaitingForMember", message);
             continue;
         }
-        let peer = census
-            .witnesses()
-            .find_map(|peer| Some((peer, peer.claim.filter(|_| peer.order().is_none() && peer.is_ready())?)));
+        let peer = census.witnesses().find_map(|peer| {
+            Some((
+                peer,
+                peer.claim.filter(|_| {
+                    peer.order().is_none() && peer.is_ready() && peer.pod.is_some_and(|pod| !pod.is_go)
+                })?,
+            ))
+        });
         match (census.check_can_do_without(host, |other, host| consent.allows_ban(other, host)), peer) {
             (Ok(ignore), Some((peer, claim))) => {
                 super::admission::note_bans(pass, racks, &[ignore.as_slice(), &[host.to_owned()]].concat());
@@ -102,6 +107,9 @@ pub(super) fn decommission_next<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
         return;
     };
     let (name, Some(claim), Some(record)) = (&member.name, member.claim, member.record()) else { return };
+    if let Some(why) = racks.hold {
+        return pass.plan.wait("ScalingHeld", format!("Member {name} does not leave yet: {why}."));
+    }
     if orders::any_is_out(racks) {
         return;
     }

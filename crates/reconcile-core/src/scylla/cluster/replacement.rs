@@ -10,7 +10,7 @@ use super::census::Census;
 use super::loss::Consent;
 use super::members::{Member, Racks};
 use super::pass::Pass;
-use super::{Action, orders, teardown};
+use super::{Action, orders, rollout, teardown};
 use crate::scylla::Kind;
 use crate::scylla::protocol::{Rebuild, encode};
 use crate::scylla::view::{Disk, Phase};
@@ -77,13 +77,8 @@ fn release_volume<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, member: &Member<'w
         }
         None => census.check_whole().and_then(|()| census.check_majority()),
     };
-    // The budget counts a retired Pod as a member that is down, and that Pod may be waiting for this one.
-    let is_budget_true = !racks.started().any(Member::is_retiring);
     match check {
-        Ok(()) if is_up && member.is_ready() && is_budget_true => {
-            let action = Action::Evict { pod: name.clone(), uid: pod.object.uid.clone() };
-            pass.plan.act(action, "PodEvicted", format!("Evicted Pod {name}, to replace it."));
-        }
+        Ok(()) if is_up => rollout::take_down(pass, racks, member, "to replace it"),
         Ok(()) => teardown::stop_pod(pass, member),
         Err(why) => pass.plan.wait("WaitingForRing", format!("Member {name} is not stopped yet: {why}.")),
     }
@@ -164,6 +159,9 @@ fn check_may_begin<'w>(
             "there is no ring to copy its data from. To start afresh, delete claim {claim} and its Pod"
         ));
     }
+    if member.set.is_some_and(|set| set.is_go) {
+        return Err("its rack must first have left the Go operator's template".to_owned());
+    }
     let census = Census::take(pass, racks).without(member);
     census.check_quiet()?;
     if orders::change_is_under_way(racks) {
@@ -188,7 +186,9 @@ fn check_may_begin<'w>(
         return Err(format!("member {} is replaced first", other.name));
     }
     census.check_can_do_without(target, |other, host| !is_live && consent.allows_ban(other, host))?;
+    // A dead one is replaced all the same, since nothing else can end without it.
     if is_live {
+        racks.hold.map_or(Ok(()), Err)?;
         census.check_whole()?;
     }
     Ok(Some(target))

@@ -3,9 +3,9 @@
 use serde_json::{Map, Value, json};
 
 use super::members::{Member, RackState, Racks};
-use super::objects::CONTROLLED_BY_GO;
+use super::takeover::{CONTROLLED_BY_GO, migration_command};
 use super::task_news::TaskNews;
-use super::{Action, World};
+use super::{Action, World, upgrade, volumes};
 use crate::scylla::build::{Blueprint, drop_nulls};
 use crate::scylla::protocol::{Standing, Task};
 use crate::{Condition, Note, Plan};
@@ -37,7 +37,10 @@ pub fn report(world: &World, plan: &Plan<Action>, failure: Option<Note>) -> Repo
         failure.as_ref().map(|_| Note::new("Retrying", "A request failed. The Degraded condition says why."));
     let mut problems: Vec<_> = failure.into_iter().chain(plan.problems.iter().cloned()).collect();
     let mut progress: Vec<_> = retry.into_iter().chain(plan.waits.iter().cloned()).collect();
-    let shortfall = shortfall(&racks, version);
+    let is_stopped = racks.is_stopping && racks.members().all(|member| member.pod.is_none());
+    let stopped =
+        Note::new("Stopped", "No member runs, and no Manager task is changed, until spec.stopped is unset.");
+    let shortfall = if is_stopped { Some(stopped.clone()) } else { shortfall(&racks, version) };
     let condition = |kind, holds, notes: &[Note], part| {
         Condition::new(kind, holds, notes, cluster.generation, world.now)
             .folding(part)
@@ -59,10 +62,24 @@ pub fn report(world: &World, plan: &Plan<Action>, failure: Option<Note>) -> Repo
         degraded,
     ];
     conditions.extend(tasks.acknowledged);
-    if !world.sees_machines {
-        let message = "The operator watches only chosen namespaces, and can't read Nodes or volumes. So it does not \
-                       notice a lost Node, force-delete a Pod on a dead one, or delete dead volumes.";
-        conditions.push(condition("NodeFeatures", false, &[Note::new("NamespacedOperator", message)], None));
+    let paused =
+        Note::new("Paused", "Nothing is changed until spec.paused is unset. Certificates still renew.");
+    let migration = || {
+        let message = format!("Members still have the Go operator's template. {}", migration_command(&racks));
+        Note::new("GoTemplate", message)
+    };
+    let confined = Note::new(
+        "NamespacedOperator",
+        "The operator watches only chosen namespaces, and can't read Nodes or volumes. So it does not notice a lost \
+         Node, force-delete a Pod on a dead one, or delete dead volumes.",
+    );
+    for (kind, holds, note) in [
+        ("Paused", true, cluster.paused.then_some(paused)),
+        ("Stopped", true, is_stopped.then_some(stopped)),
+        ("MigrationPending", true, racks.has_go_pods.then(migration)),
+        ("NodeFeatures", false, (!world.sees_machines).then_some(confined)),
+    ] {
+        conditions.extend(note.map(|note| condition(kind, holds, &[note], None)));
     }
     let mut status = json!({
         "observedGeneration": cluster.generation,
@@ -73,13 +90,15 @@ pub fn report(world: &World, plan: &Plan<Action>, failure: Option<Note>) -> Repo
         "racks": racks.all.iter().map(|rack| (rack.name.to_owned(), rack_status(&racks, rack, version))).collect::<Map<_, _>>(),
         "conditions": conditions,
     });
-    let members = racks
-        .all
-        .iter()
-        .flat_map(|rack| rack.members.iter().filter(|m| m.service.is_some()).map(|m| member_status(rack, m)));
+    let members = racks.all.iter().flat_map(|rack| {
+        rack.members.iter().filter(|m| m.service.is_some()).map(|m| member_status(&racks, rack, m))
+    });
     let members: Vec<_> = members.collect();
     if !members.is_empty() {
         status["memberStatuses"] = members.into();
+    }
+    if let Some(upgrade) = upgrade_status(&racks) {
+        status["upgrade"] = upgrade;
     }
     Report {
         status: (!cluster.has_status(&status)).then_some(status),
@@ -89,13 +108,29 @@ pub fn report(world: &World, plan: &Plan<Action>, failure: Option<Note>) -> Repo
     }
 }
 
+fn upgrade_status(racks: &Racks) -> Option<Value> {
+    let (upgrade, member) = (racks.course.upgrade()?, upgrade::current_member(racks));
+    let mut status = json!({
+        "state": upgrade.state,
+        "fromVersion": upgrade.from_image.version(),
+        "toVersion": upgrade.to_image.version(),
+        "systemSnapshotTag": upgrade.system_snapshot_tag,
+        "dataSnapshotTag": upgrade.data_snapshot_tag,
+        "currentNode": member.map(|member| &member.name),
+        "currentRack": member.and_then(|member| Some(&member.set?.rack)),
+    });
+    drop_nulls(&mut status);
+    Some(status)
+}
+
 /// Why the cluster isn't Available, which takes every member ready, updated and on the right version.
 fn shortfall(racks: &Racks, version: Option<&str>) -> Option<Note> {
     let total = racks.members().count();
     let count = |test: &dyn Fn(&Member) -> bool| racks.started().filter(|member| test(member)).count();
     let available = count(&|member| racks.is_available(member));
-    let on_version =
-        count(&|member| member.pod.is_some_and(|pod| version.is_none_or(|wanted| pod.version == wanted)));
+    let on_version = count(&|member| {
+        member.pod.is_some_and(|pod| version.is_none_or(|wanted| pod.image.version() == wanted))
+    });
     let updated = count(&|member| member.is_updated() != Some(false));
     if version.is_none() && total == 0 {
         Some(Note::new("InvalidSpec", "No member is started while the spec is invalid."))
@@ -118,14 +153,15 @@ fn shortfall(racks: &Racks, version: Option<&str>) -> Option<Note> {
 fn rack_status(racks: &Racks, rack: &RackState, wanted_version: Option<&str>) -> Value {
     let count =
         |test: &dyn Fn(&Member) -> bool| rack.members.iter().filter(|m| m.is_started() && test(m)).count();
-    let running = rack.members.iter().find_map(|member| Some(member.pod?.version.as_str()));
-    let version = running.or(wanted_version).or(rack.set.map(|set| set.version.as_str())).unwrap_or_default();
+    let running = rack.members.iter().find_map(|member| Some(member.pod?.image.version()));
+    let version = running.or(wanted_version).or(rack.set.map(|set| set.image.version())).unwrap_or_default();
     let mut status = json!({
         "version": version,
         "members": rack.replicas(),
         "readyMembers": count(&|member| member.is_ready()),
         "availableMembers": count(&|member| racks.is_available(member)),
         "updatedMembers": count(&|member| member.is_updated() == Some(true)),
+        "capacity": volumes::smallest(rack).unwrap_or_default().to_string(),
         "stale": rack.set.is_none_or(|set| set.revision.is_none()),
     });
     let any = |test: &dyn Fn(&Member) -> bool| rack.members.iter().any(test);
@@ -165,15 +201,16 @@ fn is_replacing(member: &Member) -> bool {
         && !member.is_retiring()
 }
 
-fn member_status(rack: &RackState, member: &Member) -> Value {
+fn member_status(racks: &Racks, rack: &RackState, member: &Member) -> Value {
     let state = match member.standing() {
         Some(Standing::Left) => "Left",
+        _ if racks.is_stopping && member.pod.is_none() => "Stopped",
         _ if is_decommissioning(member) => "Leaving",
         _ if is_replacing(member) => "Replacing",
         _ if member.service.is_some_and(|service| service.loss.is_some()) => "Lost",
         None if member.order().is_none() => "Pending",
         None | Some(Standing::Joining) => "Joining",
-        _ if member.service.is_some_and(|service| service.in_maintenance) => "Maintenance",
+        _ if member.is_in_maintenance() => "Maintenance",
         _ if member.is_ready() => "Ready",
         _ => "Unready",
     };

@@ -49,7 +49,8 @@ impl<'a> TaskNews<'a> {
         let acknowledged =
             Condition::new(ACKNOWLEDGED, is_answered, wait.as_slice(), cluster.generation, now)
                 .following(&cluster.conditions);
-        let silence = now.duration_since(acknowledged.last_transition_time).try_into().unwrap_or_default();
+        let silence: Duration =
+            now.duration_since(acknowledged.last_transition_time).try_into().unwrap_or_default();
         if !is_answered && silence < PATIENCE {
             (news.wait, news.recheck_after) = (wait, Some(PATIENCE - silence));
         } else if !is_answered {

@@ -1,92 +1,124 @@
 //! The user's config objects. Pods mount our last good copy, never the original.
 
 use scylla_api::{names, yaml};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::objects::Wanted;
 use super::pass::Pass;
-use crate::scylla::Kind;
-use crate::scylla::build::{AGENT_CONFIG_KEY, Blueprint};
-use crate::scylla::node::files::USER_CONFIG;
-use crate::scylla::observed::{Object, USUAL_CONFIG_NAMES, agent_token, config_sources};
+use crate::Fingerprint;
+use crate::scylla::build::{AGENT_CONFIG_KEY, Blueprint, ConfigMeanings};
+use crate::scylla::node::dc_suffix;
+use crate::scylla::node::files::{SNITCH_CONFIG, USER_CONFIG};
+use crate::scylla::observed::{Object, USUAL_CONFIG_NAMES, config_sources, read_agent_config, secret_text};
+use crate::scylla::{Hidden, Kind};
 
 pub(super) struct UserConfigs<'w> {
     pub copies: Vec<Wanted<'w>>,
+    /// For each rack of the spec.
+    pub meanings: Vec<ConfigMeanings>,
     /// False if a config is broken and there is no earlier copy to go by.
     pub are_usable: bool,
     /// The agents' token: the user's, else the current one, else a new one.
-    pub token: String,
+    pub token: Hidden,
+}
+
+/// What a config object says, however it was spelled.
+#[derive(Default)]
+struct Reading {
+    /// Absent if it says nothing, as a missing object does. The token is no part of it, since agents
+    /// take up a new one as they run.
+    meaning: Option<Fingerprint>,
+    token: Option<Hidden>,
 }
 
 pub(super) fn read<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>) -> UserConfigs<'w> {
-    let mut configs = UserConfigs { copies: Vec::new(), are_usable: true, token: String::new() };
-    let mut users_token = None;
+    let (mut copies, mut meanings, mut are_usable, mut users_token) = (Vec::new(), Vec::new(), true, None);
     for (index, rack) in blueprint.spec.datacenter.racks.iter().enumerate() {
-        for source in config_sources(rack) {
-            let copy_key = source.kind.named(names::user_config_copy(&blueprint.stateful_set_name(rack)));
-            let copy = pass.world.objects.get(&copy_key).map(AsRef::as_ref);
-            let token = match pass
-                .user_config(&source)
-                .map(|original| (original, check(source.kind, original)))
-            {
-                Some((original, Ok(token))) => {
-                    let (kind, content) = (source.kind, (&original["data"], &original["binaryData"]));
-                    configs.copies.push(Wanted::new(blueprint, copy_key, content, move || {
-                        blueprint.user_config_copy(rack, kind, original)
-                    }));
-                    token
+        let [config, agent_config] = config_sources(rack).map(|source| {
+            let (kind, original) = (source.kind, pass.user_config(&source));
+            let copy_key = kind.named(names::user_config_copy(&blueprint.stateful_set_name(rack)));
+            let copy = pass.world.objects.get(&copy_key);
+            match original.map(|original| (original, interpret(kind, original))) {
+                Some((original, Ok(reading))) => {
+                    let (content, meaning) = ((&original["data"], &original["binaryData"]), reading.meaning);
+                    let build = move || blueprint.user_config_copy(rack, kind, original, meaning);
+                    copies.push(Wanted::new(blueprint, copy_key, content, build));
+                    return reading;
                 }
                 Some((_, Err(why))) => {
-                    configs.are_usable &= copy.is_some();
-                    let effect =
-                        if copy.is_some() { "Members keep the last good copy" } else { "No member is added" };
-                    pass.plan
-                        .problem("InvalidConfig", format!("{source}: {why}. {effect} until it is fixed."));
-                    copy.and_then(Object::token).map(str::to_owned)
+                    are_usable &= copy.is_some();
+                    let effect = if copy.is_some() { "Members keep the last good copy" } else { "No member is added" };
+                    pass.plan.problem("InvalidConfig", format!("{source}: {why}. {effect} until it is fixed."));
                 }
+                None if copy.is_some() => {
+                    let message = format!(
+                        "{source} does not exist, so members keep the last good copy. Create it, empty if its \
+                         settings should go."
+                    );
+                    pass.plan.problem("ConfigMissing", message);
+                }
+                None if USUAL_CONFIG_NAMES.contains(&source.name.as_str()) => {}
                 None => {
-                    if copy.is_some() {
-                        let message = format!(
-                            "{source} does not exist, so members keep the last good copy. Create it, empty if its \
-                             settings should go."
-                        );
-                        pass.plan.problem("ConfigMissing", message);
-                    } else if !USUAL_CONFIG_NAMES.contains(&source.name.as_str()) {
-                        let message = format!(
-                            "{source} does not exist, so rack {} runs without it. Create it, or correct the name.",
-                            rack.name
-                        );
-                        pass.plan.problem("ConfigMissing", message);
-                    }
-                    copy.and_then(Object::token).map(str::to_owned)
+                    let message = format!(
+                        "{source} does not exist, so rack {} runs without it. Create it, or correct the name.",
+                        rack.name
+                    );
+                    pass.plan.problem("ConfigMissing", message);
                 }
-            };
-            if index == 0 && source.kind == Kind::Secret {
-                users_token = token;
             }
+            copy.map_or_else(Reading::default, |copy| Reading { meaning: copy.meaning, token: copy.token().cloned() })
+        });
+        meanings.push([config.meaning, agent_config.meaning]);
+        if index == 0 {
+            users_token = agent_config.token;
         }
     }
     let current =
         pass.look_up(&Kind::Secret.named(names::auth_token(blueprint.name()))).and_then(Object::token);
-    configs.token =
-        users_token.or(current.map(str::to_owned)).unwrap_or_else(|| new_token(&pass.world.entropy));
-    configs
+    let token = users_token.or(current.cloned()).unwrap_or_else(|| new_token(&pass.world.entropy).into());
+    UserConfigs { copies, meanings, are_usable, token }
 }
 
-/// Parses the config file, and gives the token if it is the agent's and has one.
-fn check(kind: Kind, original: &Value) -> Result<Option<String>, String> {
-    let file = |key: &str| original["data"][key].as_str().unwrap_or_default();
-    if kind == Kind::Secret {
-        // The parser's words may quote the secret.
-        return agent_token(file(AGENT_CONFIG_KEY)).map_err(|error| match error.line() {
-            Some(line) => format!("{AGENT_CONFIG_KEY} is not valid YAML at line {line}"),
-            None => format!("{AGENT_CONFIG_KEY} is not one YAML document of `key: value` pairs"),
-        });
+fn interpret(kind: Kind, original: &Value) -> Result<Reading, String> {
+    let (token, settings) = if kind == Kind::Secret {
+        interpret_agent_config(&original["data"][AGENT_CONFIG_KEY])?
+    } else {
+        (None, interpret_scylla_config(original)?)
+    };
+    let meaning = (!settings.is_empty()).then(|| Fingerprint::of(&settings.into()));
+    Ok(Reading { meaning, token: token.map(Hidden::from) })
+}
+
+fn interpret_agent_config(encoded: &Value) -> Result<(Option<String>, Map<String, Value>), String> {
+    let file = secret_text(encoded).or(encoded.is_null().then(String::new));
+    let file = file.ok_or_else(|| format!("{AGENT_CONFIG_KEY} is not UTF-8 text"))?;
+    // The parser's words may quote the secret.
+    read_agent_config(&file).map_err(|error| match error.line() {
+        Some(line) => format!("{AGENT_CONFIG_KEY} is not valid YAML at line {line}"),
+        None => format!("{AGENT_CONFIG_KEY} is not one YAML document of `key: value` pairs"),
+    })
+}
+
+/// Each file that says something, by name. `scylla.yaml` may name its neighbours, so they count too.
+fn interpret_scylla_config(original: &Value) -> Result<Map<String, Value>, String> {
+    let mut files = original["binaryData"].as_object().cloned().unwrap_or_default();
+    if let Some(name) = [USER_CONFIG, SNITCH_CONFIG].into_iter().find(|name| files.contains_key(*name)) {
+        return Err(format!("{name} is under binaryData, as a file that isn't UTF-8 text is"));
     }
-    match yaml::read_map(file(USER_CONFIG)) {
-        Ok(_) => Ok(None),
-        Err(error) => Err(format!("{USER_CONFIG} can't be read: {error}")),
+    for (name, file) in original["data"].as_object().into_iter().flatten() {
+        let file = file.as_str().unwrap_or_default();
+        let content = match name.as_str() {
+            USER_CONFIG => {
+                let settings =
+                    yaml::read_map(file).map_err(|error| format!("{USER_CONFIG} can't be read: {error}"))?;
+                (!settings.is_empty()).then(|| settings.into())
+            }
+            SNITCH_CONFIG => dc_suffix(file).map(Value::from),
+            _ => Some(file.trim_start_matches('\u{feff}').trim_end().lines().collect()),
+        };
+        files.extend(content.map(|content| (name.clone(), content)));
     }
+    Ok(files)
 }
 
 /// 128 characters, like the Go operator's.

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::scylla::ObjectKey;
+use crate::scylla::certificate::{Credential, KeyPair, Request};
 use crate::scylla::observed::{Cluster, Node, NodeQuery, Object, Volume};
 use crate::scylla::view::NodeView;
+use crate::scylla::{Hidden, ObjectKey};
 
 /// Something that the planner needs and no cache holds.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,6 +28,26 @@ pub enum Question {
         /// The Pod's address.
         ip: IpAddr,
     },
+    /// Read the ring through the agent of a Pod that has no sidecar of ours. Answer with [`World::learn_view`].
+    ViewByAgent {
+        /// The Pod's name.
+        pod: String,
+        /// The Pod's address.
+        ip: IpAddr,
+        /// The agent's token.
+        token: Hidden,
+    },
+    /// Ask a member's sidecar for the ring's schema versions. Answer with [`World::learn_schema`].
+    Schema {
+        /// The Pod's name.
+        pod: String,
+        /// The Pod's address.
+        ip: IpAddr,
+    },
+    /// Make a key and a certificate for it. Answer with [`World::learn_certificate`].
+    Certificate(Box<Request>),
+    /// Read a StorageClass by name. Answer with [`World::learn_storage_class`].
+    StorageClass(String),
     /// Read a PersistentVolume by name. Answer with [`World::learn_volume`].
     Volume(String),
     /// List the PersistentVolumes past the cache. Answer with [`World::learn_all_volumes`].
@@ -52,6 +73,11 @@ pub struct World {
     pub(super) is_fresh: bool,
     /// Whether Nodes, PersistentVolumes and StorageClasses may be read.
     pub(super) sees_machines: bool,
+    /// Off for a forecast, which has no keys to issue them with.
+    pub(in crate::scylla) has_certificates: bool,
+    pub(super) certificates: BTreeMap<Request, Result<Credential, String>>,
+    pub(super) schemas: BTreeMap<String, Result<Vec<String>, String>>,
+    pub(super) expandable_classes: BTreeMap<String, bool>,
     pub(super) looked_up: BTreeSet<ObjectKey>,
     pub(super) user_configs: BTreeMap<ObjectKey, Option<Value>>,
     pub(super) views: BTreeMap<String, Result<NodeView, String>>,
@@ -81,6 +107,10 @@ impl World {
             entropy,
             is_fresh: false,
             sees_machines: true,
+            has_certificates: true,
+            certificates: BTreeMap::new(),
+            schemas: BTreeMap::new(),
+            expandable_classes: BTreeMap::new(),
             looked_up: BTreeSet::new(),
             user_configs: BTreeMap::new(),
             views: BTreeMap::new(),
@@ -111,6 +141,7 @@ impl World {
         self.is_fresh = true;
         self.looked_up.clear();
         self.views.clear();
+        self.schemas.clear();
         self.volumes.clear();
         self.nodes.clear();
         self.all_volumes = None;
@@ -130,6 +161,23 @@ impl World {
     /// Answers [`Question::View`], or says why the sidecar gave none.
     pub fn learn_view(&mut self, pod: String, view: Result<NodeView, String>) {
         self.views.insert(pod, view);
+    }
+
+    /// Answers [`Question::Schema`], or says why the sidecar gave no versions.
+    pub fn learn_schema(&mut self, pod: String, versions: Result<Vec<String>, String>) {
+        self.schemas.insert(pod, versions);
+    }
+
+    /// Answers [`Question::Certificate`], or says why none can be made.
+    pub fn learn_certificate(&mut self, request: Request, issued: Result<KeyPair, String>) {
+        let read = |pair| Credential::read(pair).ok_or_else(|| "the new one can't be read".to_owned());
+        self.certificates.insert(request, issued.and_then(read));
+    }
+
+    /// Answers [`Question::StorageClass`], with the object as the API server returns it.
+    pub fn learn_storage_class(&mut self, name: String, class: Option<&Value>) {
+        self.expandable_classes
+            .insert(name, class.is_some_and(|class| class["allowVolumeExpansion"] == true));
     }
 
     /// Answers [`Question::Volume`].

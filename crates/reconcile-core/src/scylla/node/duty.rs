@@ -70,13 +70,13 @@ pub fn plan_duty(view: &NodeView, service: &Object, volume: &str, has_claimed: b
     let is_able = match order.task {
         Task::Decommission => order.host == view.host_id && (view.phase == Phase::Normal || may_be_stuck),
         Task::RemoveNode | Task::Cleanup => view.phase == Phase::Normal,
-        _ => false,
+        task => task.is_about_snapshots() && view.phase == Phase::Normal,
     };
     let is_removed = order.task == Task::RemoveNode
         && !view.ring.iter().flatten().any(|host| order.is_about(&host.host_id));
     match (is_able, order.claimed) {
         (false, _) => Duty::Rest,
-        (true, _) if is_removed => Duty::Write(completion(order)),
+        (true, _) if is_removed => Duty::Write(completion(order, service)),
         (true, false) => Duty::Claim(Order::annotations(Some(&Order { claimed: true, ..order.clone() }))),
         // An earlier container's try is over. The controller may be settling it, or no longer want it.
         (true, true) if !has_claimed && !view.ring.iter().flatten().any(|host| host.leaving) => {
@@ -87,10 +87,17 @@ pub fn plan_duty(view: &NodeView, service: &Object, volume: &str, has_claimed: b
     }
 }
 
-fn completion(order: &Order) -> AnnotationChanges {
+fn completion(order: &Order, service: &Object) -> AnnotationChanges {
     let mut changes = Order::annotations(None);
     changes.insert(labels::REFUSAL, None);
     changes.extend((order.task == Task::Cleanup).then_some((labels::CLEANUP_DUE, None)));
+    if let Some(tag) = order.tag.clone() {
+        let earlier = service.service().and_then(|service| service.snapshots.clone());
+        let mut snapshots = earlier.filter(|earlier| earlier.volume == order.volume).unwrap_or_default();
+        snapshots.volume.clone_from(&order.volume);
+        snapshots.is_kept.insert(tag, order.task != Task::DropSnapshot);
+        changes.insert(labels::SNAPSHOTS, encode(&snapshots));
+    }
     changes
 }
 
@@ -128,7 +135,7 @@ pub fn conclude(
     match attempt {
         // The controller ends a decommission's order, once the peers confirm it.
         Attempt::Done if is_still_ours && order.task != Task::Decommission => {
-            Conclusion { changes: Some(completion(order)), ..Conclusion::default() }
+            Conclusion { changes: Some(completion(order, service)), ..Conclusion::default() }
         }
         Attempt::Refused(why)
             if !why.contains("in progress")
@@ -165,8 +172,8 @@ pub fn conclude_failed_join(service: &Object, volume: &str, now: Timestamp) -> C
     }
 }
 
-/// Refuses to shrink a ring of `ring_size` below a keyspace's replicas, which ScyllaDB checks only
-/// for tablets. `keyspaces` has the name and the replica count of each user keyspace with vnodes.
+/// Refuses to shrink a datacenter of `ring_size` below a keyspace's replicas, which ScyllaDB checks only
+/// for tablets. `keyspaces` has the name of each user keyspace with vnodes, and its replicas there.
 pub fn check_replication(
     order: &Order,
     keyspaces: &[(String, usize)],

@@ -1,9 +1,9 @@
 //! ScyllaDB's config files and flags.
 
-use std::net::IpAddr;
-
 use scylla_api::yaml::{self, YamlError};
 use serde_json::{Map, Value};
+
+use super::{API_ADDRESS, Clearance};
 
 /// Lays config files over each other. A later file replaces a top-level key whole.
 pub fn merge_config(files: &[&str]) -> Result<Map<String, Value>, YamlError> {
@@ -16,11 +16,15 @@ pub fn merge_config(files: &[&str]) -> Result<Map<String, Value>, YamlError> {
 
 /// The spec names the datacenter and rack, so only `dc_suffix` is taken from the user's file.
 pub fn merge_snitch_config(managed: &str, user: &str) -> String {
-    let suffix = user.trim_start_matches('\u{feff}').lines().rev().find_map(|line| {
-        let (key, value) = line.split_once('=')?;
-        (key.trim() == "dc_suffix").then(|| format!("dc_suffix={}\n", value.trim()))
-    });
+    let suffix = dc_suffix(user).map(|suffix| format!("dc_suffix={suffix}\n"));
     format!("{managed}{}", suffix.unwrap_or_default())
+}
+
+pub(crate) fn dc_suffix(file: &str) -> Option<&str> {
+    file.trim_start_matches('\u{feff}').lines().rev().find_map(|line| {
+        let (key, value) = line.split_once('=')?;
+        (key.trim() == "dc_suffix").then(|| value.trim())
+    })
 }
 
 /// What the arguments of the image's entrypoint are made from.
@@ -44,18 +48,23 @@ pub struct Launch {
 impl Launch {
     /// The arguments. A user's flag replaces ours of the same name; validation has already refused
     /// those that carry the member's identity.
-    pub fn arguments(&self, address: IpAddr, seeds: &[IpAddr]) -> Vec<String> {
+    pub fn arguments(&self, clearance: &Clearance) -> Vec<String> {
+        let any = Some(if clearance.is_ipv6 { "::" } else { "0.0.0.0" }.to_owned());
+        let seeds: Vec<_> = clearance.seeds.iter().map(ToString::to_string).collect();
         let digit = |flag: bool| Some(u8::from(flag).to_string());
         let ours = [
             ("--developer-mode", digit(self.developer_mode)),
             ("--overprovisioned", digit(!self.dedicated_cpus)),
             ("--smp", Some(self.cpu_count.to_string())),
             ("--cpuset", self.allowed_cpus.clone()),
-            ("--listen-address", Some("0.0.0.0".to_owned())),
-            ("--prometheus-address", Some("0.0.0.0".to_owned())),
-            ("--broadcast-address", Some(address.to_string())),
-            ("--broadcast-rpc-address", Some(address.to_string())),
-            ("--seeds", Some(seeds.iter().map(IpAddr::to_string).collect::<Vec<_>>().join(","))),
+            ("--api-address", Some(API_ADDRESS.to_owned())),
+            ("--listen-address", any.clone()),
+            ("--rpc-address", any.clone().filter(|_| clearance.is_ipv6)),
+            ("--enable-ipv6-dns-lookup", digit(true).filter(|_| clearance.is_ipv6)),
+            ("--prometheus-address", any),
+            ("--broadcast-address", Some(clearance.address.to_string())),
+            ("--broadcast-rpc-address", Some(clearance.client_address.to_string())),
+            ("--seeds", Some(seeds.join(","))),
             ("--io-setup", self.io_properties.as_ref().and(digit(false))),
             ("--io-properties-file", self.io_properties.clone()),
         ];
@@ -63,6 +72,7 @@ impl Launch {
         let ours = ours.into_iter().filter(|(name, _)| !is_users(name));
         ours.filter_map(|(name, value)| Some(format!("{name}={}", value?)))
             .chain(self.user_flags.clone())
+            .chain(clearance.replacement_flags.clone())
             .collect()
     }
 }
@@ -72,6 +82,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::scylla::Address;
 
     fn merged(files: &[&str]) -> Value {
         merge_config(files).unwrap().into()
@@ -105,12 +116,36 @@ mod tests {
         let user_flags = vec!["--smp=1".to_owned(), "--bare".to_owned()];
         let launch =
             Launch { cpu_count: 4, io_properties: Some("/io".into()), user_flags, ..Launch::default() };
-        let (own, peer) = ("10.0.0.1".parse().unwrap(), "10.0.0.2".parse().unwrap());
         assert_eq!(
-            launch.arguments(own, &[peer, own]).join(" "),
-            "--developer-mode=0 --overprovisioned=1 --listen-address=0.0.0.0 --prometheus-address=0.0.0.0 \
-             --broadcast-address=10.0.0.1 --broadcast-rpc-address=10.0.0.1 --seeds=10.0.0.2,10.0.0.1 \
-             --io-setup=0 --io-properties-file=/io --smp=1 --bare"
+            launch.arguments(&cleared("10.0.0.1", "lb.example.com", "10.0.0.2")).join(" "),
+            "--developer-mode=0 --overprovisioned=1 --api-address=127.0.0.1 --listen-address=0.0.0.0 \
+             --prometheus-address=0.0.0.0 --broadcast-address=10.0.0.1 --broadcast-rpc-address=lb.example.com \
+             --seeds=10.0.0.2,10.0.0.1 --io-setup=0 --io-properties-file=/io --smp=1 --bare"
         );
+    }
+
+    #[test]
+    fn over_ipv6_the_api_stays_on_loopback() {
+        let arguments = Launch::default().arguments(&cleared("fd00::1", "fd00::1", "fd00:0::2")).join(" ");
+        let expected = "--api-address=127.0.0.1 --listen-address=:: --rpc-address=:: --enable-ipv6-dns-lookup=1 \
+                        --prometheus-address=:: --broadcast-address=fd00::1 --broadcast-rpc-address=fd00::1 \
+                        --seeds=fd00::2,fd00::1";
+        assert!(arguments.ends_with(expected), "{arguments}");
+    }
+
+    fn cleared(own: &str, for_clients: &str, peer: &str) -> Clearance {
+        let [address, client_address, peer] =
+            [own, for_clients, peer].map(|text| Address::parse(text).unwrap());
+        Clearance {
+            is_ipv6: own.contains(':'),
+            seeds: vec![peer, address.clone()],
+            address,
+            client_address,
+            volume: String::new(),
+            replacement_flags: Vec::new(),
+            host_id: None,
+            from_service: Vec::new(),
+            has_load_balancer: false,
+        }
     }
 }

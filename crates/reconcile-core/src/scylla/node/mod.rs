@@ -9,17 +9,24 @@ mod start;
 pub use duty::{
     Attempt, Conclusion, Duty, check_replication, conclude, conclude_failed_join, is_stuck_leaving, plan_duty,
 };
+pub(crate) use launch::dc_suffix;
 pub use launch::{Launch, merge_config, merge_snitch_config};
 pub use reading::{Answers, Liveness, record_changes};
 pub use start::{Clearance, Start, plan_start};
 
-/// The port of ScyllaDB's REST API, on loopback.
+/// The address of ScyllaDB's REST API, which has no authentication. It is the same with IPv6.
+pub const API_ADDRESS: &str = "127.0.0.1";
+/// The port of that API.
 pub const API_PORT: u16 = 10000;
+/// The port of the Manager agent, which also passes calls on to that API.
+pub const AGENT_PORT: u16 = 10001;
 
 /// Where the Pod template puts things, and the sidecar finds them.
 pub mod files {
     /// The data volume.
     pub const DATA_DIR: &str = "/var/lib/scylla";
+    /// The config files as they were when the Pod was made, so that an edit reaches one member at a time.
+    pub const PINNED_DIR: &str = "/var/run/operator/pinned";
     /// The operator's config files.
     pub const MANAGED_DIR: &str = "/var/run/operator/scylla";
     /// The operator's ScyllaDB settings, in [`MANAGED_DIR`].

@@ -25,6 +25,8 @@ pub struct Answers {
     pub leaving: Option<BTreeSet<IpAddr>>,
     /// The hosts with an unfinished decommission task. While tablets move, nothing else shows it.
     pub decommissioning: BTreeSet<String>,
+    /// The hosts that are known to be in another datacenter.
+    pub foreign: BTreeSet<String>,
     /// Whether it listens for CQL.
     pub serves_clients: Option<bool>,
 }
@@ -72,6 +74,7 @@ impl Answers {
             up: live.contains(address),
             joining: joining.contains(address),
             leaving: leaving.contains(address) || self.decommissioning.contains(host_id),
+            foreign: self.foreign.contains(host_id),
         };
         Some(self.hosts.as_ref()?.iter().map(host).collect())
     }
@@ -139,6 +142,7 @@ mod tests {
             joining: Some([].into()),
             leaving: Some([].into()),
             decommissioning: [].into(),
+            foreign: [].into(),
             serves_clients: Some(true),
         }
     }

@@ -1,13 +1,11 @@
 //! Whether ScyllaDB may start, and with which seeds.
 
-use std::net::IpAddr;
+use scylla_api::v1::BroadcastType;
 
+use crate::scylla::Address;
 use crate::scylla::observed::Object;
 use crate::scylla::protocol::{AnnotationChanges, HostRecord, Order, Roster, Standing, Task};
 use crate::scylla::view::{Disk, NodeView, Phase};
-
-/// Enough to span racks. One live seed is all that a node needs.
-const MAX_PEER_SEEDS: usize = 5;
 
 /// The sidecar's next move before ScyllaDB runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,16 +24,21 @@ pub enum Start {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Clearance {
-    /// The address to broadcast.
-    pub address: IpAddr,
+    /// The address to broadcast to other nodes.
+    pub address: Address,
+    pub(super) client_address: Address,
+    pub(super) is_ipv6: bool,
+    pub(super) has_load_balancer: bool,
+    /// Those of the two addresses that its Service gave it.
+    pub(super) from_service: Vec<Address>,
     /// The seeds. Never empty, since the image would then use the node itself.
-    pub seeds: Vec<IpAddr>,
+    pub seeds: Vec<Address>,
     /// The UID of its claim.
     pub volume: String,
     /// The flags that make it replace a dead host, if it is to.
     pub replacement_flags: Vec<String>,
     /// The host that this member is recorded to be.
-    host_id: Option<String>,
+    pub(super) host_id: Option<String>,
 }
 
 impl Clearance {
@@ -46,7 +49,10 @@ impl Clearance {
 
     /// Whether the Service was made again, so that nobody reaches the address that is broadcast.
     pub fn has_lost_address(&self, service: &Object) -> bool {
-        service.service().and_then(|service| service.address).is_some_and(|now| now != self.address)
+        let Some(service) = service.service() else { return false };
+        // A load balancer's status may be blank for a while, with its address still working.
+        let is_blank = service.load_balancers.is_empty() && self.has_load_balancer;
+        !is_blank && self.from_service.iter().any(|used| !service.addresses().any(|address| address == *used))
     }
 }
 
@@ -60,8 +66,22 @@ pub fn plan_start(
     disk: Disk,
     has_claimed: bool,
 ) -> Start {
-    let Some((own, address)) = service.service().and_then(|own| Some((own, own.address?))) else {
-        return Start::Hold(Phase::Preparing, "its Service has no address");
+    let Some(own) = service.service() else { return Start::Hold(Phase::Preparing, "it has no Service") };
+    let broadcasts = [roster.nodes, roster.clients];
+    let find = |kind| match kind {
+        BroadcastType::PodIP => {
+            roster.pod_address(name).ok_or("its Pod has no address of the first IP family")
+        }
+        BroadcastType::ServiceClusterIP => {
+            roster.service_address(own, kind).ok_or("its Service has no address")
+        }
+        BroadcastType::ServiceLoadBalancerIngress => {
+            roster.service_address(own, kind).ok_or("no load balancer has given its Service an address")
+        }
+    };
+    let (address, client_address) = match broadcasts.map(find) {
+        [Ok(for_nodes), Ok(for_clients)] => (for_nodes, for_clients),
+        [Err(why), _] | [_, Err(why)] => return Start::Hold(Phase::Preparing, why),
     };
     let record =
         HostRecord::current(own.record.as_ref(), claim.claim().and_then(|claim| claim.record.as_ref()));
@@ -70,20 +90,30 @@ pub fn plan_start(
     let is_successor =
         own.rebuild.as_ref().is_some_and(|rebuild| rebuild.volume != claim.uid || rebuild.is_retry);
     let record = record.filter(|record| !is_successor || record.volume.as_ref() == Some(&claim.uid));
-    let peers = |only_joined: bool| -> Vec<IpAddr> {
-        let others = roster.members.iter().filter(|peer| peer.name != name && peer.address != address);
-        others
-            .filter(|peer| peer.joined || !only_joined)
-            .map(|peer| peer.address)
-            .take(MAX_PEER_SEEDS)
-            .collect()
+    // A reused address, or one list of external seeds for all datacenters, must not make it its own seed.
+    let peers = |only_joined: bool| -> Vec<Address> {
+        let all = roster.peer_seeds(name, only_joined).into_iter().chain(roster.external_seeds.clone());
+        all.filter(|seed| *seed != address).collect()
     };
     let joined_peers = peers(true);
     let host_id =
         record.filter(|record| record.standing == Standing::Joined).map(|record| record.host_id.clone());
     let replacement_flags = order.filter(|_| disk != Disk::Data).map(replacement_flags).unwrap_or_default();
     let go = |seeds| {
-        Start::Go(Clearance { address, seeds, volume: claim.uid.clone(), replacement_flags, host_id })
+        Start::Go(Clearance {
+            address: address.clone(),
+            client_address,
+            is_ipv6: roster.is_ipv6,
+            has_load_balancer: broadcasts.contains(&BroadcastType::ServiceLoadBalancerIngress),
+            from_service: broadcasts
+                .into_iter()
+                .filter_map(|kind| roster.service_address(own, kind))
+                .collect(),
+            seeds,
+            volume: claim.uid.clone(),
+            replacement_flags,
+            host_id,
+        })
     };
 
     match (record.map(|record| record.standing), disk) {
@@ -93,7 +123,7 @@ pub fn plan_start(
         (_, Disk::Data) => {
             // It knows its ring, so it may be its own seed. Others help if addresses have changed.
             let mut seeds = if joined_peers.is_empty() { peers(false) } else { joined_peers };
-            seeds.push(address);
+            seeds.push(address.clone());
             return go(seeds);
         }
         (Some(Standing::Joined), _) => return Start::Hold(Phase::DiskLost, ""),
@@ -113,7 +143,7 @@ pub fn plan_start(
     }
     let seeds = match order.task {
         _ if order.starts_scylla() && !joined_peers.is_empty() => joined_peers,
-        Task::Found => vec![address],
+        Task::Found => vec![address.clone()],
         Task::Join | Task::Replace => {
             return Start::Hold(Phase::Preparing, "no member that could be its seed is listed");
         }
@@ -143,8 +173,8 @@ mod tests {
     use super::*;
     use crate::scylla::Kind;
 
-    fn ip(last: u8) -> IpAddr {
-        IpAddr::from([10, 0, 0, last])
+    fn ip(last: u8) -> Address {
+        std::net::IpAddr::from([10, 0, 0, last]).into()
     }
 
     fn start(on_service: Value, on_claim: Value, peer_has_joined: bool, disk: Disk) -> Start {
@@ -164,9 +194,13 @@ mod tests {
         )
     }
 
-    fn go(seeds: Vec<IpAddr>) -> Start {
+    fn go(seeds: Vec<Address>) -> Start {
         Start::Go(Clearance {
             address: ip(1),
+            client_address: ip(1),
+            is_ipv6: false,
+            has_load_balancer: false,
+            from_service: vec![ip(1), ip(1)],
             seeds,
             volume: "mine".into(),
             replacement_flags: vec![],

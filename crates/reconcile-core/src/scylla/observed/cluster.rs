@@ -32,7 +32,10 @@ pub struct Cluster {
     /// Its status conditions, whoever wrote them.
     pub conditions: Vec<Condition>,
     pub(crate) deleting: bool,
+    pub(crate) paused: bool,
     pub(crate) may_under_replicate: bool,
+    /// The version that it may go to by any path.
+    pub(crate) forced_version: String,
     /// Of all that its objects are built from.
     pub(crate) inputs: Fingerprint,
     pub(crate) inherited_labels: Strings,
@@ -61,6 +64,8 @@ impl Cluster {
             generation: metadata["generation"].as_i64().unwrap_or_default(),
             conditions: conditions.filter_map(|condition| Condition::deserialize(condition).ok()).collect(),
             deleting: !metadata["deletionTimestamp"].is_null(),
+            paused: object["spec"]["paused"] == true,
+            forced_version: text(&metadata["annotations"][labels::ALLOW_UNSUPPORTED_UPGRADE]),
             may_under_replicate: metadata["annotations"][labels::ALLOW_UNDER_REPLICATION] == "true",
             inputs: Fingerprint::of(
                 &["uid", "labels", "annotations"]

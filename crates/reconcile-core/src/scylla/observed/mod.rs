@@ -3,6 +3,7 @@
 //! Reading never fails. A field that is absent or of the wrong type reads as unset.
 
 mod cluster;
+mod config;
 mod object;
 mod storage;
 mod workload;
@@ -13,8 +14,9 @@ use serde_json::Value;
 
 pub use cluster::Cluster;
 pub(crate) use cluster::{USUAL_CONFIG_NAMES, ValidSpec, applied_status, config_sources, status_fingerprint};
+pub(crate) use config::{CURRENT_KEYS, NEXT_KEYS, TlsSecret, read_agent_config, secret_text};
 pub use object::Object;
-pub(crate) use object::{Claim, Service, agent_token};
+pub(crate) use object::{Claim, Service};
 pub use storage::{Node, NodeQuery, Volume};
 pub(crate) use workload::{ClaimTemplate, Pod, StatefulSet};
 

@@ -1,17 +1,17 @@
-use std::fmt;
 use std::net::IpAddr;
 use std::sync::atomic::AtomicU64;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use scylla_api::yaml::{self, YamlError};
 use scylla_api::{Quantity, labels};
 use serde_json::Value;
 
-use super::{FIELD_MANAGER, Pod, StatefulSet, items, optional_text, text};
-use crate::scylla::Kind;
-use crate::scylla::build::{AGENT_CONFIG_KEY, TOKEN_KEY};
-use crate::scylla::protocol::{HostRecord, Loss, Order, Rebuild, Refusal, decode};
+use super::config::read_token;
+use super::{FIELD_MANAGER, Pod, StatefulSet, TlsSecret, items, optional_text, text};
+use crate::scylla::build::BUNDLE_KEY;
+use crate::scylla::certificate::Certificate;
+use crate::scylla::protocol::{
+    HostRecord, Loss, Order, Rebuild, Refusal, Snapshots, Task, UPGRADE_KEY, Upgrade, decode,
+};
+use crate::scylla::{Address, Hidden, Kind};
 use crate::{Fingerprint, OwnedFields, managed_fields};
 
 /// One object under a cluster, or one that holds a name which the cluster needs.
@@ -25,6 +25,8 @@ pub struct Object {
     pub(crate) cluster: Option<String>,
     pub(crate) applied: Option<Fingerprint>,
     pub(crate) owned: OwnedFields,
+    /// What it means, if it is the copy of a config.
+    pub(crate) meaning: Option<Fingerprint>,
     /// The inputs of the last manifest that it was found to match. It spares building that again.
     pub(crate) matches_inputs: AtomicU64,
     detail: Detail,
@@ -40,30 +42,31 @@ pub(crate) struct Controller {
 #[derive(Clone, Debug)]
 enum Detail {
     None,
-    Token(Token),
+    Token(Hidden),
+    Tls(Box<TlsSecret>),
+    Bundle(Vec<Certificate>),
+    Upgrade(Box<Upgrade>),
+    /// Whether a disruption budget says that it would refuse an eviction.
+    Budget {
+        is_spent: bool,
+    },
     Service(Box<Service>),
     StatefulSet(Box<StatefulSet>),
     Pod(Box<Pod>),
     Claim(Box<Claim>),
 }
 
-#[derive(Clone)]
-struct Token(String);
-
-impl fmt::Debug for Token {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("<hidden>")
-    }
-}
-
 #[derive(Clone, Debug)]
 pub(crate) struct Service {
-    pub address: Option<IpAddr>,
+    /// That of the first IP family comes first.
+    pub cluster_ips: Vec<IpAddr>,
+    pub load_balancers: Vec<Address>,
     pub record: Option<HostRecord>,
     pub order: Option<Order>,
     pub refusal: Option<Refusal>,
     pub rebuild: Option<Rebuild>,
     pub loss: Option<Loss>,
+    pub snapshots: Option<Snapshots>,
     pub cleanup_due: bool,
     pub replace_requested: bool,
     pub in_maintenance: bool,
@@ -75,35 +78,78 @@ pub(crate) struct Claim {
     pub volume: Option<String>,
     pub record: Option<HostRecord>,
     pub storage_class: Option<String>,
+    /// What it asks for.
     pub capacity: Option<Quantity>,
+    /// What its volume has so far.
+    pub actual_capacity: Option<Quantity>,
+    /// What Kubernetes says about its growth.
+    pub resize_news: Option<String>,
+}
+
+impl Service {
+    fn read(object: &Value) -> Self {
+        let (metadata, spec) = (&object["metadata"], &object["spec"]);
+        let annotations = &metadata["annotations"];
+        let cluster_ips = [&spec["clusterIP"]].into_iter().chain(items(&spec["clusterIPs"]).iter().skip(1));
+        let ingresses = items(&object["status"]["loadBalancer"]["ingress"]).iter();
+        let load_balancers = ingresses.flat_map(|ingress| [&ingress["ip"], &ingress["hostname"]]);
+        Self {
+            cluster_ips: cluster_ips.filter_map(|ip| ip.as_str()?.parse().ok()).collect(),
+            load_balancers: load_balancers.filter_map(|address| Address::parse(address.as_str()?)).collect(),
+            record: HostRecord::read(annotations),
+            order: decode(&annotations[labels::ORDER]),
+            refusal: decode(&annotations[labels::REFUSAL]),
+            rebuild: decode(&annotations[labels::REBUILD]),
+            loss: decode(&annotations[labels::LOST]),
+            snapshots: decode(&annotations[labels::SNAPSHOTS]),
+            cleanup_due: annotations[labels::CLEANUP_DUE].is_string(),
+            replace_requested: metadata["labels"][labels::REPLACE].is_string(),
+            in_maintenance: metadata["labels"][labels::MAINTENANCE].is_string(),
+        }
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = Address> {
+        self.cluster_ips.iter().map(|ip| Address::from(*ip)).chain(self.load_balancers.iter().cloned())
+    }
+}
+
+impl Claim {
+    fn read(object: &Value) -> Self {
+        let (spec, status) = (&object["spec"], &object["status"]);
+        Self {
+            volume: optional_text(&spec["volumeName"]),
+            record: HostRecord::read(&object["metadata"]["annotations"]),
+            storage_class: optional_text(&spec["storageClassName"]),
+            capacity: text(&spec["resources"]["requests"]["storage"]).parse().ok(),
+            actual_capacity: text(&status["capacity"]["storage"]).parse().ok(),
+            resize_news: items(&status["conditions"])
+                .iter()
+                .find_map(|found| optional_text(&found["message"])),
+        }
+    }
 }
 
 impl Object {
     /// Reads an object as the API server returns it, `managedFields` included.
     pub fn read(kind: Kind, object: &Value) -> Self {
-        let metadata = &object["metadata"];
+        let (metadata, data) = (&object["metadata"], &object["data"]);
         let annotations = &metadata["annotations"];
         let detail = match kind {
-            Kind::Secret => read_token(&object["data"]).map_or(Detail::None, Detail::Token),
-            Kind::Service => Detail::Service(Box::new(Service {
-                address: object["spec"]["clusterIP"].as_str().and_then(|ip| ip.parse().ok()),
-                record: HostRecord::read(annotations),
-                order: decode(&annotations[labels::ORDER]),
-                refusal: decode(&annotations[labels::REFUSAL]),
-                rebuild: decode(&annotations[labels::REBUILD]),
-                loss: decode(&annotations[labels::LOST]),
-                cleanup_due: annotations[labels::CLEANUP_DUE].is_string(),
-                replace_requested: metadata["labels"][labels::REPLACE].is_string(),
-                in_maintenance: metadata["labels"][labels::MAINTENANCE].is_string(),
-            })),
+            Kind::Secret if object["type"] == "kubernetes.io/tls" => {
+                Detail::Tls(Box::new(TlsSecret::read(data)))
+            }
+            Kind::Secret => read_token(data).map_or(Detail::None, Detail::Token),
+            Kind::ConfigMap => match data[BUNDLE_KEY].as_str() {
+                Some(bundle) => Detail::Bundle(Certificate::read_all(bundle)),
+                None => decode(&data[UPGRADE_KEY]).map_or(Detail::None, Detail::Upgrade),
+            },
+            Kind::PodDisruptionBudget => {
+                Detail::Budget { is_spent: object["status"]["disruptionsAllowed"] == 0 }
+            }
+            Kind::Service => Detail::Service(Box::new(Service::read(object))),
             Kind::StatefulSet => Detail::StatefulSet(Box::new(StatefulSet::read(object))),
             Kind::Pod => Detail::Pod(Box::new(Pod::read(object))),
-            Kind::PersistentVolumeClaim => Detail::Claim(Box::new(Claim {
-                volume: optional_text(&object["spec"]["volumeName"]),
-                record: HostRecord::read(annotations),
-                storage_class: optional_text(&object["spec"]["storageClassName"]),
-                capacity: text(&object["spec"]["resources"]["requests"]["storage"]).parse().ok(),
-            })),
+            Kind::PersistentVolumeClaim => Detail::Claim(Box::new(Claim::read(object))),
             _ => Detail::None,
         };
         let controller = items(&metadata["ownerReferences"]).iter().find(|owner| owner["controller"] == true);
@@ -119,6 +165,7 @@ impl Object {
             cluster: Self::cluster_of(object).map(str::to_owned),
             applied: annotations[labels::MANAGED_HASH].as_str().and_then(|hash| hash.parse().ok()),
             owned: managed_fields(object, FIELD_MANAGER, None).map(OwnedFields::read).unwrap_or_default(),
+            meaning: annotations[labels::CONFIG_MEANING].as_str().and_then(|hash| hash.parse().ok()),
             matches_inputs: AtomicU64::new(0),
             detail,
         }
@@ -146,12 +193,41 @@ impl Object {
         self.service().is_some_and(|service| service.order.is_some())
     }
 
+    /// Whether that order is to join a ring that exists, in a place of its own or a dead host's.
+    pub fn is_ordered_to_join(&self) -> bool {
+        let order = self.service().and_then(|service| service.order.as_ref());
+        order.is_some_and(|order| matches!(order.task, Task::Join | Task::Replace))
+    }
+
     pub(crate) fn is_controlled_by(&self, uid: &str) -> bool {
         self.controller.as_ref().is_some_and(|controller| controller.uid == uid)
     }
 
-    pub(crate) fn token(&self) -> Option<&str> {
-        if let Detail::Token(token) = &self.detail { Some(&token.0) } else { None }
+    pub(crate) fn is_controlled_by_go(&self) -> bool {
+        let is_datacenter = |owner: &Controller| {
+            owner.kind == "ScyllaDBDatacenter" && Some(&owner.name) == self.cluster.as_ref()
+        };
+        self.controller.as_ref().is_some_and(is_datacenter)
+    }
+
+    pub(crate) fn token(&self) -> Option<&Hidden> {
+        if let Detail::Token(token) = &self.detail { Some(token) } else { None }
+    }
+
+    pub(crate) fn tls(&self) -> Option<&TlsSecret> {
+        if let Detail::Tls(secret) = &self.detail { Some(secret) } else { None }
+    }
+
+    pub(crate) fn bundle(&self) -> &[Certificate] {
+        if let Detail::Bundle(certificates) = &self.detail { certificates } else { &[] }
+    }
+
+    pub(crate) fn upgrade(&self) -> Option<&Upgrade> {
+        if let Detail::Upgrade(upgrade) = &self.detail { Some(upgrade) } else { None }
+    }
+
+    pub(crate) fn is_spent_budget(&self) -> bool {
+        matches!(self.detail, Detail::Budget { is_spent: true })
     }
 
     pub(crate) fn service(&self) -> Option<&Service> {
@@ -169,18 +245,4 @@ impl Object {
     pub(crate) fn claim(&self) -> Option<&Claim> {
         if let Detail::Claim(claim) = &self.detail { Some(claim) } else { None }
     }
-}
-
-fn read_token(data: &Value) -> Option<Token> {
-    let encoded = [TOKEN_KEY, AGENT_CONFIG_KEY].into_iter().find_map(|key| data[key].as_str())?;
-    agent_token(encoded).ok()?.map(Token)
-}
-
-/// The `auth_token` in an agent config file, given as a Secret holds it.
-pub(crate) fn agent_token(encoded: &str) -> Result<Option<String>, YamlError> {
-    let file = BASE64_STANDARD.decode(encoded).unwrap_or_default();
-    Ok(match yaml::read_map(&String::from_utf8_lossy(&file))?.get("auth_token") {
-        Some(Value::Number(number)) => Some(number.to_string()),
-        other => other.and_then(optional_text),
-    })
 }

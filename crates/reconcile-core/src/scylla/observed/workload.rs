@@ -1,11 +1,13 @@
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::net::IpAddr;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use scylla_api::labels;
 use serde_json::Value;
 
 use super::{Strings, items, optional_text, strings, text, time};
 use crate::Fingerprint;
+use crate::scylla::Image;
 use crate::scylla::build::{INJECTION_CONTAINER, SCYLLA_CONTAINER};
 
 #[derive(Clone, Debug)]
@@ -15,11 +17,20 @@ pub(crate) struct StatefulSet {
     pub replicas: u32,
     /// The revision of up-to-date Pods. Absent until Kubernetes has seen the latest template.
     pub revision: Option<String>,
-    pub version: String,
+    pub image: Image,
     pub template_hash: Option<Fingerprint>,
+    pub basis: Option<Fingerprint>,
+    pub restarted_at: Option<String>,
+    marks: Marks,
+    /// Whether its template is the Go operator's.
+    pub is_go: bool,
+    pub rolls_by_itself: bool,
     pub sidecar_image: Option<String>,
     pub claim_template: ClaimTemplate,
 }
+
+/// A hash of each annotation of a Pod, or of a template.
+type Marks = Box<[u64]>;
 
 /// Immutable in a StatefulSet, so whatever exists is what must be applied again.
 #[derive(Clone, Debug)]
@@ -34,14 +45,20 @@ impl StatefulSet {
     pub(super) fn read(object: &Value) -> Self {
         let (metadata, spec, status) = (&object["metadata"], &object["spec"], &object["status"]);
         let is_observed = status["observedGeneration"].as_i64() >= metadata["generation"].as_i64();
-        let injection = named(&spec["template"]["spec"]["initContainers"], INJECTION_CONTAINER);
+        let template = &spec["template"];
+        let injection = named(&template["spec"]["initContainers"], INJECTION_CONTAINER);
         let claim = &spec["volumeClaimTemplates"][0];
         Self {
             rack: text(&metadata["labels"][labels::RACK]),
             rack_ordinal: text(&metadata["labels"][labels::RACK_ORDINAL]).parse().ok(),
             replicas: spec["replicas"].as_u64().and_then(|count| count.try_into().ok()).unwrap_or_default(),
             revision: optional_text(&status["updateRevision"]).filter(|_| is_observed),
-            version: image_tag(&spec["template"]["spec"]),
+            image: image(&template["spec"]),
+            basis: text(&metadata["annotations"][labels::TEMPLATE_BASIS]).parse().ok(),
+            restarted_at: optional_text(&template["metadata"]["annotations"][labels::RESTARTED_AT]),
+            marks: marks(template),
+            is_go: is_go(&template["spec"]),
+            rolls_by_itself: spec["updateStrategy"]["type"] != "OnDelete",
             template_hash: text(&metadata["annotations"][labels::TEMPLATE_HASH]).parse().ok(),
             sidecar_image: injection.and_then(|container| optional_text(&container["image"])),
             claim_template: ClaimTemplate {
@@ -52,19 +69,39 @@ impl StatefulSet {
             },
         }
     }
+
+    /// Whether the Pod has all that was asked of this template. Its revision may differ all the same,
+    /// as when the StatefulSet was made again around it by a later release.
+    pub fn is_matched_by(&self, pod: &Pod) -> Option<bool> {
+        let has_marks = || self.marks.iter().all(|mark| pod.marks.contains(mark));
+        Some(
+            *self.revision.as_ref()? == pod.revision
+                || (self.image.version() == pod.image.version() && has_marks()),
+        )
+    }
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Pod {
-    pub ip: Option<IpAddr>,
-    pub revision: String,
-    pub version: String,
+    /// The primary one comes first.
+    pub ips: Vec<IpAddr>,
+    revision: String,
+    marks: Marks,
+    pub image: Image,
+    pub rack_ordinal: Option<u32>,
+    /// Whether the Go operator's template made it, so that it has no sidecar of ours.
+    pub is_go: bool,
     pub ready_since: Option<Timestamp>,
     pub node: Option<String>,
     /// Whether the container with the sidecar and ScyllaDB is running.
     pub running: bool,
     /// Whether that container has ever run in this Pod.
     pub has_run: bool,
+    /// Whether it was Ready, and no longer is.
+    pub was_ready: bool,
+    pub is_crash_looping: bool,
+    /// How an unready container last failed, although it may be running again.
+    pub last_failure: Option<String>,
     /// What the scheduler or the kubelet says is wrong.
     pub trouble: Option<String>,
     /// Why it isn't Ready, in the kubelet's words.
@@ -80,12 +117,32 @@ impl Pod {
         let (ready, scheduling) = (condition("Ready"), condition("PodScheduled"));
         let scylla = named(&status["containerStatuses"], SCYLLA_CONTAINER).unwrap_or(&Value::Null);
         let running = !scylla["state"]["running"].is_null();
-        let mut containers =
-            items(&status["initContainerStatuses"]).iter().chain(items(&status["containerStatuses"]));
+        let containers = || {
+            let all =
+                items(&status["initContainerStatuses"]).iter().chain(items(&status["containerStatuses"]));
+            all.filter(|container| container["ready"] != true)
+        };
+        let ips =
+            [&status["podIP"]].into_iter().chain(items(&status["podIPs"]).iter().skip(1).map(|ip| &ip["ip"]));
+        // The kubelet's first report has both times.
+        let unready_after = time(&ready["lastTransitionTime"]).zip(time(&status["startTime"]));
         Self {
-            ip: status["podIP"].as_str().and_then(|ip| ip.parse().ok()),
+            ips: ips.filter_map(|ip| ip.as_str()?.parse().ok()).collect(),
+            marks: marks(object),
+            rack_ordinal: text(&object["metadata"]["labels"][labels::RACK_ORDINAL]).parse().ok(),
+            is_go: is_go(&object["spec"]),
+            was_ready: ready["status"] != "True"
+                && unready_after
+                    .is_some_and(|(at, start)| at.duration_since(start) > SignedDuration::from_secs(2)),
+            is_crash_looping: containers()
+                .any(|container| container["state"]["waiting"]["reason"] == "CrashLoopBackOff"),
+            last_failure: containers().find_map(|container| {
+                let ended =
+                    Some(&container["lastState"]["terminated"]).filter(|ended| ended["exitCode"] != 0)?;
+                Some(format!("container {}: {}", container["name"].as_str()?, exit(ended)?))
+            }),
             revision: text(&object["metadata"]["labels"]["controller-revision-hash"]),
-            version: image_tag(&object["spec"]),
+            image: image(&object["spec"]),
             ready_since: (ready["status"] == "True")
                 .then(|| time(&ready["lastTransitionTime"]).unwrap_or_default()),
             node: optional_text(&object["spec"]["nodeName"]),
@@ -95,23 +152,23 @@ impl Pod {
                 || !scylla["lastState"]["terminated"].is_null(),
             trouble: optional_text(&scheduling["message"])
                 .or_else(|| optional_text(&status["message"]))
-                .or_else(|| containers.find_map(container_trouble)),
+                .or_else(|| containers().find_map(container_trouble)),
             unready: optional_text(&ready["message"]),
             last_change: conditions.iter().filter_map(|c| time(&c["lastTransitionTime"])).max(),
         }
     }
 }
 
+/// A log's last line is often about the shutdown, and its last error says why.
+fn exit(ended: &Value) -> Option<String> {
+    let log = ended["message"].as_str().unwrap_or_default().trim();
+    let last_error = log.lines().rfind(|line| line.to_ascii_lowercase().contains("error"));
+    let words = last_error.or(log.lines().last()).or(ended["reason"].as_str())?;
+    Some(format!("exited with status {} ({words})", ended["exitCode"].as_i64()?))
+}
+
 fn container_trouble(container: &Value) -> Option<String> {
     let name = container["name"].as_str()?;
-    let exit = |ended: &Value| {
-        let last_words = ended["message"].as_str().and_then(|log| log.trim().lines().last());
-        let code = ended["exitCode"].as_i64()?;
-        Some(format!("exited with status {code} ({})", last_words.or(ended["reason"].as_str())?))
-    };
-    if container["ready"] == true {
-        return None;
-    }
     let waiting = &container["state"]["waiting"];
     let words = match (waiting["reason"].as_str(), waiting["message"].as_str()) {
         (Some("CrashLoopBackOff"), _) => {
@@ -127,10 +184,26 @@ fn named<'a>(list: &'a Value, name: &str) -> Option<&'a Value> {
     items(list).iter().find(|item| item["name"] == name)
 }
 
-/// The spec's `version` again: the tag of ScyllaDB's image, with its digest if it has one.
-fn image_tag(pod_spec: &Value) -> String {
-    let image =
-        named(&pod_spec["containers"], SCYLLA_CONTAINER).and_then(|container| container["image"].as_str());
-    let last_part = image.and_then(|image| image.rsplit('/').next()).unwrap_or_default();
-    last_part.split_once(':').map_or("", |(_, tag)| tag).to_owned()
+fn image(pod_spec: &Value) -> Image {
+    Image(
+        named(&pod_spec["containers"], SCYLLA_CONTAINER)
+            .map(|found| text(&found["image"]))
+            .unwrap_or_default(),
+    )
+}
+
+fn is_go(pod_spec: &Value) -> bool {
+    ["scylladb-api-status-probe", "scylladb-ignition"]
+        .iter()
+        .any(|name| named(&pod_spec["containers"], name).is_some())
+}
+
+/// Service meshes rewrite Prometheus' annotations on a Pod.
+fn marks(object: &Value) -> Marks {
+    let annotations = object["metadata"]["annotations"].as_object().into_iter().flatten();
+    let hasher = BuildHasherDefault::<DefaultHasher>::default();
+    annotations
+        .filter(|(key, _)| !key.starts_with("prometheus.io/"))
+        .map(|entry| hasher.hash_one(entry))
+        .collect()
 }

@@ -71,6 +71,8 @@ pub struct Declaration {
     /// The Secret with the database's credentials, if the spec names one.
     pub credentials_secret: Option<String>,
     pub(super) deleting: bool,
+    /// Paused or stopped.
+    pub(super) is_held: bool,
     /// Absent while the spec is invalid.
     pub(super) tasks: Option<Vec<Declared>>,
     pub(super) has_no_ready_member: bool,
@@ -96,6 +98,7 @@ impl Declaration {
                     .chain(spec.repairs.iter().map(Declared::repair))
                     .collect()
             }),
+            is_held: spec.is_some_and(|spec| spec.paused || spec.stopped),
             has_no_ready_member: object["status"]["readyMembers"] == 0,
             shown: shown.as_ref().map(Value::to_string).unwrap_or_default().into(),
             reported: shown.map(status_fingerprint),

@@ -55,6 +55,12 @@ impl<'a> World<'a> {
     pub fn new(cluster: &'a Declaration, installation: &'a str, now: Timestamp) -> Self {
         Self { cluster, installation, now, token: None, credentials: None, manager: Ok(None) }
     }
+
+    /// The tasks, unless the spec is invalid or the cluster isn't ours to act on.
+    fn declared(&self) -> Option<&'a [declared::Declared]> {
+        let is_ours = !self.cluster.deleting && !self.token.is_some_and(|token| token.is_controlled_by_go);
+        self.cluster.tasks.as_deref().filter(|_| is_ours)
+    }
 }
 
 /// What the planner decided.
@@ -76,7 +82,7 @@ pub struct Decision {
 pub fn plan(world: &World, ledger: &Ledger) -> Decision {
     let mut pass = ledger::Pass::new(ledger, world.now);
     let cluster = world.cluster;
-    let Some(declared) = cluster.tasks.as_ref().filter(|_| !cluster.deleting) else {
+    let Some(declared) = world.declared() else {
         return pass.abandon();
     };
     if cluster.opted_out {
@@ -97,6 +103,10 @@ pub fn plan(world: &World, ledger: &Ledger) -> Decision {
             return pass.abandon();
         }
     };
+    // Manager checks a task against the running cluster, so it would refuse one for a stopped cluster.
+    if cluster.is_held {
+        return pass.abandon();
+    }
     let is_ours = registration::sync(&mut pass, world, found.map(|(registration, _)| registration));
     if let Some((registration, tasks)) = found.filter(|_| is_ours) {
         sync::tasks(&mut pass, world, &registration.id, declared, tasks);

@@ -10,24 +10,23 @@ use serde_json::{Map, Value, json};
 use super::ledger::{Pass, TOO_OLD, Wish};
 use super::wire::label;
 use super::{Call, Registration, Subject, World};
-use crate::scylla::Kind;
 use crate::scylla::observed::{Object, text};
+use crate::scylla::{Hidden, Kind};
 use crate::{Fingerprint, Note};
 
 /// The agents' token. `Debug` hides it.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Token(pub(super) String);
+#[derive(Clone, Debug)]
+pub struct Token {
+    text: Hidden,
+    /// While the Go operator controls the Secret, it also keeps the cluster's entries in Manager.
+    pub(super) is_controlled_by_go: bool,
+}
 
 impl Token {
     /// Reads the Secret `<cluster>-auth-token`.
     pub fn read(secret: &Value) -> Option<Self> {
-        Object::read(Kind::Secret, secret).token().map(|token| Self(token.to_owned()))
-    }
-}
-
-impl fmt::Debug for Token {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("<hidden>")
+        let secret = Object::read(Kind::Secret, secret);
+        Some(Self { text: secret.token()?.clone(), is_controlled_by_go: secret.is_controlled_by_go() })
     }
 }
 
@@ -165,7 +164,7 @@ fn wish(world: &World, name: &str, token: &Token, found: Option<&Registration>) 
         let checks = [
             ("labels", found.labels != labels),
             ("host", found.host != host),
-            ("token", found.token != *token),
+            ("token", found.token != token.text),
             ("TLS settings", !found.is_plain_cql),
             ("credentials", needs_password && !found.has_cql_credentials),
         ];
@@ -185,7 +184,7 @@ fn wish(world: &World, name: &str, token: &Token, found: Option<&Registration>) 
         "name": name,
         "labels": labels,
         "host": host,
-        "auth_token": token.0,
+        "auth_token": token.text.expose(),
         "force_tls_disabled": true,
         "force_non_ssl_session_port": true,
         "without_repair": true,

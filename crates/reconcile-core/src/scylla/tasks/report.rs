@@ -62,7 +62,7 @@ impl Declaration {
 /// Describes the tasks of `world`, after `decision`.
 pub fn report(world: &World, decision: &Decision) -> TaskReport {
     let cluster = world.cluster;
-    let Some(declared) = cluster.tasks.as_ref().filter(|_| !cluster.deleting) else {
+    let Some(declared) = world.declared() else {
         return TaskReport::default();
     };
     let (shown, mut status, mut problems) = (cluster.shown(), json!({}), decision.plan.problems.clone());

@@ -7,7 +7,7 @@ use scylla_api::TaskDuration;
 use serde_json::{Value, json};
 
 use super::declared::{TaskKey, seconds, settings};
-use super::registration::Token;
+use crate::scylla::Hidden;
 use crate::scylla::observed::{Strings, items, strings, text};
 
 /// Labels in Manager.
@@ -37,7 +37,7 @@ pub struct Registration {
     pub(super) labels: Strings,
     pub(super) host: String,
     pub(super) port: Option<u64>,
-    pub(super) token: Token,
+    pub(super) token: Hidden,
     pub(super) is_plain_cql: bool,
     pub(super) has_cql_credentials: bool,
 }
@@ -51,7 +51,7 @@ impl Registration {
             labels: strings(&item["labels"]),
             host: text(&item["host"]),
             port: item["port"].as_u64().filter(|port| *port != 0),
-            token: Token(text(&item["auth_token"])),
+            token: text(&item["auth_token"]).into(),
             is_plain_cql: item["force_tls_disabled"] == true && item["force_non_ssl_session_port"] == true,
             has_cql_credentials: !matches!(item["username"].as_str(), None | Some("" | "not set")),
         }

@@ -1,0 +1,95 @@
+//! A certificate authority, its successor, and the bundle that people trust it by.
+//!
+//! A successor is in the bundle for a while before it signs anything, and its predecessor stays there
+//! until it expires. So nobody who refreshes the bundle in between sees an unknown issuer.
+
+use std::time::Duration;
+
+use super::{CLOCK_SKEW, DAY, Files, Issuance, is_due};
+use crate::scylla::Kind;
+use crate::scylla::build::BUNDLE_KEY;
+use crate::scylla::certificate::{Certificate, Credential, Purpose};
+use crate::scylla::cluster::pass::Pass;
+use crate::scylla::observed::{CURRENT_KEYS, NEXT_KEYS};
+
+const LONGEST_OVERLAP: Duration = DAY.saturating_mul(7);
+
+pub(super) struct Authority {
+    pub name: String,
+    pub signer: Credential,
+    pub bundle: String,
+}
+
+impl Authority {
+    /// Adds its Secret and its ConfigMap to `files`.
+    pub fn keep(pass: &mut Pass, name: String, files: &mut Vec<Files>) -> Option<Self> {
+        let (secret_key, bundle_key) = (Kind::Secret.named(&name), Kind::ConfigMap.named(&name));
+        let (secret, now) = (pass.look_up(&secret_key), pass.world.now);
+        let published = pass.look_up(&bundle_key).map_or(&[][..], |object| object.bundle());
+        let stored = secret.and_then(|secret| secret.tls());
+        let [old, next] =
+            [stored.and_then(|tls| tls.current.as_ref()), stored.and_then(|tls| tls.next.as_ref())];
+        if secret.is_some() && !old.is_some_and(|old| old.certificate.is_authority) {
+            let message = format!(
+                "{secret_key} is not a kubernetes.io/tls Secret with a CA's certificate and key, so nothing is issued \
+                 from it. Restore it, or delete it to have a new CA made."
+            );
+            pass.plan.problem("InvalidCertificate", message);
+            return None;
+        }
+        let is_valid = |certificate: &Certificate| now < certificate.not_after;
+        let issue = |pass: &mut Pass| {
+            // Leaves the subject within X.509's 64 characters, and tells it from its predecessor's.
+            let common_name = format!("{name:.52}@{}", now.as_second());
+            Issuance {
+                secret: &name,
+                purpose: Purpose::Authority,
+                common_name,
+                names: [].into(),
+                issuer: None,
+            }
+            .ask(pass)
+        };
+        let (signer, successor) =
+            match [old, next].map(|found| found.filter(|found| is_valid(&found.certificate))) {
+                [None, None] => (issue(pass)?, None),
+                [None, Some(next)] => (next.clone(), None),
+                [Some(old), Some(next)] if has_overlapped(pass, old, next, published) => (next.clone(), None),
+                [Some(old), None] if is_due(pass, &old.certificate, Purpose::Authority) => {
+                    (old.clone(), issue(pass))
+                }
+                [Some(old), next] => (old.clone(), next.cloned()),
+            };
+
+        let mut trusted: Vec<&Certificate> = Vec::new();
+        let own = [Some(&signer), successor.as_ref()];
+        for certificate in published.iter().chain(own.iter().flatten().map(|own| &own.certificate)) {
+            if is_valid(certificate) && !trusted.iter().any(|listed| listed.pem == certificate.pem) {
+                trusted.push(certificate);
+            }
+        }
+        let bundle: String = trusted.iter().map(|certificate| certificate.pem.as_str()).collect();
+        let is_same =
+            |a: Option<&Credential>, b: Option<&Credential>| a.map(|a| &a.pair) == b.map(|b| &b.pair);
+        let is_new = !is_same(old, Some(&signer)) || !is_same(next, successor.as_ref());
+        files.push(Files::secret(
+            secret_key,
+            [(CURRENT_KEYS, Some(&signer)), (NEXT_KEYS, successor.as_ref())],
+            is_new,
+        ));
+        let is_new = !published.iter().map(|listed| &listed.pem).eq(trusted.iter().map(|listed| &listed.pem));
+        files.push(Files {
+            key: bundle_key,
+            data: [(BUNDLE_KEY.to_owned(), bundle.clone().into())].into_iter().collect(),
+            is_new,
+        });
+        Some(Self { name, signer, bundle })
+    }
+}
+
+fn has_overlapped(pass: &mut Pass, old: &Credential, next: &Credential, published: &[Certificate]) -> bool {
+    let made = next.certificate.not_before.saturating_add(CLOCK_SKEW).unwrap_or(next.certificate.not_before);
+    let remaining: Duration = old.certificate.not_after.duration_since(made).try_into().unwrap_or_default();
+    published.iter().any(|listed| listed.pem == next.certificate.pem)
+        && pass.time_left(made, (remaining / 2).min(LONGEST_OVERLAP)).is_none()
+}

@@ -1,0 +1,64 @@
+//! The names and addresses that a serving certificate must be valid for.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use scylla_api::names;
+
+use crate::scylla::Kind;
+use crate::scylla::build::{Blueprint, cql_host};
+use crate::scylla::cluster::World;
+use crate::scylla::cluster::members::Racks;
+
+#[derive(Clone)]
+pub(super) struct Hosts {
+    pub names: BTreeSet<String>,
+    /// A Pod is between two addresses. The old one needn't go before the new one is known.
+    is_partial: bool,
+}
+
+impl Hosts {
+    pub fn of_members(world: &World, racks: &Racks) -> Self {
+        let client = names::client_service(&world.cluster.name);
+        let client_service =
+            world.objects.get(&Kind::Service.named(&client)).and_then(|object| object.service());
+        let members = racks.members().filter_map(|member| Some((&member.name, *member.service?)));
+        let mut names = BTreeSet::new();
+        for (name, service) in members.chain(client_service.map(|service| (&client, service))) {
+            names.insert(format!("{name}.{}.svc", world.cluster.namespace));
+            names.extend(service.addresses().map(|address| address.to_string()));
+        }
+        let pods = || racks.started().map(|member| member.pod.map_or(&[][..], |pod| &pod.ips));
+        names.extend(pods().flatten().map(IpAddr::to_string));
+        Self { names, is_partial: pods().any(<[_]>::is_empty) }
+    }
+
+    pub fn exactly(names: BTreeSet<String>) -> Self {
+        Self { names, is_partial: false }
+    }
+
+    pub fn with_cql_domains(mut self, blueprint: Blueprint, racks: &Racks) -> Self {
+        for any_member in blueprint.spec.dns_domains.iter().map(|domain| cql_host(domain)) {
+            let records = racks.members().filter_map(|member| member.record());
+            self.names.extend(records.map(|record| format!("{}.{any_member}", record.host_id)));
+            self.names.insert(any_member);
+        }
+        self
+    }
+
+    pub fn with_alternator_names(mut self, blueprint: Blueprint) -> Self {
+        let certificate = blueprint.spec.alternator.as_ref().and_then(|own| own.serving_certificate.as_ref());
+        if let Some(options) =
+            certificate.and_then(|certificate| certificate.operator_managed_options.as_ref())
+        {
+            let addresses = options.additional_ip_addresses.iter().filter_map(|ip| ip.parse::<IpAddr>().ok());
+            self.names.extend(addresses.map(|ip| ip.to_string()).chain(options.additional_dns_names.clone()));
+        }
+        self
+    }
+
+    pub fn are_served_by(&self, names: &BTreeSet<String>) -> bool {
+        self.names.is_subset(names)
+            && names.difference(&self.names).all(|extra| self.is_partial && extra.parse::<IpAddr>().is_ok())
+    }
+}

@@ -1,0 +1,198 @@
+//! The cluster's CAs and certificates. ScyllaDB reloads their files, so no renewal restarts it.
+
+mod authority;
+mod hosts;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use scylla_api::names;
+use serde_json::{Map, Value, json};
+
+use super::Action;
+use super::members::Racks;
+use super::objects::Wanted;
+use super::pass::Pass;
+use crate::scylla::build::{Blueprint, secret_data};
+use crate::scylla::certificate::{Certificate, Credential, Purpose, Request};
+use crate::scylla::observed::{CURRENT_KEYS, NEXT_KEYS};
+use crate::scylla::{Kind, ObjectKey};
+use authority::Authority;
+use hosts::Hosts;
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+/// A certificate is valid from a little earlier, for those whose clocks are behind.
+const CLOCK_SKEW: Duration = Duration::from_secs(300);
+
+/// What one Secret or ConfigMap should hold.
+struct Files {
+    key: ObjectKey,
+    data: Map<String, Value>,
+    /// Whether it holds something else now.
+    is_new: bool,
+}
+
+impl Files {
+    fn secret<const N: usize>(
+        key: ObjectKey,
+        pairs: [([&str; 2], Option<&Credential>); N],
+        is_new: bool,
+    ) -> Self {
+        let files = pairs.into_iter().filter_map(|([certificate, key], credential)| {
+            let pair = &credential?.pair;
+            Some([(certificate, pair.certificate.as_str()), (key, pair.key.expose())])
+        });
+        Self { key, data: secret_data(files.flatten()), is_new }
+    }
+}
+
+/// In the order in which to write them: nothing is signed by a CA that isn't stored and published.
+pub(super) fn desired<'a>(pass: &mut Pass, blueprint: Blueprint<'a>, racks: &Racks) -> Vec<Wanted<'a>> {
+    let members = Hosts::of_members(pass.world, racks);
+    let is_managed = blueprint.alternator().is_some_and(|alternator| alternator.users_certificate.is_none());
+    let alternator = is_managed.then(|| members.clone().with_alternator_names(blueprint));
+    let files = keep_all(pass, Some(blueprint), Some(members.with_cql_domains(blueprint, racks)), alternator);
+    let wanted = |Files { key, data, .. }| {
+        Wanted::new(blueprint, key.clone(), data.clone(), move || blueprint.tls_object(key, data))
+    };
+    files.into_iter().map(wanted).collect()
+}
+
+/// For a cluster that is paused, or whose spec is invalid. Nothing is added, and no name changes.
+pub(super) fn renew(pass: &mut Pass, blueprint: Option<Blueprint>) {
+    let (world, cluster) = (pass.world, &pass.world.cluster.name);
+    let ours =
+        |key: &ObjectKey| world.objects.get(key).filter(|object| object.is_controlled_by(&world.cluster.uid));
+    let hosts = |secret: String| {
+        Some(Hosts::exactly(
+            ours(&Kind::Secret.named(secret))?.tls()?.current.as_ref()?.certificate.names.clone(),
+        ))
+    };
+    let authorities = [names::client_ca(cluster), names::serving_ca(cluster)];
+    if !authorities.iter().all(|name| ours(&Kind::Secret.named(name)).is_some()) {
+        return;
+    }
+    let has_authority = ours(&Kind::Secret.named(names::alternator_ca(cluster))).is_some();
+    let alternator = hosts(names::alternator_certificate(cluster)).filter(|_| has_authority);
+    for Files { key, mut data, is_new } in
+        keep_all(pass, blueprint, hosts(names::serving_certificate(cluster)), alternator)
+    {
+        let Some(object) = ours(&key).filter(|_| is_new) else { continue };
+        NEXT_KEYS.into_iter().for_each(|name| _ = data.entry(name).or_insert(Value::Null));
+        let (message, version) = (format!("Renewed {key}."), object.version.clone());
+        pass.plan.act(
+            Action::Patch { key, version, patch: json!({"data": data}) },
+            "CertificateRenewed",
+            message,
+        );
+    }
+}
+
+fn keep_all(
+    pass: &mut Pass,
+    blueprint: Option<Blueprint>,
+    cql: Option<Hosts>,
+    alternator: Option<Hosts>,
+) -> Vec<Files> {
+    let (cluster, mut files) = (&pass.world.cluster.name, Vec::new());
+    if !pass.world.has_certificates {
+        return files;
+    }
+    let client_ca = Authority::keep(pass, names::client_ca(cluster), &mut files);
+    let serving_ca = Authority::keep(pass, names::serving_ca(cluster), &mut files);
+    let admin = client_ca.and_then(|authority| {
+        let admin = Hosts::exactly(["admin".to_owned()].into());
+        keep_leaf(pass, &authority, names::admin_certificate(cluster), Purpose::Client, admin, &mut files)
+    });
+    if let (Some(blueprint), Some(serving_ca), Some(admin)) = (blueprint, &serving_ca, admin) {
+        let data = blueprint.connection_configs(&serving_ca.bundle, &admin.pair);
+        let is_new = !data.is_empty() && files.iter().any(|source| source.is_new);
+        files.push(Files { key: Kind::Secret.named(names::connection_configs(cluster)), data, is_new });
+    }
+    if let Some((authority, hosts)) = serving_ca.zip(cql) {
+        keep_leaf(pass, &authority, names::serving_certificate(cluster), Purpose::Server, hosts, &mut files);
+    }
+    if let Some(hosts) = alternator
+        && let Some(authority) = Authority::keep(pass, names::alternator_ca(cluster), &mut files)
+    {
+        keep_leaf(
+            pass,
+            &authority,
+            names::alternator_certificate(cluster),
+            Purpose::Server,
+            hosts,
+            &mut files,
+        );
+    }
+    files
+}
+
+fn keep_leaf(
+    pass: &mut Pass,
+    authority: &Authority,
+    secret: String,
+    purpose: Purpose,
+    hosts: Hosts,
+    files: &mut Vec<Files>,
+) -> Option<Credential> {
+    let key = Kind::Secret.named(&secret);
+    let stored = pass.look_up(&key).and_then(|object| object.tls()?.current.as_ref());
+    let kept = stored.filter(|Credential { certificate, .. }| {
+        certificate.is_issued_by(&authority.signer.certificate)
+            && hosts.are_served_by(&certificate.names)
+            && !is_due(pass, certificate, purpose)
+    });
+    let common_name = if purpose == Purpose::Client { "admin" } else { &pass.world.cluster.name }.to_owned();
+    let issuance =
+        Issuance { secret: &secret, purpose, common_name, names: hosts.names, issuer: Some(authority) };
+    let credential = kept.cloned().or_else(|| issuance.ask(pass))?;
+    files.push(Files::secret(key, [(CURRENT_KEYS, Some(&credential))], kept.is_none()));
+    Some(credential)
+}
+
+fn is_due(pass: &mut Pass, certificate: &Certificate, purpose: Purpose) -> bool {
+    let lifetime = certificate.lifetime();
+    let kept_for = if purpose == Purpose::Server { lifetime / 3 * 2 } else { lifetime / 5 * 4 };
+    pass.time_left(certificate.not_before, kept_for).is_none()
+}
+
+struct Issuance<'a> {
+    secret: &'a str,
+    purpose: Purpose,
+    common_name: String,
+    names: BTreeSet<String>,
+    issuer: Option<&'a Authority>,
+}
+
+impl Issuance<'_> {
+    fn ask(self, pass: &mut Pass) -> Option<Credential> {
+        let Self { secret, purpose, common_name, names, issuer } = self;
+        let not_before = pass.world.now.checked_sub(CLOCK_SKEW).ok()?;
+        let not_after =
+            not_before.checked_add(DAY * if purpose == Purpose::Server { 30 } else { 3650 }).ok()?;
+        let signer = issuer.map(|issuer| &issuer.signer);
+        let request = Request {
+            purpose,
+            common_name,
+            names,
+            not_before,
+            not_after,
+            issuer: signer.map(|own| own.pair.clone()),
+        };
+        let why = match pass.certificate(request)? {
+            Ok(issued)
+                if signer.is_none_or(|signer| issued.certificate.is_issued_by(&signer.certificate)) =>
+            {
+                return Some(issued.clone());
+            }
+            Ok(_) => "the CA's subject can't be reproduced",
+            Err(why) => why,
+        };
+        let remedy = issuer
+            .map(|issuer| format!(" Correct Secret {}, or delete it to have a new CA made.", issuer.name));
+        let message =
+            format!("No certificate can be issued for Secret {secret}: {why}.{}", remedy.unwrap_or_default());
+        pass.plan.problem("InvalidCertificate", message);
+        None
+    }
+}

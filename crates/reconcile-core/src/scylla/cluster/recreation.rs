@@ -1,0 +1,46 @@
+//! Changes that a StatefulSet doesn't allow. It is deleted without its Pods, and `objects` makes it
+//! again from the spec, as it does whenever one is missing. So a crash in between loses nothing.
+
+use super::members::{Member, RackState, Racks};
+use super::pass::Pass;
+use super::{Action, orders, volumes};
+use crate::scylla::Kind;
+use crate::scylla::build::{Blueprint, ConfigMeanings, template_basis};
+
+/// `configs` has an entry for each rack of the spec.
+pub(super) fn delete_outdated_sets(
+    pass: &mut Pass,
+    blueprint: Blueprint,
+    racks: &Racks,
+    configs: &[ConfigMeanings],
+) {
+    for (rack, configs) in racks.all.iter().zip(configs) {
+        let Some((spec, set)) = rack.spec.zip(rack.set.filter(|set| !set.object.deleting)) else { continue };
+        let asked_for =
+            || template_basis(&blueprint.pod_settings(spec, &racks.course.image, *configs), Some(*set));
+        let why = if set.is_go && set.basis != Some(asked_for()) {
+            "to move them to this operator's template"
+        } else if !set.is_go && volumes::has_outgrown_template(rack) {
+            "to give new members the new volume size"
+        } else {
+            continue;
+        };
+        let key = Kind::StatefulSet.named(&rack.set_name);
+        if orders::any_is_out(racks) || !(set.is_go || is_steady(rack)) {
+            pass.plan
+                .wait("WaitingForStatefulSet", format!("{key} is made again once its members are at rest."));
+            continue;
+        }
+        let message = format!("Deleted {key} and kept its Pods, {why}.");
+        let (uid, version) = (set.object.uid.clone(), set.object.version.clone());
+        pass.plan.act(Action::Orphan { key, uid, version }, "StatefulSetRecreated", message);
+    }
+}
+
+/// Only the StatefulSet remembers a `kubectl rollout restart`, and which members have a Pod.
+fn is_steady(rack: &RackState) -> bool {
+    let is_busy = |member: &Member| member.is_retiring() || member.rebuild().is_some();
+    rack.members
+        .iter()
+        .all(|member| !is_busy(member) && (!member.is_started() || member.is_updated() == Some(true)))
+}

@@ -1,0 +1,158 @@
+//! Restarting the Pods that lack their rack's latest template.
+
+use super::census::Census;
+use super::course::Stage;
+use super::members::{Member, Racks};
+use super::pass::Pass;
+use super::{Action, upgrade};
+use crate::scylla::Kind;
+use crate::scylla::protocol::{Task, UpgradeState};
+use crate::scylla::view::{Disk, Phase};
+
+fn outdated<'r, 'w>(racks: &'r Racks<'w>) -> impl Iterator<Item = &'r Member<'w>> {
+    let by_rack = racks.all.iter().flat_map(|rack| rack.members.iter().rev());
+    by_rack
+        .filter(|member| member.is_started() && !member.is_retiring() && member.is_updated() == Some(false))
+}
+
+/// Rack by rack, from the top. One that is out of service already costs the least.
+pub(super) fn next<'r, 'w>(racks: &'r Racks<'w>) -> Option<&'r Member<'w>> {
+    outdated(racks).filter(|member| member.is_joined()).min_by_key(|member| member.is_ready())
+}
+
+/// A Pod that serves nobody needn't wait its turn, and would otherwise outlast the fix to a bad spec.
+pub(super) fn renew_broken<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
+    let is_unproven = racks.started().any(|m| m.is_joined() && m.is_updated() == Some(true) && !m.is_ready());
+    let lacks_snapshot =
+        racks.course.upgrade().is_some_and(|upgrade| upgrade.state == UpgradeState::RolloutRun);
+    for member in outdated(racks).filter(|member| !member.is_ready() && !member.is_in_maintenance()) {
+        let Some(pod) = member.current_pod() else { continue };
+        // It is coming back with what has worked for it, which the new template may not.
+        let may_recover = pod.was_ready && !pod.is_crash_looping && (is_unproven || lacks_snapshot);
+        if !may_recover && is_broken(pass, racks, member) {
+            let why = "which serves nobody, so that it gets the new spec";
+            pass.delete(Kind::Pod.named(&member.name), pod.object, "PodRenewed", why);
+        }
+    }
+}
+
+fn is_broken<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, member: &Member<'w>) -> bool {
+    let Some(pod) = member.current_pod() else { return false };
+    match member.order().map(|order| order.task) {
+        None if !pod.has_run => return true,
+        None => {}
+        // A founder keeps its order through any number of failures.
+        Some(Task::Found) => return pod.last_failure.is_some() || (pod.has_run && !pod.running),
+        Some(_) => return false,
+    }
+    let is_down = match pass.view(member) {
+        Ok(view) if view.phase == Phase::Booting => view.disk == Disk::Data,
+        Ok(view) => matches!(view.phase, Phase::Preparing | Phase::AwaitingOrder | Phase::Drained),
+        // On a dead Node it would never finish terminating.
+        Err(_) if pod.node.as_ref().is_some_and(|node| pass.is_node_dead(node)) => false,
+        Err(_) if !pod.running => return true,
+        Err(_) => member.is_joined() && Census::take(pass, racks).without(member).check_quiet().is_ok(),
+    };
+    is_down
+        && member.record().is_none_or(|record| {
+            !member.is_joined() || !Census::take(pass, racks).without(member).anyone_sees_up(&record.host_id)
+        })
+}
+
+pub(super) fn restart_next<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
+    // New settings may be meant for the new version, so they come with it.
+    let awaits_upgrade = match racks.course.stage {
+        Stage::Pending => true,
+        Stage::UnderWay(upgrade) => upgrade.state == UpgradeState::PreHooks,
+        Stage::Direct | Stage::Refused(_) => false,
+    };
+    let Some(member) = next(racks).filter(|_| !awaits_upgrade && !racks.is_stopping) else { return };
+    // `explain` has better words for a member that is down.
+    if racks.started().any(|other| !other.is_retiring() && !racks.is_available(other) && !awaits_fix(other)) {
+        return;
+    }
+    if let Err(why) = check_may_restart(pass, racks, member) {
+        pass.plan.wait("WaitingForRing", format!("Member {} is not restarted yet: {why}.", member.name));
+    } else if upgrade::prepare_restart(pass, racks, member) {
+        take_down(pass, racks, member, "so that it gets the new spec");
+    }
+}
+
+/// Pods may be unready for the very setting that has changed, with ScyllaDB up in each.
+fn awaits_fix(member: &Member) -> bool {
+    member.is_updated() == Some(false) && !member.is_ready()
+}
+
+fn check_may_restart<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, member: &Member<'w>) -> Result<(), String> {
+    check_settled_but(racks, awaits_fix)?;
+    let census = Census::take(pass, racks);
+    let is_serving = pass.view(member).is_ok_and(|view| view.phase == Phase::Normal)
+        || member.record().is_some_and(|record| census.anyone_sees_up(&record.host_id));
+    if !is_serving {
+        return Err("it is down, and may yet come back as it is".to_owned());
+    }
+    let census = if member.is_ready() { census } else { census.without(member) };
+    census.check_may_lose_one().inspect_err(|_| pass.poll_closely())
+}
+
+/// Every member is in the ring and available, and none has anything to do.
+pub(super) fn check_settled(racks: &Racks) -> Result<(), String> {
+    check_settled_but(racks, |_| false)
+}
+
+fn check_settled_but(racks: &Racks, may_be_unready: impl Fn(&Member) -> bool) -> Result<(), String> {
+    for member in racks.started().filter(|member| !member.is_retiring()) {
+        let state = if member.is_in_maintenance() {
+            "is in maintenance"
+        } else if !racks.is_available(member) && !may_be_unready(member) {
+            "is not available"
+        } else if !member.is_joined() || member.order().is_some() || member.is_doomed() {
+            "has work to finish first"
+        } else if member.set.is_some_and(|set| set.object.deleting || set.revision.is_none()) {
+            "has a StatefulSet that Kubernetes is still working on"
+        } else {
+            continue;
+        };
+        return Err(format!("member {} {state}", member.name));
+    }
+    Ok(())
+}
+
+/// Stops a member that its peers can spare. `why` completes "Evicted Pod x, ...".
+pub(super) fn take_down(pass: &mut Pass, racks: &Racks, member: &Member, why: &str) {
+    let (name, Some(pod)) = (&member.name, member.pod) else { return };
+    // The budget counts a retired Pod as a member that is down, and that Pod may be waiting for this one.
+    if !member.is_ready() || racks.started().any(Member::is_retiring) {
+        return pass.delete(Kind::Pod.named(name), pod.object, "PodDeleted", why);
+    }
+    let budget = Kind::PodDisruptionBudget.named(&pass.world.cluster.name);
+    if pass.world.objects.get(&budget).is_some_and(|budget| budget.is_spent_budget()) {
+        let message = format!(
+            "Pod {name} is not evicted yet: {budget} allows no disruption. If this lasts, raise \
+             spec.podDisruptionBudget.maxUnavailable."
+        );
+        return pass.plan.wait("WaitingForDisruptionBudget", message);
+    }
+    let action = Action::Evict { pod: name.clone(), uid: pod.object.uid.clone() };
+    pass.plan.act(action, "PodEvicted", format!("Evicted Pod {name}, {why}."));
+}
+
+pub(super) fn explain(pass: &mut Pass, racks: &Racks) {
+    let left = outdated(racks).count();
+    if left > 0 {
+        pass.plan.wait("RollingOut", format!("Members still to be restarted for the latest spec: {left}."));
+    }
+    if left == 0 && racks.course.upgrade().is_none() {
+        return;
+    }
+    for member in racks.started().filter(|member| member.is_updated() == Some(true) && !member.is_ready()) {
+        let Some(pod) = member.current_pod().filter(|_| member.is_joined()) else { continue };
+        let Some(words) = pod.trouble.as_ref().or(pod.last_failure.as_ref()) else { continue };
+        let message = format!(
+            "The rollout has stopped at Pod {}, which has the latest spec and does not come up. Correct the spec, or \
+             revert it. {words}",
+            member.name
+        );
+        pass.plan.problem("RolloutBlocked", message);
+    }
+}

@@ -1,0 +1,27 @@
+//! `spec.stopped`: no member has a Pod, and all keep their claims, Services and records.
+
+use super::members::Racks;
+use super::pass::Pass;
+use crate::scylla::protocol::Task;
+
+/// Whether the Pods are to go now. A change to the ring that was cut short would be rolled back.
+pub(super) fn is_due(pass: &mut Pass, racks: &Racks, is_asked_for: bool) -> bool {
+    if !is_asked_for || racks.started().next().is_none() {
+        return is_asked_for;
+    }
+    let is_at_work = |task| !matches!(task, Task::Found | Task::Retire);
+    let busy = racks.started().find(|member| member.order().is_some_and(|order| is_at_work(order.task)));
+    let why = match busy {
+        _ if racks.course.upgrade().is_some() => "the upgrade has ended, or is backed out".to_owned(),
+        Some(member) => format!("member {} has carried out its order", member.name),
+        None => return true,
+    };
+    pass.plan.wait("Stopping", format!("The members are stopped once {why}."));
+    false
+}
+
+pub(super) fn explain(pass: &mut Pass, racks: &Racks) {
+    for member in racks.members().filter(|member| member.pod.is_some()) {
+        pass.plan.wait("Stopping", format!("Member {} is draining and shutting down.", member.name));
+    }
+}

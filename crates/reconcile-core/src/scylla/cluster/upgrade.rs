@@ -1,0 +1,245 @@
+//! A change of ScyllaDB's major or minor version: what comes before, between and after the restarts.
+//!
+//! Its ConfigMap says where it is going, and each member's Service which snapshots that one has.
+//! `rollout` restarts the members.
+
+use scylla_api::{labels, names};
+
+use super::census::Census;
+use super::course::Stage;
+use super::members::{Member, Racks};
+use super::pass::Pass;
+use super::{Action, orders, rollout};
+use crate::scylla::build::Blueprint;
+use crate::scylla::protocol::{Order, SNAPSHOT_PREFIX, Task, Upgrade, UpgradeState};
+use crate::scylla::{Image, Kind};
+
+pub(super) fn advance<'w>(pass: &mut Pass<'w>, blueprint: Blueprint, racks: &Racks<'w>) {
+    let wanted = Image::of(blueprint.spec);
+    let Some(upgrade) = racks.course.upgrade() else {
+        forget_snapshots(pass, racks);
+        return match racks.course.stage {
+            Stage::Pending if pass.plan.steps.is_empty() => begin(pass, blueprint, racks, wanted),
+            _ => {}
+        };
+    };
+    if let Some((turned, message)) = follow_spec(racks, upgrade, wanted) {
+        return record(pass, blueprint, &turned, message);
+    }
+    let next = |state| Upgrade { state, ..upgrade.clone() };
+    let version = upgrade.image().version();
+    match upgrade.state {
+        UpgradeState::PreHooks if prepare(pass, racks, upgrade) => {
+            let message = "The schema agrees, and every member has a snapshot of it.".to_owned();
+            record(pass, blueprint, &next(UpgradeState::RolloutRun), message);
+        }
+        UpgradeState::RolloutRun | UpgradeState::RollingBack
+            if members(racks).all(|member| has_arrived(racks, member)) =>
+        {
+            record(pass, blueprint, &next(UpgradeState::PostHooks), format!("Every member runs {version}."));
+        }
+        // A data snapshot pins every file that its member had, so it goes as soon as it may.
+        UpgradeState::RolloutRun => {
+            let tag = &upgrade.data_snapshot_tag;
+            for member in
+                members(racks).filter(|m| has_arrived(racks, m) && m.keeps_snapshot(tag) == Some(true))
+            {
+                order(pass, member, Task::DropSnapshot, tag);
+            }
+        }
+        UpgradeState::PostHooks => clean_up(pass, racks, upgrade),
+        UpgradeState::PreHooks | UpgradeState::RollingBack => {}
+    }
+}
+
+fn members<'r, 'w>(racks: &'r Racks<'w>) -> impl Iterator<Item = &'r Member<'w>> {
+    racks.started().filter(|member| !member.is_retiring())
+}
+
+fn runs(member: &Member, image: &Image) -> bool {
+    member.current_pod().is_some_and(|pod| pod.image.series() == image.series())
+}
+
+fn has_arrived(racks: &Racks, member: &Member) -> bool {
+    member.is_joined() && racks.is_available(member) && runs(member, &racks.course.image)
+}
+
+/// The member that the upgrade is working on, or waiting for.
+pub(super) fn current_member<'r, 'w>(racks: &'r Racks<'w>) -> Option<&'r Member<'w>> {
+    let busy = members(racks).find(|member| !racks.is_available(member));
+    busy.or_else(|| members(racks).find(|member| member.order().is_some())).or_else(|| rollout::next(racks))
+}
+
+fn begin<'w>(pass: &mut Pass<'w>, blueprint: Blueprint, racks: &Racks<'w>, wanted: Image) {
+    let check = match racks.hold.filter(|_| racks.has_go_pods || racks.is_stopping) {
+        Some(why) => Err(why.to_owned()),
+        None => rollout::check_settled(racks).and_then(|()| Census::take(pass, racks).check_all_up()),
+    };
+    if let Err(why) = check {
+        pass.poll_closely();
+        let message = format!("The upgrade to {} does not begin yet: {why}.", wanted.version());
+        return pass.plan.wait("WaitingToUpgrade", message);
+    }
+    let tag = |part| format!("{SNAPSHOT_PREFIX}{part}_{:.0}UTC", pass.world.now);
+    let message = format!("Began the upgrade from {} to {}.", racks.course.image.version(), wanted.version());
+    let upgrade = Upgrade {
+        state: UpgradeState::PreHooks,
+        from_image: racks.course.image.clone(),
+        to_image: wanted,
+        is_backed_out: false,
+        system_snapshot_tag: tag("system"),
+        data_snapshot_tag: tag("data"),
+    };
+    record(pass, blueprint, &upgrade, message);
+}
+
+/// Where an edit to the version turns the upgrade. One that has taken hold ends before another begins.
+fn follow_spec(racks: &Racks, upgrade: &Upgrade, wanted: Image) -> Option<(Upgrade, String)> {
+    let (from, to) = (&upgrade.from_image, &upgrade.to_image);
+    let is_on_target = |member: &Member| member.is_ready() && runs(member, to);
+    if upgrade.state == UpgradeState::PostHooks {
+        return None;
+    }
+    if wanted.series() == to.series() {
+        let is_prepared = members(racks).any(|member| runs(member, to))
+            || members(racks).all(|member| member.keeps_snapshot(&upgrade.system_snapshot_tag) == Some(true));
+        let state = match upgrade.state {
+            UpgradeState::RollingBack if is_prepared => UpgradeState::RolloutRun,
+            UpgradeState::RollingBack => UpgradeState::PreHooks,
+            state => state,
+        };
+        let message = format!("The upgrade now leads to {wanted}.");
+        let turned = Upgrade { state, to_image: wanted, is_backed_out: false, ..upgrade.clone() };
+        return (turned != *upgrade).then_some((turned, message));
+    }
+    // Once every member has the new version, ScyllaDB turns on features that the old one lacks.
+    let may_turn_back = !members(racks).all(is_on_target)
+        && (wanted.series() == from.series() || !members(racks).any(is_on_target));
+    (may_turn_back && !upgrade.is_backed_out).then(|| {
+        let message = format!(
+            "The spec no longer asks for {}, so members go back to {}.",
+            to.version(),
+            from.version()
+        );
+        (Upgrade { state: UpgradeState::RollingBack, is_backed_out: true, ..upgrade.clone() }, message)
+    })
+}
+
+fn record(pass: &mut Pass, blueprint: Blueprint, upgrade: &Upgrade, message: String) {
+    let manifest = blueprint.upgrade_context(upgrade);
+    let action = match pass.look_up(&manifest.key) {
+        Some(context) => Action::Update { manifest, version: context.version.clone() },
+        None => Action::Create(manifest),
+    };
+    pass.plan.act(action, "Upgrading", message);
+}
+
+/// Says whether all is ready for the first restart.
+fn prepare<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, upgrade: &Upgrade) -> bool {
+    if let Err(why) = check_schema(pass, racks) {
+        pass.poll_closely();
+        pass.plan.wait("WaitingForSchema", format!("The upgrade waits for the schema to agree: {why}."));
+        return false;
+    }
+    let tag = &upgrade.system_snapshot_tag;
+    let lacking: Vec<_> = members(racks).filter(|member| member.keeps_snapshot(tag) != Some(true)).collect();
+    lacking.iter().for_each(|member| order(pass, member, Task::SnapshotSystem, tag));
+    lacking.is_empty()
+}
+
+/// ScyllaDB asks only the nodes that are up, so all must be.
+fn check_schema<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) -> Result<(), String> {
+    let census = Census::take(pass, racks);
+    census.check_all_up()?;
+    let witness = census.witnesses().next().ok_or("no member is up")?;
+    match pass.schema_versions(witness) {
+        Ok([version]) if version != "UNREACHABLE" => Ok(()),
+        Ok(versions) => Err(format!("member {} finds the versions [{}]", witness.name, versions.join(", "))),
+        Err(why) => Err(format!("member {} can't tell: {why}", witness.name)),
+    }
+}
+
+/// Whether the member may be restarted. If it first needs a snapshot, that is ordered.
+pub(super) fn prepare_restart(pass: &mut Pass, racks: &Racks, member: &Member) -> bool {
+    let Some(upgrade) = racks.course.upgrade().filter(|upgrade| upgrade.state == UpgradeState::RolloutRun)
+    else {
+        return true;
+    };
+    let tag = &upgrade.data_snapshot_tag;
+    // An unready member takes no order, and the restart may be what mends it.
+    let is_prepared =
+        runs(member, &upgrade.to_image) || member.keeps_snapshot(tag) == Some(true) || !member.is_ready();
+    if !is_prepared {
+        order(pass, member, Task::SnapshotData, tag);
+    }
+    is_prepared
+}
+
+/// Every member is asked, since a snapshot may have been cut short before it was recorded.
+fn clean_up(pass: &mut Pass, racks: &Racks, upgrade: &Upgrade) {
+    let mut is_clean = true;
+    for member in members(racks).filter(|member| member.is_joined()) {
+        let left = upgrade.tags().into_iter().find(|tag| member.keeps_snapshot(tag) != Some(false));
+        left.inspect(|tag| order(pass, member, Task::DropSnapshot, tag));
+        is_clean &= left.is_none();
+    }
+    let key = Kind::ConfigMap.named(names::upgrade_context(&pass.world.cluster.name));
+    if let Some(context) = pass.look_up(&key).filter(|_| is_clean) {
+        let (reason, end) =
+            if upgrade.is_backed_out { ("UpgradeBackedOut", "backed out") } else { ("Upgraded", "done") };
+        pass.delete(
+            key,
+            context,
+            reason,
+            &format!("since the upgrade to {} is {end}", upgrade.to_image.version()),
+        );
+    }
+}
+
+fn forget_snapshots(pass: &mut Pass, racks: &Racks) {
+    for member in racks.members().filter(|member| member.service.is_some_and(|own| own.snapshots.is_some())) {
+        let message = format!("Member {} has no more to do for the upgrade.", member.name);
+        pass.annotate_service(member, [(labels::SNAPSHOTS, None)].into(), "Upgraded", message);
+    }
+}
+
+fn order(pass: &mut Pass, member: &Member, task: Task, tag: &str) {
+    let Some(claim) = member.claim.filter(|_| member.is_ready() && member.order().is_none()) else { return };
+    let (reason, verb) =
+        if task == Task::DropSnapshot { ("DroppingSnapshot", "drop") } else { ("TakingSnapshot", "take") };
+    let order = Order { tag: Some(tag.to_owned()), ..Order::new(task, &claim.object.uid) };
+    orders::give(
+        pass,
+        member,
+        order,
+        reason,
+        format!("Told member {} to {verb} the snapshot {tag}.", member.name),
+    );
+}
+
+/// Whether an order about a snapshot is one that the upgrade still needs.
+pub(super) fn needs(racks: &Racks, order: &Order) -> bool {
+    racks.course.upgrade().is_some_and(|upgrade| {
+        let is_taking = matches!(upgrade.state, UpgradeState::PreHooks | UpgradeState::RolloutRun);
+        upgrade.tags().contains(&order.tag.as_deref().unwrap_or_default())
+            && (is_taking || order.task == Task::DropSnapshot)
+    })
+}
+
+pub(super) fn explain(pass: &mut Pass, racks: &Racks) {
+    let upgrade = match &racks.course.stage {
+        Stage::Refused(why) => return pass.plan.problem("UnsupportedUpgrade", why),
+        Stage::UnderWay(upgrade) => upgrade,
+        Stage::Direct | Stage::Pending => return,
+    };
+    let (from, to) = (upgrade.from_image.version(), upgrade.to_image.version());
+    let doing = match upgrade.state {
+        UpgradeState::PreHooks => "is taking snapshots of the schema",
+        UpgradeState::RolloutRun => "is restarting the members",
+        UpgradeState::RollingBack => "is being backed out",
+        UpgradeState::PostHooks => "is dropping its snapshots",
+    };
+    let message =
+        format!("The upgrade from {from} to {to} {doing}. Other versions, and scaling, wait for its end.");
+    pass.plan.wait("Upgrading", message);
+}
