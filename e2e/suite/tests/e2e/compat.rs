@@ -1,1 +1,8 @@
 //! Manifests and clusters of the Go operator work here.
+
+mod alternator;
+mod exposure;
+mod handshake;
+mod network;
+mod starting;
+mod tls;

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, ensure};
 
-use crate::harness::{self, Controller, Writer, cluster_manifest, eventually};
+use crate::harness::{self, Controller, Writer, cluster_manifest, eventually, settings};
 
 #[tokio::test]
 async fn the_operators_writes_are_counted_and_the_tests_are_not() {
@@ -71,6 +71,37 @@ async fn a_node_can_be_stopped_and_started() {
             Ok(())
         })
         .await
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn the_client_notices_two_members_down_and_a_lost_quorum() {
+    harness::shared(async |test| {
+        let members = ["db-dc-a-0", "db-dc-a-1"];
+        let complaint_about = async |command: &[&str]| {
+            test.rolled_out("db").await?;
+            let outcome = test.while_serving(&members, async || {
+                test.kubectl(command).await?;
+                tokio::time::sleep(settings().patience).await;
+                Ok(())
+            });
+            anyhow::Ok(format!("{:#}", outcome.await.err().context("nothing was noticed")?))
+        };
+        test.apply(&cluster_manifest("db", &[("a", 2)])).await?;
+
+        let said =
+            complaint_about(&["label", "services", "--selector=scylla/rack", "scylla/node-maintenance="])
+                .await?;
+        assert!(said.contains("more than one member is down"), "{said}");
+        test.kubectl(&["label", "services", "--selector=scylla/rack", "scylla/node-maintenance-"]).await?;
+        test.kubectl(&["wait", "--for=condition=Ready", "pods", "--all", "--timeout=180s"]).await?;
+
+        // Both replicas make the quorum of two.
+        let said =
+            complaint_about(&["exec", members[1], "--container=scylla", "--", "nodetool", "drain"]).await?;
+        assert!(said.contains("Cannot achieve consistency level"), "{said}");
+        Ok(())
     })
     .await;
 }

@@ -1,9 +1,11 @@
 //! The end-to-end suite. `make e2e` starts a cluster, installs the operator and runs it.
 
+mod client;
 mod harness;
 mod ring;
 
 mod admission;
+mod change;
 mod charts;
 mod compat;
 mod create;

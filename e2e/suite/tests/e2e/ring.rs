@@ -13,6 +13,10 @@ pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+pub fn is_up(pod: &Value) -> bool {
+    condition(pod, "Ready")["status"] == "True" && pod["metadata"]["deletionTimestamp"].is_null()
+}
+
 pub fn some_rows() -> Rows {
     (0..60).map(|n| (format!("key-{n}"), format!("value-{n}"))).collect()
 }
@@ -88,6 +92,23 @@ impl Api {
     pub async fn set_scylla_config(&self, file: &str) -> Result<()> {
         let config = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "scylla-config"}, "data": {"scylla.yaml": file}});
         self.apply(&config).await.map(drop)
+    }
+
+    /// Runs `change`, and waits until `pod` is up again as a new Pod.
+    pub async fn renews(&self, pod: &str, change: impl Future<Output = Result<impl Sized>>) -> Result<()> {
+        let old = self.get("Pod", pod).await?["metadata"]["uid"].take();
+        change.await?;
+        eventually(&format!("{pod} has a new Pod"), async || {
+            let now = self.get("Pod", pod).await?;
+            let is_back = now["metadata"]["uid"] != old && is_up(&now);
+            ensure!(is_back, "{:#}", self.get("ScyllaCluster", "db").await?["status"]);
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn restart_pod(&self, pod: &str) -> Result<()> {
+        self.renews(pod, self.delete("Pod", pod)).await
     }
 
     /// The UID and container restarts of each Pod: equal if nothing has restarted.

@@ -16,7 +16,7 @@ pub(super) const JSON: &str = "application/json";
 /// The API server, seen from one namespace. Cluster-wide kinds work too.
 #[derive(Clone)]
 pub struct Api {
-    client: Client,
+    pub(super) client: Client,
     pub namespace: String,
 }
 

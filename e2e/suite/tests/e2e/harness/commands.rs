@@ -9,7 +9,7 @@ use tokio::process::Command;
 use super::{Api, settings};
 
 /// Runs a program in the repository's root and returns its output. An error holds its complaint.
-pub(super) async fn run(program: &str, args: &[&str], input: &str) -> Result<String> {
+pub async fn run(program: &str, args: &[&str], input: &str) -> Result<String> {
     let shown = format!("`{program} {}`", args.join(" "));
     let mut child = Command::new(program)
         .args(args)
@@ -43,6 +43,11 @@ impl Api {
     /// For `-f -`.
     pub async fn kubectl_with_input(&self, args: &[&str], input: &str) -> Result<String> {
         run("kubectl", &[&["--namespace", &self.namespace], args].concat(), input).await
+    }
+
+    /// Runs a command in a member's `scylla` container.
+    pub async fn exec(&self, pod: &str, command: &[&str]) -> Result<String> {
+        self.kubectl(&[&["exec", pod, "--container", "scylla", "--"], command].concat()).await
     }
 
     /// Paths are relative to the repository's root.

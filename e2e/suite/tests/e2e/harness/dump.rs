@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::api::{Api, elements, name_of};
 
-const KINDS: [&str; 13] = [
+const KINDS: [&str; 14] = [
     "ScyllaCluster",
     "StatefulSet",
     "Deployment",
@@ -21,6 +21,7 @@ const KINDS: [&str; 13] = [
     "Role",
     "RoleBinding",
     "PodDisruptionBudget",
+    "Ingress",
     "Node",
 ];
 

@@ -39,3 +39,8 @@ pub fn cluster_manifest(name: &str, racks: &[(&str, i32)]) -> Value {
         },
     })
 }
+
+/// A rack of a manifest, to edit.
+pub fn rack(manifest: &mut Value, index: usize) -> &mut Value {
+    &mut manifest["spec"]["datacenter"]["racks"][index]
+}

@@ -14,11 +14,14 @@ pub struct Settings {
     pub controller_binary: PathBuf,
     pub operator_namespace: String,
     pub operator_release: String,
+    /// A second tag of the operator's images.
+    pub next_operator_tag: String,
     pub manager_namespace: String,
     /// How often manager-controller reads Manager.
     pub resync: Duration,
     pub scylla_repository: String,
     pub scylla_version: String,
+    pub releases: Releases,
     pub agent_repository: String,
     pub agent_version: String,
     /// The CPU and memory limits of a member, which the real ScyllaDB needs higher.
@@ -30,6 +33,14 @@ pub struct Settings {
     pub patience: Duration,
 }
 
+/// The other tags of the ScyllaDB stand-in.
+pub struct Releases {
+    pub next_patch: String,
+    pub next_minor: String,
+    /// Too old to go straight to `next_minor`.
+    pub old: String,
+}
+
 /// Nothing has a default: outside `make e2e`, the suite fails before it can find anyone's cluster.
 pub fn settings() -> &'static Settings {
     static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
@@ -39,12 +50,18 @@ pub fn settings() -> &'static Settings {
         controller_binary: required("CONTROLLER_BINARY").into(),
         operator_namespace: required("OPERATOR_NAMESPACE"),
         operator_release: required("OPERATOR_RELEASE"),
+        next_operator_tag: required("NEXT_TEST_TAG"),
         manager_namespace: required("MANAGER_NAMESPACE"),
         resync: Duration::from_secs(
             required("RESYNC_SECONDS").parse().expect("RESYNC_SECONDS counts seconds"),
         ),
         scylla_repository: required("SCYLLA_REPOSITORY"),
         scylla_version: required("SCYLLA_VERSION"),
+        releases: Releases {
+            next_patch: required("STAND_IN_NEXT_PATCH"),
+            next_minor: required("STAND_IN_NEXT_MINOR"),
+            old: required("STAND_IN_OLD_VERSION"),
+        },
         agent_repository: required("AGENT_REPOSITORY"),
         agent_version: required("AGENT_VERSION"),
         member_cpu: required("MEMBER_CPU"),

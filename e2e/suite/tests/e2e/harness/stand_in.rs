@@ -30,12 +30,27 @@ pub struct NodeState {
     pub members: Vec<RingMember>,
     /// Starts of the database on this volume.
     pub starts: u32,
+    /// The release of each of those.
+    pub versions: Vec<String>,
     pub previous_stop_drained: bool,
+    pub flags: Value,
+    pub config: Value,
+    /// The keyspaces in each snapshot on this volume, by tag.
+    pub snapshots: BTreeMap<String, Vec<String>>,
+    pub snapshots_taken: Vec<SnapshotTaken>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct SnapshotTaken {
+    pub tag: String,
+    pub keyspaces: Vec<String>,
+    pub version: String,
 }
 
 #[derive(Debug, Deserialize)]
 pub struct RingMember {
     pub host_id: String,
+    pub dc: String,
     pub rack: String,
     pub status: String,
     pub live: bool,

@@ -22,7 +22,8 @@ async fn a_live_member_and_a_wiped_one_are_replaced_by_host_id_when_asked() {
         assert!(test.cluster_events().await?.contains("Evicted Pod db-dc-a-0"));
 
         // The first replacement fails half way, and the second starts on a clean disk.
-        test.set_scylla_config("stand_in_fail_first_join: true\n").await?;
+        test.renews(wiped, test.set_scylla_config("stand_in_fail_first_join: true\n")).await?;
+        test.rolled_out("db").await?;
         let wipe = "supervisorctl stop scylla && rm -r /var/lib/scylla/*";
         test.kubectl(&["exec", wiped, "-c", "scylla", "--", "sh", "-c", wipe]).await?;
         test.delete("Pod", wiped).await?;

@@ -1,0 +1,63 @@
+//! Edits to the user's config files.
+
+use http::Method;
+use serde_json::json;
+
+use super::{THREE, TWO_RACKS};
+use crate::harness::{self, cluster_manifest, rack};
+
+const CLEAN: &str = "read_request_timeout_in_ms: 7\nwrite_request_timeout_in_ms: 7\n";
+const AS_SAVED: &str = "\u{feff}---\r\n# Tuned.\r\nwrite_request_timeout_in_ms: &short 7\r\nread_request_timeout_in_ms: *short\r\n";
+
+#[tokio::test]
+async fn an_edit_rolls_the_racks_that_use_the_file_and_only_if_it_means_something_else() {
+    harness::shared(async |test| {
+        let [a_1, a_0, b_0] = THREE;
+        let mut manifest = cluster_manifest("db", &TWO_RACKS);
+        rack(&mut manifest, 1)["scyllaConfig"] = "other-config".into();
+        rack(&mut manifest, 1)["scyllaAgentConfig"] = "agent-of-b".into();
+        let set_file = async |kind: &str, name: &str, key: &str, file: &str| {
+            let mut object = json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}});
+            object[if kind == "Secret" { "stringData" } else { "data" }] = json!({key: file});
+            test.apply(&object).await
+        };
+        let timeout_of = async |member| {
+            anyhow::Ok(test.stand_in(member).state().await?.config["read_request_timeout_in_ms"].take())
+        };
+        test.set_scylla_config(CLEAN).await?;
+        set_file("ConfigMap", "other-config", "scylla.yaml", "").await?;
+        set_file("Secret", "agent-of-b", "scylla-manager-agent.yaml", "").await?;
+        test.roll_out(&manifest).await?;
+
+        // The complaint comes and goes, which shows that the controller has read each file.
+        let restarted = test.while_serving(&THREE, async || {
+            set_file("ConfigMap", "other-config", "scylla.yaml", "# Nothing yet.\n").await?;
+            test.set_scylla_config("a: 1\n\nb: c: d\n").await?;
+            test.says("db", "Degraded", &["InvalidConfig", "ConfigMap scylla-config", "line 3"]).await?;
+            test.set_scylla_config(AS_SAVED).await?;
+            test.rolled_out("db").await.map(drop)
+        });
+        assert_eq!(restarted.await?, [""; 0]);
+
+        let edit = test.set_scylla_config("read_request_timeout_in_ms: 8\n");
+        let restarted = test.while_serving(&THREE, async || test.rolls_through(a_0, edit).await);
+        assert_eq!(restarted.await?, [a_1, a_0]);
+        assert_eq!([timeout_of(a_1).await?, timeout_of(a_0).await?, timeout_of(b_0).await?], [8, 8, 5000]);
+
+        let edit = set_file("Secret", "agent-of-b", "scylla-manager-agent.yaml", "prometheus: ':5091'\n");
+        let restarted = test.while_serving(&THREE, async || test.rolls_through(b_0, edit).await);
+        assert_eq!(restarted.await?, [b_0]);
+        let agent = test.pod_http(Method::GET, b_0, 7778, "/state", None).await?.json()?;
+        assert_eq!(agent["config"]["prometheus"], ":5091");
+
+        let restarted = test.while_serving(&THREE, async || {
+            test.delete("ConfigMap", "scylla-config").await?;
+            test.says("db", "Degraded", &["ConfigMap scylla-config"]).await?;
+            test.restart_pod(a_0).await
+        });
+        assert_eq!(restarted.await?, [a_0]);
+        assert_eq!(timeout_of(a_0).await?, 8);
+        Ok(())
+    })
+    .await;
+}

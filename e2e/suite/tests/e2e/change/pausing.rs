@@ -1,0 +1,74 @@
+//! `spec.paused` and `spec.stopped`.
+
+use anyhow::ensure;
+use serde_json::json;
+
+use super::{THREE, TWO_RACKS};
+use crate::harness::{self, Writer, cluster_manifest, condition, eventually, rack};
+use crate::ring::some_rows;
+
+#[tokio::test]
+async fn a_paused_cluster_is_only_watched_and_a_stopped_one_returns_as_the_same_ring() {
+    harness::shared(async |test| {
+        let ([a_1, _, b_0], manager) = (THREE, test.manager("db"));
+        let mut manifest = cluster_manifest("db", &TWO_RACKS);
+        manifest["metadata"] = json!({"name": "db"});
+        let backup = |name| json!({"name": name, "cron": "@daily", "startDate": "2099-01-01T00:00:00Z", "location": ["s3:backups"]});
+        manifest["spec"]["backups"] = json!([backup("old")]);
+        test.roll_out(&manifest).await?;
+        eventually("the backup is scheduled", async || manager.task("old").await).await?;
+        let hosts = test.one_ring(&THREE).await?;
+        let changes = async || {
+            let mut writes = test.writes().await?;
+            writes.retain(|write| {
+                write.by == Writer::Operator && !matches!(&*write.resource, "scyllaclusters/status" | "events")
+            });
+            anyhow::Ok((writes, manager.writes().await?))
+        };
+
+        let restarted = test.while_serving(&THREE, async || {
+            manifest["spec"]["paused"] = true.into();
+            test.apply(&manifest).await?;
+            test.wait_for_condition("db", "Paused", "True").await?;
+            manager.resyncs(2).await?;
+            let before = changes().await?;
+
+            manifest["spec"]["backups"] = json!([backup("new")]);
+            rack(&mut manifest, 1)["resources"]["requests"]["memory"] = "9Mi".into();
+            test.apply(&manifest).await?;
+            test.delete("PodDisruptionBudget", "db").await?;
+            test.hold_pod(a_1).await?;
+            test.delete("Pod", a_1).await?;
+            test.status_where("a member shows as down", |cluster| cluster["status"]["readyMembers"] == 2).await?;
+            test.release_pod(a_1).await?;
+            test.status_where("it shows as back", |cluster| cluster["status"]["readyMembers"] == 3).await?;
+            manager.resyncs(2).await?;
+            assert_eq!(changes().await?, before);
+
+            manifest["spec"]["paused"] = false.into();
+            ensure!(condition(&test.roll_out(&manifest).await?, "Paused").is_null());
+            test.get("PodDisruptionBudget", "db").await?;
+            eventually("the new backup is scheduled", async || manager.task("new").await.map(drop)).await
+        });
+        assert_eq!(restarted.await?, [a_1, b_0]);
+
+        let ring = test.stand_in(b_0).state().await?.ring_id;
+        manifest["spec"]["stopped"] = true.into();
+        test.apply(&manifest).await?;
+        let stopped = test.wait_for_condition("db", "Stopped", "True").await?;
+        assert_eq!([&condition(&stopped, "Available")["status"], &condition(&stopped, "Available")["reason"]], ["False", "Stopped"]);
+        assert_eq!(test.list("Pod", "").await?.len(), 0);
+
+        manifest["spec"]["stopped"] = false.into();
+        test.roll_out(&manifest).await?;
+        assert_eq!(test.one_ring(&THREE).await?, hosts);
+        for member in THREE {
+            let state = test.stand_in(member).state().await?;
+            assert!(state.previous_stop_drained && state.ring_id == ring, "{state:?}");
+        }
+        let read = test.stand_in(b_0).read_rows().await?;
+        assert!(some_rows().iter().all(|(key, value)| read.get(key) == Some(value)), "{read:?}");
+        Ok(())
+    })
+    .await;
+}

@@ -1,0 +1,118 @@
+//! Changes to the Pod template go through one member at a time, and a bad one stops at the first.
+
+use anyhow::ensure;
+use serde_json::{Value, json};
+
+use super::{THREE, TWO_RACKS};
+use crate::harness::{self, Writer, cluster_manifest, condition, rack, settings};
+use crate::ring::text;
+
+#[tokio::test]
+async fn three_racks_roll_in_turn_each_once_its_peers_see_the_last_one_up() {
+    harness::shared(async |test| {
+        let members @ [a, b, c] = ["db-dc-a-0", "db-dc-b-0", "db-dc-c-0"];
+        let mut manifest = cluster_manifest("db", &[("a", 1), ("b", 1), ("c", 1)]);
+        test.roll_out(&manifest).await?;
+        let hosts = test.one_ring(&members).await?;
+
+        let patch = &settings().releases.next_patch;
+        manifest["spec"]["version"] = json!(patch);
+        manifest["spec"]["scyllaArgs"] = "--idle-poll-time-us 50".into();
+        rack(&mut manifest, 1)["resources"]["requests"]["memory"] = "9Mi".into();
+        rack(&mut manifest, 2)["placement"] =
+            json!({"tolerations": [{"key": "dedicated", "operator": "Exists"}]});
+        let restarted = test.while_serving(&members, async || {
+            test.hold_pod(a).await?;
+            test.apply(&manifest).await?;
+            test.is_evicted(a).await?;
+            test.stand_in(c).post("/faults", &json!({"see_down": [hosts[0]]})).await?;
+            test.release_pod(a).await?;
+            test.status_where("the next member waits for the ring alone", |cluster| {
+                cluster["status"]["racks"]["a"]["updatedMembers"] == 1
+                    && cluster["status"]["availableMembers"] == 3
+                    && text(&condition(cluster, "Progressing")["reason"]).contains("WaitingForRing")
+            })
+            .await?;
+            ensure!(test.stand_in(b).state().await?.starts == 1, "{b} did not wait");
+
+            // Nothing in Kubernetes changes with this, so the controller has to be watching the ring.
+            test.stand_in(c).post("/faults", &json!({"see_down": []})).await?;
+            test.rolled_out("db").await.map(drop)
+        });
+        assert_eq!(restarted.await?, members);
+
+        for member in members {
+            let state = test.stand_in(member).state().await?;
+            assert_eq!(state.versions, [settings().scylla_version.as_str(), patch]);
+            assert_eq!(state.flags["idle-poll-time-us"], "50");
+            assert!(state.previous_stop_drained && state.snapshots_taken.is_empty(), "{state:?}");
+        }
+        let (second, third) = (test.get("Pod", b).await?, test.get("Pod", c).await?);
+        assert_eq!(second["spec"]["containers"][0]["resources"]["requests"]["memory"], "9Mi");
+        assert_eq!(third["spec"]["tolerations"][0]["key"], "dedicated");
+        let writes = test.writes().await?;
+        let to_pods =
+            writes.iter().filter(|write| write.by == Writer::Operator && write.resource.starts_with("pods"));
+        let taken_down = to_pods.filter(|write| write.code < 300 && write.verb != "patch");
+        assert_eq!(
+            taken_down.map(|write| (&*write.resource, &*write.name)).collect::<Vec<_>>(),
+            members.map(|member| ("pods/eviction", member))
+        );
+
+        let restart = test.kubectl(&["rollout", "restart", "statefulset/db-dc-b"]);
+        assert_eq!(test.while_serving(&members, async || test.rolls_through(b, restart).await).await?, [b]);
+
+        manifest["spec"]["podDisruptionBudget"] = json!({"maxUnavailable": 0});
+        test.roll_out(&manifest).await?;
+        let restarted = test.while_serving(&members, async || {
+            manifest["spec"]["forceRedeploymentReason"] = "new kernel".into();
+            test.apply(&manifest).await?;
+            test.says("db", "Progressing", &["WaitingForDisruptionBudget"]).await?;
+            ensure!(test.stand_in(a).state().await?.starts == 2, "{a} went against the budget");
+            manifest["spec"]["podDisruptionBudget"] = json!({"maxUnavailable": "100%"});
+            test.roll_out(&manifest).await.map(drop)
+        });
+        assert_eq!(restarted.await?, members);
+        assert_eq!(test.one_ring(&members).await?, hosts);
+        test.stays_quiet("db", test.writes().await?.len()).await
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_bad_image_flag_or_affinity_stops_at_the_first_member_and_heals_with_the_spec() {
+    harness::shared(async |test| {
+        let good = cluster_manifest("db", &TWO_RACKS);
+        let with = |edit: &dyn Fn(&mut Value)| {
+            let mut manifest = good.clone();
+            edit(&mut manifest);
+            manifest
+        };
+        let nowhere = json!({"nodeSelectorTerms": [{"matchExpressions": [{"key": "no-such-label", "operator": "Exists"}]}]});
+        let placement = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": nowhere}});
+        let bad_image = with(&|bad| bad["spec"]["repository"] = "localhost/no-such-image".into());
+        let bad_affinity = with(&|bad| rack(bad, 0)["placement"] = placement.clone());
+        let bad_flag = with(&|bad| bad["spec"]["scyllaArgs"] = "--no-such-flag=1".into());
+        let corrected = with(&|fixed| fixed["spec"]["scyllaArgs"] = "--idle-poll-time-us=1".into());
+        test.roll_out(&good).await?;
+        let hosts = test.one_ring(&THREE).await?;
+
+        let first = THREE[0];
+        for (bad, words, fixed, rest) in [
+            (&bad_image, "no-such-image", &good, &[][..]),
+            (&bad_affinity, "didn't match Pod's node affinity", &good, &[]),
+            (&bad_flag, "unrecognised option '--no-such-flag=1'", &good, &[]),
+            (&bad_flag, "unrecognised option '--no-such-flag=1'", &corrected, &THREE[1..]),
+        ] {
+            let restarted = test.while_serving(&THREE, async || {
+                test.apply(bad).await?;
+                test.says("db", "Degraded", &["RolloutBlocked", first, words]).await?;
+                test.roll_out(fixed).await.map(drop)
+            });
+            assert_eq!(restarted.await?, [&[first, first], rest].concat(), "{words}");
+        }
+        assert_eq!(test.one_ring(&THREE).await?, hosts);
+        Ok(())
+    })
+    .await;
+}

@@ -1,0 +1,182 @@
+//! Going to another release of ScyllaDB.
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use super::{THREE, TWO_RACKS};
+use crate::harness::{self, Api, Controller, cluster_manifest, rack, settings};
+use crate::ring::{some_rows, text};
+
+const ALLOW_UNSUPPORTED: &str = "scylla-operator.scylladb.com/allow-unsupported-upgrade";
+const THEIR_SNAPSHOT: &str = "so_data_by_hand";
+
+impl Api {
+    /// Rolls out [`THREE`], each with rows and a snapshot that a person took. Gives the manifest.
+    async fn three_with_snapshots(&self) -> Result<Value> {
+        let manifest = cluster_manifest("db", &TWO_RACKS);
+        self.roll_out(&manifest).await?;
+        self.one_ring(&THREE).await?;
+        self.stand_in(THREE[0]).write_rows(&some_rows()).await?;
+        let url = format!("http://127.0.0.1:10000/storage_service/snapshots?tag={THEIR_SNAPSHOT}");
+        for member in THREE {
+            self.exec(member, &["wget", "-q", "-O-", "--post-data=", &url]).await?;
+        }
+        Ok(manifest)
+    }
+
+    async fn upgrade_is_at(&self, state: &str) -> Result<Value> {
+        let is_there = |cluster: &Value| cluster["status"]["upgrade"]["state"] == state;
+        Ok(self.status_where(&format!("the upgrade is at {state}"), is_there).await?["upgrade"].take())
+    }
+
+    async fn upgrade_left_nothing(&self) -> Result<()> {
+        let status = self.rolled_out("db").await?["status"].take();
+        ensure!(status["upgrade"].is_null(), "{status:#}");
+        ensure!(self.find("ConfigMap", "db-upgrade-context").await?.is_none(), "its ConfigMap is left");
+        for member in THREE {
+            let snapshots = self.stand_in(member).state().await?.snapshots;
+            ensure!(snapshots.keys().eq([THEIR_SNAPSHOT]), "{member} has {snapshots:?}");
+        }
+        Ok(())
+    }
+
+    /// Checks that each member took both snapshots once, on the old release, then drained and upgraded.
+    async fn took_every_step_of(&self, upgrade: &Value) -> Result<()> {
+        let [system, data] = ["systemSnapshotTag", "dataSnapshotTag"].map(|tag| text(&upgrade[tag]));
+        ensure!(system.starts_with("so_system_") && data.starts_with("so_data_"), "{upgrade}");
+        for member in THREE {
+            let state = self.stand_in(member).state().await?;
+            let keyspaces_in = |tag| -> Vec<_> {
+                let taken = state.snapshots_taken.iter().filter(|taken| taken.tag == tag);
+                let in_time = taken.filter(|taken| taken.version == upgrade["fromVersion"]);
+                let mut keyspaces: Vec<_> =
+                    in_time.flat_map(|taken| &taken.keyspaces).map(String::as_str).collect();
+                keyspaces.sort_unstable();
+                keyspaces
+            };
+            let others = ["system_distributed", "system_distributed_everywhere", "system_traces", "test"];
+            ensure!(keyspaces_in(system) == ["system", "system_schema"], "{member}: {state:#?}");
+            ensure!(keyspaces_in(data) == others, "{member}: {state:#?}");
+            ensure!(state.previous_stop_drained, "{member} was not drained");
+            ensure!(state.versions.last().is_some_and(|last| *last == upgrade["toVersion"]), "{state:#?}");
+        }
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn a_minor_upgrade_can_be_backed_out_and_holds_growth_until_it_ends() {
+    harness::shared(async |test| {
+        let [first, second, last] = THREE;
+        let (old, new) = (&settings().scylla_version, &settings().releases.next_minor);
+        let mut manifest = test.three_with_snapshots().await?;
+
+        let restarted = test.while_serving(&THREE, async || {
+            let mut mistyped = manifest.clone();
+            mistyped["spec"]["version"] = format!("{new}-no-such-build").into();
+            test.apply(&mistyped).await?;
+            test.says("db", "Degraded", &["RolloutBlocked", first, "no-such-build"]).await?;
+            test.hold_pod(first).await?;
+            test.apply(&manifest).await?;
+            test.upgrade_is_at("RollingBack").await?;
+            test.release_pod(first).await?;
+            test.upgrade_left_nothing().await
+        });
+        assert_eq!(restarted.await?, [first, first]);
+
+        let restarted = test.while_serving(&THREE, async || {
+            let snapshots_taken =
+                async || anyhow::Ok(test.stand_in(first).state().await?.snapshots_taken.len());
+            let before = snapshots_taken().await?;
+            test.stand_in(last).post("/faults", &json!({"schema_lags": true})).await?;
+            manifest["spec"]["version"] = json!(new);
+            test.apply(&manifest).await?;
+            test.says("db", "Progressing", &["WaitingForSchema"]).await?;
+            let upgrade = test.upgrade_is_at("PreHooks").await?;
+            assert_eq!([&upgrade["fromVersion"], &upgrade["toVersion"]], [old.as_str(), new]);
+            assert_eq!(snapshots_taken().await?, before);
+
+            test.hold_pod(second).await?;
+            test.stand_in(last).post("/faults", &json!({"schema_lags": false})).await?;
+            test.is_evicted(second).await?;
+            rack(&mut manifest, 1)["members"] = 2.into();
+            test.apply(&manifest).await?;
+            let now = test.upgrade_is_at("RolloutRun").await?;
+            assert_eq!([&now["currentNode"], &now["currentRack"]], [second, "a"]);
+            assert_eq!(test.get("StatefulSet", "db-dc-b").await?["spec"]["replicas"], 1);
+            let kept = test.stand_in(first).state().await?.snapshots;
+            assert!(kept.keys().eq([THEIR_SNAPSHOT, text(&upgrade["systemSnapshotTag"])]), "{kept:?}");
+
+            test.release_pod(second).await?;
+            test.upgrade_left_nothing().await?;
+            test.took_every_step_of(&upgrade).await
+        });
+        assert_eq!(restarted.await?, THREE);
+        test.one_ring(&[first, second, last, "db-dc-b-1"]).await?;
+        assert_eq!(test.stand_in("db-dc-b-1").state().await?.versions, [new.as_str()]);
+        Ok(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_upgrade_resumes_after_the_controller_is_killed_in_each_state() {
+    harness::exclusive(async |test| {
+        let [first, second, _] = THREE;
+        let mut manifest = test.three_with_snapshots().await?;
+        let set_faults = async |faults| test.stand_in(first).post("/faults", &faults).await;
+        let restarted = test.while_serving(&THREE, async || {
+            set_faults(json!({"schema_lags": true})).await?;
+            test.hold_pod(second).await?;
+            manifest["spec"]["version"] = json!(settings().releases.next_minor);
+            test.apply(&manifest).await?;
+            let upgrade = test.upgrade_is_at("PreHooks").await?;
+            test.kill_controller(Controller::Cluster).await?;
+            set_faults(json!({"schema_lags": false})).await?;
+
+            test.is_evicted(second).await?;
+            test.kill_controller(Controller::Cluster).await?;
+            // Its system snapshot is still to be dropped, and now can't be.
+            set_faults(json!({"rest_errors": ["snapshots"]})).await?;
+            test.release_pod(second).await?;
+
+            test.upgrade_is_at("PostHooks").await?;
+            test.kill_controller(Controller::Cluster).await?;
+            set_faults(json!({"rest_errors": []})).await?;
+            test.upgrade_left_nothing().await?;
+            test.took_every_step_of(&upgrade).await
+        });
+        assert_eq!(restarted.await?, THREE);
+        Ok(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_unsupported_path_needs_its_override_and_a_tag_that_is_no_version_just_rolls() {
+    harness::shared(async |test| {
+        let (member, releases) = ("db-dc-a-0", &settings().releases);
+        let mut manifest = cluster_manifest("db", &[("a", 1)]);
+        let state = async || test.stand_in(member).state().await;
+        manifest["spec"]["version"] = json!(releases.old);
+        test.roll_out(&manifest).await?;
+
+        manifest["spec"]["version"] = json!(releases.next_minor);
+        test.apply(&manifest).await?;
+        test.says("db", "Degraded", &["UnsupportedUpgrade", "2026.1", ALLOW_UNSUPPORTED]).await?;
+        let template = test.get("StatefulSet", "db-dc-a").await?["spec"]["template"].take();
+        assert!(text(&template["spec"]["containers"][0]["image"]).ends_with(&releases.old), "{template}");
+
+        manifest["metadata"]["annotations"][ALLOW_UNSUPPORTED] = json!(releases.next_minor);
+        test.rolls_through(member, test.apply(&manifest)).await?;
+        assert_eq!(state().await?.versions, [releases.old.as_str(), &releases.next_minor]);
+
+        manifest["spec"]["version"] = "latest".into();
+        test.roll_out(&manifest).await?;
+        manifest["spec"]["forceRedeploymentReason"] = "again".into();
+        test.roll_out(&manifest).await?;
+        assert_eq!(state().await?.starts, 4);
+        Ok(())
+    })
+    .await;
+}
