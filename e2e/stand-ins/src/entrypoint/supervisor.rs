@@ -113,7 +113,8 @@ impl Supervisor {
                 () = &mut termination => return self.stop().await,
                 Some(status) = async { Some(self.child.as_mut()?.wait().await) } => {
                     let status = status?;
-                    println!("supervisord: exited: scylla ({status})");
+                    let verdict = if status.success() { "expected" } else { "not expected" };
+                    log(&format!("exited: scylla ({}; {verdict})", status.to_string().replace(':', "")));
                     self.after_exit(status.success())?;
                 }
                 () = sleep(Duration::from_secs(self.quick_failures)), if backing_off => self.spawn()?,
@@ -170,10 +171,19 @@ impl Supervisor {
     }
 
     fn enter(&self, phase: Phase) {
-        println!("supervisord: scylla entered {} state", format!("{phase:?}").to_uppercase());
         let pid = self.child.as_ref().and_then(Child::id);
+        match phase {
+            Phase::Running => log(&format!("spawned: 'scylla' with pid {}", pid.unwrap_or_default())),
+            Phase::Fatal => log("gave up: scylla entered FATAL state, too many start retries too quickly"),
+            Phase::Stopped => log("stopped: scylla"),
+            Phase::Starting | Phase::Backoff | Phase::Exited => {}
+        }
         self.status.send_replace(Status { phase, since: Instant::now(), pid });
     }
+}
+
+fn log(message: &str) {
+    println!("{} INFO {message}", Timestamp::now().strftime("%Y-%m-%d %H:%M:%S,%3f"));
 }
 
 /// What `supervisorctl` talks to. The real port speaks XML-RPC.

@@ -44,7 +44,17 @@ const SLOWEST_QUICK_FAILURE: Duration = Duration::from_millis(1500);
 
 pub async fn run(args: Vec<String>) -> Result<ExitCode> {
     let termination = host::termination()?;
-    let node = Arc::new(open(&args)?);
+    let node = match open(&args) {
+        Ok(node) => Arc::new(node),
+        Err(error) if flags::parse(&args).is_err() => {
+            println!("error: {error}\n\nTry --help.");
+            return Ok(ExitCode::from(2));
+        }
+        Err(error) => {
+            eprintln!("ERROR init - Startup failed: {error:#}");
+            return Ok(ExitCode::FAILURE);
+        }
+    };
     let error = tokio::select! {
         Err(error) = live(&node) => error,
         () = termination => {
