@@ -37,6 +37,13 @@ serviceMonitor:
   create: false
   labels: {}
 
+# Manager's API asks for no password. This lets only the operator's namespace reach it.
+networkPolicy:
+  create: false
+  operatorNamespace: scylla-operator
+  # NetworkPolicy peers that may read its metrics.
+  metricsFrom: []
+
 # The store. It takes every value of the chart `scylla`.
 scylla:
   annotations:

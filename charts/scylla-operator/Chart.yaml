@@ -4,3 +4,6 @@ description: Runs ScyllaDB clusters on Kubernetes
 type: application
 version: 0.1.0
 appVersion: "0.1.0"
+annotations:
+  # The default of image.repository.
+  scylla-operator.scylladb.com/image-repository: localhost/scylla-operator

@@ -2,8 +2,9 @@ nameOverride: ""
 fullnameOverride: ""
 
 image:
-  # A prefix: each binary's name is appended. `make push` prints the value to use.
-  repository: localhost/scylla-operator
+  # A prefix: each binary's name is appended. `make push` prints the value to use. Empty means the one
+  # in Chart.yaml, and so does the Go operator's `scylladb`, whose version tags are ignored with it.
+  repository: ""
   # Empty means the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent
@@ -14,11 +15,21 @@ imagePullSecrets: []
 # Empty means <image.repository>/node-sidecar:<image.tag>.
 sidecarImage: ""
 
-# 0 stops both controllers. They have no leader election, so any higher number runs one of each.
-replicas: 1
+# Of each controller. One leads and the others stand by. 0 stops both.
+replicas: 2
+
+# The only namespaces to watch, which must exist. The controllers then get Roles there, and no
+# cluster-wide right. Empty means all.
+watchNamespaces: []
+
+crd:
+  # False leaves the ScyllaCluster CRD to someone else, such as another release.
+  install: true
 
 # error, warn, info, debug or trace. Numbers work too: up to 2 is info, 3 and 4 debug, more trace.
 logLevel: info
+# text or json.
+logFormat: text
 
 nodeSelector: {}
 tolerations: []
@@ -35,17 +46,17 @@ resources:
     memory: 20Mi
 serviceAccount:
   create: true
-  # Empty means the release's full name. Required when `create` is false.
+  # Empty means the Deployment's name. Required when `create` is false.
   name: ""
   annotations: {}
 
-# Registers clusters with Scylla Manager and schedules their backups and repairs. It serves /metrics
-# on its Pod's port `metrics`.
+# Registers clusters with Scylla Manager and schedules their backups and repairs.
 managerController:
   enabled: true
   managerUrl: http://scylla-manager.scylla-manager.svc/api/v1
   # Marks this installation's entries in a Manager that several share. Empty means the UID of the
-  # namespace kube-system. Give the old one to a Kubernetes cluster that replaces another.
+  # namespace kube-system, or with watchNamespaces that of the release's. Give the old one whenever
+  # that would change.
   installationId: ""
   # How often Manager is read, to see the results of runs and edits made with sctool.
   resyncSeconds: 60
@@ -61,3 +72,26 @@ managerController:
     # Empty means the Deployment's name. Required when `create` is false.
     name: ""
     annotations: {}
+
+# Has the Prometheus operator scrape both controllers.
+serviceMonitor:
+  create: false
+  labels: {}
+# The alerts in monitoring/alerts.yaml, and one for a controller without a leader.
+prometheusRule:
+  create: false
+  labels: {}
+# monitoring/dashboard.json, in a ConfigMap for Grafana's sidecar to find by these labels.
+grafanaDashboard:
+  create: false
+  labels:
+    grafana_dashboard: "1"
+
+# Lets in only requests for metrics, and lets out only those to DNS, the API server, members and Manager.
+networkPolicy:
+  create: false
+  # NetworkPolicy peers. Empty means anyone.
+  metricsFrom: []
+  apiServerPorts: [443, 6443]
+  # More egress rules, as for members on the host's network, or a Manager outside of Kubernetes.
+  extraEgress: []

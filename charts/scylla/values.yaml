@@ -40,26 +40,45 @@ alternator:
 # Becomes spec.network.hostNetworking.
 hostNetworking: false
 
-# Each of these becomes the spec's field of the same name, unless it is empty.
+# Each of these becomes the spec's field of the same name, unless it is empty or false.
 automaticOrphanedNodeCleanup: false
 backups: []
 cpuset: false
 developerMode: false
 dnsDomains: []
+enableParallelNodeOperations: false
 exposeOptions: {}
 externalSeeds: []
 forceRedeploymentReason: ""
 imagePullSecrets: []
 managerCredentialsSecret: ""
+network: {}
+paused: false
+podDisruptionBudget: {}
 podMetadata: {}
+readinessGates: []
 repairs: []
 scyllaArgs: ""
+stopped: false
 sysctls: []
 # So do these, unless they are null.
 minReadySeconds: null
 minTerminationGracePeriodSeconds: null
+orphanedNodeGracePeriodSeconds: null
 
 # Has the Prometheus operator scrape each member and its agent.
 serviceMonitor:
   create: false
   labels: {}
+
+# Lets only the cluster's own members, the operator, Manager and these NetworkPolicy peers reach members.
+networkPolicy:
+  create: false
+  operatorNamespace: scylla-operator
+  managerNamespace: scylla-manager
+  # For CQL and Alternator. The default is every Pod of the cluster's namespace.
+  clientsFrom:
+    - podSelector: {}
+  # The nodes of other datacenters.
+  nodesFrom: []
+  metricsFrom: []

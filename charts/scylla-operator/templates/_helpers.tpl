@@ -13,27 +13,6 @@
 {{ include "operator.fullname" . }}-cluster-controller
 {{- end }}
 
-{{- define "operator.serviceAccountName" -}}
-{{- if .Values.serviceAccount.create }}
-{{- .Values.serviceAccount.name | default (include "operator.fullname" .) }}
-{{- else }}
-{{- required "serviceAccount.name must be set when serviceAccount.create is false" .Values.serviceAccount.name }}
-{{- end }}
-{{- end }}
-
-{{- define "operator.managerControllerName" -}}
-{{ include "operator.fullname" . }}-manager-controller
-{{- end }}
-
-{{- define "operator.managerAccountName" -}}
-{{- $account := .Values.managerController.serviceAccount }}
-{{- if $account.create }}
-{{- $account.name | default (include "operator.managerControllerName" .) }}
-{{- else }}
-{{- required "managerController.serviceAccount.name must be set when its `create` is false" $account.name }}
-{{- end }}
-{{- end }}
-
 {{- define "operator.selector" -}}
 app.kubernetes.io/name: {{ include "operator.name" . | quote }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
@@ -44,6 +23,20 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
 
+{{/* Takes a dict: `root` and `binary`. */}}
+{{- define "operator.podSelector" -}}
+{{ include "operator.selector" .root }}
+app.kubernetes.io/component: {{ .binary }}
+{{- end }}
+
+{{/* Takes a dict: `root` and `name`, and perhaps `component` or `binary`, `labels` and `annotations`. */}}
+{{- define "operator.metadata" -}}
+{{- $labels := merge (include "operator.labels" .root | fromYaml) (.labels | default dict) }}
+{{- with .component | default .binary }}{{ $_ := set $labels "app.kubernetes.io/component" . }}{{ end }}
+{{- $metadata := dict "name" (toString .name) "namespace" .root.Release.Namespace "labels" $labels }}
+{{- merge $metadata (pick . "annotations") | toYaml }}
+{{- end }}
+
 {{/* YAML reads a long run of digits as a float, which would print with an exponent. */}}
 {{- define "operator.text" -}}
 {{ kindIs "string" . | ternary . (toJson .) }}
@@ -52,8 +45,14 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{/* Takes (list $ BINARY). */}}
 {{- define "operator.image" -}}
 {{- $root := first . }}
-{{- $tag := $root.Values.image.tag | default $root.Chart.AppVersion }}
-{{- printf "%s/%s:%s" ($root.Values.image.repository | trimSuffix "/") (last .) (include "operator.text" $tag) }}
+{{- $repository := $root.Values.image.repository }}
+{{- $tag := $root.Values.image.tag | default "" | include "operator.text" }}
+{{- if include "operator.namesGoImage" $root }}
+  {{- $repository = "" }}
+  {{- if regexMatch `^(v?1\.[0-9]|latest)|@` $tag }}{{ $tag = "" }}{{ end }}
+{{- end }}
+{{- $repository = $repository | default (index $root.Chart.Annotations "scylla-operator.scylladb.com/image-repository") }}
+{{- printf "%s/%s:%s" (trimSuffix "/" $repository) (last .) ($tag | default $root.Chart.AppVersion) }}
 {{- end }}
 
 {{- define "operator.logLevel" -}}

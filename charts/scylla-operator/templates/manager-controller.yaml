@@ -1,12 +1,12 @@
 {{- $own := .Values.managerController }}
 {{- if $own.enabled }}
-{{ include "operator.deployment" (dict
+{{- include "operator.controller" (dict
   "root" .
   "binary" "manager-controller"
-  "account" (include "operator.managerAccountName" .)
+  "serviceAccount" $own.serviceAccount
   "args" $own.additionalArgs
   "resources" $own.resources
-  "ports" (list (dict "name" "metrics" "containerPort" 8080))
+  "egress" (list (dict "to" (list (dict "namespaceSelector" dict)) "ports" (list (dict "port" 5080))))
   "settings" (dict
     "MANAGER_URL" $own.managerUrl
     "INSTALLATION_ID" $own.installationId

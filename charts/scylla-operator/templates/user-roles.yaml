@@ -1,3 +1,4 @@
+{{- if not .Values.watchNamespaces }}
 # Whoever may view or edit a namespace may do the same to its ScyllaClusters.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -22,3 +23,4 @@ rules:
   - apiGroups: [scylla.scylladb.com]
     resources: [scyllaclusters]
     verbs: [create, update, patch, delete, deletecollection]
+{{- end }}

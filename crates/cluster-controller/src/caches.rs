@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use futures::future::join_all;
+use futures::future::{OptionFuture, join_all};
 use operator_runtime::api::{KubeApi, Resource, Selector};
 use operator_runtime::cache::{Cache, Key};
 use operator_runtime::changes::{Change, follow_changes};
@@ -13,11 +13,14 @@ use reconcile_core::scylla::{Kind, ObjectKey};
 use scylla_api::labels;
 use serde_json::Value;
 
+use crate::metrics::MemberCounts;
+
 /// Our own objects have their own watches.
 const NOT_OURS: &str = "app.kubernetes.io/managed-by!=scylla-operator";
 
 pub struct Caches {
     pub clusters: Cache<Cluster>,
+    pub member_counts: Arc<MemberCounts>,
     objects: BTreeMap<Kind, Cache<Object>>,
     /// Grouped by the namespace of the claim that each had.
     pub released_volumes: Cache<Volume>,
@@ -34,8 +37,11 @@ impl Caches {
                 Some((Object::cluster_of(json)?.to_owned(), Object::read(kind, json)))
             })
         };
+        let counts = Arc::<MemberCounts>::default();
         Self {
-            clusters: Cache::new(Resource::scylla_cluster(), |json| {
+            member_counts: Arc::clone(&counts),
+            clusters: Cache::new(Resource::scylla_cluster(), move |json| {
+                counts.note(json);
                 Some((Key::of(json).name, Cluster::read(json)))
             }),
             released_volumes: Cache::new(Resource::new("v1", "PersistentVolume"), |json| {
@@ -64,31 +70,41 @@ impl Caches {
         join_all(self.objects.values().map(Cache::ready)).await;
     }
 
-    /// Runs the watches for ever, and queues each cluster that they touch.
-    pub async fn follow(&self, api: &KubeApi, queue: &Queue) {
+    pub fn has_listed(&self, namespace: &str) -> bool {
+        self.objects.values().all(|cache| cache.has_listed(namespace))
+    }
+
+    /// Watches one namespace, or all, for ever, and queues each cluster that is touched.
+    pub async fn follow(&self, api: &KubeApi, scope: Option<&str>, queue: &Queue) {
         let (everything, ours) = (Selector::default(), Selector::labels(labels::MANAGED_SELECTOR));
         let mut generations = HashMap::new();
-        let clusters = self.clusters.follow(api, None, &everything, |key| {
+        let clusters = self.clusters.follow(api, scope, &everything, |key| {
             let is_edit = match self.clusters.get(&key) {
                 Some(cluster) => {
                     generations.insert(key.clone(), cluster.generation) != Some(cluster.generation)
                 }
-                None => generations.remove(&key).is_some(),
+                None => {
+                    self.member_counts.forget(&key);
+                    generations.remove(&key).is_some()
+                }
             };
             if is_edit { queue.wake_afresh(key) } else { queue.wake(key) }
         });
         let objects =
-            self.objects.values().map(|cache| cache.follow(api, None, &ours, |key| queue.wake(key)));
+            self.objects.values().map(|cache| cache.follow(api, scope, &ours, |key| queue.wake(key)));
         let volumes = self.released_volumes.follow(api, None, &everything, |group| {
             self.clusters.keys_in(&group.name).into_iter().for_each(|key| queue.wake(key));
         });
-        let configs = [Kind::ConfigMap, Kind::Secret].map(|kind| self.follow_configs(api, kind, queue));
+        // Volumes belong to no namespace.
+        let volumes = OptionFuture::from(scope.is_none().then_some(volumes));
+        let configs =
+            [Kind::ConfigMap, Kind::Secret].map(|kind| self.follow_configs(api, scope, kind, queue));
         tokio::join!(clusters, join_all(objects), volumes, join_all(configs));
     }
 
     /// Queues the clusters whose users' config has changed.
-    async fn follow_configs(&self, api: &KubeApi, kind: Kind, queue: &Queue) {
-        follow_changes(api, &resource(kind), None, NOT_OURS, |change| match change {
+    async fn follow_configs(&self, api: &KubeApi, scope: Option<&str>, kind: Kind, queue: &Queue) {
+        follow_changes(api, &resource(kind), scope, NOT_OURS, |change| match change {
             Change::Unknown => self.clusters.keys().into_iter().for_each(|key| queue.wake(key)),
             Change::Object(Key { namespace, name }) => {
                 let config = kind.named(name);

@@ -42,6 +42,9 @@ impl Controller {
             World::new(cluster, objects, &self.settings.sidecar_image, jiff::Timestamp::now(), entropy);
         let namespace = Key { namespace: String::new(), name: key.namespace.clone() };
         world.add_released_volumes(self.caches.released_volumes.group(&namespace).into_values());
+        if !self.settings.common.watch_namespaces.are_all() {
+            world.confine_to_namespace();
+        }
         Ok(world)
     }
 

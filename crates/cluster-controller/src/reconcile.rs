@@ -6,6 +6,7 @@ use std::time::Duration;
 use operator_runtime::cache::Key;
 use operator_runtime::events::{self, Severity};
 use operator_runtime::http::CallError;
+use operator_runtime::metrics;
 use operator_runtime::queue::Next;
 use reconcile_core::scylla::cluster::{self, Action, Outcome, World};
 use reconcile_core::{Note, Plan};
@@ -18,6 +19,9 @@ const MAX_ROUNDS: usize = 30;
 
 pub async fn reconcile(controller: Arc<Controller>, key: Key) -> Next {
     let Ok(mut world) = controller.cached_world(&key) else { return Next::Forget };
+    if !controller.caches.has_listed(&key.namespace) {
+        return Next::BackOff;
+    }
     let (mut plan, mut done) = (Plan::default(), Vec::new());
     let outcome = converge(&controller, &key, &mut world, &mut plan, &mut done).await;
     events::publish(&controller.api, &key, &world.cluster().uid, Severity::Normal, &done).await;
@@ -63,6 +67,7 @@ async fn converge(
         }
         while let Some(step) = plan.steps.first() {
             controller.execute(key, &step.action).await?;
+            metrics::count_action(step.note.reason);
             done.push(plan.steps.remove(0).note);
         }
         *world = controller.cached_world(key)?;

@@ -1,9 +1,12 @@
 //! Flags and their environment variables.
 
 use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Parser, ValueEnum};
+use clap::{Parser, Subcommand, ValueEnum};
+use operator_runtime::process;
+use operator_runtime::settings::CommonSettings;
 
 const DEFAULT_SIDECAR_IMAGE: &str =
     concat!("localhost/scylla-operator/node-sidecar:", env!("CARGO_PKG_VERSION"));
@@ -30,9 +33,19 @@ pub struct Settings {
     #[arg(long, env = "SCYLLA_OPERATOR_RESYNC_SECONDS", default_value = "60")]
     resync_seconds: NonZeroU32,
 
-    /// One of error, warn, info, debug and trace.
-    #[arg(long, env = "SCYLLA_OPERATOR_LOG_LEVEL", default_value = "info")]
-    pub log_level: tracing::Level,
+    #[command(flatten)]
+    pub common: CommonSettings,
+
+    #[command(subcommand)]
+    pub chore: Option<Chore>,
+}
+
+/// What to do instead of running.
+#[derive(Debug, Subcommand)]
+pub enum Chore {
+    /// Applies the CRD in a JSON file, over whoever made it.
+    #[command(hide = true)]
+    ApplyCrd { file: PathBuf },
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -51,9 +64,8 @@ impl Settings {
     }
 
     pub fn reaches_pods_directly(&self) -> bool {
-        let is_set = |variable| std::env::var_os(variable).is_some();
         match self.sidecar_route {
-            SidecarRoute::Auto => is_set("KUBERNETES_SERVICE_HOST") && !is_set("KUBECONFIG"),
+            SidecarRoute::Auto => process::is_in_pod(),
             SidecarRoute::Direct => true,
             SidecarRoute::ApiServer => false,
         }

@@ -59,8 +59,11 @@ impl Controller {
             let listing = self.fleet.list(&self.manager, Some(Instant::now())).await;
             let owners =
                 listing.iter().flat_map(|all| all.iter()).filter_map(|entry| entry.owner(&self.installation));
+            // Another operator of this installation may look after the other namespaces.
+            let watched =
+                owners.filter(|(namespace, _)| self.settings.common.watch_namespaces.contains(namespace));
             let registered =
-                owners.map(|(namespace, name)| Key { namespace: namespace.into(), name: name.into() });
+                watched.map(|(namespace, name)| Key { namespace: namespace.into(), name: name.into() });
             registered.chain(self.clusters.keys()).for_each(|key| self.queue.wake(key));
 
             let error = listing.err();

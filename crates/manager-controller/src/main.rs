@@ -12,15 +12,16 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use clap::Parser;
+use futures::future::{join, join_all};
 use operator_runtime::api::{KubeApi, Resource, Selector};
 use operator_runtime::cache::{Cache, Key};
-use operator_runtime::process;
+use operator_runtime::metrics::Scrape;
 use operator_runtime::queue::Queue;
+use operator_runtime::runtime::{Operator, Runtime};
 use reconcile_core::scylla::observed::Object;
 use reconcile_core::scylla::tasks::{Declaration, FIELD_MANAGER, Token};
 use scylla_api::{labels, names};
 use serde_json::Value;
-use tokio::net::TcpListener;
 
 use fleet::Fleet;
 use manager::Manager;
@@ -46,14 +47,14 @@ struct Controller {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     let settings = Settings::parse();
-    process::init_logging(env!("CARGO_CRATE_NAME"), settings.log_level);
-    let shutdown = process::shutdown_signal()?;
-    let api = KubeApi::connect(FIELD_MANAGER).await?;
-    let listener =
-        TcpListener::bind(settings.metrics_address).await.context("Can't listen on --metrics-address")?;
-    let controller = Arc::new(Controller {
-        installation: installation_id(&settings, &api).await?,
-        manager: Manager::new(&settings),
+    let runtime = Runtime::start(FIELD_MANAGER, &settings.common).await?;
+    let api = runtime.api().clone();
+    let installation = installation_id(&settings, &api).await?;
+    let namespaces = &settings.common.watch_namespaces;
+    tracing::info!(installation, manager = settings.manager_url, "Watching ScyllaClusters in {namespaces}");
+    let controller = Controller {
+        installation,
+        manager: Manager::new(&settings, api.tenure().clone()),
         clusters: Cache::new(Resource::scylla_cluster(), |json| {
             Some((Key::of(json).name, Declaration::read(json)))
         }),
@@ -63,28 +64,43 @@ async fn main() -> anyhow::Result<()> {
         queue: Queue::default(),
         settings,
         api,
-    });
-
-    let Controller { api, clusters, tokens, queue, .. } = &*controller;
-    let (everything, ours) = (Selector::default(), Selector::labels(labels::MANAGED_SELECTOR));
-    let work = async {
-        tokio::join!(clusters.ready(), tokens.ready());
-        tracing::info!(
-            installation = controller.installation,
-            manager = controller.settings.manager_url,
-            "Watching ScyllaClusters"
-        );
-        let reconciles = queue.run(CONCURRENCY, |key| reconcile::reconcile(Arc::clone(&controller), key));
-        tokio::join!(controller.resync_for_ever(), reconciles);
     };
-    tokio::select! {
-        () = clusters.follow(api, None, &everything, |key| queue.wake(key)) => {}
-        () = tokens.follow(api, None, &ours, |key| queue.wake(key)) => {}
-        () = work => {}
-        served = axum::serve(listener, metrics::routes(Arc::clone(&controller))) => served?,
-        () = shutdown => tracing::info!("Shutting down"),
-    }
+    runtime.run(Arc::new(controller)).await;
     Ok(())
+}
+
+impl Operator for Controller {
+    fn queue(&self) -> &Queue {
+        &self.queue
+    }
+
+    async fn watch(&self) {
+        let (everything, ours) = (Selector::default(), Selector::labels(labels::MANAGED_SELECTOR));
+        let wake = |key| self.queue.wake(key);
+        let watches = self.settings.common.watch_namespaces.scopes().map(|scope| {
+            join(
+                self.clusters.follow(&self.api, scope, &everything, wake),
+                self.tokens.follow(&self.api, scope, &ours, wake),
+            )
+        });
+        join_all(watches).await;
+    }
+
+    async fn ready(&self) {
+        join(self.clusters.ready(), self.tokens.ready()).await;
+    }
+
+    async fn lead(self: &Arc<Self>) {
+        // Those remembered from an earlier turn may have been deleted since.
+        let mut keys = self.clusters.keys();
+        self.memory.all(|all| keys.extend(all.keys().cloned()));
+        let reconciles = self.queue.run(CONCURRENCY, keys, |key| reconcile::reconcile(Arc::clone(self), key));
+        join(reconciles, self.resync_for_ever()).await;
+    }
+
+    fn describe(&self, scrape: &mut Scrape) {
+        metrics::describe(&self.memory, scrape);
+    }
 }
 
 fn read_token(secret: &Value) -> Option<(String, Token)> {
@@ -98,8 +114,10 @@ async fn installation_id(settings: &Settings, api: &KubeApi) -> anyhow::Result<S
     if !settings.installation_id.is_empty() {
         return Ok(settings.installation_id.clone());
     }
-    let failure = "Can't read the UID of the namespace kube-system; allow that, or set --installation-id";
-    let namespace =
-        api.get(&Resource::new("v1", "Namespace").at("", "kube-system")).await.context(failure)?;
-    namespace.and_then(|found| Some(found["metadata"]["uid"].as_str()?.to_owned())).context(failure)
+    // A Role can let us read its own namespace, but no other.
+    let name = if settings.common.watch_namespaces.are_all() { "kube-system" } else { api.own_namespace() };
+    let failure =
+        || format!("Can't read the UID of the namespace {name}; allow that, or set --installation-id");
+    let namespace = api.get(&Resource::new("v1", "Namespace").at("", name)).await.with_context(failure)?;
+    namespace.and_then(|found| Some(found["metadata"]["uid"].as_str()?.to_owned())).with_context(failure)
 }

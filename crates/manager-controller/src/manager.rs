@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use http::StatusCode;
 use operator_runtime::http::{CallError, HttpClient, encode};
+use operator_runtime::metrics::{self, Source};
+use operator_runtime::tenure::Tenure;
 use reconcile_core::scylla::tasks::{Call, Outcome, Registration, Task};
 use serde_json::Value;
 
@@ -17,21 +19,23 @@ pub struct Manager {
     http: HttpClient,
     url: String,
     write_deadline: Duration,
+    tenure: Tenure,
 }
 
 impl Manager {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &Settings, tenure: Tenure) -> Self {
         Self {
             http: HttpClient::default(),
             url: settings.manager_url.clone(),
             write_deadline: settings.write_deadline(),
+            tenure,
         }
     }
 
     /// Manager answers `null` for an empty list. Anything else that isn't a list is an error, never "none".
     async fn list(&self, path: &str) -> Result<Vec<Value>, CallError> {
-        let items: Option<_> = self.http.get_json(&format!("{}{path}", self.url), READ_DEADLINE).await?;
-        Ok(items.unwrap_or_default())
+        let items = self.http.get_json(&format!("{}{path}", self.url), READ_DEADLINE).await;
+        items.map(Option::unwrap_or_default).inspect_err(count)
     }
 
     pub async fn clusters(&self) -> Result<Vec<Registration>, CallError> {
@@ -50,10 +54,9 @@ impl Manager {
 
     pub async fn call(&self, call: &Call) -> Result<(), CallError> {
         let path: String = call.path.iter().map(|segment| format!("/{}", encode(segment))).collect();
-        self.http
-            .call(call.method, &format!("{}{path}", self.url), call.body.as_ref(), self.write_deadline)
-            .await
-            .map(drop)
+        let url = format!("{}{path}", self.url);
+        let write = self.http.call(call.method, &url, call.body.as_ref(), self.write_deadline);
+        self.tenure.guard(write).await.map(drop).inspect_err(count)
     }
 
     pub async fn write(&self, calls: &[Call]) -> Outcome {
@@ -69,5 +72,11 @@ impl Manager {
             return Outcome::Unanswered { why: error.to_string(), patience };
         }
         Outcome::Done
+    }
+}
+
+fn count(error: &CallError) {
+    if !error.is_not_found() {
+        metrics::count_error(Source::Manager);
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use operator_runtime::cache::Key;
 use operator_runtime::events::{self, Severity};
 use operator_runtime::http::CallError;
+use operator_runtime::metrics;
 use operator_runtime::queue::Next;
 use reconcile_core::Step;
 use reconcile_core::scylla::tasks::{self, Outcome, Subject, World, Write};
@@ -13,6 +14,9 @@ use tokio::time::Instant;
 use crate::Controller;
 
 pub async fn reconcile(controller: Arc<Controller>, key: Key) -> Next {
+    if !controller.clusters.has_listed(&key.namespace) || !controller.tokens.has_listed(&key.namespace) {
+        return Next::BackOff;
+    }
     let outcome = if controller.clusters.get(&key).is_some() {
         sync(&controller, &key).await
     } else {
@@ -70,6 +74,7 @@ async fn write(controller: Arc<Controller>, key: Key, uid: String, step: Step<Wr
     let subject = step.action.subject;
     let outcome = controller.manager.write(&step.action.calls).await;
     if outcome == Outcome::Done && !step.action.is_probe {
+        metrics::count_action(step.note.reason);
         events::publish(&controller.api, &key, &uid, Severity::Normal, &[step.note]).await;
     } else {
         tracing::debug!(cluster = %key, ?subject, ?outcome, "A write to Manager has ended");
@@ -96,7 +101,10 @@ async fn deregister(controller: &Controller, key: &Key) -> Result<Next, CallErro
         && controller.read_cluster(key).await?.is_none()
     {
         match controller.manager.call(&call).await {
-            Ok(()) => tracing::info!(cluster = %key, "Removed the deleted cluster from Scylla Manager"),
+            Ok(()) => {
+                metrics::count_action("ClusterDeregistered");
+                tracing::info!(cluster = %key, "Removed the deleted cluster from Scylla Manager");
+            }
             Err(error) if error.is_not_found() => {}
             Err(error) => return Err(error),
         }

@@ -1,10 +1,10 @@
 //! Flags and their environment variables.
 
-use std::net::SocketAddr;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
 use clap::Parser;
+use operator_runtime::settings::CommonSettings;
 
 /// Keeps ScyllaClusters, and their backups and repairs, in step with Scylla Manager.
 ///
@@ -17,7 +17,8 @@ pub struct Settings {
     #[arg(default_value = "http://scylla-manager.scylla-manager.svc/api/v1")]
     pub manager_url: String,
 
-    /// Marks this installation's entries in Manager. Empty means the UID of the namespace kube-system.
+    /// Marks this installation's entries in Manager. Empty means the UID of the namespace kube-system, or with
+    /// --watch-namespaces that of this controller's own namespace.
     #[arg(long, env = "SCYLLA_OPERATOR_INSTALLATION_ID", default_value = "")]
     pub installation_id: String,
 
@@ -29,13 +30,8 @@ pub struct Settings {
     #[arg(long, env = "SCYLLA_OPERATOR_MANAGER_TIMEOUT_SECONDS", default_value = "120")]
     manager_timeout_seconds: NonZeroU32,
 
-    /// Where to serve /metrics.
-    #[arg(long, env = "SCYLLA_OPERATOR_METRICS_ADDRESS", default_value = "0.0.0.0:8080")]
-    pub metrics_address: SocketAddr,
-
-    /// One of error, warn, info, debug and trace.
-    #[arg(long, env = "SCYLLA_OPERATOR_LOG_LEVEL", default_value = "info")]
-    pub log_level: tracing::Level,
+    #[command(flatten)]
+    pub common: CommonSettings,
 }
 
 impl Settings {

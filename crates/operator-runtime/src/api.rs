@@ -12,8 +12,12 @@ use tower::util::MapResponseLayer;
 
 use crate::cache::Key;
 use crate::http::{CallError, complete, encode, parse_json};
+use crate::metrics::{self, Source};
+use crate::tenure::{Tenure, Term};
 
 const DEADLINE: Duration = Duration::from_secs(20);
+/// How long past the end of our term the server may work on a write. A standby waits longer.
+const OVERTIME: Duration = Duration::from_secs(3);
 /// Bounds the watches, which are read as streams. One that gets this far is started again.
 const MAX_STREAM_BYTES: usize = 256 << 20;
 /// Small pages keep a list's peak memory small.
@@ -64,6 +68,7 @@ pub struct ConnectError(#[source] Box<dyn std::error::Error + Send + Sync>);
 pub struct KubeApi {
     pub(crate) client: kube::Client,
     pub(crate) field_manager: &'static str,
+    pub(crate) tenure: Tenure,
 }
 
 impl KubeApi {
@@ -77,7 +82,21 @@ impl KubeApi {
             response.map(|body| Limited::new(body, MAX_STREAM_BYTES))
         });
         let builder = ClientBuilder::try_from(config).map_err(|error| ConnectError(error.into()))?;
-        Ok(Self { client: builder.with_layer(&limit).build(), field_manager })
+        Ok(Self::with_client(builder.with_layer(&limit).build(), field_manager))
+    }
+
+    pub(crate) fn with_client(client: kube::Client, field_manager: &'static str) -> Self {
+        Self { client, field_manager, tenure: Tenure::new(Term::Unlimited) }
+    }
+
+    /// The Pod's namespace, or that of the kubeconfig's context.
+    pub fn own_namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    /// What its writes are bound to.
+    pub fn tenure(&self) -> &Tenure {
+        &self.tenure
     }
 
     async fn send(
@@ -104,7 +123,24 @@ impl KubeApi {
         uri: &str,
         body: Option<(&str, &Value)>,
     ) -> Result<Value, CallError> {
-        parse_json(&self.send(method, uri, body, DEADLINE).await?)
+        let answer = if method == Method::GET {
+            self.send(method, uri, body, DEADLINE).await
+        } else {
+            // Behind a broken network, the server wouldn't learn that we have hung up.
+            let limit = self.tenure.remaining().map(|left| {
+                format!(
+                    "{}timeout={}s",
+                    if uri.contains('?') { '&' } else { '?' },
+                    (left + OVERTIME).as_secs()
+                )
+            });
+            let uri = format!("{uri}{}", limit.unwrap_or_default());
+            self.tenure.guard(self.send(method, &uri, body, DEADLINE)).await
+        };
+        if answer.as_ref().is_err_and(|error| !error.is_not_found() && !error.is_conflict()) {
+            metrics::count_error(Source::Kubernetes);
+        }
+        parse_json(&answer?)
     }
 
     pub async fn get(&self, path: &ObjectPath) -> Result<Option<Value>, CallError> {
@@ -149,7 +185,7 @@ impl KubeApi {
     }
 
     /// Server-side apply, taking over any field that another manager holds.
-    async fn apply(&self, path: &ObjectPath, object: &Value) -> Result<Value, CallError> {
+    pub async fn apply(&self, path: &ObjectPath, object: &Value) -> Result<Value, CallError> {
         let uri = format!("{}?fieldManager={}&force=true", path.0, self.field_manager);
         self.call(Method::PATCH, &uri, Some(("application/apply-patch+yaml", object))).await
     }
@@ -248,5 +284,30 @@ impl Selector {
 
     pub fn fields(fields: impl Into<String>) -> Self {
         Self { fields: fields.into(), ..Self::default() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::Instant;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn writes_end_with_the_term_and_reads_go_on() {
+        let (sender, received) = std::sync::mpsc::channel();
+        let api = KubeApi::served_by(move |request, _| {
+            sender.send(format!("{} {}", request.method, request.uri.query().unwrap_or_default())).unwrap();
+            (request.method == "GET").then(|| (200, json!({})))
+        });
+        let (path, end) =
+            (Resource::new("v1", "Pod").at("ns", "a"), Instant::now() + Duration::from_secs(10));
+        api.tenure.set(Term::Until(end));
+
+        assert!(api.patch_at(&path, json!({}), "1").await.is_err());
+        assert_eq!(Instant::now(), end);
+        assert!(api.delete(&path, "uid", "1", false).await.is_err());
+        assert!(api.get(&path).await.is_ok());
+        assert_eq!(received.try_iter().collect::<Vec<_>>(), ["PATCH fieldManager=test&timeout=13s", "GET "]);
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use kube_runtime::watcher::Event;
 use serde_json::Value;
-use tokio::sync::SetOnce;
+use tokio::sync::Notify;
 
 use crate::api::{KubeApi, Resource, Selector};
 use crate::watch::watch;
@@ -37,8 +37,9 @@ type Reader<T> = Box<dyn Fn(&Value) -> Option<(String, T)> + Send + Sync>;
 pub struct Cache<T> {
     resource: Resource,
     read: Reader<T>,
-    contents: Mutex<Contents<T>>,
-    listed: SetOnce<()>,
+    /// By the namespace that was listed, which is empty for all. Each watch has versions of its own.
+    shards: Mutex<BTreeMap<String, Contents<T>>>,
+    listed: Notify,
 }
 
 struct Contents<T> {
@@ -102,57 +103,76 @@ impl<T> Cache<T> {
         resource: Resource,
         read: impl Fn(&Value) -> Option<(String, T)> + Send + Sync + 'static,
     ) -> Self {
-        Self { resource, read: Box::new(read), contents: Mutex::default(), listed: SetOnce::new() }
+        Self { resource, read: Box::new(read), shards: Mutex::default(), listed: Notify::new() }
     }
 
-    fn contents(&self) -> MutexGuard<'_, Contents<T>> {
-        self.contents.lock().unwrap_or_else(PoisonError::into_inner)
+    fn shards(&self) -> MutexGuard<'_, BTreeMap<String, Contents<T>>> {
+        self.shards.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Does nothing until the namespace has been listed.
+    fn within<R>(&self, namespace: &str, act: impl FnOnce(&mut Contents<T>) -> R) -> Option<R> {
+        let mut shards = self.shards();
+        let scope = if shards.contains_key(namespace) { namespace } else { "" };
+        shards.get_mut(scope).map(act)
     }
 
     /// The objects of one group, by name.
     pub fn group(&self, key: &Key) -> BTreeMap<String, Arc<T>> {
-        self.contents().groups.get(key).cloned().unwrap_or_default()
+        self.within(&key.namespace, |contents| contents.groups.get(key).cloned())
+            .flatten()
+            .unwrap_or_default()
     }
 
     /// The key of every group.
     pub fn keys(&self) -> Vec<Key> {
-        self.contents().groups.keys().cloned().collect()
+        self.shards().values().flat_map(|contents| contents.groups.keys().cloned()).collect()
     }
 
     /// The key of every group in one namespace.
     pub fn keys_in(&self, namespace: &str) -> Vec<Key> {
         let first = Key { namespace: namespace.to_owned(), name: String::new() };
-        let contents = self.contents();
-        let onwards = contents.groups.range(first..).map(|(key, _)| key);
-        onwards.take_while(|key| key.namespace == namespace).cloned().collect()
+        let keys = self.within(namespace, |contents| {
+            let onwards = contents.groups.range(first..).map(|(key, _)| key);
+            onwards.take_while(|key| key.namespace == namespace).cloned().collect()
+        });
+        keys.unwrap_or_default()
     }
 
     /// The object whose group is named after it.
     pub fn get(&self, key: &Key) -> Option<Arc<T>> {
-        self.contents().groups.get(key)?.get(&key.name).cloned()
+        self.within(&key.namespace, |contents| contents.groups.get(key)?.get(&key.name).cloned())?
     }
 
     /// Takes in the answer to a write, so that the next plan needn't wait for the watch.
     pub fn remember(&self, object: &Value) {
-        let mut contents = self.contents();
-        // Once the watch is past this version, it may also have delivered the object's deletion.
-        if version_of(object) > contents.watched_up_to {
-            contents.put(object, (self.read)(object));
-        }
+        self.within(&Key::of(object).namespace, |contents| {
+            // Once the watch is past this version, it may also have delivered the object's deletion.
+            if version_of(object) > contents.watched_up_to {
+                contents.put(object, (self.read)(object));
+            }
+        });
     }
 
     /// Drops an object that we have deleted at `version`. Should it live on, the watch has or brings it.
     pub fn forget(&self, namespace: &str, name: &str, version: &str) {
         let deleted = serde_json::json!({"metadata": {"namespace": namespace, "name": name, "resourceVersion": version}});
-        self.contents().put(&deleted, None);
+        self.within(namespace, |contents| contents.put(&deleted, None));
     }
 
-    /// Resolves once the first list is complete.
+    pub fn has_listed(&self, namespace: &str) -> bool {
+        self.within(namespace, |_| ()).is_some()
+    }
+
+    /// Resolves once a first list is complete. A namespace that can't be listed holds up no other.
     pub async fn ready(&self) {
-        self.listed.wait().await;
+        let listed = self.listed.notified();
+        if self.shards().is_empty() {
+            listed.await;
+        }
     }
 
-    /// Keeps the cache current for ever, and names each group that may have changed.
+    /// Keeps one namespace, or all, current for ever, and names each group that may have changed.
     pub async fn follow(
         &self,
         api: &KubeApi,
@@ -160,28 +180,31 @@ impl<T> Cache<T> {
         selector: &Selector,
         mut changed: impl FnMut(Key),
     ) {
-        let mut relisted = Contents::default();
+        let (scope, mut relisted) = (namespace.unwrap_or_default(), Contents::default());
         watch(api, &self.resource, namespace, selector, |event| {
             let touched = match event {
-                Event::Apply(object) => self.contents().put_watched(&object.json, (self.read)(&object.json)),
-                Event::Delete(object) => self.contents().put_watched(&object.json, None),
+                Event::Apply(object) => self.deliver(scope, &object.json, (self.read)(&object.json)),
+                Event::Delete(object) => self.deliver(scope, &object.json, None),
                 Event::Init => return relisted = Contents::default(),
                 Event::InitApply(object) => {
                     return drop(relisted.put_watched(&object.json, (self.read)(&object.json)));
                 }
-                Event::InitDone => self.replace(std::mem::take(&mut relisted)),
+                Event::InitDone => self.replace(scope, std::mem::take(&mut relisted)),
             };
             touched.into_iter().for_each(&mut changed);
         })
         .await;
     }
 
+    fn deliver(&self, scope: &str, object: &Value, entry: Option<(String, T)>) -> Vec<Key> {
+        self.within(scope, |contents| contents.put_watched(object, entry)).unwrap_or_default()
+    }
+
     /// What vanished between two lists gets no event, so every group counts as touched.
-    fn replace(&self, new: Contents<T>) -> Vec<Key> {
-        let mut contents = self.contents();
-        let touched: BTreeSet<_> = contents.groups.keys().chain(new.groups.keys()).cloned().collect();
-        *contents = new;
-        _ = self.listed.set(());
+    fn replace(&self, scope: &str, new: Contents<T>) -> Vec<Key> {
+        let mut touched: BTreeSet<_> = new.groups.keys().cloned().collect();
+        touched.extend(self.shards().insert(scope.to_owned(), new).unwrap_or_default().groups.into_keys());
+        self.listed.notify_waiters();
         touched.into_iter().collect()
     }
 }
@@ -201,13 +224,15 @@ mod tests {
     }
 
     fn cache() -> Cache<u64> {
-        Cache::new(Resource::new("v1", "Pod"), |object| {
+        let cache = Cache::new(Resource::new("v1", "Pod"), |object| {
             Some((object["group"].as_str()?.into(), version_of(object)))
-        })
+        });
+        cache.replace("ns", Contents::default());
+        cache
     }
 
     fn deliver(cache: &Cache<u64>, object: &Value) -> Vec<Key> {
-        cache.contents().put_watched(object, (cache.read)(object))
+        cache.deliver("ns", object, (cache.read)(object))
     }
 
     #[test]
@@ -215,14 +240,14 @@ mod tests {
         let cache = cache();
         cache.remember(&object("a", "a", 9));
         deliver(&cache, &object("a", "a", 5));
-        cache.contents().put_watched(&object("a", "a", 6), None);
+        cache.deliver("ns", &object("a", "a", 6), None);
         assert_eq!(cache.get(&key("a")).as_deref(), Some(&9));
     }
 
     #[test]
     fn a_late_answer_does_not_bring_a_deleted_object_back() {
         let cache = cache();
-        cache.contents().put_watched(&object("a", "a", 9), None);
+        cache.deliver("ns", &object("a", "a", 9), None);
         cache.remember(&object("a", "a", 8));
         assert_eq!(cache.get(&key("a")), None);
     }
@@ -239,6 +264,15 @@ mod tests {
     fn a_relist_reports_what_vanished() {
         let cache = cache();
         deliver(&cache, &object("x", "gone", 1));
-        assert_eq!(cache.replace(Contents::default()), [key("gone")]);
+        assert_eq!(cache.replace("ns", Contents::default()), [key("gone")]);
+    }
+
+    #[test]
+    fn each_namespace_is_listed_by_itself() {
+        let cache = cache();
+        deliver(&cache, &object("a", "a", 1));
+        assert!(cache.has_listed("ns") && !cache.has_listed("other"));
+        assert_eq!(cache.replace("other", Contents::default()), []);
+        assert_eq!((cache.keys_in("ns"), cache.keys_in("other")), (vec![key("a")], vec![]));
     }
 }

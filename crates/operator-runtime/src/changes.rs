@@ -9,7 +9,7 @@ use tokio::time::timeout;
 
 use crate::api::{KubeApi, Resource};
 use crate::cache::Key;
-use crate::watch::{LIST_DEADLINE, RawObject, backoff, objects};
+use crate::watch::{LIST_DEADLINE, RawObject, backoff, objects, report_failure};
 
 /// The server ends a watch after 290 seconds.
 const SILENCE: Duration = Duration::from_secs(300);
@@ -35,7 +35,7 @@ pub async fn follow_changes(
         match follow_once(&objects, labels, &mut version, &mut tell).await {
             Ok(()) => backoff.reset(),
             Err(Break::Api(kube::Error::Api(status))) if status.code == GONE => version = None,
-            Err(error) => tracing::warn!("Can't watch {}, and will try again: {error}", resource.plural()),
+            Err(error) => report_failure(resource, &error),
         }
         tokio::time::sleep(backoff.next_delay()).await;
     }

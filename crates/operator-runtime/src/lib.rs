@@ -3,12 +3,19 @@
 pub mod api;
 pub mod cache;
 pub mod changes;
+mod election;
+mod endpoints;
 pub mod events;
 pub mod http;
+pub mod metrics;
+pub mod namespaces;
 pub mod process;
 pub mod queue;
 pub mod raw;
 pub mod retry;
+pub mod runtime;
 #[cfg(test)]
 mod scripted;
+pub mod settings;
+pub mod tenure;
 mod watch;

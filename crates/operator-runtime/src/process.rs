@@ -7,14 +7,34 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-/// Logs to standard error. Libraries are held to errors: below that, kube quotes the objects that
-/// it reads, Secrets among them.
-pub fn init_logging(own_crate: &'static str, level: Level) {
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub(crate) enum LogFormat {
+    Text,
+    Json,
+}
+
+/// Logs text to standard error.
+pub fn init_logging(own_crate: &str, level: Level) {
+    init_logging_as(own_crate, level, LogFormat::Text);
+}
+
+/// Libraries are held to errors: below that, kube quotes the objects that it reads, Secrets among them.
+pub(crate) fn init_logging_as(own_crate: &str, level: Level, format: LogFormat) {
     let filter = Targets::new()
         .with_default(Level::ERROR)
         .with_targets([(own_crate, level), ("operator_runtime", level)]);
-    let format = tracing_subscriber::fmt::layer().with_target(false).with_ansi(false).with_writer(io::stderr);
-    tracing_subscriber::registry().with(format).with(filter).init();
+    let lines = tracing_subscriber::fmt::layer().with_target(false).with_ansi(false).with_writer(io::stderr);
+    let registry = tracing_subscriber::registry().with(filter);
+    match format {
+        LogFormat::Text => registry.with(lines).init(),
+        LogFormat::Json => registry.with(lines.json().flatten_event(true)).init(),
+    }
+}
+
+/// Whether Kubernetes is reached through a Pod's account.
+pub fn is_in_pod() -> bool {
+    let is_set = |variable| std::env::var_os(variable).is_some();
+    is_set("KUBERNETES_SERVICE_HOST") && !is_set("KUBECONFIG")
 }
 
 /// Starts listening at once, and resolves at the first SIGTERM or SIGINT.

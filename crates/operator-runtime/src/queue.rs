@@ -1,15 +1,17 @@
 //! Runs reconciles: each key once at a time, and each with a backoff of its own.
 
 use std::collections::{BTreeSet, HashMap};
+use std::panic::AssertUnwindSafe;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use futures::StreamExt;
-use futures::stream::FuturesUnordered;
+use futures::FutureExt;
 use tokio::sync::Notify;
+use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use crate::cache::Key;
+use crate::metrics;
 use crate::retry::Backoff;
 
 /// Lets a burst of changes become one reconcile. It counts from the first, so it can't starve one.
@@ -32,10 +34,13 @@ pub enum Next {
 pub struct Queue {
     state: Mutex<State>,
     woken: Notify,
+    finished: Notify,
 }
 
 #[derive(Default)]
 struct State {
+    /// Whether reconciles may start. A standby's queue stays empty.
+    is_open: bool,
     entries: HashMap<Key, Entry>,
     /// The entries that are due at some time and not running.
     schedule: BTreeSet<(Instant, Key)>,
@@ -51,6 +56,9 @@ struct Entry {
 
 impl State {
     fn request(&mut self, key: Key, at: Instant) {
+        if !self.is_open {
+            return;
+        }
         let entry = self.entries.entry(key.clone()).or_default();
         let wanted = entry.due.map_or(at, |due| due.min(at));
         let due = entry.failing.as_ref().map_or(wanted, |(_, until)| wanted.max(*until));
@@ -109,27 +117,76 @@ impl Queue {
         self.wake(key);
     }
 
-    /// Reconciles for ever. Each run is a task, so even a panic touches only its own key.
-    pub async fn run<F>(&self, concurrency: usize, reconcile: impl Fn(Key) -> F)
+    /// How many keys are in each state.
+    pub(crate) fn census(&self) -> [(&'static str, usize); 3] {
+        let (state, now) = (self.state(), Instant::now());
+        [
+            ("waiting", state.schedule.iter().take_while(|(due, _)| *due <= now).count()),
+            ("running", state.entries.values().filter(|entry| entry.running).count()),
+            ("retrying", state.entries.values().filter(|entry| entry.failing.is_some()).count()),
+        ]
+    }
+
+    /// Starts no more reconciles, and resolves when those that run have ended.
+    pub(crate) async fn drain(&self) {
+        self.state().is_open = false;
+        self.state().schedule.clear();
+        loop {
+            let finished = self.finished.notified();
+            if !self.state().entries.values().any(|entry| entry.running) {
+                return;
+            }
+            finished.await;
+        }
+    }
+
+    /// Reconciles `keys`, and then whatever is woken. Each run is a task, so even a panic touches only
+    /// its own key. Dropping this ends them all, and empties the queue.
+    pub async fn run<F>(&self, concurrency: usize, keys: Vec<Key>, reconcile: impl Fn(Key) -> F)
     where
         F: Future<Output = Next> + Send + 'static,
     {
-        let mut running = FuturesUnordered::new();
+        let (_open, mut running) = (Open::new(self), JoinSet::new());
+        keys.into_iter().for_each(|key| self.wake(key));
         loop {
             while running.len() < concurrency
                 && let Some(key) = self.state().take_due()
             {
-                let task = tokio::spawn(reconcile(key.clone()));
-                running.push(async move { (key, task.await.unwrap_or(Next::BackOff)) });
+                let work = AssertUnwindSafe(reconcile(key.clone())).catch_unwind();
+                running.spawn(async move {
+                    let started = Instant::now();
+                    let next = work.await.unwrap_or(Next::BackOff);
+                    metrics::count_reconcile(next != Next::BackOff, started.elapsed());
+                    (key, next)
+                });
             }
             let due =
                 self.state().schedule.first().map(|(due, _)| *due).filter(|_| running.len() < concurrency);
             tokio::select! {
-                Some((key, next)) = running.next() => self.state().finish(key, next),
+                Some(Ok((key, next))) = running.join_next() => {
+                    self.state().finish(key, next);
+                    self.finished.notify_waiters();
+                }
                 () = tokio::time::sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {}
                 () = self.woken.notified() => {}
             }
         }
+    }
+}
+
+/// Keeps a queue open until it is dropped.
+struct Open<'a>(&'a Queue);
+
+impl<'a> Open<'a> {
+    fn new(queue: &'a Queue) -> Self {
+        queue.state().is_open = true;
+        Self(queue)
+    }
+}
+
+impl Drop for Open<'_> {
+    fn drop(&mut self) {
+        *self.0.state() = State::default();
     }
 }
 
@@ -146,7 +203,7 @@ mod tests {
     /// Wakes `names` every 100 ms of a simulated minute, and counts the runs of each.
     async fn count_runs(names: &[&str], wake: fn(&Queue, Key)) -> HashMap<String, usize> {
         let (queue, runs) = (Queue::default(), Arc::new(Mutex::new(HashMap::new())));
-        let work = queue.run(2, |key| {
+        let work = queue.run(2, Vec::new(), |key| {
             *runs.lock().unwrap().entry(key.name.clone()).or_default() += 1;
             async move {
                 match key.name.as_str() {
@@ -162,7 +219,7 @@ mod tests {
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
         };
-        tokio::select! { () = work => {}, () = changes => {} }
+        tokio::select! { biased; () = work => {}, () = changes => {} }
         runs.lock().unwrap().clone()
     }
 
@@ -176,5 +233,33 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn an_edit_ends_the_backoff() {
         assert_eq!(count_runs(&["failing"], Queue::wake_afresh).await["failing"], 600);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn draining_lets_a_reconcile_end_and_dropping_does_not() {
+        let (queue, (sender, ended)) = (Queue::default(), std::sync::mpsc::channel());
+        let second = Duration::from_secs(1);
+        let run = || {
+            queue.run(1, vec![key("a"), key("b")], |key| {
+                let sender = sender.clone();
+                async move {
+                    tokio::time::sleep(second).await;
+                    sender.send(key.name).unwrap();
+                    Next::After(Duration::ZERO)
+                }
+            })
+        };
+        _ = tokio::time::timeout(second / 2, run()).await;
+        tokio::time::sleep(second * 5).await;
+        assert_eq!(ended.try_iter().count(), 0);
+
+        let drained = async {
+            tokio::time::sleep(second / 2).await;
+            queue.drain().await;
+            assert_eq!(ended.try_iter().collect::<Vec<_>>(), ["a"]);
+            tokio::time::sleep(second * 5).await;
+        };
+        tokio::select! { () = run() => {}, () = drained => {} }
+        assert_eq!(ended.try_iter().count(), 0);
     }
 }

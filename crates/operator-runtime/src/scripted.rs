@@ -29,6 +29,6 @@ impl KubeApi {
                 Ok::<_, Infallible>(Response::builder().status(status).body(body).unwrap())
             }
         });
-        Self { client: kube::Client::new(service, "home"), field_manager: "test" }
+        Self::with_client(kube::Client::new(service, "home"), "test")
     }
 }

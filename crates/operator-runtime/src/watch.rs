@@ -1,6 +1,7 @@
 //! A watch that never ends, and that no object can break.
 
 use std::borrow::Cow;
+use std::fmt::Display;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::api::{KubeApi, PAGE_SIZE, Resource, Selector};
+use crate::metrics::{self, Source};
 use crate::retry::Backoff;
 
 /// kube bounds a watch, but not the list before it.
@@ -73,6 +75,11 @@ pub(crate) fn backoff() -> Backoff {
     Backoff::new(Duration::from_millis(500), Duration::from_secs(10))
 }
 
+pub(crate) fn report_failure(resource: &Resource, error: &dyn Display) {
+    metrics::count_error(Source::Watch);
+    tracing::warn!("Can't watch {}, and will try again: {error}", resource.plural());
+}
+
 pub(crate) async fn watch(
     api: &KubeApi,
     resource: &Resource,
@@ -98,11 +105,11 @@ pub(crate) async fn watch(
                     handle(event);
                 }
                 Err(error) => {
-                    tracing::warn!("Can't watch {}, and will try again: {error}", resource.plural());
+                    report_failure(resource, &error);
                     tokio::time::sleep(backoff.next_delay()).await;
                 }
             }
         }
-        tracing::warn!("Listing {} got no answer, and starts again", resource.plural());
+        report_failure(resource, &"the list got no answer");
     }
 }

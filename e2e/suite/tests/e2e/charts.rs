@@ -1,15 +1,20 @@
 //! The charts, installed by Helm as a user would.
 
+mod compat;
+
 use std::fs;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
+use tempfile::NamedTempFile;
 
 use crate::harness::{self, Api, Controller, cluster_manifest, eventually, settings};
 
 const OPERATOR_CHART: &str = "charts/scylla-operator";
 const CRD: &str = "CustomResourceDefinition";
 const CRD_NAME: &str = "scyllaclusters.scylla.scylladb.com";
+const NEW_FIELD: &str = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/newField";
 
 async fn uninstall_operator(api: &Api) -> Result<()> {
     let operator = api.operator();
@@ -36,25 +41,42 @@ async fn uninstalling_the_operator_keeps_the_crd_and_the_clusters() {
     .await;
 }
 
+/// Copies the operator's chart into `folder`, with [`NEW_FIELD`] in its CRD. Gives its path.
+fn newer_chart(folder: &Path) -> Result<String> {
+    let chart = folder.join("newer");
+    let copied = std::process::Command::new("cp")
+        .arg("-R")
+        .args([&settings().root.join(OPERATOR_CHART), &chart])
+        .status()?;
+    ensure!(copied.success(), "copying the chart failed");
+    let file = chart.join("files/scylla.scylladb.com_scyllaclusters.yaml");
+    let mut crd: Value = serde_yaml::from_str(&fs::read_to_string(&file)?)?;
+    let (parent, field) = NEW_FIELD.rsplit_once('/').context("a pointer has a slash")?;
+    crd.pointer_mut(parent).context("the CRD has no spec")?[field] = json!({"type": "string"});
+    fs::write(&file, serde_yaml::to_string(&crd)?)?;
+    Ok(chart.to_string_lossy().into_owned())
+}
+
+/// The values of the installed operator, which name the test's images.
+async fn installed_values(api: &Api) -> Result<NamedTempFile> {
+    let file = NamedTempFile::new()?;
+    let get = ["get", "values", &settings().operator_release, "--output", "yaml"];
+    fs::write(&file, api.operator().helm(&get).await?)?;
+    Ok(file)
+}
+
+async fn enforce_restricted(api: &Api) -> Result<()> {
+    let restricted = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
+    api.patch("Namespace", &api.namespace, &restricted).await.map(drop)
+}
+
 #[tokio::test]
 async fn the_crd_upgrades_with_the_chart() {
-    const NEW_FIELD: &str = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/newField";
     harness::exclusive(async |test| {
         let (operator, release) = (test.operator(), &settings().operator_release);
         let scratch = tempfile::tempdir()?;
-        let newer_chart = scratch.path().join("chart");
-        let copied = std::process::Command::new("cp")
-            .arg("-R")
-            .args([&settings().root.join(OPERATOR_CHART), &newer_chart])
-            .status()?;
-        ensure!(copied.success(), "copying the chart failed");
-        let file = newer_chart.join("files/scylla.scylladb.com_scyllaclusters.yaml");
-        let mut crd: Value = serde_yaml::from_str(&fs::read_to_string(&file)?)?;
-        let (parent, field) = NEW_FIELD.rsplit_once('/').context("a pointer has a slash")?;
-        crd.pointer_mut(parent).context("the CRD has no spec")?[field] = json!({"type": "string"});
-        fs::write(&file, serde_yaml::to_string(&crd)?)?;
 
-        operator.helm(&["upgrade", release, &newer_chart.to_string_lossy(), "--reuse-values"]).await?;
+        operator.helm(&["upgrade", release, &newer_chart(scratch.path())?, "--reuse-values"]).await?;
         assert!(test.get(CRD, CRD_NAME).await?.pointer(NEW_FIELD).is_some());
 
         operator.helm(&["rollback", release]).await?;
@@ -68,14 +90,10 @@ async fn the_crd_upgrades_with_the_chart() {
 async fn the_operator_works_from_any_namespace_under_restricted_pod_security() {
     harness::exclusive(async |test| {
         let release = &settings().operator_release;
-        let values = test.operator().helm(&["get", "values", release, "--output", "yaml"]).await?;
-        let values_file = tempfile::NamedTempFile::new()?;
-        fs::write(&values_file, values)?;
+        let values_file = installed_values(test).await?;
         uninstall_operator(test).await?;
 
-        let restricted =
-            json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
-        test.patch("Namespace", &test.namespace, &restricted).await?;
+        enforce_restricted(test).await?;
         let values = values_file.path().to_string_lossy();
         // The CRD that was kept still names the release in the other namespace.
         test.helm(&["install", release, OPERATOR_CHART, "--values", &values, "--take-ownership"]).await?;
@@ -130,11 +148,16 @@ async fn the_scylla_chart_annotates_the_account_that_the_operator_owns() {
 }
 
 #[tokio::test]
-async fn the_samples_and_the_charts_defaults_are_accepted() {
+async fn the_samples_and_what_the_charts_render_are_accepted() {
     harness::shared(async |test| {
         test.kubectl(&["apply", "--dry-run=server", "--filename", "config/samples"]).await?;
-        for chart in ["charts/scylla", "charts/scylla-manager"] {
-            let rendered = test.helm(&["template", "db", chart]).await?;
+        for (chart, options) in [
+            ("charts/scylla", "alternator.enabled=true,stopped=true,podDisruptionBudget.maxUnavailable=2"),
+            ("charts/scylla-manager", "scylla.networkPolicy.create=true"),
+            (OPERATOR_CHART, "crd.install=false,grafanaDashboard.create=true"),
+        ] {
+            let options = format!("networkPolicy.create=true,{options}");
+            let rendered = test.helm(&["template", "db", chart, "--set", &options]).await?;
             test.kubectl_with_input(&["apply", "--dry-run=server", "--filename", "-"], &rendered).await?;
         }
         Ok(())

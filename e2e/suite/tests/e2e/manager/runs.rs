@@ -62,6 +62,7 @@ async fn a_backup_is_scheduled_runs_and_goes_with_its_cluster() {
         assert_eq!(manager.state().await?["snapshots"][0]["task_id"], ids[1]);
         column_shows(test, &text(&status["lastSuccess"])[.."2000-01-01".len()]).await?;
         metric_is(test, "last_success_timestamp_seconds", |time| time > Some(1e9)).await?;
+        metric_is(test, "last_success_age_seconds", |age| age.is_some_and(|age| age < 3600.0)).await?;
         test.has_event("Registered", "").await?;
         manager.settles_on(0, &[REGISTER, &create("daily")]).await?;
 

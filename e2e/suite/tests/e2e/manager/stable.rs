@@ -114,6 +114,8 @@ async fn kill(test: &Exclusive) -> Result<()> {
     let operator = test.operator();
     let pod = operator.running_controller(Controller::Manager).await?;
     test.kill_controller(Controller::Manager).await?;
+    // Nor for its Lease to run out.
+    operator.delete("Lease", &format!("{}-manager-controller", harness::settings().operator_release)).await?;
     operator.delete("Pod", name_of(&pod)?).await?;
     operator.wait_until_gone("Pod", name_of(&pod)?).await
 }

@@ -1,15 +1,31 @@
 //! The controllers in production.
 
+mod leaders;
+mod namespaces;
+
 use std::time::{Duration, Instant};
 
-use anyhow::ensure;
+use anyhow::{Result, ensure};
+use http::Method;
 use serde_json::json;
 
-use crate::harness::{self, cluster_manifest};
+use crate::harness::{self, Api, cluster_manifest};
+
+async fn metrics(home: &Api, pod: &str) -> Result<String> {
+    home.pod_http(Method::GET, pod, 8080, "/metrics", None).await?.text()
+}
+
+/// The sum of the series of `scylla_operator_<name>` whose labels have all of `words`.
+fn metric(metrics: &str, name: &str, words: &[&str]) -> f64 {
+    let prefix = format!("scylla_operator_{name}{{");
+    let series = metrics.lines().filter_map(|line| line.strip_prefix(&prefix)?.rsplit_once(' '));
+    let chosen = series.filter(|(labels, _)| words.iter().all(|word| labels.contains(word)));
+    chosen.map(|(_, value)| value.parse::<f64>().expect("a sample is a number")).sum()
+}
 
 #[tokio::test]
 async fn an_edit_to_a_users_config_is_seen_before_the_next_resync() {
-    // Four edits that each waited for a resync would take three minutes.
+    // Each of the two bad edits would otherwise wait for nearly a whole one.
     const ONE_RESYNC: Duration = Duration::from_secs(60);
     harness::shared(async |test| {
         let mut manifest = cluster_manifest("db", &[("a", 0)]);

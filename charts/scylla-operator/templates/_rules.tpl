@@ -1,0 +1,79 @@
+{{/* What each controller may do where ScyllaClusters are. */}}
+
+{{- define "operator.rules.cluster-controller" -}}
+- apiGroups: [scylla.scylladb.com]
+  resources: [scyllaclusters]
+  verbs: [get, list, watch]
+- apiGroups: [scylla.scylladb.com]
+  resources: [scyllaclusters/status]
+  verbs: [patch]
+# Needed to set owner references that block a cluster's deletion.
+- apiGroups: [scylla.scylladb.com]
+  resources: [scyllaclusters/finalizers]
+  verbs: [update]
+# `delete` is needed to adopt an object too: where OwnerReferencesPermissionEnforcement is on, only
+# those who may delete one may change its owner.
+- apiGroups: [apps]
+  resources: [statefulsets]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [services, configmaps, secrets, serviceaccounts]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [roles, rolebindings]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch, delete]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [get, list, watch, patch, delete]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list, create]
+{{- if not .Values.watchNamespaces }}
+# To tell when a local volume's machine is gone, and to remove the volume once it is released.
+- apiGroups: [""]
+  resources: [persistentvolumes]
+  verbs: [get, list, watch, patch, delete]
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [list]
+# To tell whether volumes can grow.
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses]
+  verbs: [get]
+{{- end }}
+{{- end }}
+
+{{- define "operator.rules.manager-controller" -}}
+- apiGroups: [scylla.scylladb.com]
+  resources: [scyllaclusters]
+  verbs: [get, list, watch]
+- apiGroups: [scylla.scylladb.com]
+  resources: [scyllaclusters/status]
+  verbs: [patch]
+# The agents' token, and the credentials that a cluster names.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+{{- if not .Values.watchNamespaces }}
+# Its UID is the default installation ID.
+- apiGroups: [""]
+  resources: [namespaces]
+  resourceNames: [kube-system]
+  verbs: [get]
+{{- end }}
+{{- end }}

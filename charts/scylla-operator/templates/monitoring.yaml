@@ -1,0 +1,38 @@
+{{- $name := include "operator.fullname" . }}
+{{- with .Values.prometheusRule }}
+{{- if .create }}
+{{- $rules := $.Files.Get "monitoring/alerts.yaml" | fromYaml }}
+{{- $binaries := list "cluster-controller" }}
+{{- if $.Values.managerController.enabled }}{{ $binaries = append $binaries "manager-controller" }}{{ end }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- include "operator.metadata" (dict "root" $ "name" (print $name "-alerts") "labels" .labels) | nindent 2 }}
+spec:
+  groups:
+    {{- toYaml $rules.groups | nindent 4 }}
+    # These must name what they expect, since a controller that is down has no series.
+    - name: scylla-operator-leaders
+      rules:
+        {{- range $binaries }}
+        - alert: ScyllaOperatorHasNoLeader
+          expr: absent(scylla_operator_leader{namespace="{{ $.Release.Namespace }}", job="{{ $name }}-{{ . }}"} == 1)
+          for: 5m
+          labels: {severity: critical, job: "{{ $name }}-{{ . }}"}
+          annotations:
+            summary: No replica of {{ . }} leads, so nothing is reconciled.
+        {{- end }}
+{{- end }}
+{{- end }}
+{{- with .Values.grafanaDashboard }}
+{{- if .create }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "operator.metadata" (dict "root" $ "name" (print $name "-dashboard") "labels" .labels) | nindent 2 }}
+data:
+  scylla-operator.json: {{ $.Files.Get "monitoring/dashboard.json" | quote }}
+{{- end }}
+{{- end }}

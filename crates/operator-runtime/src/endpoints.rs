@@ -1,0 +1,58 @@
+//! A controller's probes and metrics, over HTTP.
+
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+
+use axum::Router;
+use axum::routing::get;
+use futures::FutureExt;
+use http::StatusCode;
+use http::header::CONTENT_TYPE;
+use tokio::net::TcpListener;
+
+use crate::metrics::Scrape;
+use crate::runtime::Operator;
+use crate::tenure::Tenure;
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// `[::]` takes both IP families, or IPv4 alone where there is no IPv6.
+pub(crate) async fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    match TcpListener::bind(address).await {
+        Err(_) if address.ip() == Ipv6Addr::UNSPECIFIED => {
+            TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await
+        }
+        outcome => outcome,
+    }
+}
+
+pub(crate) fn routes(operator: Arc<impl Operator>, tenure: Tenure) -> Router {
+    let watcher = Arc::clone(&operator);
+    // A standby is ready too, or a rollout would wait for it for ever.
+    let ready = move || async move {
+        watcher.ready().now_or_never().map(|()| "ok\n").ok_or(StatusCode::SERVICE_UNAVAILABLE)
+    };
+    let metrics = move || async move {
+        let text = scrape(&*operator, tenure.is_held()).text();
+        text.map(|text| ([(CONTENT_TYPE, OPEN_METRICS)], text)).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+    };
+    // One thread does all the work, so any answer shows that it isn't stuck.
+    let live = async || "ok\n";
+    Router::new().route("/healthz", get(live)).route("/readyz", get(ready)).route("/metrics", get(metrics))
+}
+
+fn scrape(operator: &impl Operator, leads: bool) -> Scrape {
+    let mut scrape = Scrape::new();
+    let leader = scrape.gauge("leader", "Whether this replica is the one that acts", ["version"]);
+    leader([env!("CARGO_PKG_VERSION")], leads.into());
+    let queue = scrape.gauge("queue", "Clusters in the work queue", ["state"]);
+    for (state, count) in operator.queue().census() {
+        queue([state], count.try_into().unwrap_or(i64::MAX));
+    }
+    // Otherwise sums would count each cluster once for each replica.
+    if leads {
+        operator.describe(&mut scrape);
+    }
+    scrape
+}

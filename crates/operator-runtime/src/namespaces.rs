@@ -1,0 +1,64 @@
+//! Which namespaces a controller watches.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::str::FromStr;
+
+/// Some by name, or all.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Namespaces(BTreeSet<String>);
+
+impl Namespaces {
+    pub fn are_all(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn contains(&self, namespace: &str) -> bool {
+        self.are_all() || self.0.contains(namespace)
+    }
+
+    /// The scope of each watch that it takes. `None` is the whole Kubernetes cluster.
+    pub fn scopes(&self) -> impl Iterator<Item = Option<&str>> {
+        self.0.iter().map(|name| Some(name.as_str())).chain(self.are_all().then_some(None))
+    }
+}
+
+impl FromStr for Namespaces {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let check = |name: &str| {
+            let is_plain = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+            if is_plain && (1..=63).contains(&name.len()) {
+                Ok(name.to_owned())
+            } else {
+                Err(format!("{name:?} is not a namespace's name; write names with commas between them"))
+            }
+        };
+        let names = text.split(',').filter(|_| !text.is_empty());
+        names.map(str::trim).map(check).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl fmt::Display for Namespaces {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<_> = self.scopes().map(|scope| scope.unwrap_or("all namespaces")).collect();
+        f.write_str(&names.join(", "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_empty_text_means_all() {
+        assert!("".parse::<Namespaces>().unwrap().contains("any"));
+        let some: Namespaces = "b, a,b".parse().unwrap();
+        assert_eq!(some.scopes().collect::<Vec<_>>(), [Some("a"), Some("b")]);
+        assert!(some.contains("a") && !some.contains("c"));
+        for text in [",", " ", "a,", "a b", "A", "a/b", "*"] {
+            assert!(text.parse::<Namespaces>().is_err(), "{text}");
+        }
+    }
+}
