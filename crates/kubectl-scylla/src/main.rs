@@ -10,6 +10,7 @@ mod manager;
 mod member;
 mod object;
 mod pause;
+mod plan;
 mod restart;
 mod restore;
 mod run;
@@ -39,6 +40,8 @@ struct Cli {
 enum Command {
     /// Show racks, members, the step in progress and backups
     Status(status::Args),
+    /// Show what applying a manifest would do
+    Plan(plan::Args),
     /// Restart the members, one at a time
     Restart(restart::Args),
     /// Give up a member's volume, and stream its data to a new one
@@ -66,6 +69,7 @@ enum Command {
 async fn run(Cli { command, kube }: Cli) -> anyhow::Result<ExitCode> {
     match command {
         Command::Status(args) => status::run(&kube.connect().await?, args).await?,
+        Command::Plan(args) => return Ok(plan::run(kube, args).await),
         Command::Restart(args) => restart::run(&kube.connect().await?, args).await?,
         Command::Replace(args) => member::replace(&kube.connect().await?, args).await?,
         Command::Maintenance(args) => member::maintenance(&kube.connect().await?, args).await?,

@@ -59,8 +59,8 @@ async fn attempt(node: &Node, order: &Order) -> Attempt {
     let tag = order.tag.as_deref().filter(|tag| tag.starts_with(SNAPSHOT_PREFIX));
     let calls = async {
         if matches!(order.task, Task::RemoveNode | Task::Decommission) {
-            let ring = node.full_view().await.ring.unwrap_or_default();
-            let (foreign, local): (Vec<_>, Vec<_>) = ring.iter().partition(|host| host.foreign);
+            let view = node.full_view().await;
+            let (foreign, local): (Vec<_>, Vec<_>) = view.hosts().iter().partition(|host| host.foreign);
             let foreign: Vec<_> = foreign.iter().filter_map(|host| host.address.parse().ok()).collect();
             if let Err(why) = check_replication(order, &scylla.replica_counts(&foreign).await?, local.len()) {
                 return Ok(Attempt::Refused(why));

@@ -11,6 +11,7 @@ mod decode;
 mod error;
 pub mod labels;
 mod limits;
+pub mod manifest;
 pub mod names;
 mod scylla_args;
 pub mod v1;

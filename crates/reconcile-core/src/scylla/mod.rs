@@ -2,12 +2,13 @@
 //!
 //! [`cluster`] decides for a whole ScyllaCluster, from what [`observed`] has read. [`node`] decides
 //! for the sidecar of one member. They speak to each other through [`protocol`] and [`view`].
-//! [`tasks`] decides what to write to Scylla Manager.
+//! [`tasks`] decides what to write to Scylla Manager. [`forecast`] runs both forward, for a dry run.
 
 mod address;
 mod build;
 pub mod certificate;
 pub mod cluster;
+pub mod forecast;
 mod hidden;
 mod image;
 mod kind;

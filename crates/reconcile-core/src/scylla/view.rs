@@ -1,5 +1,7 @@
 //! What a sidecar says about its node and the ring, at `GET /ring`.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 /// The sidecar's HTTP port.
@@ -91,5 +93,12 @@ pub struct NodeView {
     pub host_id: Option<String>,
     /// The ring, dead hosts included. Absent unless ScyllaDB gave a whole answer that lists itself.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub ring: Option<Vec<RingHost>>,
+    pub ring: Option<Arc<[RingHost]>>,
+}
+
+impl NodeView {
+    /// Those of its ring, or none.
+    pub fn hosts(&self) -> &[RingHost] {
+        self.ring.as_deref().unwrap_or_default()
+    }
 }

@@ -1,7 +1,9 @@
 //! The planners, run against a model of Kubernetes and ScyllaDB.
 #![allow(clippy::unwrap_used, reason = "the model's helpers are test code too")]
 
+mod certificates;
 mod creating;
+mod forecast;
 mod leaving;
 mod objects;
 mod replacing;

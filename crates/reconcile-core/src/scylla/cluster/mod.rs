@@ -38,6 +38,7 @@ mod world;
 
 pub use action::Action;
 pub use status::{Report, report};
+pub(crate) use user_config::config_meaning;
 pub use world::{Question, World};
 
 use super::build::Blueprint;

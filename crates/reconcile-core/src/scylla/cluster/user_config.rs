@@ -79,6 +79,10 @@ pub(super) fn read<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>) -> UserCon
     UserConfigs { copies, meanings, are_usable, token }
 }
 
+pub(crate) fn config_meaning(kind: Kind, object: &Value) -> Result<Option<Fingerprint>, String> {
+    interpret(kind, object).map(|reading| reading.meaning)
+}
+
 fn interpret(kind: Kind, original: &Value) -> Result<Reading, String> {
     let (token, settings) = if kind == Kind::Secret {
         interpret_agent_config(&original["data"][AGENT_CONFIG_KEY])?

@@ -159,7 +159,14 @@ impl World {
     }
 
     /// Answers [`Question::View`], or says why the sidecar gave none.
-    pub fn learn_view(&mut self, pod: String, view: Result<NodeView, String>) {
+    pub fn learn_view(&mut self, pod: String, mut view: Result<NodeView, String>) {
+        // Members mostly agree, and a ring that they share is stored and looked through only once.
+        let earlier = self.views.values().flatten().find_map(|earlier| earlier.ring.as_ref());
+        if let (Ok(NodeView { ring: Some(ring), .. }), Some(earlier)) = (&mut view, earlier)
+            && (Arc::ptr_eq(ring, earlier) || ring == earlier)
+        {
+            *ring = Arc::clone(earlier);
+        }
         self.views.insert(pod, view);
     }
 

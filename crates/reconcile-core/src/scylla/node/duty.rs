@@ -44,7 +44,7 @@ pub struct Conclusion {
 }
 
 fn is_leaving_the_ring(view: &NodeView) -> bool {
-    view.ring.iter().flatten().any(|host| host.leaving && Some(&host.host_id) == view.host_id.as_ref())
+    view.hosts().iter().any(|host| host.leaving && Some(&host.host_id) == view.host_id.as_ref())
 }
 
 /// A failed decommission leaves the mode at LEAVING, and nothing but a restart resets it.
@@ -72,14 +72,14 @@ pub fn plan_duty(view: &NodeView, service: &Object, volume: &str, has_claimed: b
         Task::RemoveNode | Task::Cleanup => view.phase == Phase::Normal,
         task => task.is_about_snapshots() && view.phase == Phase::Normal,
     };
-    let is_removed = order.task == Task::RemoveNode
-        && !view.ring.iter().flatten().any(|host| order.is_about(&host.host_id));
+    let is_removed =
+        order.task == Task::RemoveNode && !view.hosts().iter().any(|host| order.is_about(&host.host_id));
     match (is_able, order.claimed) {
         (false, _) => Duty::Rest,
         (true, _) if is_removed => Duty::Write(completion(order, service)),
         (true, false) => Duty::Claim(Order::annotations(Some(&Order { claimed: true, ..order.clone() }))),
         // An earlier container's try is over. The controller may be settling it, or no longer want it.
-        (true, true) if !has_claimed && !view.ring.iter().flatten().any(|host| host.leaving) => {
+        (true, true) if !has_claimed && !view.hosts().iter().any(|host| host.leaving) => {
             Duty::Write(Order::annotations(None))
         }
         (true, true) if !has_claimed => Duty::Rest,

@@ -55,7 +55,7 @@ impl Answers {
                 (Phase::Unknown, "ScyllaDB is in maintenance mode, or one unknown to this release")
             }
         };
-        let ring = own.is_some().then(|| ring.clone()).flatten();
+        let ring = own.and(ring.as_deref()).map(Into::into);
         NodeView {
             phase,
             disk,
@@ -76,7 +76,10 @@ impl Answers {
             leaving: leaving.contains(address) || self.decommissioning.contains(host_id),
             foreign: self.foreign.contains(host_id),
         };
-        Some(self.hosts.as_ref()?.iter().map(host).collect())
+        let mut hosts: Vec<_> = self.hosts.as_ref()?.iter().map(host).collect();
+        // Each node has an order of its own, and equal rings should compare equal.
+        hosts.sort_by(|a, b| a.host_id.cmp(&b.host_id));
+        Some(hosts)
     }
 }
 

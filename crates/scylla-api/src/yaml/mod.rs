@@ -1,4 +1,6 @@
-//! YAML in and out. The only product module that names the YAML library, so a swap touches one file.
+//! YAML in and out. The only product module that names a YAML library, so a swap stays here.
+
+pub(crate) mod tree;
 
 use serde::Serialize;
 use serde_json::{Map, Value};

@@ -1,0 +1,94 @@
+//! `plan`: the dry run against a live cluster. It only reads.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use operator_runtime::api::Selector;
+use reconcile_core::scylla as core;
+use reconcile_core::scylla::forecast::{Forecast, Present, forecast, render};
+use scylla_api::labels;
+use scylla_api::manifest::{ClusterManifest, Manifests};
+
+use crate::connection::Connection;
+use crate::flags::KubeFlags;
+use crate::kind::Kind;
+use crate::object::text;
+use crate::terminal;
+
+#[derive(clap::Args)]
+#[command(after_help = "Exits with 0 if nothing would change, 1 if something would, and 2 after an error.")]
+pub struct Args {
+    /// A file of manifests, or - for standard input. It may be given more than once
+    #[arg(short, long, required = true, value_name = "FILE")]
+    filename: Vec<PathBuf>,
+    /// The format to print
+    #[arg(short, long, default_value = "text", value_parser = ["text", "json"])]
+    output: String,
+}
+
+pub async fn run(kube: KubeFlags, args: Args) -> ExitCode {
+    match plan(kube, &args).await {
+        Ok(differs) => u8::from(differs).into(),
+        Err(error) => {
+            terminal::warn(format!("error: {error:#}"));
+            ExitCode::from(2)
+        }
+    }
+}
+
+async fn plan(kube: KubeFlags, args: &Args) -> Result<bool> {
+    let files = read(&args.filename)?;
+    let connection = kube.connect().await?;
+    let (now, mut forecasts) = (connection.now().await?, Vec::new());
+    for manifest in files.clusters() {
+        let namespace = manifest.object()["metadata"]["namespace"].as_str().unwrap_or(&connection.namespace);
+        let mut forecast = forecast(manifest, &files, observe(&connection, namespace, manifest).await?, now)?;
+        namespace.clone_into(&mut forecast.namespace);
+        forecasts.push(forecast);
+    }
+    match terminal::say(render(&forecasts, args.output == "json")) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(forecasts.iter().any(Forecast::differs)),
+    }
+}
+
+fn read(paths: &[PathBuf]) -> Result<Manifests> {
+    let mut files = Manifests::default();
+    for (path, name) in paths.iter().map(|path| (path, path.display().to_string())) {
+        if name == "-" {
+            files.read("standard input", std::io::stdin().lock())?;
+        } else {
+            files.read(&name, File::open(path).with_context(|| format!("can't open {name}"))?)?;
+        }
+    }
+    ensure!(!files.clusters().is_empty(), "the input has no ScyllaCluster");
+    Ok(files)
+}
+
+fn api_kind(kind: core::Kind) -> Result<Kind> {
+    let found = Kind::LABELLED.into_iter().find(|known| known.name == kind.to_string());
+    found.with_context(|| format!("this plugin can't read a {kind}"))
+}
+
+async fn observe(connection: &Connection, namespace: &str, manifest: &ClusterManifest) -> Result<Present> {
+    let name = text(&manifest.object()["metadata"]["name"]);
+    let (selector, mut objects) =
+        (Selector::labels(format!("{}={name}", labels::MANAGED_SELECTOR)), Vec::new());
+    for &kind in core::Kind::ALL {
+        let listed = connection.list(api_kind(kind)?, namespace, &selector).await?;
+        objects.extend(listed.into_iter().map(|object| (kind, object.json)));
+    }
+    let cluster = connection.find(Kind::CLUSTER, namespace, name).await?;
+    let mut present = Present::live(cluster.map(|cluster| cluster.json), objects);
+    for key in present.config_keys(manifest) {
+        if let Some(config) = connection.find(api_kind(key.kind)?, namespace, &key.name).await? {
+            present.add_config(key, config.json);
+        }
+    }
+    // Few users may read these. The forecast then says what it assumes of them.
+    let classes = connection.list(Kind::STORAGE_CLASS, "", &Selector::default()).await.unwrap_or_default();
+    classes.into_iter().for_each(|class| present.add_storage_class(class.json));
+    Ok(present)
+}

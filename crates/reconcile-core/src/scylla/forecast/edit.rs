@@ -1,0 +1,108 @@
+//! What `kubectl apply` would make of the stored objects.
+
+use std::collections::BTreeMap;
+
+use scylla_api::manifest::Manifests;
+use serde_json::{Value, json};
+
+use super::Present;
+use crate::extract_owned;
+use crate::scylla::build::secret_data;
+use crate::scylla::observed::{items, strings, text};
+use crate::scylla::{Kind, ObjectKey};
+
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// Those that edit in place. What they set outlasts the next `helm upgrade` or server-side apply.
+const EDITORS: [&str; 5] =
+    ["kubectl-annotate", "kubectl-edit", "kubectl-label", "kubectl-patch", "kubectl-scylla"];
+
+/// A JSON merge patch.
+pub(super) fn merge(target: &mut Value, patch: &Value) {
+    let Value::Object(changes) = patch else { return *target = patch.clone() };
+    if !target.is_object() {
+        *target = json!({});
+    }
+    for (name, change) in changes {
+        if !change.is_null() {
+            merge(&mut target[name], change);
+        } else if let Value::Object(fields) = target {
+            fields.remove(name);
+        }
+    }
+}
+
+/// A manifest as a new object.
+pub(super) fn stored(manifest: &Value) -> Value {
+    let given = &manifest["metadata"];
+    let metadata = json!({
+        "name": given["name"],
+        "namespace": given["namespace"],
+        "labels": given["labels"],
+        "annotations": given["annotations"],
+        "uid": "cluster",
+    });
+    json!({"metadata": metadata, "spec": manifest["spec"]})
+}
+
+/// A field that no manifest has set, such as the `paused` of `kubectl scylla pause`, stays.
+pub(super) fn apply(manifest: &Value, present: &Present) -> Value {
+    let given = stored(manifest);
+    let Some(live) = present.cluster.as_ref().filter(|_| present.is_live) else { return given };
+    let mut edited = json!({});
+    match serde_json::from_str::<Value>(&text(&live["metadata"]["annotations"][LAST_APPLIED])) {
+        Ok(last) => {
+            edited = stored(live);
+            remove_leaves(&mut edited, &last);
+        }
+        Err(_) => {
+            let edits = items(&live["metadata"]["managedFields"]).iter();
+            edits
+                .filter(|entry| {
+                    EDITORS.iter().any(|editor| entry["manager"] == *editor) && entry["subresource"].is_null()
+                })
+                .for_each(|entry| merge(&mut edited, &extract_owned(live, &entry["fieldsV1"])));
+        }
+    }
+    let mut given = given;
+    crate::scylla::build::drop_nulls(&mut given);
+    merge(&mut edited, &given);
+    for field in ["uid", "namespace", "deletionTimestamp"] {
+        edited["metadata"][field] = live["metadata"][field].clone();
+    }
+    edited
+}
+
+/// A whole object goes if the last manifest had it, with whatever defaults were put in it.
+fn remove_leaves(object: &mut Value, last: &Value) {
+    let Value::Object(fields) = object else { return };
+    fields.retain(|name, field| match last.get(name) {
+        Some(earlier) if matches!(name.as_str(), "spec" | "metadata" | "labels" | "annotations") => {
+            remove_leaves(field, earlier);
+            true
+        }
+        earlier => earlier.is_none(),
+    });
+}
+
+/// The ConfigMaps and Secrets of `files` that land in the cluster's namespace.
+pub(super) fn configs(cluster: &Value, files: &Manifests) -> BTreeMap<ObjectKey, Value> {
+    let namespace = &cluster["metadata"]["namespace"];
+    let is_beside = |config: &&Value| {
+        let own = &config["metadata"]["namespace"];
+        own == namespace || own.is_null() || namespace.is_null()
+    };
+    let read = |config: &Value| {
+        let kind = if config["kind"] == "Secret" { Kind::Secret } else { Kind::ConfigMap };
+        let (mut data, plain) = (json!(strings(&config["data"])), strings(&config["stringData"]));
+        merge(
+            &mut data,
+            &secret_data(plain.iter().map(|(name, file)| (name.as_str(), file.as_str()))).into(),
+        );
+        let data = Some(data).filter(|data| *data != json!({}));
+        (
+            kind.named(text(&config["metadata"]["name"])),
+            json!({"data": data, "binaryData": config["binaryData"]}),
+        )
+    };
+    files.configs().iter().filter(is_beside).map(read).collect()
+}

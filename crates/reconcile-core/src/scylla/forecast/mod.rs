@@ -1,0 +1,148 @@
+//! The dry run: what the operator would do about a manifest.
+//!
+//! The cluster and task planners run forward in a world where every step succeeds at once.
+//!
+//! ```
+//! use reconcile_core::scylla::forecast::{Present, forecast};
+//! use scylla_api::manifest::Manifests;
+//!
+//! let file = |members: u32| {
+//!     let (mut manifests, text) = (Manifests::default(), format!("
+//!         apiVersion: scylla.scylladb.com/v1
+//!         kind: ScyllaCluster
+//!         metadata: {{name: db}}
+//!         spec:
+//!           version: 2026.1.3
+//!           datacenter:
+//!             name: dc
+//!             racks: [{{name: a, members: {members}, storage: {{capacity: 1Gi}}, resources: {{limits: {{cpu: 1, memory: 1Gi}}}}}}]"));
+//!     manifests.read("db.yaml", text.as_bytes()).map(|()| manifests)
+//! };
+//! let (old, new, now) = (file(3)?, file(2)?, "2027-01-01T00:00:00Z".parse()?);
+//! let present = Present::settled(&old.clusters()[0], &old, now)?;
+//! let forecast = forecast(&new.clusters()[0], &new, present, now)?;
+//! assert_eq!(forecast.steps[0].subject, "db-dc-a-2");
+//! assert_eq!(forecast.steps[0].causes, ["spec.datacenter.racks[0].members"]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod causes;
+mod edit;
+mod ideal;
+mod members;
+mod report;
+mod run;
+mod steps;
+mod tasks;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use scylla_api::FieldError;
+use scylla_api::manifest::{ClusterManifest, Manifests, Mistakes};
+use serde_json::Value;
+
+pub use report::{Change, Forecast, Step, Verb, render};
+
+use super::observed::{Cluster, config_sources, items, text};
+use super::{Kind, ObjectKey};
+use ideal::Ideal;
+
+/// Each member is looked at for each step of every other, so larger clusters would take minutes.
+const MAX_MEMBERS: i64 = 300;
+
+/// What exists before the edit. By default nothing does.
+#[derive(Default)]
+pub struct Present {
+    cluster: Option<Value>,
+    /// Whether `cluster` and the rest were read from an API server, so that what they lack doesn't exist.
+    is_live: bool,
+    objects: Vec<(Kind, Value)>,
+    configs: BTreeMap<ObjectKey, Value>,
+    classes: BTreeMap<String, Value>,
+}
+
+impl Present {
+    /// What an API server has: the ScyllaCluster if it exists, and the objects with its labels.
+    pub fn live(cluster: Option<Value>, objects: Vec<(Kind, Value)>) -> Self {
+        Self { cluster, objects, is_live: true, ..Self::default() }
+    }
+
+    /// A cluster that has had time to reach `manifest`.
+    pub fn settled(manifest: &ClusterManifest, files: &Manifests, now: Timestamp) -> Result<Self, Mistakes> {
+        check_size(manifest, manifest.object())?;
+        let mut present = Self { cluster: Some(edit::stored(manifest.object())), ..Self::default() };
+        present.configs = edit::configs(manifest.object(), files);
+        present.objects = run::settle(&present, now);
+        Ok(present)
+    }
+
+    /// The user's ConfigMaps and Secrets that matter to `manifest`. Give those that exist to
+    /// [`Present::add_config`].
+    pub fn config_keys(&self, manifest: &ClusterManifest) -> Vec<ObjectKey> {
+        let specs = self
+            .cluster
+            .iter()
+            .chain([manifest.object()])
+            .filter_map(|object| Cluster::read(object).spec.ok());
+        let mut keys: Vec<_> = specs
+            .flat_map(|valid| valid.spec.datacenter.racks)
+            .flat_map(|rack| config_sources(&rack))
+            .collect();
+        keys.sort();
+        keys.dedup();
+        keys
+    }
+
+    /// Adds a user's ConfigMap or Secret.
+    pub fn add_config(&mut self, key: ObjectKey, object: Value) {
+        self.configs.insert(key, object);
+    }
+
+    /// Adds a StorageClass. One that isn't added is taken to allow expansion.
+    pub fn add_storage_class(&mut self, class: Value) {
+        self.classes.insert(text(&class["metadata"]["name"]), class);
+    }
+}
+
+/// The steps from `present` to `manifest`. ConfigMaps and Secrets in `files` count as applied with it.
+pub fn forecast(
+    manifest: &ClusterManifest,
+    files: &Manifests,
+    mut present: Present,
+    now: Timestamp,
+) -> Result<Forecast, Mistakes> {
+    let edited = edit::apply(manifest.object(), &present);
+    if let Some(stored) = &present.cluster {
+        manifest.check_edit(stored, &edited)?;
+        check_size(manifest, stored)?;
+    }
+    check_size(manifest, &edited)?;
+    let mut ideal = Ideal::new(&mut present, now);
+    ideal.configs.extend(edit::configs(&edited, files));
+    let causes = causes::Causes::new(&present, &edited, &ideal.configs);
+
+    let mut forecast = run::forward(&mut ideal, &edited, &causes);
+    let (task_steps, problems) = tasks::forecast(&present, &edited, now);
+    // Tasks have a controller of their own, which waits only for a running cluster.
+    let is_running = present.cluster.as_ref().is_some_and(|stored| stored["spec"]["stopped"] != true);
+    let at = if is_running { 0 } else { forecast.steps.len() };
+    forecast.steps.splice(at..at, task_steps);
+    forecast.holds.extend(problems);
+    forecast.is_new = present.cluster.is_none();
+    forecast.changes = causes.into_changes();
+    Ok(forecast)
+}
+
+fn check_size(manifest: &ClusterManifest, cluster: &Value) -> Result<(), Mistakes> {
+    let counts =
+        items(&cluster["spec"]["datacenter"]["racks"]).iter().filter_map(|rack| rack["members"].as_i64());
+    let members = counts.fold(0, i64::saturating_add);
+    let message = format!("has {members} members, and a dry run takes up to {MAX_MEMBERS}");
+    manifest.blame(
+        (members > MAX_MEMBERS)
+            .then(|| FieldError::new("spec.datacenter.racks", message))
+            .into_iter()
+            .collect(),
+    )
+}

@@ -1,0 +1,169 @@
+//! A forecast, for people and for programs.
+
+use std::fmt;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+/// What the operator would do about one ScyllaCluster.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Forecast {
+    /// Empty if the manifest names none, and no cluster was asked.
+    pub namespace: String,
+    /// The ScyllaCluster's name.
+    pub name: String,
+    /// Whether it would be created.
+    pub is_new: bool,
+    /// What the edit changes.
+    pub changes: Vec<Change>,
+    /// In order.
+    pub steps: Vec<Step>,
+    /// What would still be in the way after the last step.
+    pub holds: Vec<String>,
+    /// What the forecast takes for granted, beyond that each step succeeds.
+    pub assumptions: Vec<String>,
+}
+
+/// A field whose meaning changes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Change {
+    /// Its path, or the kind and name of a config object. The content of those is never shown.
+    pub field: String,
+    /// Null if it was unset.
+    pub from: Value,
+    /// Null if it becomes unset.
+    pub to: Value,
+}
+
+/// One thing that would be done.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Step {
+    /// What is done.
+    pub action: Verb,
+    /// A member's or a claim's name, or the kind and name of another object or of a task.
+    pub subject: String,
+    /// Whether it takes away data, a member, a task's history or the whole service.
+    pub destructive: bool,
+    /// The fields that it is owed to. With none, it was due before the edit.
+    pub causes: Vec<String>,
+}
+
+/// What a step does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "docs/plan.md has the table")]
+pub enum Verb {
+    Create,
+    Update,
+    Recreate,
+    Delete,
+    Found,
+    Join,
+    Replace,
+    CleanUp,
+    Leave,
+    RemoveDead,
+    Restart,
+    Stop,
+    Start,
+    SnapshotSchema,
+    SnapshotData,
+    DropSnapshot,
+    GrowVolume,
+    DeleteVolume,
+    CreateTask,
+    UpdateTask,
+    DeleteTask,
+}
+
+impl fmt::Display for Verb {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(json!(self).as_str().unwrap_or_default())
+    }
+}
+
+impl Step {
+    pub(super) fn new(action: Verb, subject: String, mut causes: Vec<String>) -> Self {
+        causes.sort();
+        causes.dedup();
+        let destructive = matches!(
+            action,
+            Verb::Leave | Verb::RemoveDead | Verb::Stop | Verb::DeleteVolume | Verb::DeleteTask
+        );
+        Self { action, subject, destructive, causes }
+    }
+}
+
+impl Forecast {
+    /// Whether applying the manifest would change anything.
+    pub fn differs(&self) -> bool {
+        self.is_new || !self.changes.is_empty() || !self.steps.is_empty()
+    }
+
+    fn write_steps(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let widest = |text: fn(&Step) -> String| {
+            self.steps.iter().map(|step| text(step).len()).max().unwrap_or_default()
+        };
+        let (verbs, subjects) = (widest(|step| step.action.to_string()), widest(|step| step.subject.clone()));
+        let digits = self.steps.len().to_string().len();
+        for (Step { action, subject, destructive, causes }, number) in self.steps.iter().zip(1..) {
+            let causes = if causes.is_empty() { "(already due)".to_owned() } else { causes.join(", ") };
+            let (mark, action) = if *destructive {
+                ('!', action.to_string().to_uppercase())
+            } else {
+                (' ', action.to_string())
+            };
+            writeln!(f, "{mark} {number:>digits$}. {action:verbs$}  {subject:subjects$}  {causes}")?;
+        }
+        Ok(())
+    }
+}
+
+/// The whole of a value is in the JSON.
+fn brief(value: &Value) -> Option<String> {
+    let text = if value.is_null() { "unset".to_owned() } else { value.to_string() };
+    (text.chars().count() <= 48).then_some(text)
+}
+
+impl fmt::Display for Forecast {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let slash = if self.namespace.is_empty() { "" } else { "/" };
+        let state = if self.is_new { " (new)" } else { "" };
+        writeln!(f, "ScyllaCluster {}{slash}{}{state}", self.namespace, self.name)?;
+        for Change { field, from, to } in &self.changes {
+            match brief(from).zip(brief(to)).filter(|_| from != to) {
+                Some((from, to)) => writeln!(f, "  {field}: {from} -> {to}")?,
+                None => writeln!(f, "  {field} changes")?,
+            }
+        }
+        if !self.steps.is_empty() {
+            writeln!(f)?;
+            self.write_steps(f)?;
+        }
+        writeln!(f)?;
+        self.holds.iter().try_for_each(|hold| writeln!(f, "Held: {hold}"))?;
+        self.assumptions.iter().try_for_each(|assumption| writeln!(f, "Assumed: {assumption}"))?;
+        match (self.steps.len(), self.steps.iter().filter(|step| step.destructive).count()) {
+            (0, _) if self.differs() => write!(f, "No steps."),
+            (0, _) => write!(f, "No changes."),
+            (1, 0) => write!(f, "1 step, not destructive."),
+            (1, _) => write!(f, "1 step, DESTRUCTIVE (marked !)."),
+            (steps, 0) => write!(f, "{steps} steps, none destructive."),
+            (steps, destructive) => write!(f, "{steps} steps, {destructive} DESTRUCTIVE (marked !)."),
+        }
+    }
+}
+
+/// What both commands print: text, or `{"clusters": [...]}`.
+pub fn render(forecasts: &[Forecast], as_json: bool) -> String {
+    if as_json {
+        format!("{:#}", json!({"clusters": forecasts}))
+    } else {
+        forecasts.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n\n")
+    }
+}

@@ -1,0 +1,225 @@
+//! The planner's writes, as the steps that a person would name. Its bookkeeping is left out.
+
+use std::sync::Arc;
+
+use scylla_api::{labels, names};
+
+use super::causes::Causes;
+use super::ideal::Ideal;
+use super::{Step, Verb};
+use crate::Plan;
+use crate::scylla::cluster::Action;
+use crate::scylla::observed::text;
+use crate::scylla::protocol::{Order, Task, decode};
+use crate::scylla::{Kind, ObjectKey};
+
+const IMAGE_FIELDS: [&str; 2] = ["spec.version", "spec.repository"];
+
+pub(super) struct Describer<'a> {
+    causes: &'a Causes,
+    pub steps: Vec<Step>,
+}
+
+impl<'a> Describer<'a> {
+    pub fn new(causes: &'a Causes) -> Self {
+        Self { causes, steps: Vec::new() }
+    }
+
+    /// Call it before the plan's steps are taken.
+    pub fn describe(&mut self, ideal: &mut Ideal, plan: &Plan<Action>) {
+        // What would be planned without each changed field. Worked out once, and only if it is needed.
+        let mut alternatives = None;
+        for step in &plan.steps {
+            match &step.action {
+                Action::Patch { key, patch, .. } if key.kind == Kind::Service => {
+                    decode(&patch["metadata"]["annotations"][labels::ORDER])
+                        .inspect(|order| self.order(ideal, &key.name, order));
+                }
+                Action::Patch { key, patch, .. } if key.kind == Kind::StatefulSet => {
+                    self.scaling(ideal, key, &patch["spec"])
+                }
+                Action::Patch { key, patch, .. } if !patch["spec"].is_null() => {
+                    self.add(
+                        Verb::GrowVolume,
+                        &key.name,
+                        self.causes.of_rack(&rack_of(ideal, key), "storage"),
+                    );
+                }
+                Action::Evict { pod, .. } => self.restart(ideal, pod),
+                Action::Delete { key, .. } => self.deletion(ideal, key),
+                Action::Orphan { key, .. } => {
+                    let (rack, is_go) = (
+                        rack_of(ideal, key),
+                        ideal
+                            .objects
+                            .get(key)
+                            .and_then(|set| set.stateful_set())
+                            .is_some_and(|set| set.is_go),
+                    );
+                    let causes = if is_go {
+                        self.causes.of_restart(&rack)
+                    } else {
+                        self.causes.of_rack(&rack, "storage")
+                    };
+                    self.add(Verb::Recreate, key, causes);
+                }
+                action @ (Action::Create(manifest) | Action::Update { manifest, .. }) => {
+                    let (key, rack) =
+                        (&manifest.key, text(&manifest.body["metadata"]["labels"][labels::RACK]));
+                    let verb = if matches!(action, Action::Create(_)) { Verb::Create } else { Verb::Update };
+                    if key.kind == Kind::StatefulSet {
+                        self.scaling(ideal, key, &manifest.body["spec"]);
+                    }
+                    let is_listed =
+                        |step: &Step| step.subject == key.to_string() && step.action != Verb::Delete;
+                    if step.note.reason == "RackScaled"
+                        || is_bookkeeping(key)
+                        || self.steps.iter().any(is_listed)
+                    {
+                        continue;
+                    }
+                    let alternatives: &Vec<_> = alternatives.get_or_insert_with(|| self.alternatives(ideal));
+                    let is_planned =
+                        |plan: &Plan<Action>| plan.steps.iter().any(|step| step.action == *action);
+                    let mut causes: Vec<_> = match verb {
+                        _ if self.causes.is_new() => vec!["spec".to_owned()],
+                        Verb::Create if key.kind == Kind::Service => self.causes.of_rack(&rack, "members"),
+                        _ => alternatives
+                            .iter()
+                            .filter(|(_, plan)| !is_planned(plan))
+                            .map(|(field, _)| field.to_string())
+                            .collect(),
+                    };
+                    if key.kind == Kind::StatefulSet || key.name.ends_with(&names::user_config_copy("")) {
+                        causes.extend(self.causes.of_configs(&rack));
+                    }
+                    if causes.is_empty() {
+                        causes = match key.kind {
+                            Kind::Ingress => self.causes.of_size(),
+                            Kind::StatefulSet if verb == Verb::Update => self.causes.of_restart(&rack),
+                            _ if verb == Verb::Create => self.causes.of_rack(&rack, "name"),
+                            _ => causes,
+                        };
+                    }
+                    self.add(verb, key, causes);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn alternatives(&self, ideal: &mut Ideal) -> Vec<(&'a str, Plan<Action>)> {
+        let assumptions = ideal.assumptions.clone();
+        let reverts = self.causes.reverts.iter();
+        let plans = reverts
+            .map(|(field, cluster)| (field.as_str(), ideal.plan(&Arc::new(cluster.clone()))))
+            .collect();
+        ideal.assumptions = assumptions;
+        plans
+    }
+
+    fn add(&mut self, action: Verb, subject: impl ToString, causes: Vec<String>) {
+        self.steps.push(Step::new(action, subject.to_string(), causes));
+    }
+
+    fn order(&mut self, ideal: &Ideal, member: &str, order: &Order) {
+        let dead = order
+            .host
+            .as_ref()
+            .and_then(|host| ideal.ring.get(host))
+            .filter(|_| order.task == Task::RemoveNode);
+        let member = dead.map_or(member, String::as_str);
+        let (size, image) = (self.size_causes(ideal, member), self.causes.changed(&IMAGE_FIELDS));
+        let (verb, causes) = match order.task {
+            Task::Found => (Verb::Found, size),
+            Task::Join => (Verb::Join, size),
+            Task::Replace => (Verb::Replace, size),
+            Task::Decommission => (Verb::Leave, size),
+            Task::RemoveNode => (Verb::RemoveDead, size),
+            Task::Cleanup => (Verb::CleanUp, self.causes.of_size()),
+            Task::SnapshotSystem => (Verb::SnapshotSchema, image),
+            Task::SnapshotData => (Verb::SnapshotData, image),
+            Task::DropSnapshot => (Verb::DropSnapshot, image),
+            Task::Retire | Task::Unknown => return,
+        };
+        self.add(verb, member, causes);
+    }
+
+    fn size_causes(&self, ideal: &Ideal, member: &str) -> Vec<String> {
+        match ideal.service(member) {
+            Some(service) if service.replace_requested => vec![format!("the label {}", labels::REPLACE)],
+            Some(service)
+                if service.rebuild.is_some()
+                    && service.order.as_ref().is_none_or(|order| order.task != Task::Retire) =>
+            {
+                self.causes.changed(&["spec.automaticOrphanedNodeCleanup"])
+            }
+            _ => self.causes.of_rack(&rack_of(ideal, &Kind::Service.named(member)), "members"),
+        }
+    }
+
+    fn restart(&mut self, ideal: &Ideal, member: &str) {
+        // Else it only lets go of a volume whose deletion is a step already.
+        let claim = ideal.objects.get(&Kind::PersistentVolumeClaim.named(names::claim(member)));
+        if claim.is_none_or(|claim| !claim.deleting) {
+            self.add(
+                Verb::Restart,
+                member,
+                self.causes.of_restart(&rack_of(ideal, &Kind::Pod.named(member))),
+            );
+        }
+    }
+
+    fn deletion(&mut self, ideal: &Ideal, key: &ObjectKey) {
+        match key.kind {
+            Kind::Pod => self.restart(ideal, &key.name),
+            Kind::PersistentVolumeClaim => {
+                let member = names::member_of_claim(&key.name).unwrap_or_default();
+                self.add(Verb::DeleteVolume, &key.name, self.size_causes(ideal, member));
+            }
+            Kind::Ingress => {
+                let options = self.causes.changed(&["spec.exposeOptions"]);
+                self.add(Verb::Delete, key, if options.is_empty() { self.causes.of_size() } else { options });
+            }
+            _ if is_bookkeeping(key) => {}
+            _ => self.add(Verb::Delete, key, self.causes.of_rack(&rack_of(ideal, key), "members")),
+        }
+    }
+
+    /// A member of the ring gains or loses its Pod this way only when all start or stop.
+    fn scaling(&mut self, ideal: &Ideal, set: &ObjectKey, spec: &serde_json::Value) {
+        let Some(replicas) = spec["replicas"].as_u64().and_then(|count| u32::try_from(count).ok()) else {
+            return;
+        };
+        let before = ideal.objects.get(set).and_then(|set| set.stateful_set()).map_or(0, |set| set.replicas);
+        for member in
+            (before.min(replicas)..before.max(replicas)).map(|ordinal| names::member(&set.name, ordinal))
+        {
+            let has_pod = ideal.objects.contains_key(&Kind::Pod.named(&member));
+            if ideal.host(&member).is_some() && has_pod == (replicas < before) {
+                let causes = if self.causes.is_new() {
+                    vec!["spec".to_owned()]
+                } else {
+                    self.causes.changed(&["spec.stopped"])
+                };
+                self.add(if has_pod { Verb::Stop } else { Verb::Start }, member, causes);
+            }
+        }
+    }
+}
+
+fn rack_of(ideal: &Ideal, key: &ObjectKey) -> String {
+    let member = names::member_of_claim(&key.name).filter(|_| key.kind == Kind::PersistentVolumeClaim);
+    let labelled = member.map_or_else(|| key.clone(), |member| Kind::Service.named(member));
+    ideal
+        .json
+        .get(&labelled)
+        .map(|object| text(&object["metadata"]["labels"][labels::RACK]))
+        .unwrap_or_default()
+}
+
+/// The lists of members, which follow every change of size, and an upgrade's progress.
+fn is_bookkeeping(key: &ObjectKey) -> bool {
+    let is_named = |name: fn(&str) -> String| key.kind == Kind::ConfigMap && key.name.ends_with(&name(""));
+    key.kind == Kind::Role || is_named(names::managed_config) || is_named(names::upgrade_context)
+}

@@ -1,0 +1,231 @@
+//! Documents as kubectl reads them, with the line of every value.
+
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+use granit_parser::{Event, Parser, ScalarStyle, Tag};
+use serde_json::Value;
+
+use super::YamlError;
+
+pub(crate) const MAX_DEPTH: usize = 64;
+/// Bounds what aliases can make of a small file, in bytes of memory or thereabouts.
+const MAX_WEIGHT: usize = 64 << 20;
+const NODE_WEIGHT: usize = 64;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    /// That of its key, if it has one.
+    pub line: usize,
+    content: Rc<Content>,
+    depth: usize,
+    weight: usize,
+}
+
+#[derive(Debug)]
+enum Content {
+    Scalar(Value),
+    List(Vec<Node>),
+    Map(BTreeMap<String, Node>),
+}
+
+impl Node {
+    fn new(line: usize, content: Content) -> Result<Self, YamlError> {
+        let (own, children): (usize, Vec<&Node>) = match &content {
+            Content::Scalar(value) => (value.as_str().map_or(0, str::len), Vec::new()),
+            Content::List(items) => (0, items.iter().collect()),
+            Content::Map(fields) => (fields.keys().map(String::len).sum(), fields.values().collect()),
+        };
+        let depth = 1 + children.iter().map(|child| child.depth).max().unwrap_or_default();
+        let weight = children.iter().fold(NODE_WEIGHT + own, |sum, child| sum.saturating_add(child.weight));
+        check_size(line, depth, weight)?;
+        Ok(Self { line, content: Rc::new(content), depth, weight })
+    }
+
+    pub fn to_value(&self) -> Value {
+        match &*self.content {
+            Content::Scalar(value) => value.clone(),
+            Content::List(items) => items.iter().map(Self::to_value).collect(),
+            Content::Map(fields) => fields.iter().map(|(key, node)| (key.clone(), node.to_value())).collect(),
+        }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        if let Content::Map(fields) = &*self.content { fields.get(key) } else { None }
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        if let Content::Scalar(value) = &*self.content { value.as_str() } else { None }
+    }
+
+    pub fn items(&self) -> Option<&[Self]> {
+        if let Content::List(items) = &*self.content { Some(items) } else { None }
+    }
+
+    /// The line of a field such as `spec.racks[0].name`, or of the nearest one above it that is written.
+    pub fn line_of(&self, field: &str) -> usize {
+        let field = field.trim_start_matches(['.', '[', ']']);
+        let below = match &*self.content {
+            Content::Scalar(_) => None,
+            Content::List(items) => field
+                .split_once(']')
+                .and_then(|(index, rest)| Some((items.get(index.parse::<usize>().ok()?)?, rest))),
+            // Keys may have dots of their own. Of those that fit, the longest sorts last.
+            Content::Map(fields) => fields.iter().rev().find_map(|(key, node)| {
+                let rest = field.strip_prefix(key.as_str())?;
+                (rest.is_empty() || rest.starts_with(['.', '[', ']'])).then_some((node, rest))
+            }),
+        };
+        below.map_or(self.line, |(node, rest)| node.line_of(rest))
+    }
+}
+
+fn mistake(line: usize, message: impl Into<String>) -> YamlError {
+    YamlError { message: message.into(), line: Some(line) }
+}
+
+fn check_size(line: usize, depth: usize, weight: usize) -> Result<(), YamlError> {
+    if depth > MAX_DEPTH {
+        Err(mistake(line, format!("values are nested more than {MAX_DEPTH} deep")))
+    } else if weight > MAX_WEIGHT {
+        Err(mistake(
+            line,
+            format!("with its aliases written out, the input takes more than {} MiB", MAX_WEIGHT >> 20),
+        ))
+    } else {
+        Ok(())
+    }
+}
+
+pub(crate) fn read_documents(text: &str) -> Result<Vec<Node>, YamlError> {
+    let mut reader = Reader { parser: Parser::new_from_str(text), anchors: HashMap::new(), weight: 0 };
+    let mut documents = Vec::new();
+    loop {
+        match reader.next()? {
+            (Event::StreamEnd, _) => return Ok(documents),
+            (Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd, _) => {}
+            start => documents.push(reader.node(start, 1)?),
+        }
+    }
+}
+
+struct Reader<'a> {
+    parser: Parser<'a, granit_parser::StrInput<'a>>,
+    anchors: HashMap<usize, Node>,
+    /// Of all that has been read, aliases included.
+    weight: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn next(&mut self) -> Result<(Event<'a>, usize), YamlError> {
+        loop {
+            let Some(next) = self.parser.next() else { return Ok((Event::StreamEnd, 0)) };
+            let (event, span) = next.map_err(|error| {
+                mistake(error.marker().line(), format!("not valid YAML: {}", error.info()))
+            })?;
+            if !matches!(event, Event::Comment(..) | Event::Anchor(..)) {
+                return Ok((event, span.start.line()));
+            }
+        }
+    }
+
+    fn node(&mut self, (event, line): (Event<'a>, usize), depth: usize) -> Result<Node, YamlError> {
+        self.weight += NODE_WEIGHT;
+        check_size(line, depth, self.weight)?;
+        let (anchor, content) = match event {
+            Event::Alias(anchor) => {
+                let node = self
+                    .anchors
+                    .get(&anchor)
+                    .ok_or_else(|| mistake(line, "an alias is inside its own anchor"))?;
+                self.weight += node.weight;
+                return check_size(line, depth, self.weight).map(|()| Node { line, ..node.clone() });
+            }
+            Event::Scalar(text, style, anchor, tag) => {
+                let is_text =
+                    style != ScalarStyle::Plain || tag.as_deref().and_then(Tag::core_suffix) == Some("str");
+                (anchor, Content::Scalar(if is_text { text.into() } else { resolve(&text) }))
+            }
+            Event::SequenceStart(_, anchor, _) => (anchor, Content::List(self.items(depth)?)),
+            Event::MappingStart(_, anchor, _) => (anchor, Content::Map(self.fields(depth)?)),
+            _ => return Err(mistake(line, "not valid YAML: a value is missing")),
+        };
+        let node = Node::new(line, content)?;
+        if anchor != 0 {
+            self.anchors.insert(anchor, node.clone());
+        }
+        Ok(node)
+    }
+
+    fn items(&mut self, depth: usize) -> Result<Vec<Node>, YamlError> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::SequenceEnd, _) => return Ok(items),
+                start => items.push(self.node(start, depth + 1)?),
+            }
+        }
+    }
+
+    fn fields(&mut self, depth: usize) -> Result<BTreeMap<String, Node>, YamlError> {
+        let (mut fields, mut merged) = (BTreeMap::<String, Node>::new(), Vec::new());
+        loop {
+            let key = match self.next()? {
+                (Event::MappingEnd, _) => break,
+                start => self.node(start, depth + 1)?,
+            };
+            let (start, line) = (self.next()?, key.line);
+            let value = Node { line, ..self.node(start, depth + 1)? };
+            let name = match &*key.content {
+                Content::Scalar(Value::String(name)) => name.clone(),
+                Content::Scalar(other) => other.to_string(),
+                _ => return Err(mistake(line, "a key must be text. If this is a template, render it first")),
+            };
+            if name == "<<" {
+                merged.extend_from_slice(value.items().unwrap_or(std::slice::from_ref(&value)));
+            } else if let Some(first) = fields.insert(name.clone(), value) {
+                let name = crate::error::excerpt(&name);
+                return Err(mistake(
+                    line,
+                    format!("{name:?} is already set on line {}: keep one of the two", first.line),
+                ));
+            }
+        }
+        for source in merged {
+            let Content::Map(more) = &*source.content else {
+                return Err(mistake(source.line, "`<<` takes `key: value` pairs, or a list of them"));
+            };
+            more.iter().for_each(|(key, node)| _ = fields.entry(key.clone()).or_insert_with(|| node.clone()));
+        }
+        Ok(fields)
+    }
+}
+
+/// What an unquoted word is. kubectl follows YAML 1.1, where `no` is false and `010` is eight.
+fn resolve(text: &str) -> Value {
+    match text {
+        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
+        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => true.into(),
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => false.into(),
+        _ => number(text).unwrap_or_else(|| text.into()),
+    }
+}
+
+fn number(text: &str) -> Option<Value> {
+    let plain =
+        text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)).then(|| text.replace('_', ""))?;
+    let (sign, digits) = plain.split_at(usize::from(plain.starts_with(['+', '-'])));
+    let prefixes = [("0x", 16), ("0b", 2), ("0o", 8), ("0", 8), ("", 10)];
+    let whole = prefixes.into_iter().find_map(|(prefix, radix)| {
+        i64::from_str_radix(&format!("{sign}{}", digits.strip_prefix(prefix)?), radix).ok()
+    });
+    whole.map(Value::from).or_else(|| {
+        let number = plain.parse::<f64>().ok().filter(|number| number.is_finite())?;
+        // JSON has one kind of number, so `3.0` reaches the API server as 3.
+        Some(if number.fract() == 0.0 && number.abs() < 1e15 {
+            (number as i64).into()
+        } else {
+            number.into()
+        })
+    })
+}
