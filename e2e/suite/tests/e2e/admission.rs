@@ -107,6 +107,35 @@ async fn an_edit_is_accepted_or_refused_with_the_fix() {
     .await;
 }
 
+/// The dry run has no API server to run the rules, so it repeats them.
+#[test]
+fn the_dry_run_refuses_what_the_rules_refuse() -> Result<()> {
+    let check = |before: Option<Value>, after: Value| -> Result<()> {
+        let after = edited(after, &json!({"apiVersion": "scylla.scylladb.com/v1", "kind": "ScyllaCluster"}));
+        let mut manifests = scylla_api::manifest::Manifests::default();
+        manifests.read("case", after.to_string().as_bytes())?;
+        let manifest = manifests.clusters().first().context("no cluster was read")?;
+        Ok(before.map_or(Ok(()), |before| manifest.check_edit(&before, manifest.object()))?)
+    };
+    let new = |edits: &Value| check(None, edited(valid_cluster(), edits));
+    let mut faults = Vec::new();
+    faults
+        .extend(cases::accepted().iter().filter_map(|edits| Some(format!("{edits}: {}", new(edits).err()?))));
+    faults.extend(
+        cases::refused().iter().filter(|(edits, ..)| new(edits).is_ok()).map(|(edits, ..)| edits.to_string()),
+    );
+    // A stale status passes by itself, and is no mistake in the file.
+    let lasting = cases::updates()
+        .into_iter()
+        .filter(|(.., refusal)| refusal.is_none_or(|(_, words)| !words.contains("stale")));
+    for (before, edits, refusal) in lasting {
+        let before = edited(edited(valid_cluster(), &before), &json!({"metadata.name": "c0"}));
+        let answer = check(Some(before.clone()), edited(before, &edits));
+        faults.extend((answer.is_ok() != refusal.is_none()).then(|| format!("{edits}: {answer:?}")));
+    }
+    none_of(&faults)
+}
+
 #[test]
 fn every_rule_has_a_case_that_breaks_it() -> Result<()> {
     fn messages(node: &Value) -> Vec<&str> {

@@ -1,3 +1,4 @@
 //! People can see what the operator does, and run it in production.
 
+mod plan;
 mod running;

@@ -66,7 +66,11 @@ pub(super) fn restart_next<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
         Stage::UnderWay(upgrade) => upgrade.state == UpgradeState::PreHooks,
         Stage::Direct | Stage::Refused(_) => false,
     };
-    let Some(member) = next(racks).filter(|_| !awaits_upgrade && !racks.is_stopping) else { return };
+    let Some(member) = next(racks)
+        .filter(|_| !awaits_upgrade && !racks.is_stopping && !super::teardown::is_under_way(racks))
+    else {
+        return;
+    };
     // `explain` has better words for a member that is down.
     if racks.started().any(|other| !other.is_retiring() && !racks.is_available(other) && !awaits_fix(other)) {
         return;

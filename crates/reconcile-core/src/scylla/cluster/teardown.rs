@@ -59,6 +59,12 @@ pub(super) fn members<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
     }
 }
 
+/// Whether a retired member's Pod is shutting down. Later changes wait for it, so that their order
+/// doesn't depend on how long that takes, and a dry run can tell it.
+pub(super) fn is_under_way(racks: &Racks) -> bool {
+    racks.members().any(|member| member.is_retiring() && !member.is_started() && member.pod.is_some())
+}
+
 /// For a Pod whose volume is given up. No kubelet confirms the end of one on a dead Node.
 pub(super) fn stop_pod(pass: &mut Pass, member: &Member) {
     let Some((pod, node)) = member.pod.and_then(|pod| Some((pod, pod.node.as_ref()?))) else { return };

@@ -19,7 +19,9 @@ pub(super) fn advance<'w>(pass: &mut Pass<'w>, blueprint: Blueprint, racks: &Rac
     let Some(upgrade) = racks.course.upgrade() else {
         forget_snapshots(pass, racks);
         return match racks.course.stage {
-            Stage::Pending if pass.plan.steps.is_empty() => begin(pass, blueprint, racks, wanted),
+            Stage::Pending if pass.plan.steps.is_empty() && !super::teardown::is_under_way(racks) => {
+                begin(pass, blueprint, racks, wanted)
+            }
             _ => {}
         };
     };

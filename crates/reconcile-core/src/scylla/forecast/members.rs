@@ -144,9 +144,8 @@ impl Ideal {
         }
         for pod in self.names(Kind::Pod) {
             let ordinal = pod.strip_prefix(name).and_then(|rest| rest.strip_prefix('-')?.parse::<u32>().ok());
-            // It goes a round later, since the planner's next step doesn't wait for it.
             if ordinal.is_some_and(|ordinal| ordinal >= set.replicas) {
-                self.patch(&Kind::Pod.named(pod), &json!({"metadata": {"deletionTimestamp": self.now}}));
+                self.remove(&Kind::Pod.named(pod));
             }
         }
         Some(())

@@ -1,0 +1,72 @@
+//! The offline dry run, as a user runs it.
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+const CLUSTER: &str = "\
+apiVersion: scylla.scylladb.com/v1
+kind: ScyllaCluster
+metadata: {name: db}
+spec:
+  version: 2026.1.3
+  datacenter:
+    name: dc
+    racks:
+      - {name: a, members: 2, storage: {capacity: 1Gi}, resources: {limits: {cpu: 1, memory: 1Gi}}}
+";
+
+/// The exit status, the output and the complaint, for `new` on standard input.
+fn plan(new: &str, flags: &[&str]) -> (Option<i32>, String, String) {
+    let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR"));
+    std::fs::write(folder.join("old.yaml"), CLUSTER).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_scylla-plan"));
+    command
+        .current_dir(folder)
+        .arg("-")
+        .args(flags)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    child.stdin.take().unwrap().write_all(new.as_bytes()).unwrap();
+    let output = child.wait_with_output().unwrap();
+    (
+        output.status.code(),
+        String::from_utf8(output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
+}
+
+#[test]
+fn it_exits_like_diff() {
+    let from = ["--from", "old.yaml"];
+    assert_eq!(plan(CLUSTER, &from), (Some(0), "ScyllaCluster db\n\nNo changes.\n".into(), String::new()));
+
+    let (status, output, _) =
+        plan(&CLUSTER.replace("2026.1.3", "2026.1.4"), &[&from[..], &["-o", "json"]].concat());
+    let step = serde_json::from_str::<serde_json::Value>(&output).unwrap()["clusters"][0]["steps"][1].take();
+    let restart = serde_json::json!({"action": "restart", "subject": "db-dc-a-1", "destructive": false, "causes": ["spec.version"]});
+    assert_eq!((status, step), (Some(1), restart));
+
+    let (status, output, _) = plan(CLUSTER, &[]);
+    assert!(status == Some(1) && output.starts_with("ScyllaCluster db (new)"), "{output}");
+
+    for (new, flags, expected) in [
+        (
+            &*CLUSTER.replace("name: dc", "name: other"),
+            &from[..],
+            "standard input:7: spec.datacenter.name: can't change",
+        ),
+        (
+            &CLUSTER.replace("members: 2", "members: 301"),
+            &[],
+            "standard input:8: spec.datacenter.racks: has 301 members",
+        ),
+        (CLUSTER, &["--from", "missing.yaml"], "can't open missing.yaml"),
+        ("# nothing\n", &[], "- has no ScyllaCluster"),
+    ] {
+        let (status, output, complaint) = plan(new, flags);
+        assert!(status == Some(2) && output.is_empty() && complaint.starts_with(expected), "{complaint}");
+    }
+}
