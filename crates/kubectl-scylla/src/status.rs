@@ -72,7 +72,7 @@ pub fn news(cluster: &Object) -> Vec<(&'static str, String)> {
     ];
     let line = |(kind, heading)| {
         let condition = cluster.condition(kind);
-        (heading, format!("{} ({})", text(&condition["message"]), text(&condition["reason"])))
+        (heading, format!("{}: {}", text(&condition["reason"]), text(&condition["message"])))
     };
     headings.into_iter().filter(|(kind, _)| cluster.is(kind)).map(line).collect()
 }
@@ -204,8 +204,8 @@ mod tests {
 Cluster    shop/db
 ScyllaDB   2026.1.3 in the datacenter dc
 State      Not available, 1 of 1 members ready
-Working    Member db-dc-a-1 is leaving.
-           Its peers are streaming. (MemberDecommissioning)
+Working    MemberDecommissioning: Member db-dc-a-1 is leaving.
+           Its peers are streaming.
 
 RACK   READY   UPDATED   VERSION    STORAGE
 a      1/1     1/1       2026.1.3   1Gi

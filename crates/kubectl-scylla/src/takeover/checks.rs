@@ -79,6 +79,10 @@ fn unfinished_racks(world: &World) -> Vec<String> {
         names::stateful_set(cluster.name(), text(&cluster.spec()["datacenter"]["name"]), text(&rack["name"]))
     };
     let mut found = Vec::new();
+    // cluster-controller takes the spec at the handover for what the Pods were made from.
+    let declared = world.find(Kind::GO_DATACENTER, cluster.name()).into_iter().chain([cluster]);
+    let unseen = declared.filter(|it| !it.status()["observedGeneration"].is_null() && !it.is_observed());
+    found.extend(unseen.map(|object| format!("The Go operator has not acted on the last edit of {object}.")));
     for rack in cluster.racks() {
         let Some(set) = world.find(Kind::STATEFUL_SET, &set_name(rack)) else {
             found.push(format!("Rack {} has no StatefulSet.", text(&rack["name"])));

@@ -44,20 +44,24 @@ pub fn runs_operator(workload: &Object) -> bool {
     let has_label = labels["app.kubernetes.io/name"] == PROGRAM && !is_ours;
     workload.containers().iter().any(|container| {
         let line = items(&container["command"]).iter().chain(items(&container["args"]));
-        let words: Vec<_> = line.flat_map(|part| text(part).split_whitespace()).collect();
-        let is_program = |path: &str| {
-            path.rsplit('/').next().and_then(|last| last.split([':', '@']).next()) == Some(PROGRAM)
-        };
-        let has_image = is_program(text(&container["image"]));
-        let has_program = has_image
-            || words.windows(2).any(|pair| is_program(pair[0]) && pair[1] == "operator")
+        let words = line.flat_map(|part| text(part).split_whitespace());
+        let words: Vec<_> = words.filter(|word| !word.starts_with('-')).collect();
+        let has_image = is_program(text(&container["image"]))
             || items(&container["env"]).iter().any(|variable| variable["name"] == "SCYLLA_OPERATOR_IMAGE");
-        // Up to 1.17, Manager's tasks had a controller of their own.
-        let controls = words.iter().any(|word| matches!(*word, "operator" | "manager-controller"));
-        has_program && controls
-            || has_image && words.is_empty()
+        has_image && words.first().is_none_or(|first| is_controller_command(first))
+            || words.windows(2).any(|pair| is_program(pair[0]) && is_controller_command(pair[1]))
             || has_label && !words.contains(&"run-webhook-server")
     })
+}
+
+/// For an image, or the path of a file.
+fn is_program(path: &str) -> bool {
+    path.rsplit('/').next().and_then(|last| last.split([':', '@']).next()) == Some(PROGRAM)
+}
+
+/// Up to 1.17, Manager's tasks had a controller of their own.
+fn is_controller_command(word: &str) -> bool {
+    matches!(word, "operator" | "manager-controller")
 }
 
 /// Policy engines may watch ScyllaClusters too, and their webhooks must stay.

@@ -5,4 +5,5 @@ mod exposure;
 mod handshake;
 mod network;
 mod starting;
+mod takeover;
 mod tls;

@@ -2,6 +2,7 @@
 
 mod client;
 mod harness;
+mod plugin;
 mod ring;
 
 mod admission;

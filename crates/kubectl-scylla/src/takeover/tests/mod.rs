@@ -173,6 +173,7 @@ async fn nothing_is_written_while_something_is_half_done() {
     let annotation = |key: &str, value: &str| json!({"metadata": {"annotations": {key: value}}});
     let partition = json!({"spec": {"updateStrategy": {"rollingUpdate": {"partition": 1}}}});
     let foreign = json!({"metadata": {"ownerReferences": [{"kind": "ScyllaDBCluster", "name": "big", "controller": true}]}});
+    let unseen = json!({"metadata": {"generation": 2}, "status": {"observedGeneration": 1}});
     let (member, set) = (MEMBERS[1], "db-dc-a");
     for (kind, name, patch, words) in [
         (Kind::SERVICE, member, label(go::DECOMMISSIONED), "db-dc-a-1 is being decommissioned"),
@@ -206,6 +207,8 @@ async fn nothing_is_written_while_something_is_half_done() {
         ),
         (Kind::CLUSTER, "db", json!({"spec": {"scyllaArgs": "--seeds=x"}}), "refuse spec.scyllaArgs"),
         (Kind::CLUSTER, "db", json!({"metadata": {"deletionTimestamp": model::NOW}}), "being deleted"),
+        (Kind::CLUSTER, "db", unseen.clone(), "last edit of ScyllaCluster db"),
+        (Kind::GO_DATACENTER, "db", unseen, "last edit of ScyllaDBDatacenter db"),
         (Kind::GO_DATACENTER, "db", foreign, "ScyllaDBCluster big"),
         (Kind::LEASE, go::LEASE, lease("laptop", "11:59:30"), "runs out in 31 s"),
     ] {
@@ -235,6 +238,11 @@ async fn the_go_operator_is_told_from_all_that_looks_like_it() {
         (named.clone(), json!({"image": mirror}), true),
         (named, json!({"image": image, "args": ["run-webhook-server"]}), false),
         (json!({}), json!({"image": image, "args": ["node-setup-daemon"]}), false),
+        (
+            json!({}),
+            json!({"image": image, "command": ["bash", "-c", "# the operator binary\nscylla-operator node-setup-daemon"]}),
+            false,
+        ),
         (json!({labels::CLUSTER: "other"}), json!({"image": image}), false),
         (ours, json!({"image": "host/scylla-operator/manager-controller:1"}), false),
         (json!({}), json!({"image": "another-operator", "args": ["operator"]}), false),
