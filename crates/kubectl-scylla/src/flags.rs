@@ -16,7 +16,7 @@ use crate::connection::Connection;
 pub struct KubeFlags {
     /// The namespace [default: the context's]
     #[arg(short, long, global = true, value_parser = object_name)]
-    namespace: Option<String>,
+    pub namespace: Option<String>,
     /// The kubeconfig file [default: $KUBECONFIG, or ~/.kube/config]
     #[arg(long, global = true, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,

@@ -8,13 +8,13 @@ use anyhow::{Context, Result, ensure};
 use operator_runtime::api::Selector;
 use reconcile_core::scylla as core;
 use reconcile_core::scylla::forecast::{Forecast, Present, forecast, render};
-use scylla_api::labels;
 use scylla_api::manifest::{ClusterManifest, Manifests};
+use scylla_api::{FieldError, names};
 
 use crate::connection::Connection;
 use crate::flags::KubeFlags;
 use crate::kind::Kind;
-use crate::object::text;
+use crate::object::{Object, text};
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -40,6 +40,13 @@ pub async fn run(kube: KubeFlags, args: Args) -> ExitCode {
 
 async fn plan(kube: KubeFlags, args: &Args) -> Result<bool> {
     let files = read(&args.filename)?;
+    for manifest in files.clusters() {
+        let written = manifest.object()["metadata"]["namespace"].as_str();
+        if let Some((written, asked)) = written.zip(kube.namespace.as_deref()).filter(|(a, b)| a != b) {
+            let message = format!("is {written}, but --namespace is {asked}: make them agree");
+            manifest.blame(vec![FieldError::new("metadata.namespace", message)])?;
+        }
+    }
     let connection = kube.connect().await?;
     let (now, mut forecasts) = (connection.now().await?, Vec::new());
     for manifest in files.clusters() {
@@ -74,14 +81,19 @@ fn api_kind(kind: core::Kind) -> Result<Kind> {
 
 async fn observe(connection: &Connection, namespace: &str, manifest: &ClusterManifest) -> Result<Present> {
     let name = text(&manifest.object()["metadata"]["name"]);
-    let (selector, mut objects) =
-        (Selector::labels(format!("{}={name}", labels::MANAGED_SELECTOR)), Vec::new());
+    let prefixes = [name.to_owned(), names::claim(name)];
+    let may_matter = |object: &Object| prefixes.iter().any(|prefix| object.name().starts_with(prefix));
+    let mut found = Vec::new();
     for &kind in core::Kind::ALL {
-        let listed = connection.list(api_kind(kind)?, namespace, &selector).await?;
-        objects.extend(listed.into_iter().map(|object| (kind, object.json)));
+        let listed =
+            connection.list_where(api_kind(kind)?, namespace, &Selector::default(), may_matter).await?;
+        found.extend(listed.into_iter().map(|object| (kind, object.json)));
     }
+    let (labelled, others): (Vec<_>, Vec<_>) =
+        found.into_iter().partition(|(_, object)| core::observed::Object::cluster_of(object) == Some(name));
     let cluster = connection.find(Kind::CLUSTER, namespace, name).await?;
-    let mut present = Present::live(cluster.map(|cluster| cluster.json), objects);
+    let mut present = Present::live(cluster.map(|cluster| cluster.json), labelled);
+    others.into_iter().for_each(|(kind, object)| present.add_other(kind, object));
     for key in present.config_keys(manifest) {
         if let Some(config) = connection.find(api_kind(key.kind)?, namespace, &key.name).await? {
             present.add_config(key, config.json);

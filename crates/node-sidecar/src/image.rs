@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::net::Ipv4Addr;
 use std::path::Path;
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use reconcile_core::scylla::node::{files, merge_config, merge_snitch_config};
@@ -22,6 +22,8 @@ const CONFIG: &str = "/etc/scylla/scylla.yaml";
 const SNITCH_CONFIG: &str = "/etc/scylla/cassandra-rackdc.properties";
 const IO_PROPERTIES: &str = "/etc/scylla.d/io_properties.yaml";
 const SUPERVISOR_PORT: u16 = 9001;
+const SHORT_LIFE: Duration = Duration::from_secs(120);
+const MAX_SHORT_LIVES: u32 = 3;
 
 /// Writes ScyllaDB's config files, and gives the settings. Each container starts from the image's.
 pub fn write_config() -> anyhow::Result<Map<String, Value>> {
@@ -65,12 +67,22 @@ pub async fn supervisor_runs() -> bool {
     matches!(timeout(Duration::from_secs(1), connection).await, Ok(Ok(_)))
 }
 
-/// Ends only if the supervisor stops trying to start ScyllaDB, as it does after a bad flag or setting.
+/// Ends only if ScyllaDB doesn't stay up. The supervisor gives up on one that exits at once, as for a
+/// bad flag, and respawns without end one that gets a little further.
 pub async fn await_giving_up() {
-    loop {
+    let (mut last, mut short_lives) = (None::<(u32, Instant)>, 0);
+    while short_lives < MAX_SHORT_LIVES {
         sleep(Duration::from_secs(2)).await;
-        if scylla_process().is_none() && supervisor_runs().await && supervisor_says("FATAL").await {
-            return;
+        match (scylla_process(), last) {
+            (Some(process), Some((known, _))) if process == known => {}
+            _ if !supervisor_runs().await => {}
+            (None, _) if supervisor_says("FATAL").await => return,
+            (None, _) => {}
+            (Some(process), _) => {
+                let was_short = last.is_some_and(|(_, since)| since.elapsed() < SHORT_LIFE);
+                short_lives = if was_short { short_lives + 1 } else { 0 };
+                last = Some((process, Instant::now()));
+            }
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The work of the Pod's init containers.
 
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -42,7 +42,9 @@ impl Pinned {
     }
 
     pub fn path(self) -> PathBuf {
-        Path::new(files::PINNED_DIR).join(self.places().2)
+        let folder =
+            if matches!(self, Self::UserAgentConfig) { files::PINNED_DIR } else { files::SHARED_DIR };
+        Path::new(folder).join(self.places().2)
     }
 
     /// Empty if there was no such file.
@@ -52,13 +54,23 @@ impl Pinned {
 
     fn pin(self) -> anyhow::Result<()> {
         let source = Path::new(self.places().0).join(self.places().1);
-        let text = match fs::read_to_string(&source) {
-            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
-            text => text.with_context(|| format!("Can't read {}", source.display()))?,
-        };
-        fs::write(self.path(), text.trim_start_matches('\u{feff}'))
-            .with_context(|| format!("Can't write {}", self.path().display()))
+        copy_once(&source, &self.path()).with_context(|| format!("Can't copy {}", source.display()))
     }
+}
+
+/// Init containers run again when their Node reboots. A missing source gives an empty copy.
+fn copy_once(source: &Path, copy: &Path) -> io::Result<()> {
+    if copy.try_exists()? {
+        return Ok(());
+    }
+    let text = match fs::read_to_string(source) {
+        Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+        text => text?,
+    };
+    let partial = copy.with_added_extension("partial");
+    fs::write(&partial, text.trim_start_matches('\u{feff}'))?;
+    fs::File::open(&partial)?.sync_all()?;
+    fs::rename(partial, copy)
 }
 
 pub fn install(destination: &Path) -> anyhow::Result<()> {
@@ -74,4 +86,19 @@ pub fn apply_sysctls(settings: &[Sysctl]) -> anyhow::Result<()> {
             .with_context(|| format!("Can't set {}, as spec.sysctls asks", path.display()))?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_run_keeps_the_first_copy() {
+        let folder = tempfile::tempdir().unwrap();
+        let [source, early, late] = ["source", "early", "late"].map(|name| folder.path().join(name));
+        copy_once(&source, &early).unwrap();
+        fs::write(&source, "\u{feff}a: 1").unwrap();
+        [&early, &late].iter().for_each(|copy| copy_once(&source, copy).unwrap());
+        assert_eq!([early, late].map(|copy| fs::read_to_string(copy).unwrap()), ["", "a: 1"]);
+    }
 }

@@ -52,6 +52,9 @@ fn it_exits_like_diff() {
     let (status, output, _) = plan(CLUSTER, &[]);
     assert!(status == Some(1) && output.starts_with("ScyllaCluster db (new)"), "{output}");
 
+    let (status, output, _) = plan(&CLUSTER.replace("name: db", "name: renamed"), &from);
+    assert!(status == Some(1) && output.contains("! 1. DELETE-CLUSTER  db"), "{output}");
+
     for (new, flags, expected) in [
         (
             &*CLUSTER.replace("name: dc", "name: other"),

@@ -61,6 +61,10 @@ fn run(cli: &Cli) -> Result<bool> {
             earlier(&old, manifest).map(|earlier| Present::settled(earlier, &old, now)).transpose()?;
         forecasts.push(forecast(manifest, &new, present.unwrap_or_default(), now)?);
     }
+    let is_kept = |before| {
+        new.clusters().iter().filter_map(|own| earlier(&old, own)).any(|kept| std::ptr::eq(kept, before))
+    };
+    forecasts.extend(old.clusters().iter().filter(|before| !is_kept(*before)).map(Forecast::of_dropped));
     match writeln!(io::stdout(), "{}", render(&forecasts, cli.output == "json")) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("can't write the plan"),
         _ => Ok(forecasts.iter().any(Forecast::differs)),

@@ -70,6 +70,9 @@ impl Manifests {
         if let Some(items) = listed.items() {
             return items.iter().for_each(|item| self.add(file, item, mistakes));
         }
+        if let Some(error) = document.repeated_key.as_ref().filter(|_| field("kind") == "ScyllaCluster") {
+            return mistakes.push(format!("{file}:{}: {error}", error.line().unwrap_or(1)));
+        }
         let mut manifest =
             ClusterManifest { file: file.to_owned(), source: document.clone(), object: document.to_value() };
         let errors = match (field("apiVersion"), field("kind")) {
@@ -123,6 +126,11 @@ impl ClusterManifest {
     /// With the CRD's defaults filled in.
     pub fn object(&self) -> &Value {
         &self.object
+    }
+
+    /// Whether the file itself has this field of the spec.
+    pub fn has_spec_field(&self, name: &str) -> bool {
+        self.source.get("spec").is_some_and(|spec| spec.get(name).is_some())
     }
 
     /// Checks the step from the stored ScyllaCluster to `edited`, which is what this manifest makes of it.

@@ -40,7 +40,7 @@ fn files_as_people_and_tools_write_them_mean_the_same() {
     let spellings = [
         format!("\u{feff}{}", CLUSTER.replace('\n', "\r\n")),
         format!(
-            "---\n# Source: empty.yaml\n---\napiVersion: v1\nkind: Service\n---\n\u{feff}{CLUSTER}...\n---\n"
+            "---\n# Source: empty.yaml\n---\napiVersion: v1\nkind: Service\nkind: Service\n---\n\u{feff}{CLUSTER}...\n---\n"
         ),
         format!("apiVersion: v1\nkind: List\nitems:\n{as_item}"),
         as_item,

@@ -7,6 +7,7 @@ use granit_parser::{Event, Parser, ScalarStyle, Tag};
 use serde_json::Value;
 
 use super::YamlError;
+use crate::error::excerpt;
 
 pub(crate) const MAX_DEPTH: usize = 64;
 /// Bounds what aliases can make of a small file, in bytes of memory or thereabouts.
@@ -17,6 +18,8 @@ const NODE_WEIGHT: usize = 64;
 pub(crate) struct Node {
     /// That of its key, if it has one.
     pub line: usize,
+    /// The first key that is set twice, here or below. It matters only in a document that is used.
+    pub repeated_key: Option<Rc<YamlError>>,
     content: Rc<Content>,
     depth: usize,
     weight: usize,
@@ -39,7 +42,8 @@ impl Node {
         let depth = 1 + children.iter().map(|child| child.depth).max().unwrap_or_default();
         let weight = children.iter().fold(NODE_WEIGHT + own, |sum, child| sum.saturating_add(child.weight));
         check_size(line, depth, weight)?;
-        Ok(Self { line, content: Rc::new(content), depth, weight })
+        let repeated_key = children.iter().find_map(|child| child.repeated_key.clone());
+        Ok(Self { line, repeated_key, content: Rc::new(content), depth, weight })
     }
 
     pub fn to_value(&self) -> Value {
@@ -175,7 +179,7 @@ impl<'a> Reader<'a> {
                 start => self.node(start, depth + 1)?,
             };
             let (start, line) = (self.next()?, key.line);
-            let value = Node { line, ..self.node(start, depth + 1)? };
+            let mut value = Node { line, ..self.node(start, depth + 1)? };
             let name = match &*key.content {
                 Content::Scalar(Value::String(name)) => name.clone(),
                 Content::Scalar(other) => other.to_string(),
@@ -183,13 +187,17 @@ impl<'a> Reader<'a> {
             };
             if name == "<<" {
                 merged.extend_from_slice(value.items().unwrap_or(std::slice::from_ref(&value)));
-            } else if let Some(first) = fields.insert(name.clone(), value) {
-                let name = crate::error::excerpt(&name);
-                return Err(mistake(
-                    line,
-                    format!("{name:?} is already set on line {}: keep one of the two", first.line),
-                ));
+                continue;
             }
+            if let Some(first) = fields.get(&name) {
+                let message = format!(
+                    "{:?} is already set on line {}: keep one of the two",
+                    excerpt(&name),
+                    first.line
+                );
+                value.repeated_key = Some(Rc::new(mistake(line, message)));
+            }
+            fields.insert(name, value);
         }
         for source in merged {
             let Content::Map(more) = &*source.content else {

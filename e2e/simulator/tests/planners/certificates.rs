@@ -136,16 +136,11 @@ fn a_client_that_reads_the_bundle_every_six_days_never_meets_an_unknown_ca() {
 
 #[test]
 fn a_broken_ca_is_named_and_kept_and_holds_up_nothing_else() {
-    let other_key = |model: &Model| {
-        model.store.get(Kind::Secret, "db-local-client-ca").unwrap()["data"]["tls.key"].clone()
-    };
-    let breakages: [(&str, &dyn Fn(&Model) -> Value, &str); 2] = [
-        ("tls.crt", &|_| json!("bm8="), "is not a kubernetes.io/tls Secret with a CA"),
-        ("tls.key", &other_key, "does not belong"),
-    ];
-    for (name, value, words) in breakages {
+    for (name, words) in
+        [("tls.crt", "is not a kubernetes.io/tls Secret with a CA"), ("tls.key", "does not belong")]
+    {
         let mut model = Model::settled(spec(&[("a", 1)]));
-        let value = value(&model);
+        let value = model.store.get(Kind::Secret, "db-local-client-ca").unwrap()["data"]["tls.key"].clone();
         model.store.patch(&Kind::Secret.named(SERVING_CA), &json!({"data": {name: value}}));
         model.edit(spec(&[("a", 2)]));
         model.assert_says("Degraded", &["InvalidCertificate", SERVING_CA, words]);

@@ -1,5 +1,6 @@
 //! The dry run, held against what the planner then does in the model.
 
+use reconcile_core::scylla::Kind;
 use reconcile_core::scylla::forecast::{Forecast, Present, Verb, forecast};
 use scylla_api::manifest::Manifests;
 use serde_json::{Value, json};
@@ -231,13 +232,71 @@ fn a_config_beside_the_cluster_counts_and_is_not_shown() {
 #[test]
 fn a_field_that_no_manifest_set_outlasts_the_apply() {
     let applied = with(spec(&[("a", 1)]), json!({"scyllaArgs": "--tune"}));
-    let mut model = Model::settled(with(applied.clone(), json!({"forceRedeploymentReason": "by hand"})));
+    let mut model = Model::settled(with(
+        applied.clone(),
+        json!({"forceRedeploymentReason": "by hand", "agentVersion": "3.9"}),
+    ));
     let cluster = std::rc::Rc::make_mut(model.store.cluster.as_mut().unwrap());
     cluster["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"] =
         json!({"spec": applied}).to_string().into();
-    assert!(!live(&model, &applied).differs());
+    let unchanged = live(&model, &applied);
+    assert!(
+        !unchanged.differs() && unchanged.assumptions[0].starts_with("spec.agentVersion stays"),
+        "{unchanged}"
+    );
     assert_eq!(
         lines(&live(&model, &spec(&[("a", 1)]))).last().unwrap(),
         "restart db-dc-a-0 < spec.scyllaArgs"
     );
+}
+
+#[test]
+fn a_pause_hides_no_destructive_step() {
+    let backups = json!({"backups": [{"name": "daily", "location": ["s3:b"], "cron": "@daily"}]});
+    let (running, paused) = (spec(&[("a", 4)]), with(spec(&[("a", 3)]), json!({"paused": true})));
+    let forecast = offline(&with(running.clone(), backups), &paused);
+    assert!(
+        forecast.holds.contains(&"Once the cluster runs again: delete-task backup daily.".to_owned()),
+        "{forecast}"
+    );
+
+    let mut model = Model::settled(running);
+    model.edit(paused);
+    assert_eq!(lines(&live(&model, &spec(&[("a", 3)])))[0], "leave db-dc-a-3 < spec.paused");
+}
+
+#[test]
+fn other_datacenters_count_towards_the_majority() {
+    let mut model = Model::settled(spec(&[("a", 2)]));
+    model.label("db-dc-a-1", scylla_api::labels::REPLACE, true);
+    assert_eq!(predicted(&live(&model, &spec(&[("a", 2)]))), []);
+    let joined = live(&model, &with(spec(&[("a", 2)]), json!({"externalSeeds": ["10.0.0.1"]})));
+    assert_eq!(predicted(&joined)[0], (Verb::DeleteVolume, "data-db-dc-a-1".to_owned()));
+}
+
+#[test]
+fn objects_without_our_labels_are_found_by_name() {
+    let record = json!({scylla_api::labels::HOST_ID: "h"});
+    let claim = json!({"metadata": {"name": "data-db-dc-a-0", "annotations": record}, "spec": {"volumeName": "v", "resources": {"requests": {"storage": "1Gi"}}}});
+    let (service, new) = (json!({"metadata": {"name": "db-client"}}), files(&spec(&[("a", 1)]), &[]));
+    let [restored, colliding] =
+        [(Kind::PersistentVolumeClaim, claim), (Kind::Service, service)].map(|(kind, object)| {
+            let mut present = Present::live(None, Vec::new());
+            present.add_other(kind, object);
+            forecast(&new.clusters()[0], &new, present, Model::default().now.time()).unwrap()
+        });
+    assert!(
+        predicted(&restored).is_empty() && lines(&restored).contains(&"start db-dc-a-0 < spec".to_owned()),
+        "{restored}"
+    );
+    assert!(colliding.steps.is_empty() && colliding.holds[0].contains("Service db-client"), "{colliding}");
+}
+
+#[test]
+fn a_password_among_the_flags_is_not_shown() {
+    let forecast = offline(
+        &spec(&[("a", 1)]),
+        &with(spec(&[("a", 1)]), json!({"scyllaArgs": "--ldap-bind-passwd a,b"})),
+    );
+    assert_eq!(forecast.changes[0].to, "--ldap-bind-passwd=<hidden>");
 }

@@ -3,6 +3,7 @@
 
 mod certificates;
 mod creating;
+mod exposure;
 mod forecast;
 mod leaving;
 mod objects;

@@ -14,7 +14,6 @@ pub(crate) const SCYLLA_CONTAINER: &str = "scylla";
 pub(crate) const INJECTION_CONTAINER: &str = "sidecar-injection";
 pub(super) const MEMBER_POD: (&str, &str) = (labels::POD_TYPE, "scylladb-node");
 
-const SHARED_DIR: &str = "/mnt/shared";
 const SIDECAR: &str = "/mnt/shared/node-sidecar";
 const SHUTDOWN_SECONDS: i64 = 900;
 const SCYLLA_PORTS: [(&str, i32); 8] = [
@@ -104,7 +103,7 @@ impl PodSettings<'_> {
             })
         };
         let mounts = json!([
-            {"name": "shared", "mountPath": SHARED_DIR},
+            {"name": "shared", "mountPath": files::SHARED_DIR},
             {"name": "operator-pinned", "mountPath": files::PINNED_DIR},
             mount("operator-config", files::MANAGED_DIR),
             mount("operator-user-config", files::USER_DIR),
@@ -164,6 +163,8 @@ impl PodSettings<'_> {
     }
 
     fn agent_container(&self) -> Value {
+        let mounts =
+            [mount("operator-agent-config", files::AGENT_DIR), mount("operator-pinned", files::PINNED_DIR)];
         json!({
             "name": "scylla-manager-agent",
             "image": self.agent_image,
@@ -175,7 +176,7 @@ impl PodSettings<'_> {
             // Patient, so that agents restarting for a new token take no database out of service.
             "readinessProbe": {"tcpSocket": {"port": AGENT_PORT}, "periodSeconds": 2, "failureThreshold": 30},
             "terminationMessagePolicy": "FallbackToLogsOnError",
-            "volumeMounts": all_mounts(&[mount("operator-agent-config", files::AGENT_DIR)], &self.agent_mounts),
+            "volumeMounts": all_mounts(&mounts, &self.agent_mounts),
         })
     }
 }
@@ -187,7 +188,6 @@ fn own_volumes(&RackNames { cluster, rack, set }: &RackNames) -> Vec<Value> {
     user_agent_config["optional"] = true.into();
     vec![
         json!({"name": "shared", "emptyDir": {}}),
-        // In memory, since the agent's config holds credentials.
         json!({"name": "operator-pinned", "emptyDir": {"medium": "Memory"}}),
         json!({"name": "operator-config", "projected": {"sources": [
             {"configMap": file(&names::managed_config(cluster), files::MANAGED_CONFIG, files::MANAGED_CONFIG)},
@@ -215,11 +215,7 @@ fn mount(name: &str, path: &str) -> Value {
 }
 
 fn all_mounts(ours: &[Value], users: &Value) -> Vec<Value> {
-    let common = [
-        json!({"name": "data", "mountPath": files::DATA_DIR}),
-        mount("shared", SHARED_DIR),
-        mount("operator-pinned", files::PINNED_DIR),
-    ];
+    let common = [json!({"name": "data", "mountPath": files::DATA_DIR}), mount("shared", files::SHARED_DIR)];
     [&common, ours, items(users)].concat()
 }
 

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::pod::MEMBER_POD;
 use super::{Blueprint, cql_host, with};
+use crate::scylla::observed::Service;
 use crate::scylla::{Kind, Manifest};
 
 const PORTS: [(&str, i32); 12] = [
@@ -24,35 +25,46 @@ const PORTS: [(&str, i32); 12] = [
 ];
 
 impl<'a> Blueprint<'a> {
-    fn service_spec(&self, selector: Value) -> Value {
+    fn service_spec(&self, selector: Value, live: Option<&Service>) -> Value {
         let ports =
             PORTS.into_iter().chain(self.alternator().into_iter().flat_map(|alternator| alternator.ports()));
         let network = &self.spec.network;
         let has_families = !network.ip_families.is_empty();
+        // Under a dual-stack policy Kubernetes adds the second family, and refuses a write that lacks it.
+        let keeps_both =
+            network.ip_family_policy != "SingleStack" && live.is_some_and(|live| live.is_dual_stack);
+        let families = if self.is_ipv6() { ["IPv6", "IPv4"] } else { ["IPv4", "IPv6"] };
+        let count = if has_families && keeps_both { 2 } else { network.ip_families.len().clamp(1, 2) };
         json!({
             "type": "ClusterIP",
-            "ipFamilies": if has_families { json!(network.ip_families) } else { json!(["IPv4"]) },
+            "ipFamilies": families[..count],
             "ipFamilyPolicy": has_families.then_some(&network.ip_family_policy),
             "selector": selector,
             "ports": ports.map(|(name, port)| json!({"name": name, "port": port})).collect::<Value>(),
         })
     }
 
-    pub fn client_service(&self) -> Manifest {
-        let spec = self.service_spec(json!(with(self.cluster_labels(), [MEMBER_POD])));
+    pub fn client_service(&self, live: Option<&Service>) -> Manifest {
+        let spec = self.service_spec(json!(with(self.cluster_labels(), [MEMBER_POD])), live);
         let labels = with(self.cluster_labels(), [(labels::SERVICE_TYPE, "identity")]);
         self.object(Kind::Service, names::client_service(self.name()), labels, json!({"spec": spec}))
     }
 
     /// A rack that has left the spec has only its name.
-    pub fn member_service(&self, rack_name: &str, rack: Option<&Rack>, member: &str) -> Manifest {
+    pub fn member_service(
+        &self,
+        rack_name: &str,
+        rack: Option<&Rack>,
+        member: &str,
+        live: Option<&Service>,
+    ) -> Manifest {
         let options = self.spec.expose_options.as_ref().and_then(|options| options.node_service.clone());
         let mut options = options.unwrap_or_default();
         if let Some(own) = rack.and_then(|rack| rack.expose_options.as_ref()?.node_service.clone()) {
             options.labels.extend(own.labels);
             options.annotations.extend(own.annotations);
         }
-        let mut spec = self.service_spec(json!({"statefulset.kubernetes.io/pod-name": member}));
+        let mut spec = self.service_spec(json!({"statefulset.kubernetes.io/pod-name": member}), live);
         // Peers must reach a node for it to become ready.
         spec["publishNotReadyAddresses"] = true.into();
         spec["internalTrafficPolicy"] = options.internal_traffic_policy.into();

@@ -76,14 +76,17 @@ pub fn plan(world: &World) -> Outcome {
 
 fn plan_paused<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>) {
     certificates::renew(pass, Some(blueprint));
-    user_config::read(pass, blueprint);
-    explain::all(pass, &Racks::survey(pass.world, Some(blueprint)));
+    let racks = Racks::survey(pass.world, Some(blueprint));
+    user_config::read(pass, blueprint, racks.has_go_pods);
+    explain::all(pass, &racks);
 }
 
 fn plan_changes<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>) {
     let racks = Racks::survey(pass.world, Some(blueprint));
-    let mut configs = user_config::read(pass, blueprint);
-    if pass.has_questions() {
+    let mut configs = user_config::read(pass, blueprint, racks.has_go_pods);
+    // First, so that no write which keeps being refused lets a certificate expire.
+    certificates::renew(pass, Some(blueprint));
+    if pass.has_questions() || !pass.plan.steps.is_empty() {
         return;
     }
     members::record_hosts_on_claims(pass, &racks);

@@ -55,6 +55,8 @@ pub(super) fn desired<'a, 'w: 'a>(
         Wanted::new(blueprint, key, (), move || build(&blueprint))
     };
     let account = names::member_account(cluster);
+    let client = Kind::Service.named(names::client_service(cluster));
+    let live_client = pass.world.objects.get(&client).and_then(|object| object.service());
     let mut wanted = vec![
         plain(Kind::ServiceAccount.named(&account), Blueprint::service_account),
         Wanted::new(blueprint, Kind::Role.named(&account), members.clone(), move || blueprint.role(&members)),
@@ -63,7 +65,7 @@ pub(super) fn desired<'a, 'w: 'a>(
             blueprint.auth_token(token.expose())
         }),
         plain(Kind::ConfigMap.named(names::managed_agent_config(cluster)), Blueprint::managed_agent_config),
-        plain(Kind::Service.named(names::client_service(cluster)), Blueprint::client_service),
+        Wanted::new(blueprint, client, (), move || blueprint.client_service(live_client)),
         plain(Kind::PodDisruptionBudget.named(cluster), Blueprint::disruption_budget),
     ];
     wanted.append(&mut configs.copies);
@@ -82,7 +84,7 @@ pub(super) fn desired<'a, 'w: 'a>(
     {
         for member in rack.members.iter().take(replicas as usize) {
             wanted.push(Wanted::new(blueprint, Kind::Service.named(&member.name), (), move || {
-                blueprint.member_service(rack.name, rack.spec, &member.name)
+                blueprint.member_service(rack.name, rack.spec, &member.name, member.service.map(|own| *own))
             }));
             all_have_addresses &= member.service.is_some();
         }

@@ -65,7 +65,10 @@ pub fn report(world: &World, plan: &Plan<Action>, failure: Option<Note>) -> Repo
     let paused =
         Note::new("Paused", "Nothing is changed until spec.paused is unset. Certificates still renew.");
     let migration = || {
-        let message = format!("Members still have the Go operator's template. {}", migration_command(&racks));
+        let message = format!(
+            "Members still have the Go operator's template, and the agents keep their token. {}",
+            migration_command(&racks)
+        );
         Note::new("GoTemplate", message)
     };
     let confined = Note::new(

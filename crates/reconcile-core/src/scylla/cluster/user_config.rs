@@ -10,13 +10,13 @@ use crate::scylla::build::{AGENT_CONFIG_KEY, Blueprint, ConfigMeanings};
 use crate::scylla::node::dc_suffix;
 use crate::scylla::node::files::{SNITCH_CONFIG, USER_CONFIG};
 use crate::scylla::observed::{Object, USUAL_CONFIG_NAMES, config_sources, read_agent_config, secret_text};
-use crate::scylla::{Hidden, Kind};
+use crate::scylla::{Hidden, Kind, ObjectKey};
 
 pub(super) struct UserConfigs<'w> {
     pub copies: Vec<Wanted<'w>>,
     /// For each rack of the spec.
     pub meanings: Vec<ConfigMeanings>,
-    /// False if a config is broken and there is no earlier copy to go by.
+    /// False if a config is broken or deleted, and there is no earlier copy to go by.
     pub are_usable: bool,
     /// The agents' token: the user's, else the current one, else a new one.
     pub token: Hidden,
@@ -31,13 +31,19 @@ struct Reading {
     token: Option<Hidden>,
 }
 
-pub(super) fn read<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>) -> UserConfigs<'w> {
+pub(super) fn read<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>, has_go_pods: bool) -> UserConfigs<'w> {
     let (mut copies, mut meanings, mut are_usable, mut users_token) = (Vec::new(), Vec::new(), true, None);
-    for (index, rack) in blueprint.spec.datacenter.racks.iter().enumerate() {
+    let (world, racks) = (pass.world, &blueprint.spec.datacenter.racks);
+    let copy_of = |kind: Kind, rack| kind.named(names::user_config_copy(&blueprint.stateful_set_name(rack)));
+    let is_copied = |source: &ObjectKey| {
+        let mut users = racks.iter().filter(|rack| config_sources(rack).contains(source));
+        users.any(|rack| world.objects.contains_key(&copy_of(source.kind, rack)))
+    };
+    for (index, rack) in racks.iter().enumerate() {
         let [config, agent_config] = config_sources(rack).map(|source| {
             let (kind, original) = (source.kind, pass.user_config(&source));
-            let copy_key = kind.named(names::user_config_copy(&blueprint.stateful_set_name(rack)));
-            let copy = pass.world.objects.get(&copy_key);
+            let copy_key = copy_of(kind, rack);
+            let copy = world.objects.get(&copy_key);
             match original.map(|original| (original, interpret(kind, original))) {
                 Some((original, Ok(reading))) => {
                     let (content, meaning) = ((&original["data"], &original["binaryData"]), reading.meaning);
@@ -50,7 +56,9 @@ pub(super) fn read<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>) -> UserCon
                     let effect = if copy.is_some() { "Members keep the last good copy" } else { "No member is added" };
                     pass.plan.problem("InvalidConfig", format!("{source}: {why}. {effect} until it is fixed."));
                 }
-                None if copy.is_some() => {
+                None if is_copied(&source) => {
+                    // A new rack would lack what the others have, such as authentication.
+                    are_usable &= copy.is_some();
                     let message = format!(
                         "{source} does not exist, so members keep the last good copy. Create it, empty if its \
                          settings should go."
@@ -75,6 +83,8 @@ pub(super) fn read<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>) -> UserCon
     }
     let current =
         pass.look_up(&Kind::Secret.named(names::auth_token(blueprint.name()))).and_then(Object::token);
+    // Agents in the Go operator's Pods never see a new one, and their ring is read through them.
+    let users_token = users_token.filter(|_| !has_go_pods || current.is_none());
     let token = users_token.or(current.cloned()).unwrap_or_else(|| new_token(&pass.world.entropy).into());
     UserConfigs { copies, meanings, are_usable, token }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use scylla_api::{Quantity, decode_spec, parse_scylla_args};
+use scylla_api::{Quantity, decode_spec, labels, parse_scylla_args};
 use serde_json::{Value, json};
 
 use super::{Change, Present};
@@ -12,6 +12,9 @@ use crate::scylla::observed::{Cluster, config_sources, items, text};
 use crate::scylla::{Image, ObjectKey};
 
 const RACKS: &str = "spec.datacenter.racks";
+/// The annotations that the planners read.
+const PERMISSIONS: [&str; 3] =
+    [labels::MANAGER_OPT_OUT, labels::ALLOW_UNDER_REPLICATION, labels::ALLOW_UNSUPPORTED_UPGRADE];
 
 pub(super) struct Causes {
     is_new: bool,
@@ -115,7 +118,10 @@ impl Causes {
         }
     }
 
-    pub fn into_changes(self) -> Vec<Change> {
+    pub fn into_changes(mut self) -> Vec<Change> {
+        for change in self.changes.iter_mut().filter(|change| change.field == "spec.scyllaArgs") {
+            [&mut change.from, &mut change.to].into_iter().for_each(hide_passwords);
+        }
         self.changes
     }
 
@@ -149,9 +155,33 @@ impl Causes {
         self.racks.get(rack).map(|rack| rack.configs.clone()).unwrap_or_default()
     }
 
+    /// For a step that was due before, and that the edit lets go ahead.
+    pub fn of_release(&self) -> Vec<String> {
+        let is_permission = |change: &&Change| {
+            change.field == "spec.paused"
+                || (change.field == "metadata.annotations"
+                    && PERMISSIONS.iter().any(|key| change.from[key] != change.to[key]))
+        };
+        self.changes.iter().filter(is_permission).map(|change| change.field.clone()).collect()
+    }
+
+    pub fn ends_a_hold(&self) -> bool {
+        !self.changed(&["spec.paused", "spec.stopped"]).is_empty()
+    }
+
     pub fn is_new(&self) -> bool {
         self.is_new
     }
+}
+
+fn hide_passwords(arguments: &mut Value) {
+    let Value::String(flags) = arguments else { return };
+    let is_secret = |name: &str| ["pass", "secret", "token", "key"].iter().any(|word| name.contains(word));
+    let shown = |flag: &str| match flag.split_once('=') {
+        Some((name, _)) if is_secret(name) => format!("{name}=<hidden>"),
+        _ => flag.to_owned(),
+    };
+    *flags = flags.split(' ').map(shown).collect::<Vec<_>>().join(" ");
 }
 
 /// One spelling for each meaning.
@@ -165,11 +195,7 @@ fn normalised(cluster: &Value) -> Value {
     normalise_amounts(&mut spec, false);
     let read = Cluster::read(cluster);
     let mut annotations = json!(read.inherited_annotations);
-    for key in [
-        scylla_api::labels::MANAGER_OPT_OUT,
-        scylla_api::labels::ALLOW_UNDER_REPLICATION,
-        scylla_api::labels::ALLOW_UNSUPPORTED_UPGRADE,
-    ] {
+    for key in PERMISSIONS {
         super::edit::merge(&mut annotations, &json!({key: cluster["metadata"]["annotations"][key]}));
     }
     json!({"metadata": {"labels": read.inherited_labels, "annotations": annotations}, "spec": spec})

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use scylla_api::manifest::Manifests;
+use scylla_api::manifest::{ClusterManifest, Manifests};
 use serde_json::{Value, json};
 
 use super::Present;
 use crate::extract_owned;
-use crate::scylla::build::secret_data;
+use crate::scylla::build::{drop_nulls, secret_data};
 use crate::scylla::observed::{items, strings, text};
 use crate::scylla::{Kind, ObjectKey};
 
@@ -44,10 +44,11 @@ pub(super) fn stored(manifest: &Value) -> Value {
     json!({"metadata": metadata, "spec": manifest["spec"]})
 }
 
-/// A field that no manifest has set, such as the `paused` of `kubectl scylla pause`, stays.
-pub(super) fn apply(manifest: &Value, present: &Present) -> Value {
-    let given = stored(manifest);
-    let Some(live) = present.cluster.as_ref().filter(|_| present.is_live) else { return given };
+/// A field that no manifest has set, such as the `paused` of `kubectl scylla pause`, stays. Those of the
+/// spec are named beside the result.
+pub(super) fn apply(manifest: &ClusterManifest, present: &Present) -> (Value, Vec<String>) {
+    let mut given = stored(manifest.object());
+    let Some(live) = present.cluster.as_ref().filter(|_| present.is_live) else { return (given, Vec::new()) };
     let mut edited = json!({});
     match serde_json::from_str::<Value>(&text(&live["metadata"]["annotations"][LAST_APPLIED])) {
         Ok(last) => {
@@ -63,13 +64,18 @@ pub(super) fn apply(manifest: &Value, present: &Present) -> Value {
                 .for_each(|entry| merge(&mut edited, &extract_owned(live, &entry["fieldsV1"])));
         }
     }
-    let mut given = given;
-    crate::scylla::build::drop_nulls(&mut given);
+    let carried = edited["spec"].as_object().into_iter().flatten();
+    let kept =
+        carried.filter(|(name, value)| !manifest.has_spec_field(name) && given["spec"][name] != **value);
+    let kept: Vec<_> = kept.map(|(name, _)| name.clone()).collect();
+    // The CRD's default would overwrite it.
+    kept.iter().for_each(|name| given["spec"][name] = Value::Null);
+    drop_nulls(&mut given);
     merge(&mut edited, &given);
     for field in ["uid", "namespace", "deletionTimestamp"] {
         edited["metadata"][field] = live["metadata"][field].clone();
     }
-    edited
+    (edited, kept)
 }
 
 /// A whole object goes if the last manifest had it, with whatever defaults were put in it.

@@ -24,6 +24,8 @@ pub(super) struct Ideal {
     pub ring: BTreeMap<String, String>,
     pub assumptions: BTreeSet<String>,
     pub writes: u32,
+    pub has_other_datacenters: bool,
+    others: BTreeMap<ObjectKey, Value>,
     is_live: bool,
     classes: BTreeMap<String, Value>,
 }
@@ -39,6 +41,8 @@ impl Ideal {
             ring: BTreeMap::new(),
             assumptions: BTreeSet::new(),
             writes: 0,
+            has_other_datacenters: false,
+            others: std::mem::take(&mut present.others),
             is_live: present.is_live,
             classes: present.classes.clone(),
         };
@@ -169,7 +173,20 @@ impl Ideal {
 
     fn answer(&mut self, question: Question, world: &mut World) {
         match question {
-            Question::Object(key) => world.learn_object(key, None::<Object>),
+            Question::Object(key) => {
+                let object = self.others.get(&key).map(|object| Object::read(key.kind, object));
+                if key.kind == Kind::PersistentVolumeClaim
+                    && let Some(claim) = self.others.remove(&key)
+                {
+                    if object.as_ref().and_then(Object::claim).is_some_and(|claim| claim.record.is_none()) {
+                        self.assumptions.insert(format!("{key}, which has no record of a host, is empty."));
+                    }
+                    self.put(key.clone(), claim);
+                    self.ring.extend(self.recorded_hosts());
+                    return world.learn_object(key.clone(), self.objects.get(&key).cloned());
+                }
+                world.learn_object(key, object);
+            }
             Question::UserConfig(key) => {
                 let config = self.configs.get(&key).cloned().or_else(|| self.unseen_config(&key));
                 world.learn_user_config(key, config);

@@ -78,7 +78,15 @@ impl Ideal {
             up: self.is_up(member) && self.host(member) == Some(host),
             ..RingHost::default()
         };
-        self.ring.iter().map(host).collect()
+        // Enough of them that this datacenter's losses never cost the majority.
+        let others = if self.has_other_datacenters { self.ring.len() + 2 } else { 0 };
+        let foreign = |number| RingHost {
+            host_id: format!("foreign {number}"),
+            up: true,
+            foreign: true,
+            ..RingHost::default()
+        };
+        self.ring.iter().map(host).chain((0..others).map(foreign)).collect()
     }
 
     pub fn view(&self, member: &str, ring: &Arc<[RingHost]>) -> Result<NodeView, String> {
@@ -239,7 +247,7 @@ impl Ideal {
                 changes
             }
             // ScyllaDB refuses that of its last node.
-            Task::Decommission if self.ring.len() > 1 => {
+            Task::Decommission if self.ring.len() > 1 || self.has_other_datacenters => {
                 self.ring.remove(host)?;
                 Order::annotations(Some(&Order { claimed: true, ..order.clone() }))
             }

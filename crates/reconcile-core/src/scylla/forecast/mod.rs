@@ -58,6 +58,8 @@ pub struct Present {
     /// Whether `cluster` and the rest were read from an API server, so that what they lack doesn't exist.
     is_live: bool,
     objects: Vec<(Kind, Value)>,
+    /// Those without the cluster's labels, which the planner finds only by name.
+    others: BTreeMap<ObjectKey, Value>,
     configs: BTreeMap<ObjectKey, Value>,
     classes: BTreeMap<String, Value>,
 }
@@ -99,6 +101,11 @@ impl Present {
         self.configs.insert(key, object);
     }
 
+    /// Adds an object that lacks the cluster's labels, and may have a name that it needs.
+    pub fn add_other(&mut self, kind: Kind, object: Value) {
+        self.others.insert(kind.named(text(&object["metadata"]["name"])), object);
+    }
+
     /// Adds a StorageClass. One that isn't added is taken to allow expansion.
     pub fn add_storage_class(&mut self, class: Value) {
         self.classes.insert(text(&class["metadata"]["name"]), class);
@@ -112,13 +119,20 @@ pub fn forecast(
     mut present: Present,
     now: Timestamp,
 ) -> Result<Forecast, Mistakes> {
-    let edited = edit::apply(manifest.object(), &present);
+    let (edited, kept) = edit::apply(manifest, &present);
     if let Some(stored) = &present.cluster {
         manifest.check_edit(stored, &edited)?;
         check_size(manifest, stored)?;
     }
     check_size(manifest, &edited)?;
     let mut ideal = Ideal::new(&mut present, now);
+    ideal.assumptions.extend(kept.iter().map(|field| {
+        format!(
+            "spec.{field} stays, since it was set by other means. Helm removes it if the chart had it before."
+        )
+    }));
+    ideal.has_other_datacenters =
+        present.cluster.iter().chain([&edited]).any(|own| !items(&own["spec"]["externalSeeds"]).is_empty());
     ideal.configs.extend(edit::configs(&edited, files));
     let causes = causes::Causes::new(&present, &edited, &ideal.configs);
 
@@ -129,6 +143,15 @@ pub fn forecast(
     let at = if is_running { 0 } else { forecast.steps.len() };
     forecast.steps.splice(at..at, task_steps);
     forecast.holds.extend(problems);
+    if edited["spec"]["paused"] != true
+        && edited["spec"]["stopped"] != true
+        && present.is_live
+        && causes.ends_a_hold()
+    {
+        forecast.assumptions.push(
+            "No task left the spec while the cluster was held. One that did is now deleted.".to_owned(),
+        );
+    }
     forecast.is_new = present.cluster.is_none();
     forecast.changes = causes.into_changes();
     Ok(forecast)

@@ -2,8 +2,11 @@
 
 use std::fmt;
 
+use scylla_api::manifest::ClusterManifest;
 use serde::Serialize;
 use serde_json::{Value, json};
+
+use crate::scylla::observed::text;
 
 /// What the operator would do about one ScyllaCluster.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -79,6 +82,7 @@ pub enum Verb {
     CreateTask,
     UpdateTask,
     DeleteTask,
+    DeleteCluster,
 }
 
 impl fmt::Display for Verb {
@@ -93,13 +97,39 @@ impl Step {
         causes.dedup();
         let destructive = matches!(
             action,
-            Verb::Leave | Verb::RemoveDead | Verb::Stop | Verb::DeleteVolume | Verb::DeleteTask
+            Verb::Leave
+                | Verb::RemoveDead
+                | Verb::Stop
+                | Verb::DeleteVolume
+                | Verb::DeleteTask
+                | Verb::DeleteCluster
         );
         Self { action, subject, destructive, causes }
     }
 }
 
 impl Forecast {
+    /// For a cluster that the earlier manifests had, and the new ones lack.
+    pub fn of_dropped(manifest: &ClusterManifest) -> Self {
+        let [namespace, name] =
+            ["namespace", "name"].map(|field| text(&manifest.object()["metadata"][field]));
+        Self {
+            steps: vec![Step::new(
+                Verb::DeleteCluster,
+                name.clone(),
+                vec!["it is not in the new manifests".to_owned()],
+            )],
+            assumptions: vec![
+                "What applies the manifests also prunes, as Helm does. The claims stay.".to_owned(),
+            ],
+            namespace,
+            name,
+            is_new: false,
+            changes: Vec::new(),
+            holds: Vec::new(),
+        }
+    }
+
     /// Whether applying the manifest would change anything.
     pub fn differs(&self) -> bool {
         self.is_new || !self.changes.is_empty() || !self.steps.is_empty()

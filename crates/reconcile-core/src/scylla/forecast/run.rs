@@ -72,6 +72,13 @@ pub(super) fn forward(ideal: &mut Ideal, edited: &Value, causes: &Causes) -> For
         }
         ideal.assumptions.insert("Every keyspace has enough members left for its replicas.".to_owned());
     }
+    if ideal.has_other_datacenters {
+        ideal.assumptions.insert("The other datacenters are up, and are most of the ring.".to_owned());
+    } else if holds.iter().any(|hold| hold.contains("majority") || hold.contains("last member")) {
+        ideal
+            .assumptions
+            .insert("The ring has no other datacenter. With one, what is held may go ahead.".to_owned());
+    }
     Forecast {
         namespace: cluster.namespace.clone(),
         name: cluster.name.clone(),

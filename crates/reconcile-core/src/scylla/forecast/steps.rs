@@ -119,6 +119,7 @@ impl<'a> Describer<'a> {
     }
 
     fn add(&mut self, action: Verb, subject: impl ToString, causes: Vec<String>) {
+        let causes = if causes.is_empty() { self.causes.of_release() } else { causes };
         self.steps.push(Step::new(action, subject.to_string(), causes));
     }
 

@@ -62,7 +62,10 @@ pub(super) fn forecast(present: &Present, edited: &Value, now: Timestamp) -> (Ve
             existing.push(Task::read(task));
         }
     }
-    let last = plan(edited, Some((registration, existing)), now);
+    let is_held = edited["spec"]["paused"] == true || edited["spec"]["stopped"] == true;
+    let mut resumed = edited.clone();
+    merge(&mut resumed, &json!({"spec": {"paused": null, "stopped": null}}));
+    let last = plan(&resumed, Some((registration, existing)), now);
     let steps = last.steps.iter().filter_map(|step| {
         let verb = match step.note.reason {
             "TaskCreated" => Verb::CreateTask,
@@ -77,10 +80,15 @@ pub(super) fn forecast(present: &Present, edited: &Value, now: Timestamp) -> (Ve
         Some(Step::new(verb, format!("{} {}", key.kind, key.name), vec![field]))
     });
     let has_tasks = ["backups", "repairs"].iter().any(|list| !items(&edited["spec"][list]).is_empty());
-    (
-        steps.collect(),
-        last.problems.iter().filter(|_| has_tasks).map(|problem| problem.message.clone()).collect(),
-    )
+    let mut holds: Vec<_> =
+        last.problems.iter().filter(|_| has_tasks).map(|problem| problem.message.clone()).collect();
+    if is_held {
+        holds.extend(
+            steps.map(|step| format!("Once the cluster runs again: {} {}.", step.action, step.subject)),
+        );
+        return (Vec::new(), holds);
+    }
+    (steps.collect(), holds)
 }
 
 fn list_of(kind: &Value) -> String {

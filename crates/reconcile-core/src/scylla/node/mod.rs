@@ -25,7 +25,10 @@ pub const AGENT_PORT: u16 = 10001;
 pub mod files {
     /// The data volume.
     pub const DATA_DIR: &str = "/var/lib/scylla";
-    /// The config files as they were when the Pod was made, so that an edit reaches one member at a time.
+    /// The sidecar's binary, and the config files as they were when the Pod was made. So an edit reaches
+    /// one member at a time.
+    pub const SHARED_DIR: &str = "/mnt/shared";
+    /// The same for the agent's config, which holds credentials, and so is in memory.
     pub const PINNED_DIR: &str = "/var/run/operator/pinned";
     /// The operator's config files.
     pub const MANAGED_DIR: &str = "/var/run/operator/scylla";

@@ -60,6 +60,7 @@ enum Detail {
 pub(crate) struct Service {
     /// That of the first IP family comes first.
     pub cluster_ips: Vec<IpAddr>,
+    pub is_dual_stack: bool,
     pub load_balancers: Vec<Address>,
     pub record: Option<HostRecord>,
     pub order: Option<Order>,
@@ -95,6 +96,7 @@ impl Service {
         let load_balancers = ingresses.flat_map(|ingress| [&ingress["ip"], &ingress["hostname"]]);
         Self {
             cluster_ips: cluster_ips.filter_map(|ip| ip.as_str()?.parse().ok()).collect(),
+            is_dual_stack: items(&spec["ipFamilies"]).len() > 1,
             load_balancers: load_balancers.filter_map(|address| Address::parse(address.as_str()?)).collect(),
             record: HostRecord::read(annotations),
             order: decode(&annotations[labels::ORDER]),

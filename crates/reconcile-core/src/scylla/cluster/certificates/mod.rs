@@ -58,7 +58,7 @@ pub(super) fn desired<'a>(pass: &mut Pass, blueprint: Blueprint<'a>, racks: &Rac
     files.into_iter().map(wanted).collect()
 }
 
-/// For a cluster that is paused, or whose spec is invalid. Nothing is added, and no name changes.
+/// Adds nothing and changes no name, so it suits a cluster that is paused or whose spec is invalid.
 pub(super) fn renew(pass: &mut Pass, blueprint: Option<Blueprint>) {
     let (world, cluster) = (pass.world, &pass.world.cluster.name);
     let ours =
