@@ -101,7 +101,7 @@ impl Model {
         panic!("Quiet at rest: one reconcile goes on writing");
     }
 
-    pub(crate) fn last_plan(&self) -> Option<&Plan<Action>> {
+    pub fn last_plan(&self) -> Option<&Plan<Action>> {
         self.controller.last.as_ref().map(|last| &last.1)
     }
 
@@ -131,7 +131,7 @@ impl Model {
         world.add_released_volumes(cache.volumes);
         if reads_ahead {
             self.answer(Question::Everything, &mut world, mishaps)?;
-            for pod in self.pods.iter().map(|pod| &pod.keys.pod.name) {
+            for pod in self.pods.iter().filter(|pod| !pod.template.is_go).map(|pod| &pod.keys.pod.name) {
                 world.learn_view(pod.clone(), self.view(pod, mishaps));
             }
         }
@@ -171,12 +171,31 @@ impl Model {
                 let object = self.store.objects.get(&key).map(|entry| Value::clone(&entry.json));
                 world.learn_user_config(key, object);
             }
+            Question::View { pod, .. }
+                if self.pod_named(&pod).is_some_and(|index| self.pods[index].template.is_go) =>
+            {
+                world.learn_view(pod, Err("404 Not Found".to_owned()));
+            }
             Question::View { pod, .. } => world.learn_view(pod.clone(), self.view(&pod, mishaps)),
+            Question::ViewByAgent { pod, .. } => {
+                let is_go = self.pod_named(&pod).is_some_and(|index| self.pods[index].template.is_go);
+                assert!(is_go || self.pod_named(&pod).is_none(), "{pod} has a sidecar to ask");
+                let view = self.view(&pod, mishaps).map(|mut view| {
+                    view.pod_uid.clear();
+                    view
+                });
+                world.learn_view(pod, view);
+            }
+            Question::Schema { pod, .. } => {
+                let versions = self.view(&pod, mishaps).map(|_| self.ring.schema_versions());
+                world.learn_schema(pod, versions);
+            }
             Question::Certificate(request) => {
                 let issued = certificates::issue(&request).map_err(|error| error.to_string());
                 world.learn_certificate(*request, issued);
             }
-            Question::StorageClass(name) => world.learn_storage_class(name, None),
+            Question::StorageClass(name) => world
+                .learn_storage_class(name, Some(&json!({"allowVolumeExpansion": self.machines.can_expand}))),
             Question::Volume(name) => {
                 let found = self.machines.volumes.iter().find(|volume| volume.name == name);
                 world.learn_volume(name, found.and_then(|volume| volume.object.as_deref().cloned()));
@@ -236,8 +255,11 @@ impl Model {
                 self.store.patch(&key, &patch);
                 return Some(Some(key));
             }
-            Action::Evict { pod, uid } if has_uid(&Kind::Pod.named(&pod), &uid) && self.may_evict(&pod) => {
-                self.store.delete(&Kind::Pod.named(pod));
+            Action::Evict { pod, uid } if has_uid(&Kind::Pod.named(&pod), &uid) => self.evict(&pod)?,
+            Action::Orphan { key, uid, version }
+                if has_uid(&key, &uid) && self.store.is_at(&key, &version) =>
+            {
+                self.store.orphan(&key);
             }
             Action::Delete { key, uid, version, force }
                 if has_uid(&key, &uid) && self.store.is_at(&key, &version) =>

@@ -5,11 +5,11 @@ use scylla_api::labels;
 use serde_json::{Value, json};
 
 use crate::Model;
+use crate::kubelet::Keys;
 use crate::ring::Change;
-use crate::workloads::Keys;
 
 impl Model {
-    fn pod_named(&self, member: &str) -> Option<usize> {
+    pub(crate) fn pod_named(&self, member: &str) -> Option<usize> {
         self.pods.iter().position(|pod| pod.keys.pod.name == member)
     }
 
@@ -31,14 +31,15 @@ impl Model {
         if label == labels::REPLACE && is_set {
             self.consent.asked.insert(member.to_owned());
         }
+        if label == labels::MAINTENANCE {
+            self.consent.in_maintenance.insert(self.store.objects[&service].uid, is_set);
+        }
         self.note(format!("PERSON {} {label} on {member}", if is_set { "sets" } else { "removes" }));
         Some(())
     }
 
     pub fn allow_under_replication(&mut self) {
-        let cluster = std::rc::Rc::make_mut(self.store.cluster.as_mut().unwrap());
-        cluster["metadata"]["annotations"][labels::ALLOW_UNDER_REPLICATION] = "true".into();
-        self.note("PERSON allows under-replication");
+        self.annotate(labels::ALLOW_UNDER_REPLICATION, "true");
     }
 
     /// `nodetool decommission`
@@ -48,7 +49,7 @@ impl Model {
             sidecar.filter(|sidecar| sidecar.is_ready(&self.ring) && !self.ring.is_changing())?.host()?;
         self.note(format!("PERSON decommissions {member}"));
         self.request(Change::Decommission, host, &[]).ok()?;
-        self.ring.operation.as_mut()?.is_by_hand = true;
+        self.ring.operations.last_mut()?.is_by_hand = true;
         Some(())
     }
 

@@ -2,17 +2,22 @@
 //! panics when a promise is broken.
 #![allow(clippy::unwrap_used, reason = "a panic is how a schedule fails")]
 
+mod changes;
 mod controller;
+mod edits;
 mod ending;
 mod faults;
+mod kubelet;
 mod machines;
 mod promises;
+mod releases;
 mod ring;
 pub mod schedule;
 mod sidecar;
 mod store;
 mod task_edits;
 mod tasks;
+mod template;
 mod workloads;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,6 +29,7 @@ pub use machines::{Machines, Storage};
 pub use ring::Ring;
 pub use store::Store;
 pub use tasks::{Delivery, Tasks};
+pub use template::Flaw;
 
 #[derive(Clone, Default)]
 pub struct Model {
@@ -35,14 +41,14 @@ pub struct Model {
     pub log: Vec<String>,
     /// All that has happened, whoever did it.
     pub trace: Vec<String>,
-    /// The states of removal and replacement that this world has been through.
+    /// The states of each kind of change that this world has been through.
     pub reached: BTreeSet<&'static str>,
     pub writes: usize,
     pub now: Clock,
     pub tasks: Tasks,
     /// Replaces what the named members' sidecars answer.
     pub view_overrides: BTreeMap<String, Result<Value, String>>,
-    pods: Vec<workloads::Pod>,
+    pods: Vec<kubelet::Pod>,
     controller: controller::Memo,
     consent: promises::Consent,
 }
@@ -115,6 +121,7 @@ impl Model {
         for index in 0..self.pods.len() {
             self.step_pod(index, sidecar::Pace::Prompt);
         }
+        self.run_budget();
         self.step_ring();
         self.check_rows();
     }

@@ -23,6 +23,10 @@ pub enum Storage {
 #[derive(Clone, Default)]
 pub struct Machines {
     pub storage: Storage,
+    /// Whether the class has `allowVolumeExpansion`.
+    pub can_expand: bool,
+    /// A size that the driver fails to expand a volume to.
+    pub refused_size: Option<&'static str>,
     /// Pods that stay unscheduled.
     pub unschedulable: BTreeSet<String>,
     pub(crate) all: Vec<Machine>,
@@ -163,6 +167,7 @@ impl Machines {
 impl Model {
     /// The volume controller and the provisioner, which reaches only machines that run.
     pub(crate) fn run_volumes(&mut self) {
+        self.expand_volumes();
         for index in 0..self.machines.volumes.len() {
             let volume = &self.machines.volumes[index];
             let machine = volume.machine.map(|machine| &self.machines.all[machine]);
@@ -180,6 +185,21 @@ impl Model {
             {
                 self.machines.volumes[index].object = None;
                 self.store.next_version();
+            }
+        }
+    }
+
+    /// A file system grows while a Pod has it mounted.
+    fn expand_volumes(&mut self) {
+        for pod in self.pods.iter().filter(|pod| pod.sidecar.is_some() && self.machines.can_expand) {
+            let Some(claim) = self.store.objects.get(&pod.keys.claim).map(|claim| &claim.json) else {
+                continue;
+            };
+            let asked = &claim["spec"]["resources"]["requests"];
+            if claim["status"]["capacity"] != *asked
+                && asked["storage"].as_str() != self.machines.refused_size
+            {
+                self.store.patch(&pod.keys.claim, &json!({"status": {"capacity": asked}}));
             }
         }
     }

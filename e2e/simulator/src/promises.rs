@@ -1,6 +1,6 @@
 //! The safety promises, judged from the model's truth and never from what a planner believes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use reconcile_core::scylla::cluster::Action;
 use reconcile_core::scylla::protocol::{AnnotationChanges, Order, Task};
@@ -9,7 +9,9 @@ use scylla_api::labels;
 use serde_json::Value;
 
 use crate::Model;
+use crate::kubelet::Pod;
 use crate::ring::Membership;
+use crate::template::Template;
 use crate::workloads::ordinal_in;
 
 /// What people have allowed, and what the operator has seen of their wishes.
@@ -19,6 +21,12 @@ pub(crate) struct Consent {
     pub asked: BTreeSet<String>,
     /// The generation of the spec that an undisturbed reconcile last ran to the end with.
     pub spec_acted_on: Option<i64>,
+    /// Whether a person has the maintenance label on each Service, by UID.
+    pub in_maintenance: BTreeMap<u64, bool>,
+    /// Set while nobody has made an edit that takes a restart.
+    pub forbids_restarts: bool,
+    /// Whether the operator has acted on `spec.stopped`.
+    pub has_stopped: bool,
 }
 
 /// A step is judged as it is planned, since no operator can know what changes before it lands.
@@ -30,6 +38,7 @@ pub(crate) struct Verdict {
     /// The volume whose claim it deletes.
     deleted: Option<usize>,
     state: Option<&'static str>,
+    stops: bool,
 }
 
 fn decode_order(text: Option<&str>) -> Option<Order> {
@@ -37,7 +46,7 @@ fn decode_order(text: Option<&str>) -> Option<Order> {
 }
 
 impl Model {
-    pub(crate) fn spec(&self) -> &Value {
+    pub fn spec(&self) -> &Value {
         self.store.cluster.as_ref().map_or(&Value::Null, |cluster| &cluster["spec"])
     }
 
@@ -81,6 +90,26 @@ impl Model {
     pub(crate) fn judge(&self, action: &Action) -> Verdict {
         let mut verdict = Verdict::default();
         let outcome = match action {
+            // Certificates renew even in a pause.
+            Action::Create(manifest) | Action::Update { manifest, .. }
+                if manifest.key.name.contains("-local-") =>
+            {
+                Ok(())
+            }
+            Action::Patch { key, .. } if key.name.contains("-local-") => Ok(()),
+            _ if self.spec()["paused"] == true => Err(format!("Pause: {action:?}")),
+            Action::Create(manifest) | Action::Update { manifest, .. }
+                if manifest.key.kind == Kind::StatefulSet =>
+            {
+                self.judge_replicas(&manifest.key, &manifest.body, &mut verdict)
+            }
+            Action::Patch { key, patch, .. } if key.kind == Kind::StatefulSet => {
+                self.judge_replicas(key, patch, &mut verdict)
+            }
+            Action::Patch { key, patch, .. } if key.kind == Kind::PersistentVolumeClaim => {
+                let may_change = patch["spec"].is_null() || self.machines.can_expand;
+                may_change.then_some(()).ok_or_else(|| format!("Converge or explain: {key} can't grow"))
+            }
             Action::Delete { key, .. } if key.kind == Kind::PersistentVolumeClaim => {
                 self.judge_claim_deletion(key, &mut verdict)
             }
@@ -95,6 +124,17 @@ impl Model {
             _ => Ok(()),
         };
         Verdict { broken: outcome.err(), ..verdict }
+    }
+
+    fn judge_replicas(&self, set: &ObjectKey, new: &Value, verdict: &mut Verdict) -> Result<(), String> {
+        verdict.stops = new["spec"]["replicas"] == 0 && self.spec()["stopped"] == true;
+        let was_running = self.store.objects.get(set).is_none_or(|live| live.json["spec"]["replicas"] != 0);
+        let is_ours =
+            |operation: &&crate::ring::Operation| !operation.is_by_hand && operation.failure.is_none();
+        match self.ring.operations.iter().find(is_ours).filter(|_| verdict.stops && was_running) {
+            Some(operation) => Err(format!("One at a time: {set} is stopped during {:?}", operation.change)),
+            None => Ok(()),
+        }
     }
 
     fn judge_claim_deletion(&self, claim: &ObjectKey, verdict: &mut Verdict) -> Result<(), String> {
@@ -131,6 +171,9 @@ impl Model {
         if is_forced && !is_claim_deleted && !self.has_consent_to_lose(host) {
             return Err(format!("One at a time: Pod {name} is force-deleted without consent"));
         }
+        if !is_claim_deleted {
+            return self.judge_restart(pod, host);
+        }
         let is_healthy = self.ring.hosts[host].is_up && self.ring.hosts[host].is_seen_up && pod.shown.1;
         match self.ring.members().find(|(other, peer)| *other != host && !peer.is_seen_up && !peer.is_up) {
             Some((_, peer)) if is_healthy => {
@@ -138,6 +181,44 @@ impl Model {
             }
             _ => Ok(()),
         }
+    }
+
+    /// For a member that keeps its volume.
+    fn judge_restart(&self, pod: &Pod, index: usize) -> Result<(), String> {
+        let (name, host) = (&pod.keys.pod.name, &self.ring.hosts[index]);
+        if self.consent.forbids_restarts {
+            return Err(format!("Quiet at rest: {name} is restarted, and no edit takes that"));
+        }
+        if self.store.objects.get(&pod.keys.service).is_some_and(|own| own.has_label(labels::MAINTENANCE)) {
+            return Err(format!("Good neighbours: {name} is restarted in maintenance"));
+        }
+        if !host.is_up {
+            return Ok(());
+        }
+        let is_ending =
+            |member: &str| self.store.objects.get(&Kind::Pod.named(member)).is_none_or(|pod| pod.is_deleting);
+        let mut peers = self.ring.members().filter(|(other, _)| *other != index).map(|(_, peer)| peer);
+        if let Some(peer) = peers.find(|peer| !peer.is_up || !peer.is_seen_up || is_ending(&peer.member)) {
+            return Err(format!("One at a time: {name} is restarted before {} is seen up", peer.member));
+        }
+        if self.ring.is_changing()
+            || self.ring.foreign.contains(&false) && !self.ring.has_majority_without(Some(index))
+        {
+            return Err(format!("One at a time: {name} is restarted, and the ring needs it"));
+        }
+        if !pod.shown.1 {
+            return Ok(());
+        }
+        let is_broken =
+            |other: &&Pod| other.template.flaw.is_some() && self.ring.host_of(&other.keys.pod.name).is_some();
+        if let Some(other) = self.pods.iter().find(is_broken) {
+            return Err(format!(
+                "One at a time: {name} is restarted while a bad spec has {} out",
+                other.keys.pod.name
+            ));
+        }
+        let set = self.store.get(Kind::StatefulSet, name.rsplit_once('-').unwrap().0);
+        self.judge_restart_in_upgrade(host, set.and_then(|set| Template::of(set).series))
     }
 
     fn judge_volume_deletion(&self, name: &str) -> Result<(), String> {
@@ -176,6 +257,7 @@ impl Model {
             });
             return Ok(());
         };
+        self.judge_order_in_upgrade(&service.name, &order)?;
         let is_wanted = self.is_wanted(&service.name);
         verdict.state = match order.task {
             Task::Decommission if is_wanted => {
@@ -199,6 +281,8 @@ impl Model {
         if let Some(broken) = verdict.broken {
             panic!("{broken}");
         }
+        self.consent.has_stopped |= verdict.stops;
+        self.check_maintenance();
         for &host in &verdict.given_up {
             self.ring.hosts[host].is_given_up = true;
         }
@@ -223,6 +307,13 @@ impl Model {
             "RackRemoved" => Some("decommission: rack removed"),
             "MemberLost" => Some("replace: member found lost"),
             "MemberFound" => Some("replace: no longer counted as lost"),
+            "PodEvicted" => Some("rollout: Pod evicted"),
+            "PodRenewed" => Some("rollout: broken Pod renewed"),
+            "Upgraded" => Some("upgrade: finished"),
+            "UpgradeBackedOut" => Some("upgrade: backed out"),
+            "VolumeGrowing" => Some("volumes: claim grown"),
+            "StatefulSetRecreated" => Some("volumes: StatefulSet made again"),
+            "RackScaled" if verdict.stops => Some("stop: rack stopped"),
             "MemberReplaced" => Some("replace: member back on a new volume"),
             _ => None,
         }));
@@ -245,11 +336,22 @@ impl Model {
         }
     }
 
-    pub(crate) fn check_scaled_away(&self, pod: usize) {
+    fn check_maintenance(&self) {
+        for (key, service) in self.store.of_kind(Kind::Service) {
+            let is_wanted = self.consent.in_maintenance.get(&service.uid) == Some(&true);
+            assert_eq!(
+                service.has_label(labels::MAINTENANCE),
+                is_wanted,
+                "Good neighbours: the maintenance label of {key}"
+            );
+        }
+    }
+
+    pub(crate) fn check_scaled_away(&self, pod: usize, replicas: Option<u64>) {
         let host = self.pods[pod].place.and_then(|(_, volume)| self.machines.volumes[volume].host);
         let is_member = host.is_some_and(|host| self.ring.hosts[host].is_listed());
         assert!(
-            !is_member,
+            !is_member || (replicas == Some(0) && self.consent.has_stopped),
             "Data stays: {} is scaled away while it is in the ring",
             self.pods[pod].keys.pod.name
         );
@@ -266,7 +368,7 @@ impl Model {
             .hosts
             .iter()
             .all(|host| host.membership == Membership::New || !(host.has_disk || host.is_recorded));
-        assert!(is_forgotten, "One ring: a second ring is founded");
+        assert!(is_forgotten && self.ring.foreign.is_empty(), "One ring: a second ring is founded");
     }
 
     /// For a fault, or a consent: rows that only such hosts hold are no longer the operator's to keep.

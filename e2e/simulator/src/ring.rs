@@ -3,6 +3,8 @@
 use std::net::IpAddr;
 
 use crate::Model;
+use crate::releases::{OTHERS_SNAPSHOTS, Snapshot};
+use crate::template::Series;
 
 /// One bit for each test row.
 pub(crate) type Rows = u16;
@@ -38,6 +40,13 @@ pub(crate) struct Host {
     /// Whether the operator has acted on a consent to lose its data.
     pub is_given_up: bool,
     pub rows: Rows,
+    /// The release that last opened its data.
+    pub series: Option<Series>,
+    pub snapshots: Vec<Snapshot>,
+    /// Whether it came after others had taken an upgrade's system snapshots.
+    pub has_missed_snapshots: bool,
+    /// Whether it was in the ring when a host changed its release.
+    pub has_seen_upgrade: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,8 +77,16 @@ pub struct Ring {
     pub refusal: Option<&'static str>,
     /// While set, no operation advances.
     pub is_stalled: bool,
+    pub has_two_schemas: bool,
+    /// ScyllaDB's answer to every snapshot, if it has one.
+    pub snapshot_refusal: Option<&'static str>,
+    /// Whether each host of another datacenter is up. The first is at 192.0.2.1.
+    pub foreign: Vec<bool>,
+    /// No release before this one can start any more.
+    pub(crate) features: Option<Series>,
     pub(crate) hosts: Vec<Host>,
-    pub(crate) operation: Option<Operation>,
+    /// More than one only when members join together.
+    pub(crate) operations: Vec<Operation>,
     /// The rows that were written, and that no fault or consent has since taken.
     pub(crate) owed: Rows,
     pub(crate) ticks: u64,
@@ -83,7 +100,11 @@ impl Default for Ring {
             refusal: None,
             is_stalled: false,
             hosts: Vec::new(),
-            operation: None,
+            has_two_schemas: false,
+            snapshot_refusal: None,
+            foreign: Vec::new(),
+            features: None,
+            operations: Vec::new(),
             owed: 0,
             ticks: 0,
         }
@@ -111,7 +132,7 @@ impl Ring {
     }
 
     pub fn is_changing(&self) -> bool {
-        self.operation.is_some()
+        !self.operations.is_empty()
     }
 
     pub fn has_every_row(&self) -> bool {
@@ -127,15 +148,23 @@ impl Ring {
     }
 
     pub(crate) fn has_majority_without(&self, absent: Option<usize>) -> bool {
-        self.members().filter(|(index, host)| host.is_up && Some(*index) != absent).count() * 2 > self.size()
+        let local = self.members().filter(|(index, host)| host.is_up && Some(*index) != absent).count();
+        (local + self.foreign.iter().filter(|is_up| **is_up).count()) * 2 > self.size() + self.foreign.len()
+    }
+
+    /// The address of each host of the other datacenter, and whether it is up.
+    pub(crate) fn foreign_hosts(&self) -> impl Iterator<Item = (IpAddr, bool)> {
+        (1..).map(|last| IpAddr::from([192, 0, 2, last])).zip(self.foreign.iter().copied())
     }
 
     pub(crate) fn is_leaving(&self, host: usize) -> bool {
-        let operation = self.operation.as_ref().filter(|operation| operation.host == host);
+        let operation = self.operations.iter().find(|operation| operation.host == host);
         operation.is_some_and(|operation| matches!(operation.change, Change::Decommission | Change::Remove))
     }
 
     pub(crate) fn add_host(&mut self, member: &str, address: IpAddr) -> usize {
+        let has_missed_snapshots =
+            self.members().any(|(_, host)| host.snapshots.len() > OTHERS_SNAPSHOTS.len());
         self.hosts.push(Host {
             id: format!("h{}", self.hosts.len()),
             member: member.to_owned(),
@@ -152,6 +181,10 @@ impl Ring {
             is_replacement: false,
             is_given_up: false,
             rows: 0,
+            series: None,
+            snapshots: OTHERS_SNAPSHOTS.map(|tag| Snapshot { tag: tag.to_owned(), holds: None }).into(),
+            has_missed_snapshots,
+            has_seen_upgrade: false,
         });
         self.hosts.len() - 1
     }
@@ -166,7 +199,7 @@ impl Ring {
     }
 
     pub fn break_streaming(&mut self) {
-        if let Some(operation) = self.operation.as_mut().filter(|operation| operation.steps_left > 1) {
+        for operation in self.operations.iter_mut().filter(|operation| operation.steps_left > 1) {
             operation.failure = Some("Rolled back: Failed stream ranges");
         }
     }
@@ -222,7 +255,10 @@ impl Model {
     }
 
     fn admit(&mut self, change: Change, host: usize, ignored: &[usize]) -> Result<(), &'static str> {
-        if let Some(operation) = &self.ring.operation {
+        let may_overlap = |other: &&Operation| {
+            [change, other.change] == [Change::Join; 2] && self.spec()["enableParallelNodeOperations"] == true
+        };
+        if let Some(operation) = self.ring.operations.iter().find(|other| !may_overlap(other)) {
             assert!(
                 operation.is_by_hand || operation.host == host,
                 "One at a time: {change:?} of h{host} during {:?} of h{}",
@@ -268,11 +304,15 @@ impl Model {
             .ring
             .members()
             .any(|(index, other)| !other.is_up && Some(index) != dead && !ignored.contains(&index))
+            || self.ring.foreign.contains(&false)
         {
             return Err("Canceled. Dead nodes");
         }
         if !ignored.is_empty() {
             self.reached.insert("replace: another dead host is ignored");
+        }
+        if self.ring.is_changing() {
+            self.reached.insert("join: beside another");
         }
         let subject = &mut self.ring.hosts[host];
         match change {
@@ -282,13 +322,18 @@ impl Model {
             Change::Decommission => subject.says_leaving = self.ring.shows_leaving,
             Change::Remove => {}
         }
-        self.ring.operation =
-            Some(Operation { change, host, steps_left: 3, failure: None, is_by_hand: false });
+        self.ring.operations.push(Operation {
+            change,
+            host,
+            steps_left: 3,
+            failure: None,
+            is_by_hand: false,
+        });
         Ok(())
     }
 
     /// One round of gossip, and one step of the topology coordinator.
-    pub(crate) fn step_ring(&mut self) {
+    pub fn step_ring(&mut self) {
         for host in self.ring.hosts.iter_mut().filter(|host| host.is_seen_up != host.is_up) {
             host.is_seen_up = host.is_up;
             self.ring.ticks += 1;
@@ -296,7 +341,13 @@ impl Model {
         if self.ring.is_stalled || !self.ring.has_majority_without(None) {
             return;
         }
-        let Some(mut operation) = self.ring.operation.take() else { return };
+        for operation in std::mem::take(&mut self.ring.operations) {
+            self.step_operation(operation);
+        }
+        self.ring.enable_features();
+    }
+
+    fn step_operation(&mut self, mut operation: Operation) {
         let (Operation { change, host, .. }, [.., rolled_back, finished]) =
             (operation.clone(), states(operation.change));
         self.ring.ticks += 1;
@@ -310,7 +361,7 @@ impl Model {
             return self.note(format!("ring: {change:?} of h{host}: {why}"));
         }
         if operation.steps_left > 0 {
-            return self.ring.operation = Some(operation);
+            return self.ring.operations.push(operation);
         }
         self.finish(change, host);
         self.reached.insert(finished);

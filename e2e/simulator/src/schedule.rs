@@ -7,8 +7,10 @@ use fastrand::Rng;
 use reconcile_core::scylla::Kind;
 use scylla_api::labels;
 
+use crate::changes::Changes;
 use crate::sidecar::Pace;
 use crate::task_edits::Backups;
+use crate::template::racks_of;
 use crate::{Cache, Delivery, Mishaps, Model, Storage, Store, spec};
 
 const GRACE_SECONDS: i64 = 60;
@@ -36,6 +38,8 @@ struct Schedule {
     earlier_racks: Racks,
     replaces_lost_members: bool,
     backups: Backups,
+    /// Absent in a schedule that only changes who is in the ring.
+    changes: Option<Changes>,
     history: Vec<Cache>,
     task_history: Vec<Store>,
     /// The state of the world when a reconcile last found nothing to do.
@@ -51,7 +55,7 @@ fn spec_of(racks: &Racks, replaces_lost_members: bool) -> serde_json::Value {
 
 impl Default for Starts {
     fn default() -> Self {
-        let worlds: [(&[_], _, _, _); 10] = [
+        let worlds: [(&[_], _, _, _); 13] = [
             (&[("a", 3)], Storage::Local, 2, true),
             (&[("a", 3)], Storage::Local, 1, false),
             (&[("a", 3)], Storage::Zonal, 3, true),
@@ -61,6 +65,9 @@ impl Default for Starts {
             (&[("a", 2), ("b", 1)], Storage::Local, 2, true),
             (&[("a", 2), ("b", 1)], Storage::Local, 1, false),
             (&[("a", 2)], Storage::Local, 1, false),
+            (&[("a", 1)], Storage::Zonal, 1, false),
+            (&[("a", 1), ("b", 1), ("c", 1)], Storage::Local, 3, true),
+            (&[("a", 1), ("b", 1)], Storage::Zonal, 2, true),
             (&[], Storage::Local, 1, true),
         ];
         let start = |(racks, storage, replication_factor, policy): (&[_], _, _, _)| {
@@ -71,11 +78,16 @@ impl Default for Starts {
             };
             let mut model = Model::with(spec_of(&racks, policy));
             (model.machines.storage, model.ring.replication_factor) = (storage, replication_factor);
+            if racks == [("a", 1), ("b", 1)] {
+                model.set("version", "2026.2.0");
+                model.set("enableParallelNodeOperations", true);
+            }
             model.leave_dead_volume("ns", "data-db-dc-a-0", true, true);
             model.leave_dead_volume("ns", "data-db-dc-cache-0", false, false);
             model.leave_dead_volume("other", "data-db-dc-a-0", false, false);
             model.settle_quickly();
             model.check_converged();
+            model.now.advance(GRACE_SECONDS);
             (model.log, model.trace, model.reached) = Default::default();
             (racks, model)
         };
@@ -88,6 +100,8 @@ impl Starts {
         let mut rng = Rng::with_seed(seed);
         let (racks, mut model) = self.0[rng.usize(..self.0.len())].clone();
         (model.ring.shows_leaving, model.tasks.is_installed) = (rng.bool(), rng.u8(..32) == 0);
+        (model.machines.can_expand, model.consent.forbids_restarts) = (rng.u8(..3) > 0, true);
+        let changes = (rng.u8(..3) > 0).then(Changes::default);
         let replaces_lost_members = model.spec()["automaticOrphanedNodeCleanup"] == true;
         let (storage, factor) = (model.machines.storage, model.ring.replication_factor);
         model.note(format!(
@@ -100,6 +114,7 @@ impl Starts {
             racks,
             replaces_lost_members,
             backups: Backups::default(),
+            changes,
             history: Vec::new(),
             task_history: Vec::new(),
             at_rest: None,
@@ -116,13 +131,17 @@ impl Schedule {
     fn play(&mut self) {
         self.history.push(self.model.cache());
         self.provoke();
-        for _ in 0..self.rng.u8(1..6) {
+        for _ in 0..self.rng.u8(1..6) + 2 * u8::from(self.changes.is_some()) {
             // Short gaps land inside a step of the protocol, and long ones after it.
-            let longest = self.rng.choice([4, 12, 30]).unwrap();
+            let longest = self.rng.choice([4, 12, if self.changes.is_some() { 80 } else { 30 }]).unwrap();
             for _ in 0..self.rng.u8(..longest) {
                 self.step();
             }
             match self.rng.u8(..4) {
+                2 if self.changes.is_some() => self
+                    .changes
+                    .iter_mut()
+                    .for_each(|changes| changes.disturb(&mut self.model, &mut self.rng)),
                 0 => self.provoke(),
                 1 if self.racks.iter().any(|(_, members)| *members == 0) => {
                     self.edit_racks(|racks| racks.retain(|(_, members)| *members > 0))
@@ -135,8 +154,12 @@ impl Schedule {
             self.step();
         }
         self.model.note("FAULTS STOP");
+        self.changes.iter_mut().for_each(|changes| changes.mend_config(&mut self.model));
         let ending = self.model.run_to_the_end();
         self.model.reached.insert(ending);
+        if self.model.is_rolled_out() && self.rng.u8(..16) == 0 {
+            self.model.check_stop_and_start();
+        }
         if self.model.tasks.is_installed {
             self.model.reached.insert("tasks: edited beside the cluster");
             if self.model.is_rolled_out() {
@@ -235,7 +258,15 @@ impl Schedule {
     }
 
     fn apply_spec(&mut self) {
-        let mut spec = spec_of(&self.racks, self.replaces_lost_members);
+        let mut spec = self.model.spec().clone();
+        let earlier: Vec<_> = racks_of(&mut spec).map(|rack| rack.take()).collect();
+        let rack = |(name, members): &(&str, i32)| {
+            let mut rack = earlier.iter().find(|rack| rack["name"] == *name).unwrap_or(&earlier[0]).clone();
+            (rack["name"], rack["members"]) = ((*name).into(), (*members).into());
+            rack
+        };
+        spec["datacenter"]["racks"] = self.racks.iter().map(rack).collect();
+        spec["automaticOrphanedNodeCleanup"] = self.replaces_lost_members.into();
         if self.model.tasks.is_installed {
             spec["backups"] = self.backups.to_spec();
         }
@@ -251,6 +282,12 @@ impl Schedule {
             .racks
             .iter()
             .any(|(name, members)| *members > 0 && racks.iter().all(|(kept, _)| kept != name));
+        // It also goes by the status. Without that, a rack could be left with a template that nothing mends.
+        let is_dropped = |name| racks.iter().all(|(kept, _)| *kept != name);
+        let has_member = |name| self.model.store.get(Kind::Service, &format!("db-dc-{name}-0")).is_some();
+        let drops_members = drops_members
+            || (self.changes.is_some()
+                && self.racks.iter().any(|(name, _)| is_dropped(*name) && has_member(name)));
         let total: i32 = racks.iter().map(|(_, members)| members).sum();
         if racks != self.racks && !drops_members && (1..=MOST_MEMBERS).contains(&total) {
             self.earlier_racks = std::mem::replace(&mut self.racks, racks);
@@ -273,7 +310,13 @@ impl Schedule {
         let (member, rack) = (self.pick_member(), self.rng.usize(..self.racks.len()));
         self.history.push(self.model.cache());
         let model = &mut self.model;
+        if let Some(changes) = self.changes.as_mut().filter(|_| self.rng.u8(..3) > 0) {
+            return changes.provoke(model, &mut self.rng);
+        }
         match self.rng.u8(..20) {
+            0..6 if model.spec()["enableParallelNodeOperations"] == true => {
+                self.edit_racks(|racks| racks[rack].1 += 2)
+            }
             0..8 => self.edit_racks(|racks| racks[rack].1 = (racks[rack].1 - 1).max(0)),
             8 => self.edit_racks(|racks| racks[rack].1 += 1),
             9 => self.edit_racks(|racks| {

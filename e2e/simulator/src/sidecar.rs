@@ -12,7 +12,9 @@ use scylla_api::labels;
 use serde_json::json;
 
 use crate::Model;
+use crate::releases::Snapshot;
 use crate::ring::{Change, Membership, Ring};
+use crate::template::Flaw;
 
 /// What goes wrong in one step of a sidecar.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,6 +54,8 @@ enum Mode {
     Bootstrap,
     Serving,
     Exited,
+    /// It exits at once, with these words, and its supervisor gives up.
+    Fatal(&'static str),
 }
 
 #[derive(Clone)]
@@ -59,6 +63,7 @@ enum Call {
     /// Until the ring's operation on this host is over.
     Waiting(usize),
     Cleaning,
+    Snapshotting,
     Ended(Attempt),
 }
 
@@ -103,7 +108,7 @@ impl Sidecar {
         let (own, mut answers) = (&ring.hosts[database.host], Answers::default());
         let mode = match database.mode {
             _ if own.is_banned => None,
-            Mode::Exited => None,
+            Mode::Exited | Mode::Fatal(_) => None,
             Mode::Starting => Some("STARTING"),
             Mode::Bootstrap => Some("BOOTSTRAP"),
             Mode::Serving if own.is_decommissioned => Some("DECOMMISSIONED"),
@@ -122,6 +127,11 @@ impl Sidecar {
             answers.joining = addresses(&|host| ring.hosts[host].membership == Membership::Joining);
             answers.leaving = addresses(&|host| ring.is_leaving(host));
             answers.serves_clients = Some(database.mode == Mode::Serving);
+            for (address, is_up) in ring.foreign_hosts() {
+                answers.hosts.get_or_insert_default().push((address, address.to_string()));
+                answers.live.get_or_insert_default().extend(is_up.then_some(address));
+                answers.foreign.insert(address.to_string());
+            }
         }
         answers.view(self.disk)
     }
@@ -129,7 +139,11 @@ impl Sidecar {
 
 impl Model {
     pub(crate) fn stop_container(&mut self, pod: usize) {
-        if let Some(host) = self.pods[pod].sidecar.take().and_then(|sidecar| sidecar.host()) {
+        let Some(sidecar) = self.pods[pod].sidecar.take() else { return };
+        if let Some((_, Call::Snapshotting)) = sidecar.call {
+            self.reached.insert("upgrade: snapshot cut short");
+        }
+        if let Some(host) = sidecar.host() {
             self.ring.take_down(host);
         }
     }
@@ -210,20 +224,29 @@ impl Model {
     }
 
     fn step_database(&mut self, pod: usize, database: &mut Database) {
-        let host = &self.ring.hosts[database.host];
+        let (host, template) = (&self.ring.hosts[database.host], self.pods[pod].template);
         let mode = match (database.mode, host.membership) {
+            (Mode::Starting, _) if template.flaw == Some(Flaw::BadFlag) => {
+                Mode::Fatal("error: unrecognised option '--no-such-flag=1'")
+            }
             _ if host.is_banned => Mode::Exited,
+            (Mode::Starting, _) if template.series.is_some() && template.series < self.ring.features => {
+                Mode::Fatal("error: Feature was previously enabled in the cluster")
+            }
             (Mode::Starting, Membership::New) => self.ask_to_join(database),
             (Mode::Starting, Membership::Out) => Mode::Exited,
             (Mode::Starting | Mode::Bootstrap, Membership::Normal) => {
                 self.ring.hosts[database.host].is_up = true;
+                self.boot(database.host, template.series);
                 Mode::Serving
             }
             (mode, _) => mode,
         };
         if std::mem::replace(&mut database.mode, mode) != mode {
             self.ring.ticks += 1;
-            if mode == Mode::Exited {
+            if mode == Mode::Bootstrap {
+                self.ring.hosts[database.host].series = template.series;
+            } else if matches!(mode, Mode::Exited | Mode::Fatal(_)) {
                 self.note(format!("{}: ScyllaDB exits", self.pods[pod].keys.pod.name));
             }
         }
@@ -235,8 +258,11 @@ impl Model {
             self.found_ring(*host);
             return Mode::Bootstrap;
         }
-        if !self.ring.members().any(|(_, peer)| peer.is_up && clearance.seeds.contains(&peer.address.into()))
-        {
+        let mut peers =
+            self.ring.members().map(|(_, peer)| (peer.address, peer.is_up)).chain(self.ring.foreign_hosts());
+        let has_seed = peers.any(|(address, is_up)| is_up && clearance.seeds.contains(&address.into()));
+        drop(peers);
+        if !has_seed {
             return Mode::Starting;
         }
         let flag = |name| clearance.replacement_flags.iter().find_map(|flag| flag.strip_prefix(name));
@@ -257,11 +283,19 @@ impl Model {
         if clearance.has_lost_address(&service) {
             return Some("its Service has a new address");
         }
-        if mode == Mode::Exited && sidecar.disk == Disk::Joining {
-            let now = self.now.time();
-            let conclusion =
-                self.conclude(pod, |live| node::conclude_failed_join(live, &clearance.volume, now))?;
-            return conclusion.restart.then_some("ScyllaDB exited before it had joined");
+        let now = self.now.time();
+        if matches!(mode, Mode::Exited | Mode::Fatal(_))
+            && sidecar.disk == Disk::Joining
+            && self.conclude(pod, |live| node::conclude_failed_join(live, &clearance.volume, now))?.restart
+        {
+            return Some("ScyllaDB exited before it had joined");
+        }
+        if let Mode::Fatal(log) = mode {
+            self.pods[pod].failure = Some((now, log));
+            return Some("its supervisor has given up");
+        }
+        if self.pods[pod].template.is_go {
+            return None;
         }
         let mut view = sidecar.view(&self.ring);
         assert!(
@@ -287,7 +321,6 @@ impl Model {
         }
         let call = match sidecar.call.take() {
             Some((order, Call::Ended(attempt))) => {
-                let now = self.now.time();
                 self.ring.ticks +=
                     u64::from(!matches!(&attempt, Attempt::Refused(why) if why.contains("in progress")));
                 let conclusion =
@@ -313,6 +346,11 @@ impl Model {
                 self.ring.ticks += 1;
                 (order, Call::Ended(Attempt::Done))
             }
+            Some((order, Call::Snapshotting)) => {
+                self.ring.hosts[host].snapshots.last_mut()?.holds = Some(order.task);
+                self.ring.ticks += 1;
+                (order, Call::Ended(Attempt::Done))
+            }
             None => match node::plan_duty(&view, &service, &clearance.volume, sidecar.has_claimed) {
                 Duty::Rest => {
                     sidecar.is_idle = view.phase == Phase::Normal && !service.has_order();
@@ -332,7 +370,11 @@ impl Model {
                     return None;
                 }
                 Duty::Run(order) => {
-                    let call = self.call_scylla(host, &order, view.ring.map_or(0, |ring| ring.len()));
+                    let call = self.call_scylla(
+                        host,
+                        &order,
+                        view.hosts().iter().filter(|host| !host.foreign).count(),
+                    );
                     (order, call)
                 }
             },
@@ -343,6 +385,17 @@ impl Model {
 
     fn call_scylla(&mut self, host: usize, order: &Order, ring_size: usize) -> Call {
         let refused = |why: &str| Call::Ended(Attempt::Refused(why.to_owned()));
+        if let Some(tag) = order.tag.clone() {
+            self.ring.ticks += 1;
+            let own = &mut self.ring.hosts[host];
+            own.drop_snapshot(&tag);
+            if order.task == Task::DropSnapshot {
+                return Call::Ended(Attempt::Done);
+            }
+            own.snapshots.push(Snapshot { tag, holds: None });
+            self.reached.extend(self.ring.snapshot_refusal.map(|_| "upgrade: snapshot refused"));
+            return self.ring.snapshot_refusal.map_or(Call::Snapshotting, refused);
+        }
         let subject = order.host.as_ref().and_then(|id| self.ring.find(id)).unwrap_or(host);
         if self.ring.is_leaving(subject) && order.task != Task::Cleanup {
             return refused("Operation is in progress, try again");

@@ -70,6 +70,18 @@ fn merge(target: &mut Value, patch: &Value) {
     }
 }
 
+fn keep_others_keys(new: &mut Value, live: &Value, ours: &Value) {
+    for part in ["labels", "annotations"] {
+        for (name, value) in live["metadata"][part].as_object().into_iter().flatten() {
+            if new["metadata"][part].get(name).is_none()
+                && ours["f:metadata"][format!("f:{part}")].get(format!("f:{name}")).is_none()
+            {
+                new["metadata"][part][name] = value.clone();
+            }
+        }
+    }
+}
+
 fn would_change(target: &Value, patch: &Value) -> bool {
     patch.as_object().map_or_else(
         || target != patch,
@@ -197,6 +209,14 @@ impl Store {
         }
     }
 
+    /// The object stays until the garbage collector has freed what it owns.
+    pub fn orphan(&mut self, key: &ObjectKey) {
+        self.patch(
+            key,
+            &json!({"metadata": {"deletionTimestamp": "2026-01-02T00:00:00Z", "finalizers": ["orphan"]}}),
+        );
+    }
+
     pub fn is_at(&self, key: &ObjectKey, version: &str) -> bool {
         self.objects.get(key).is_some_and(|entry| entry.read.version() == version)
     }
@@ -211,15 +231,14 @@ impl Store {
             self.create(key.clone(), new);
             return;
         };
-        let ours = &live["metadata"]["managedFields"][0]["fieldsV1"]["f:metadata"];
-        for part in ["labels", "annotations"] {
-            for (name, value) in live["metadata"][part].as_object().into_iter().flatten() {
-                if new["metadata"][part].get(name).is_none()
-                    && ours[format!("f:{part}")].get(format!("f:{name}")).is_none()
-                {
-                    new["metadata"][part][name] = value.clone();
-                }
-            }
+        let ours = &live["metadata"]["managedFields"][0]["fieldsV1"];
+        keep_others_keys(&mut new, live, ours);
+        if key.kind == Kind::StatefulSet {
+            keep_others_keys(
+                &mut new["spec"]["template"],
+                &live["spec"]["template"],
+                &ours["f:spec"]["f:template"],
+            );
         }
         if key.kind == Kind::Service {
             new["spec"]["clusterIP"] = live["spec"]["clusterIP"].clone();

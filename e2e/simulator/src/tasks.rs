@@ -162,6 +162,7 @@ impl Model {
     }
 
     fn write(&mut self, calls: &[Call], fate: &mut impl FnMut(&Call) -> Delivery) -> Option<Outcome> {
+        assert!(self.spec()["paused"] != true && self.spec()["stopped"] != true, "Pause: a write to Manager");
         for call in calls {
             let delivery = Some(fate(call)).filter(|delivery| *delivery != Delivery::Killed)?;
             let what = call.body.as_ref().and_then(|body| body["name"].as_str());

@@ -88,7 +88,7 @@ fn the_predicted_steps_are_those_then_taken() {
         spec(&[("a", 4), ("b", 0)]),
         with_rack(base(), 1, bigger.clone()),
         with(with_rack(spec(&[("a", 2), ("b", 3)]), 0, bigger), json!({"scyllaArgs": "--tune=b"})),
-        // UPGRADE with(spec(&[("a", 3), ("b", 3)]), json!({"version": "2026.2.0"})),
+        with(spec(&[("a", 3), ("b", 3)]), json!({"version": "2026.2.0"})),
     ] {
         let mut model = Model::settled(base());
         let forecasts = [live(&model, &new), offline(&base(), &new)];

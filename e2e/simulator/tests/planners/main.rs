@@ -2,13 +2,20 @@
 #![allow(clippy::unwrap_used, reason = "the model's helpers are test code too")]
 
 mod certificates;
+mod config;
 mod creating;
+mod datacenters;
+mod expanding;
 mod exposure;
 mod forecast;
+mod holding;
 mod leaving;
 mod objects;
 mod replacing;
+mod rolling;
 mod schedules;
+mod takeover;
 mod task_schedules;
 mod tasks;
+mod upgrading;
 mod volumes;

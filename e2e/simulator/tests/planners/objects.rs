@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 
 use simulator::{Mishaps, Model, spec};
 
+use crate::config::{set_agent_config, set_scylla_config};
+
 fn template(model: &Model) -> Value {
     model.store.get(Kind::StatefulSet, "db-dc-a").unwrap()["spec"]["template"].clone()
 }
@@ -17,17 +19,6 @@ fn token_file(model: &Model) -> String {
     let encoded =
         model.store.get(Kind::Secret, "db-auth-token").unwrap()["data"]["auth-token.yaml"].as_str().unwrap();
     String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap()
-}
-
-fn set_agent_config(model: &mut Model, file: &str) {
-    let data = json!({"scylla-manager-agent.yaml": BASE64_STANDARD.encode(file)});
-    model.store.create(Kind::Secret.named("scylla-agent-config-secret"), json!({"data": data}));
-    model.settle();
-}
-
-fn set_scylla_config(model: &mut Model, file: &str) {
-    model.store.create(Kind::ConfigMap.named("scylla-config"), json!({"data": {"scylla.yaml": file}}));
-    model.settle();
 }
 
 #[test]

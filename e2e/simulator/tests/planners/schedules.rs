@@ -14,8 +14,11 @@ fn schedules_keep_every_promise_and_reach_each_kind_of_change() {
         assert_eq!(run.failure, None, "`make soak SEED={seed}` replays this:\n{}", run.trace.join("\n"));
         reached.extend(run.reached);
     }
-    for change in ["join", "cleanup", "decommission", "replace", "removenode"] {
+    for change in ["join", "cleanup", "decommission", "replace", "removenode", "upgrade"] {
         assert!(reached.contains(format!("{change}: finished").as_str()), "no {change}");
+    }
+    for state in ["rollout: broken Pod renewed", "volumes: StatefulSet made again", "stop: rack stopped"] {
+        assert!(reached.contains(state), "no {state}");
     }
 }
 

@@ -1,0 +1,99 @@
+//! A cluster that is one datacenter of a ring, and members that join together.
+
+use scylla_api::labels;
+use serde_json::{Value, json};
+use simulator::{Flaw, Model, spec};
+
+use crate::leaving::{TOP, count};
+use crate::rolling::{NONE, make_mistake, mend, restarted};
+
+fn second_datacenter(members: i32) -> Value {
+    let mut spec = spec(&[("a", members)]);
+    spec["externalSeeds"] = json!(["192.0.2.1"]);
+    spec
+}
+
+fn beside(foreign: usize, members: i32) -> Model {
+    let mut model = Model::with(second_datacenter(members));
+    model.ring.foreign = vec![true; foreign];
+    model.settle();
+    model.check_converged();
+    model
+}
+
+#[test]
+fn a_cluster_with_external_seeds_never_founds_a_ring() {
+    let mut model = Model::with(second_datacenter(2));
+    model.ring.foreign = vec![false];
+    model.wait(700);
+    assert_eq!(model.ring.size(), 0);
+    model.ring.foreign = vec![true];
+    model.settle();
+    model.check_converged();
+    assert_eq!((count(&model, "found"), count(&model, "is done")), (0, 2));
+}
+
+#[test]
+fn another_datacenters_hosts_are_no_strangers() {
+    let mut model = beside(2, 2);
+    model.store.set_spec(second_datacenter(3));
+    crate::leaving::run_until(&mut model, "(db-dc-a-2): begun");
+    model.ring.break_streaming();
+    model.settle();
+    model.wait(700);
+    model.check_converged();
+    assert_eq!(count(&model, "since its join failed"), 1);
+}
+
+#[test]
+fn another_datacenters_dead_host_is_never_replaced_or_banned() {
+    let mut model = beside(3, 3);
+    model.ring.foreign[2] = false;
+    model.wipe_disk(TOP);
+    model.label(TOP, labels::REPLACE, true);
+    model.wait(700);
+    model.assert_says("Progressing", &["db-dc-a-2 is not replaced", "192.0.2.3) of another datacenter down"]);
+    assert_eq!(count(&model, "Deleted"), 0);
+}
+
+#[test]
+fn another_datacenters_hosts_count_for_the_majority() {
+    let mut model = beside(1, 2);
+    model.wipe_disk("db-dc-a-1");
+    model.label("db-dc-a-1", labels::REPLACE, true);
+    model.settle();
+    model.check_converged();
+}
+
+#[test]
+fn another_datacenters_trouble_holds_a_restart_only_if_that_would_cost_the_majority() {
+    let mut model = beside(2, 3);
+    model.ring.foreign = vec![false, false];
+    model.set("forceRedeploymentReason", "now");
+    model.settle();
+    model.assert_says("Progressing", &["is not restarted yet", "of another datacenter down"]);
+    assert_eq!(restarted(&model), NONE);
+
+    model.ring.foreign = vec![true, false];
+    model.settle();
+    assert_eq!(restarted(&model), ["a-2", "a-1", "a-0"]);
+
+    make_mistake(&mut model, Flaw::AgentNeverReady);
+    model.settle();
+    mend(&mut model);
+    model.check_converged();
+}
+
+#[test]
+fn members_join_together_only_if_the_spec_allows_and_all_are_cleaned_up() {
+    for is_parallel in [false, true] {
+        let mut spec = spec(&[("a", 2), ("b", 2)]);
+        (spec["version"], spec["enableParallelNodeOperations"]) = ("2026.2.0".into(), is_parallel.into());
+        let model = Model::settled(spec);
+        model.check_converged();
+        assert_eq!(
+            (model.reached.contains("join: beside another"), count(&model, "founds it")),
+            (is_parallel, 1)
+        );
+    }
+}

@@ -1,0 +1,91 @@
+//! A cluster that the Go operator built, after its handover.
+
+use reconcile_core::scylla::Kind;
+use scylla_api::labels;
+use simulator::{Model, spec};
+
+use crate::leaving::{assert_whole, count};
+use crate::rolling::{NONE, pod_uids, restarted, ring_with_down, template_of};
+use crate::upgrading::{after_each_write, assert_in_order};
+
+fn handed_over() -> Model {
+    let mut model = Model::settled(spec(&[("a", 2), ("b", 1)]));
+    model.pretend_go_built_it();
+    (model.log, model.trace) = Default::default();
+    model
+}
+
+#[test]
+fn go_built_racks_keep_their_template_and_pods_and_one_that_dies_comes_back() {
+    let mut model = handed_over();
+    let before = (template_of(&model, "db-dc-a"), pod_uids(&model));
+    model.settle();
+    model.upgrade_operator(false);
+    model.wait(700);
+    assert_whole(&model);
+    model.assert_says("MigrationPending", &["kubectl rollout restart statefulset db-dc-a db-dc-b"]);
+    assert_eq!((template_of(&model, "db-dc-a"), pod_uids(&model)), before);
+    let strategy = &model.store.get(Kind::StatefulSet, "db-dc-a").unwrap()["spec"]["updateStrategy"];
+    assert_eq!(*strategy, serde_json::json!({"type": "OnDelete"}));
+
+    model.delete_pod("db-dc-a-0");
+    model.settle();
+    assert_whole(&model);
+    model.check_stop_and_start();
+    assert_eq!((restarted(&model), template_of(&model, "db-dc-a")), (vec![], before.0));
+}
+
+#[test]
+fn the_ring_is_read_through_the_agents_before_a_go_built_member_restarts() {
+    let mut model = handed_over();
+    model.settle();
+    model.view_overrides.insert("db-dc-a-0".into(), ring_with_down("h1"));
+    model.rollout_restart("db-dc-a");
+    model.settle();
+    model.assert_says("Progressing", &["member db-dc-a-0 sees member db-dc-b-0 down"]);
+    assert_eq!(restarted(&model), NONE);
+
+    model.view_overrides.clear();
+    model.settle();
+    assert_whole(&model);
+    assert_eq!(restarted(&model), ["a-1", "a-0"]);
+    model.assert_says("MigrationPending", &["statefulset db-dc-b`"]);
+}
+
+#[test]
+fn a_migration_restarts_each_member_once_whatever_write_a_crash_follows() {
+    let mut model = handed_over();
+    model.settle();
+    model.set("forceRedeploymentReason", "migrate");
+    for mut model in after_each_write(model) {
+        (0..5).for_each(|_| model.step_world());
+        model.settle();
+        assert_whole(&model);
+        assert_eq!(restarted(&model), ["a-1", "a-0", "b-0"]);
+        assert!(!model.store.cluster.as_ref().unwrap()["status"].to_string().contains("MigrationPending"));
+    }
+}
+
+#[test]
+fn scaling_replacement_and_upgrades_wait_for_the_migration() {
+    let mut settled = handed_over();
+    settled.settle();
+    let edits: [(fn(&mut Model), _); 4] = [
+        (|model| model.store.set_spec(spec(&[("a", 2), ("b", 2)])), "Join of"),
+        (|model| model.store.set_spec(spec(&[("a", 1), ("b", 1)])), "Decommission of"),
+        (|model| _ = model.label("db-dc-b-0", labels::REPLACE, true), "Replace {"),
+        (|model| model.set("version", "2026.2.0"), "Began the upgrade"),
+    ];
+    for (edit, change) in edits {
+        let mut model = settled.clone();
+        edit(&mut model);
+        model.wait(700);
+        model.assert_says("Degraded", &["MigrationNeeded", "forceRedeploymentReason"]);
+        assert_eq!((restarted(&model), count(&model, change)), (vec![], 0));
+
+        model.set("forceRedeploymentReason", "migrate");
+        model.settle();
+        model.check_converged();
+        assert_in_order(&model, &["Evicted Pod db-dc-b-0", change]);
+    }
+}
