@@ -224,6 +224,9 @@ pub(crate) struct Upgrade {
     pub to_image: Image,
     /// The members are going back to `from_image`, or are there.
     pub is_backed_out: bool,
+    /// Every member was seen to run `to_image`'s series, and the spec has since asked for another.
+    #[serde(default)]
+    pub is_past_return: bool,
     pub system_snapshot_tag: String,
     pub data_snapshot_tag: String,
 }

@@ -16,13 +16,19 @@ pub(super) struct Census<'r, 'w> {
     silent: Vec<(&'r Member<'w>, String)>,
 }
 
+fn host_ids(ring: &[RingHost]) -> BTreeSet<&str> {
+    ring.iter().map(|host| host.host_id.as_str()).collect()
+}
+
 impl<'r, 'w> Census<'r, 'w> {
     pub fn take(pass: &mut Pass<'w>, racks: &'r Racks<'w>) -> Self {
         let mut census = Self { racks, witnesses: Vec::new(), silent: Vec::new() };
+        let mut ids = BTreeMap::new();
         for member in racks.members().filter(|member| member.is_joined()) {
             // A ring that lacks the witness itself is an empty or a foreign answer.
-            let is_own = |ring: &&[RingHost]| {
-                member.record().is_some_and(|own| ring.iter().any(|host| host.host_id == own.host_id))
+            let mut is_own = |ring: &&'w [RingHost]| {
+                let ids = ids.entry(ring.as_ptr()).or_insert_with(|| host_ids(ring));
+                member.record().is_some_and(|own| ids.contains(own.host_id.as_str()))
             };
             match pass
                 .view(member)
@@ -47,9 +53,14 @@ impl<'r, 'w> Census<'r, 'w> {
         self.witnesses.iter().map(|(member, _)| *member)
     }
 
+    /// Members that agree share one ring in memory, so the first of them speaks for all.
+    fn distinct_rings(&self) -> impl Iterator<Item = &(&'r Member<'w>, &'w [RingHost])> {
+        let mut seen = BTreeSet::new();
+        self.witnesses.iter().filter(move |(_, ring)| seen.insert(ring.as_ptr()))
+    }
+
     fn sightings(&self) -> impl Iterator<Item = (&str, &'w RingHost)> {
-        self.witnesses
-            .iter()
+        self.distinct_rings()
             .flat_map(|(witness, ring)| ring.iter().map(|host| (witness.name.as_str(), host)))
     }
 
@@ -164,9 +175,10 @@ impl<'r, 'w> Census<'r, 'w> {
     }
 
     /// Another datacenter's trouble holds up a restart here only if that would cost the majority.
-    pub fn check_may_lose_one(&self) -> Result<(), String> {
+    pub fn check_may_lose(&self, member: &Member) -> Result<(), String> {
         let (count, size) = self.count_votes();
-        self.check_up_but(|host| host.foreign && count.saturating_sub(1) * 2 > size)
+        let left = count - usize::from(self.witnesses().any(|witness| witness.name == member.name));
+        self.check_up_but(|host| host.foreign && left * 2 > size)
     }
 
     /// Every member says that all hosts are up, and that none is joining or leaving. Silence counts against it.
@@ -178,8 +190,8 @@ impl<'r, 'w> Census<'r, 'w> {
         if let Some((witness, host)) = counted().find(|(_, host)| !host.up) {
             return Err(self.describe(witness, host, "down"));
         }
-        for (witness, ring) in &self.witnesses {
-            let seen: BTreeSet<_> = ring.iter().map(|host| host.host_id.as_str()).collect();
+        for (witness, ring) in self.distinct_rings() {
+            let seen = host_ids(ring);
             let is_unseen =
                 |member: &&Member| member.record().is_some_and(|own| !seen.contains(own.host_id.as_str()));
             if let Some(member) = self.joined().find(is_unseen) {

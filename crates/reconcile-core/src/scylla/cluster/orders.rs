@@ -14,10 +14,13 @@ use crate::scylla::view::{Disk, Phase};
 const FIRST_RETRY: Duration = Duration::from_secs(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(600);
 
+pub(super) fn changes_the_ring(task: Task) -> bool {
+    !matches!(task, Task::Cleanup | Task::Retire) && !task.is_about_snapshots()
+}
+
 /// Whether a sidecar is, or may at any moment be, changing the ring.
 pub(super) fn change_is_under_way(racks: &Racks) -> bool {
-    let mut tasks = racks.members().filter_map(|member| Some(member.order()?.task));
-    tasks.any(|task| !matches!(task, Task::Cleanup | Task::Retire) && !task.is_about_snapshots())
+    racks.members().filter_map(Member::order).any(|order| changes_the_ring(order.task))
 }
 
 /// Whether members are joining, nothing else goes on, and the spec lets more join beside them.
@@ -99,8 +102,9 @@ fn reason_to_withdraw<'w>(
             _ => still_matters(racks, member, order),
         };
         // The ring may have changed by the time that it is back.
-        let is_away =
-            member.current_pod().is_none_or(|pod| !pod.running) || (member.is_joined() && !member.is_ready());
+        let is_fit = member.is_ready()
+            || (order.task.is_about_snapshots() && super::rollout::is_serving(pass, member));
+        let is_away = member.current_pod().is_none_or(|pod| !pod.running) || (member.is_joined() && !is_fit);
         let is_stuck = consent.is_given(member) && pass.view(member).is_err();
         return (!is_asked_for)
             .then_some("it is no longer asked for")

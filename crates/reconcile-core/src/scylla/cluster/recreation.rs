@@ -37,9 +37,10 @@ pub(super) fn delete_outdated_sets(
     }
 }
 
-/// Only the StatefulSet remembers a `kubectl rollout restart`, and which members have a Pod.
+/// Only the StatefulSet remembers a `kubectl rollout restart`, which members have a Pod, and a rack
+/// that is about to leave the spec.
 fn is_steady(rack: &RackState) -> bool {
-    let is_busy = |member: &Member| member.is_retiring() || member.rebuild().is_some();
+    let is_busy = |member: &Member| !member.is_wanted || member.is_retiring() || member.rebuild().is_some();
     rack.members
         .iter()
         .all(|member| !is_busy(member) && (!member.is_started() || member.is_updated() == Some(true)))

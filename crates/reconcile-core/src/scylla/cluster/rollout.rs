@@ -4,7 +4,7 @@ use super::census::Census;
 use super::course::Stage;
 use super::members::{Member, Racks};
 use super::pass::Pass;
-use super::{Action, upgrade};
+use super::{Action, orders, teardown, upgrade};
 use crate::scylla::Kind;
 use crate::scylla::protocol::{Task, UpgradeState};
 use crate::scylla::view::{Disk, Phase};
@@ -22,9 +22,10 @@ pub(super) fn next<'r, 'w>(racks: &'r Racks<'w>) -> Option<&'r Member<'w>> {
 
 /// A Pod that serves nobody needn't wait its turn, and would otherwise outlast the fix to a bad spec.
 pub(super) fn renew_broken<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
-    let is_unproven = racks.started().any(|m| m.is_joined() && m.is_updated() == Some(true) && !m.is_ready());
-    let lacks_snapshot =
-        racks.course.upgrade().is_some_and(|upgrade| upgrade.state == UpgradeState::RolloutRun);
+    // A member with no Pod is about to get the new template.
+    let is_unproven = racks.started().any(|m| m.is_joined() && !m.is_ready() && !awaits_fix(m));
+    let lacks_snapshot = awaits_upgrade(racks)
+        || racks.course.upgrade().is_some_and(|upgrade| upgrade.state == UpgradeState::RolloutRun);
     for member in outdated(racks).filter(|member| !member.is_ready() && !member.is_in_maintenance()) {
         let Some(pod) = member.current_pod() else { continue };
         // It is coming back with what has worked for it, which the new template may not.
@@ -38,11 +39,12 @@ pub(super) fn renew_broken<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
 
 fn is_broken<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, member: &Member<'w>) -> bool {
     let Some(pod) = member.current_pod() else { return false };
-    match member.order().map(|order| order.task) {
+    // A cleanup or a snapshot ends with its container, and is simply ordered again.
+    match member.order().map(|order| order.task).filter(|task| orders::changes_the_ring(*task)) {
         None if !pod.has_run => return true,
         None => {}
         // A founder keeps its order through any number of failures.
-        Some(Task::Found) => return pod.last_failure.is_some() || (pod.has_run && !pod.running),
+        Some(Task::Found) => return pod.last_failure.is_some() || !pod.running,
         Some(_) => return false,
     }
     let is_down = match pass.view(member) {
@@ -59,20 +61,28 @@ fn is_broken<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, member: &Member<'w>) ->
         })
 }
 
-pub(super) fn restart_next<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
-    // New settings may be meant for the new version, so they come with it.
-    let awaits_upgrade = match racks.course.stage {
-        Stage::Pending => true,
+/// New settings may be meant for the new version, so they come with it.
+fn awaits_upgrade(racks: &Racks) -> bool {
+    match racks.course.stage {
+        // The upgrade, for its part, waits for the migration.
+        Stage::Pending => !racks.has_go_pods,
         Stage::UnderWay(upgrade) => upgrade.state == UpgradeState::PreHooks,
         Stage::Direct | Stage::Refused(_) => false,
-    };
-    let Some(member) = next(racks)
-        .filter(|_| !awaits_upgrade && !racks.is_stopping && !super::teardown::is_under_way(racks))
-    else {
+    }
+}
+
+pub(super) fn restart_next<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
+    let Some(member) = next(racks).filter(|_| !racks.is_stopping && !teardown::is_under_way(racks)) else {
         return;
     };
+    // No upgrade begins while a Pod can't become Ready.
+    let is_stuck =
+        !member.is_ready() && member.pod.is_some_and(|pod| !pod.was_ready || pod.trouble.is_some());
+    if awaits_upgrade(racks) && !is_stuck {
+        return;
+    }
     // `explain` has better words for a member that is down.
-    if racks.started().any(|other| !other.is_retiring() && !racks.is_available(other) && !awaits_fix(other)) {
+    if bystanders(racks, !member.is_ready()).any(|other| !racks.is_available(other) && !awaits_fix(other)) {
         return;
     }
     if let Err(why) = check_may_restart(pass, racks, member) {
@@ -87,30 +97,48 @@ fn awaits_fix(member: &Member) -> bool {
     member.is_updated() == Some(false) && !member.is_ready()
 }
 
+/// Whether ScyllaDB is up, and its sidecar takes orders, even if something else keeps the Pod unready.
+pub(super) fn is_serving(pass: &mut Pass, member: &Member) -> bool {
+    member.is_ready()
+        || (!member.is_in_maintenance() && pass.view(member).is_ok_and(|view| view.phase == Phase::Normal))
+}
+
 fn check_may_restart<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, member: &Member<'w>) -> Result<(), String> {
-    check_settled_but(racks, awaits_fix)?;
+    check_settled_for(racks, !member.is_ready())?;
     let census = Census::take(pass, racks);
-    let is_serving = pass.view(member).is_ok_and(|view| view.phase == Phase::Normal)
+    let is_up = pass.view(member).is_ok_and(|view| view.phase == Phase::Normal)
         || member.record().is_some_and(|record| census.anyone_sees_up(&record.host_id));
-    if !is_serving {
+    if !is_up {
         return Err("it is down, and may yet come back as it is".to_owned());
     }
     let census = if member.is_ready() { census } else { census.without(member) };
-    census.check_may_lose_one().inspect_err(|_| pass.poll_closely())
+    census.check_may_lose(member).inspect_err(|_| pass.poll_closely())
+}
+
+/// The members that a restart must mind. A newcomer waits for an unready member, so mending that can't wait for it.
+fn bystanders<'r, 'w>(racks: &'r Racks<'w>, is_mending: bool) -> impl Iterator<Item = &'r Member<'w>> {
+    let is_at_stake = move |member: &Member| !is_mending || member.is_joined() || member.order().is_some();
+    racks.started().filter(move |member| !member.is_retiring() && is_at_stake(member))
 }
 
 /// Every member is in the ring and available, and none has anything to do.
 pub(super) fn check_settled(racks: &Racks) -> Result<(), String> {
-    check_settled_but(racks, |_| false)
+    // A retired member's place may be filled again at any moment, and a removed rack takes no new template.
+    let members = racks.all.iter().flat_map(|rack| rack.members.iter().map(move |member| (rack, member)));
+    let mut started = members.filter(|(_, member)| member.is_started());
+    match started.find(|(rack, member)| member.is_retiring() || rack.spec.is_none()) {
+        Some((_, member)) => Err(format!("member {} has yet to be removed", member.name)),
+        None => check_settled_for(racks, false),
+    }
 }
 
-fn check_settled_but(racks: &Racks, may_be_unready: impl Fn(&Member) -> bool) -> Result<(), String> {
-    for member in racks.started().filter(|member| !member.is_retiring()) {
+fn check_settled_for(racks: &Racks, is_mending: bool) -> Result<(), String> {
+    for member in bystanders(racks, is_mending) {
         let state = if member.is_in_maintenance() {
             "is in maintenance"
-        } else if !racks.is_available(member) && !may_be_unready(member) {
+        } else if !(racks.is_available(member) || (is_mending && awaits_fix(member))) {
             "is not available"
-        } else if !member.is_joined() || member.order().is_some() || member.is_doomed() {
+        } else if !member.is_joined() || member.order().is_some() || (member.is_doomed() && !is_mending) {
             "has work to finish first"
         } else if member.set.is_some_and(|set| set.object.deleting || set.revision.is_none()) {
             "has a StatefulSet that Kubernetes is still working on"

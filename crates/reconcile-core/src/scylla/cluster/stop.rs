@@ -6,11 +6,13 @@ use crate::scylla::protocol::Task;
 
 /// Whether the Pods are to go now. A change to the ring that was cut short would be rolled back.
 pub(super) fn is_due(pass: &mut Pass, racks: &Racks, is_asked_for: bool) -> bool {
-    if !is_asked_for || racks.started().next().is_none() {
+    // A StatefulSet that is being made again has left its Pods running.
+    let running = || racks.members().filter(|member| member.is_started() || member.pod.is_some());
+    if !is_asked_for || running().next().is_none() {
         return is_asked_for;
     }
     let is_at_work = |task| !matches!(task, Task::Found | Task::Retire);
-    let busy = racks.started().find(|member| member.order().is_some_and(|order| is_at_work(order.task)));
+    let busy = running().find(|member| member.order().is_some_and(|order| is_at_work(order.task)));
     let why = match busy {
         _ if racks.course.upgrade().is_some() => "the upgrade has ended, or is backed out".to_owned(),
         Some(member) => format!("member {} has carried out its order", member.name),

@@ -11,7 +11,7 @@ use super::members::{Member, Racks};
 use super::pass::Pass;
 use super::{Action, orders, rollout};
 use crate::scylla::build::Blueprint;
-use crate::scylla::protocol::{Order, SNAPSHOT_PREFIX, Task, Upgrade, UpgradeState};
+use crate::scylla::protocol::{Order, SNAPSHOT_PREFIX, Task, Upgrade, UpgradeState, encode};
 use crate::scylla::{Image, Kind};
 
 pub(super) fn advance<'w>(pass: &mut Pass<'w>, blueprint: Blueprint, racks: &Racks<'w>) {
@@ -25,7 +25,7 @@ pub(super) fn advance<'w>(pass: &mut Pass<'w>, blueprint: Blueprint, racks: &Rac
             _ => {}
         };
     };
-    if let Some((turned, message)) = follow_spec(racks, upgrade, wanted) {
+    if let Some((turned, message)) = follow_spec(pass, racks, upgrade, wanted) {
         return record(pass, blueprint, &turned, message);
     }
     let next = |state| Upgrade { state, ..upgrade.clone() };
@@ -36,7 +36,8 @@ pub(super) fn advance<'w>(pass: &mut Pass<'w>, blueprint: Blueprint, racks: &Rac
             record(pass, blueprint, &next(UpgradeState::RolloutRun), message);
         }
         UpgradeState::RolloutRun | UpgradeState::RollingBack
-            if members(racks).all(|member| has_arrived(racks, member)) =>
+            if members(racks)
+                .all(|member| has_arrived(racks, member) && has_final_version(racks, member)) =>
         {
             record(pass, blueprint, &next(UpgradeState::PostHooks), format!("Every member runs {version}."));
         }
@@ -66,6 +67,11 @@ fn has_arrived(racks: &Racks, member: &Member) -> bool {
     member.is_joined() && racks.is_available(member) && runs(member, &racks.course.image)
 }
 
+/// The image is fixed for the rest of the upgrade, so it must be one that is known to work.
+fn has_final_version(racks: &Racks, member: &Member) -> bool {
+    member.pod.is_some_and(|pod| pod.image.version() == racks.course.image.version())
+}
+
 /// The member that the upgrade is working on, or waiting for.
 pub(super) fn current_member<'r, 'w>(racks: &'r Racks<'w>) -> Option<&'r Member<'w>> {
     let busy = members(racks).find(|member| !racks.is_available(member));
@@ -79,7 +85,13 @@ fn begin<'w>(pass: &mut Pass<'w>, blueprint: Blueprint, racks: &Racks<'w>, wante
     };
     if let Err(why) = check {
         pass.poll_closely();
-        let message = format!("The upgrade to {} does not begin yet: {why}.", wanted.version());
+        let mut message = format!("The upgrade to {} does not begin yet: {why}.", wanted.version());
+        if !racks.is_stopping && !racks.members().any(Member::is_ready) {
+            let running = racks.course.image.version();
+            message += &format!(
+                " If {running} does not start, first set spec.version to a patch release of it that does."
+            );
+        }
         return pass.plan.wait("WaitingToUpgrade", message);
     }
     let tag = |part| format!("{SNAPSHOT_PREFIX}{part}_{:.0}UTC", pass.world.now);
@@ -89,6 +101,7 @@ fn begin<'w>(pass: &mut Pass<'w>, blueprint: Blueprint, racks: &Racks<'w>, wante
         from_image: racks.course.image.clone(),
         to_image: wanted,
         is_backed_out: false,
+        is_past_return: false,
         system_snapshot_tag: tag("system"),
         data_snapshot_tag: tag("data"),
     };
@@ -96,9 +109,13 @@ fn begin<'w>(pass: &mut Pass<'w>, blueprint: Blueprint, racks: &Racks<'w>, wante
 }
 
 /// Where an edit to the version turns the upgrade. One that has taken hold ends before another begins.
-fn follow_spec(racks: &Racks, upgrade: &Upgrade, wanted: Image) -> Option<(Upgrade, String)> {
+fn follow_spec(
+    pass: &mut Pass,
+    racks: &Racks,
+    upgrade: &Upgrade,
+    wanted: Image,
+) -> Option<(Upgrade, String)> {
     let (from, to) = (&upgrade.from_image, &upgrade.to_image);
-    let is_on_target = |member: &Member| member.is_ready() && runs(member, to);
     if upgrade.state == UpgradeState::PostHooks {
         return None;
     }
@@ -114,10 +131,19 @@ fn follow_spec(racks: &Racks, upgrade: &Upgrade, wanted: Image) -> Option<(Upgra
         let turned = Upgrade { state, to_image: wanted, is_backed_out: false, ..upgrade.clone() };
         return (turned != *upgrade).then_some((turned, message));
     }
+    if upgrade.is_backed_out || upgrade.is_past_return {
+        return None;
+    }
+    let on_target = members(racks).filter(|member| {
+        runs(member, to) && (member.pod.is_some_and(|pod| pod.was_ready) || rollout::is_serving(pass, member))
+    });
+    let on_target = on_target.count();
     // Once every member has the new version, ScyllaDB turns on features that the old one lacks.
-    let may_turn_back = !members(racks).all(is_on_target)
-        && (wanted.series() == from.series() || !members(racks).any(is_on_target));
-    (may_turn_back && !upgrade.is_backed_out).then(|| {
+    if on_target > 0 && on_target == members(racks).count() {
+        let message = format!("Every member has run {}, so there is no way back.", to.version());
+        return Some((Upgrade { is_past_return: true, ..upgrade.clone() }, message));
+    }
+    (wanted.series() == from.series() || on_target == 0).then(|| {
         let message = format!(
             "The spec no longer asks for {}, so members go back to {}.",
             to.version(),
@@ -168,9 +194,10 @@ pub(super) fn prepare_restart(pass: &mut Pass, racks: &Racks, member: &Member) -
         return true;
     };
     let tag = &upgrade.data_snapshot_tag;
-    // An unready member takes no order, and the restart may be what mends it.
-    let is_prepared =
-        runs(member, &upgrade.to_image) || member.keeps_snapshot(tag) == Some(true) || !member.is_ready();
+    // If its sidecar takes no order, the restart may be what mends it.
+    let is_prepared = runs(member, &upgrade.to_image)
+        || member.keeps_snapshot(tag) == Some(true)
+        || !rollout::is_serving(pass, member);
     if !is_prepared {
         order(pass, member, Task::SnapshotData, tag);
     }
@@ -206,7 +233,22 @@ fn forget_snapshots(pass: &mut Pass, racks: &Racks) {
 }
 
 fn order(pass: &mut Pass, member: &Member, task: Task, tag: &str) {
-    let Some(claim) = member.claim.filter(|_| member.is_ready() && member.order().is_none()) else { return };
+    let Some(claim) = member.claim.filter(|_| member.order().is_none() && rollout::is_serving(pass, member))
+    else {
+        return;
+    };
+    // Were this try cut short, the record of an earlier drop would hide what it left.
+    if task != Task::DropSnapshot && member.keeps_snapshot(tag) == Some(false) {
+        let mut snapshots = member.service.and_then(|own| own.snapshots.clone()).unwrap_or_default();
+        snapshots.is_kept.remove(tag);
+        let message = format!("Member {} needs the snapshot {tag} again.", member.name);
+        return pass.annotate_service(
+            member,
+            [(labels::SNAPSHOTS, encode(&snapshots))].into(),
+            "TakingSnapshot",
+            message,
+        );
+    }
     let (reason, verb) =
         if task == Task::DropSnapshot { ("DroppingSnapshot", "drop") } else { ("TakingSnapshot", "take") };
     let order = Order { tag: Some(tag.to_owned()), ..Order::new(task, &claim.object.uid) };

@@ -21,8 +21,9 @@ fn wanted_size(rack: &RackState) -> Option<Quantity> {
     rack.spec?.storage.capacity.parse().ok()
 }
 
+/// What a claim only asks for doesn't count, since its driver may refuse that.
 pub(super) fn smallest(rack: &RackState) -> Option<Quantity> {
-    bound(rack).filter_map(|(_, claim)| claim.capacity).min()
+    bound(rack).flat_map(|(_, claim)| [claim.capacity, claim.actual_capacity]).flatten().min()
 }
 
 fn template_size(rack: &RackState) -> Option<Quantity> {
@@ -43,7 +44,12 @@ pub(super) fn has_outgrown_template(rack: &RackState) -> bool {
 
 pub(super) fn grow(pass: &mut Pass, racks: &Racks) {
     for (rack, wanted) in racks.all.iter().filter_map(|rack| Some((rack, wanted_size(rack)?))) {
-        for (member, claim) in bound(rack).filter(|(_, claim)| claim.capacity < Some(wanted)) {
+        // A request that is not met yet may be lowered, though not to what the volume has.
+        let is_off = |claim: &Claim| {
+            claim.capacity < Some(wanted)
+                || (claim.capacity > Some(wanted) && claim.actual_capacity.is_some_and(|has| has < wanted))
+        };
+        for (member, claim) in bound(rack).filter(|(_, claim)| is_off(claim)) {
             let class = claim.storage_class.as_deref();
             if !class.is_some_and(|class| pass.class_can_expand(class)) {
                 let why = class.map_or("they have no StorageClass".to_owned(), |class| {
@@ -105,9 +111,16 @@ fn explain_claim(pass: &mut Pass, rack: &RackState, member: &Member) -> Option<(
     }
     let (has, asks) = claim.actual_capacity.zip(claim.capacity).filter(|(has, asks)| has < asks)?;
     let news = claim.resize_news.as_deref().or_else(|| pass.warning(claim.object)).unwrap_or_default();
+    let advice = if wanted_size(rack).is_some_and(|wanted| wanted <= has) {
+        format!(
+            " Kubernetes can't take a request back to {has}: to end this, set storage.capacity a little above that."
+        )
+    } else {
+        String::new()
+    };
     pass.plan.wait(
         "VolumeGrowing",
-        format!("Claim {name} has yet to grow from {has} to {asks}. {news}").trim_end(),
+        format!("Claim {name} has yet to grow from {has} to {asks}.{advice} {news}").trim_end(),
     );
     pass.plan.recheck_within(Duration::from_secs(15));
     Some(())

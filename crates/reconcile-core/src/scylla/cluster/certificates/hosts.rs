@@ -28,7 +28,9 @@ impl Hosts {
             names.insert(format!("{name}.{}.svc", world.cluster.namespace));
             names.extend(service.addresses().map(|address| address.to_string()));
         }
-        let pods = || racks.started().map(|member| member.pod.map_or(&[][..], |pod| &pod.ips));
+        // A StatefulSet that is being made again has left its Pods running.
+        let running = || racks.members().filter(|m| m.is_started() || (m.set.is_none() && m.pod.is_some()));
+        let pods = || running().map(|member| member.pod.map_or(&[][..], |pod| &pod.ips));
         names.extend(pods().flatten().map(IpAddr::to_string));
         Self { names, is_partial: pods().any(<[_]>::is_empty) }
     }
