@@ -114,7 +114,7 @@ impl Args {
         };
         if self.again {
             ensure!(
-                !task.is_running(),
+                !task.is_running() && !self.task(Part::Tables, tasks).is_some_and(Task::is_running),
                 "a restore of this snapshot is running. Leave out --again to follow it"
             );
             return Ok(Need::Create);
@@ -198,7 +198,8 @@ pub async fn run(kube: &Connection, mut args: Args) -> Result<()> {
     }
     if args.again {
         // The later part goes first: left alone, it would pass for the end of the new restore.
-        for task in args.parts().into_iter().rev().filter_map(|part| args.task(part, &tasks)) {
+        let schema = args.task(Part::Schema, &tasks).filter(|_| args.only != Some(Part::Tables));
+        for task in args.task(Part::Tables, &tasks).into_iter().chain(schema) {
             manager.delete(task).await?;
         }
         args.again = false;

@@ -88,6 +88,7 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
         why = record::keep(&identity, &node, &volume, &clearance) => restart(why),
         why = duty::carry_out_orders(&identity, &node, &clearance.volume) => restart(why),
         why = duty::watch_join(&identity, &node, &clearance.volume) => restart(why),
+        () = await_new_seeds(&node, &identity, &clearance) => restart("its external seeds have changed"),
         () = await_failed_start(&node, &identity) => restart("it can't start"),
     };
     let status = tokio::select! {
@@ -99,6 +100,18 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
     };
     // The kubelet quotes the log only of a container that has failed.
     Ok(status.max(has_failed.into()))
+}
+
+async fn await_new_seeds(node: &Node, identity: &Identity, clearance: &Clearance) {
+    while *node.disk.borrow() == Disk::Joining {
+        tokio::time::sleep(Duration::from_secs(5)).await;
+        if let Ok(roster) = identity.read_roster().await
+            && clearance.has_outdated_seeds(&roster, &node.view().await)
+        {
+            return;
+        }
+    }
+    std::future::pending().await
 }
 
 /// A join has an order to hand back first, which `duty::watch_join` sees to.

@@ -99,6 +99,10 @@ pub async fn run(kube: &Connection, args: Args) -> Result<()> {
     let mut reads = futures::stream::iter(sources).map(read).buffer_unordered(READS_AT_ONCE);
     while let Some((name, body)) = reads.next().await {
         if let Some(body) = gaps.note(body.map(Some).with_context(|| format!("can't read {name}"))) {
+            if body.len() >= MAX_LOG_BYTES {
+                gaps.0
+                    .push(format!("{name} was cut short, and lacks its newest lines: give a smaller --tail"));
+            }
             archive.add(&name, &redactor.text(&String::from_utf8_lossy(&body)))?;
         }
     }

@@ -69,6 +69,9 @@ impl Redactor {
             }
             self.learn_settings("", &yaml::read_map(&content).unwrap_or_default().into());
         }
+        for flag in scylla_api::parse_scylla_args(text(&object.spec()["scyllaArgs"])).unwrap_or_default() {
+            self.learn_settings(&flag.name, &flag.value.into());
+        }
         for variable in object.containers().iter().flat_map(|container| items(&container["env"])) {
             self.learn_settings(text(&variable["name"]), &variable["value"]);
         }
@@ -187,6 +190,13 @@ mod tests {
             kind: Kind::SECRET,
             json: json!({"metadata": {"annotations": {"hash": "hush-hash"}}, "data": data}),
         }
+    }
+
+    #[test]
+    fn a_password_among_the_flags_is_cut_out_whole() {
+        let (mut redactor, flag) = (Redactor::new().unwrap(), "--ldap-bind-passwd=first,hush-hush");
+        redactor.learn(&Object { kind: Kind::CLUSTER, json: json!({"spec": {"scyllaArgs": flag}}) });
+        assert!(!redactor.text(flag).contains("hush"));
     }
 
     #[test]

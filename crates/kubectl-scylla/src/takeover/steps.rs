@@ -166,12 +166,26 @@ fn move_children(world: &World) -> Vec<Step> {
             owners.retain(|owner| owner["uid"] != world.cluster.uid());
             owners.push(owner_reference(&world.cluster));
         }
-        (!gos.is_empty()).then(|| Step::set_metadata("move", child, json!({"ownerReferences": owners})))
+        let metadata = json!({"ownerReferences": owners, "managedFields": without_go_fields(child)});
+        (!gos.is_empty()).then(|| Step::set_metadata("move", child, metadata))
     };
     // The StatefulSets are first: the checks go by them to tell that the handover has begun.
     let mut steps: Vec<_> = world.local.iter().filter(is_kept).filter_map(step).collect();
     steps.sort_by_key(|step| step.object.kind != Kind::STATEFUL_SET);
     steps
+}
+
+/// A field that the Go operator still owned would stay when the spec no longer asks for it. Its entry is
+/// kept, since Kubernetes gives all fields of an object without one to a made-up manager.
+fn without_go_fields(child: &Object) -> Value {
+    let mut entries = child.json["metadata"]["managedFields"].clone();
+    let made_it = |entry: &&mut Value| {
+        entry["operation"] == "Update" && entry["fieldsV1"]["f:metadata"]["f:ownerReferences"].is_object()
+    };
+    for entry in entries.as_array_mut().into_iter().flatten().filter(made_it) {
+        entry["fieldsV1"] = json!({"f:metadata": {"f:ownerReferences": {}}});
+    }
+    entries
 }
 
 /// A finalizer is what would make a Go operator delete an entry in Manager, so it goes first.

@@ -145,6 +145,7 @@ mod tests {
             replacement_flags: Vec::new(),
             host_id: None,
             from_service: Vec::new(),
+            external_seeds: Vec::new(),
             has_load_balancer: false,
         }
     }

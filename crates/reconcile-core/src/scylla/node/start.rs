@@ -28,6 +28,7 @@ pub struct Clearance {
     pub address: Address,
     pub(super) client_address: Address,
     pub(super) is_ipv6: bool,
+    pub(super) external_seeds: Vec<Address>,
     pub(super) has_load_balancer: bool,
     /// Those of the two addresses that its Service gave it.
     pub(super) from_service: Vec<Address>,
@@ -45,6 +46,11 @@ impl Clearance {
     /// Whether the volume turns out to hold somebody else, as a wrong snapshot or a reused disk does.
     pub fn is_another_host(&self, view: &NodeView) -> bool {
         self.host_id.as_ref().zip(view.host_id.as_ref()).is_some_and(|(recorded, found)| recorded != found)
+    }
+
+    /// Whether it is still looking for a ring, by external seeds that have since been corrected.
+    pub fn has_outdated_seeds(&self, roster: &Roster, view: &NodeView) -> bool {
+        self.external_seeds != roster.external_seeds && view.disk == Disk::Joining && view.hosts().len() <= 1
     }
 
     /// Whether the Service was made again, so that nobody reaches the address that is broadcast.
@@ -104,6 +110,7 @@ pub fn plan_start(
             address: address.clone(),
             client_address,
             is_ipv6: roster.is_ipv6,
+            external_seeds: roster.external_seeds.clone(),
             has_load_balancer: broadcasts.contains(&BroadcastType::ServiceLoadBalancerIngress),
             from_service: broadcasts
                 .into_iter()
@@ -199,6 +206,7 @@ mod tests {
             address: ip(1),
             client_address: ip(1),
             is_ipv6: false,
+            external_seeds: vec![],
             has_load_balancer: false,
             from_service: vec![ip(1), ip(1)],
             seeds,
@@ -265,6 +273,21 @@ mod tests {
             [None, Some("h"), Some("other")].map(|id| clearance.is_another_host(&view(id))),
             [false, false, true]
         );
+    }
+
+    #[test]
+    fn corrected_external_seeds_restart_only_a_node_that_has_found_no_ring() {
+        let Start::Go(clearance) = go(vec![]) else { panic!() };
+        let corrected = Roster { external_seeds: vec![ip(9)], ..Roster::default() };
+        let view = |disk, hosts| NodeView {
+            disk,
+            ring: Some(vec![Default::default(); hosts].into()),
+            ..NodeView::default()
+        };
+        assert!(clearance.has_outdated_seeds(&corrected, &view(Disk::Joining, 1)));
+        assert!(!clearance.has_outdated_seeds(&Roster::default(), &view(Disk::Joining, 1)));
+        assert!(!clearance.has_outdated_seeds(&corrected, &view(Disk::Joining, 2)));
+        assert!(!clearance.has_outdated_seeds(&corrected, &view(Disk::Data, 1)));
     }
 
     #[test]

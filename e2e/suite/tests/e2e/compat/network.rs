@@ -92,6 +92,15 @@ async fn two_clusters_form_one_ring_and_each_minds_only_its_own_datacenter() {
         east.stand_in(TWO[0]).write_rows(&some_rows()).await?;
         let mut manifest = cluster_manifest("db", &[("a", 2)]);
         manifest["spec"]["datacenter"]["name"] = "west".into();
+        // A seed that leads nowhere founds no ring, and its correction gets through.
+        manifest["spec"]["externalSeeds"] = json!([format!("db-client.{}.svc", west.namespace)]);
+        west.apply(&manifest).await?;
+        eventually("it is looking for the wrong seed", async || {
+            let state = west.stand_in("db-west-a-0").state().await?;
+            ensure!(state.host_id.is_some() && state.ring_id.is_none(), "{state:?}");
+            Ok(())
+        })
+        .await?;
         manifest["spec"]["externalSeeds"] = json!([format!("{}.{}.svc", TWO[0], east.namespace)]);
         west.roll_out(&manifest).await?;
         ring_has(&["dc", "west", "west"]).await?;

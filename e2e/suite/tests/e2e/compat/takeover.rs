@@ -111,6 +111,13 @@ async fn a_go_built_cluster_is_handed_over_and_migrates_with_all_that_it_had() {
             assert_eq!(child["metadata"]["ownerReferences"][0]["uid"], cluster["metadata"]["uid"], "{child}");
         }
 
+        // Else a port or an annotation could never be taken out of the spec.
+        let service = test.get("Service", MEMBERS[0]).await?;
+        let owners = elements(&service["metadata"]["managedFields"])
+            .iter()
+            .filter(|entry| !entry["fieldsV1"]["f:spec"].is_null());
+        assert_eq!(Vec::from_iter(owners.map(|entry| text(&entry["manager"]))), ["cluster-controller"]);
+
         go_operator::uninstall(test).await?;
         assert_eq!(test.pod_lives().await?, lives);
         // It starts only if it may still read its Service, and finds the annotation there.
