@@ -69,7 +69,9 @@ fn has_arrived(racks: &Racks, member: &Member) -> bool {
 
 /// The image is fixed for the rest of the upgrade, so it must be one that is known to work.
 fn has_final_version(racks: &Racks, member: &Member) -> bool {
-    member.pod.is_some_and(|pod| pod.image.version() == racks.course.image.version())
+    // A webhook may have added a digest to the Pod's.
+    member.is_updated() == Some(true)
+        || member.pod.is_some_and(|pod| pod.image.version() == racks.course.image.version())
 }
 
 /// The member that the upgrade is working on, or waiting for.

@@ -87,8 +87,10 @@ async fn the_predicted_steps_are_those_then_taken() {
         ensure!(goes_as_planned(test, &manifest).await?.len() == 5);
 
         rack(&mut manifest, 0)["storage"]["capacity"] = "2Gi".into();
+        ensure!(goes_as_planned(test, &manifest).await?.len() == 3);
+
         manifest["spec"]["scyllaArgs"] = "--idle-poll-time-us=0".into();
-        ensure!(goes_as_planned(test, &manifest).await?.len() == 5);
+        ensure!(goes_as_planned(test, &manifest).await? == ["restart db-dc-a-1", "restart db-dc-a-0"]);
 
         rack(&mut manifest, 0)["storage"] = json!({"capacity": "1Gi", "storageClassName": "expandable"});
         let (status, output) = plan(test, &manifest, "text").await?;
