@@ -61,3 +61,25 @@ async fn an_edit_rolls_the_racks_that_use_the_file_and_only_if_it_means_somethin
     })
     .await;
 }
+
+/// The supervisor respawns without end a process that outlives its first second.
+#[tokio::test]
+async fn a_file_that_kills_scylladb_late_in_its_boot_stops_the_rollout_until_it_is_reverted() {
+    harness::shared(async |test| {
+        let first = THREE[0];
+        test.set_scylla_config(CLEAN).await?;
+        test.roll_out(&cluster_manifest("db", &TWO_RACKS)).await?;
+
+        let restarted = test.while_serving(&THREE, async || {
+            let bad =
+                "stand_in_boot_ms: 3000\nclient_encryption_options: {enabled: true, keyfile: /no-such.key}\n";
+            test.set_scylla_config(bad).await?;
+            test.says("db", "Degraded", &["RolloutBlocked", first, "/no-such.key"]).await?;
+            test.set_scylla_config(CLEAN).await?;
+            test.rolled_out("db").await.map(drop)
+        });
+        assert_eq!(restarted.await?, [first, first]);
+        Ok(())
+    })
+    .await;
+}

@@ -24,6 +24,18 @@ async fn a_controller_killed_mid_creation_finishes_and_then_stays_quiet() {
         assert_eq!(test.one_ring(&THREE).await?, hosts);
         test.kubectl(&["wait", "--for=condition=Ready", "pod", THREE[1], "--timeout=180s"]).await?;
 
+        // Its new address is news for the certificate. After that there is none.
+        let certificate =
+            async || anyhow::Ok(test.get("Secret", "db-local-serving-certs").await?["data"].take());
+        let old = certificate().await?;
+        test.start_controller(Controller::Cluster).await?;
+        eventually("the certificate follows", async || {
+            ensure!(certificate().await? != old, "it is unchanged");
+            Ok(())
+        })
+        .await?;
+        test.stop_controller(Controller::Cluster).await?;
+
         let before = test.writes().await?.len();
         test.start_controller(Controller::Cluster).await?;
         test.stays_quiet("db", before).await
