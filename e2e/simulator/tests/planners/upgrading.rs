@@ -297,3 +297,15 @@ fn a_member_that_dies_in_an_upgrade_is_replaced_and_the_upgrade_ends() {
     assert_whole(&model);
     assert!(model.store.get(Kind::ConfigMap, "db-upgrade-context").is_none());
 }
+
+#[test]
+fn a_silent_member_that_is_to_be_replaced_gets_no_order_until_it_answers() {
+    let mut model = upgrading(1);
+    run_until(&mut model, "Every member runs");
+    model.label("db-dc-a-0", labels::REPLACE, true);
+    model.reconcile(None, Mishaps { silent: u8::MAX, ..Mishaps::default() });
+    assert_eq!(count(&model, "Withdrew"), 0);
+
+    model.settle();
+    assert_eq!(status(&model), &Value::Null);
+}
