@@ -18,6 +18,15 @@ pub enum ConditionStatus {
 }
 
 /// A status condition, in the standard Kubernetes form.
+///
+/// ```
+/// # use reconcile_core::{Condition, Note};
+/// let problems = [Note::new("NameTaken", "Rename the check.")];
+/// let stored = [Condition::new("Degraded", true, &problems, 1, "2027-01-01T00:00:00Z".parse()?)];
+/// let later = Condition::new("Degraded", true, &problems, 1, "2027-06-01T00:00:00Z".parse()?);
+/// assert_eq!(later.following(&stored), stored[0]); // So there is nothing to write.
+/// # Ok::<(), jiff::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]

@@ -8,6 +8,12 @@ use serde_json::Value;
 /// Store one beside what you wrote, and compare it with that of what you would write now. Unlike
 /// the stored fields, it is not disturbed by the server's defaults and conversions. The encoding
 /// never changes between releases.
+///
+/// ```
+/// # use {reconcile_core::Fingerprint, serde_json::json};
+/// let label = Fingerprint::of(&json!({"path": "/", "seconds": 30})).to_string();
+/// assert_eq!(label.parse(), Ok(Fingerprint::of(&json!({"seconds": 30, "path": "/"}))));
+/// ```
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Fingerprint(u128);
 

@@ -25,7 +25,28 @@
 //! assert_eq!(plan.steps[0].action, ("update", "daily"));
 //! ```
 //!
-//! The `scylla` feature adds the planners of the ScyllaDB operator.
+//! | To | Use |
+//! |---|---|
+//! | Match what is declared with what exists | [`diff_by_key`] |
+//! | Tell whether you would now write something else | [`Fingerprint`] |
+//! | Tell whether somebody has edited what you applied | [`OwnedFields`], [`extract_owned`] |
+//! | Say what to do, what to wait for and what is wrong | [`Plan`] |
+//! | Report it, with no write while nothing changes | [`Condition`] |
+//!
+//! `examples/uptime.rs` builds a small operator from these.
+//!
+//! # Features
+//!
+//! With `default-features = false` the crate knows nothing of ScyllaDB, and needs no Kubernetes crate.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `scylla` (default) | The module `scylla`, with the dry run of the ScyllaDB operator. Your program picks `k8s-openapi`'s Kubernetes version |
+//! | `scylla-plan` (default) | The binary of that name. It picks `k8s-openapi/earliest`, so leave it out to pick another |
+//! | `unstable` | That operator's planners, which may change in any release |
+//!
+//! All else that is documented here keeps compiling under Cargo's rules for compatible versions. The
+//! crates whose types it uses are re-exported.
 #![warn(missing_docs)]
 
 mod condition;
@@ -41,3 +62,6 @@ pub use diff::{Pairing, diff_by_key};
 pub use fingerprint::{Fingerprint, InvalidFingerprint};
 pub use ownership::{OwnedFields, extract_owned, managed_fields};
 pub use plan::{Note, Plan, Step};
+#[cfg(feature = "scylla")]
+pub use scylla_api;
+pub use {jiff, serde_json};

@@ -21,6 +21,17 @@ pub fn managed_fields<'a>(object: &'a Value, manager: &str, subresource: Option<
 /// tell whether somebody has since edited what we applied. Ownership can: whoever changes or
 /// removes a field takes it from us. Fields that others add, defaults and webhooks' rewrites take
 /// nothing, so they cause no write.
+///
+/// ```
+/// # use {reconcile_core::{OwnedFields, managed_fields}, serde_json::json};
+/// let live = json!({"metadata": {"managedFields": [
+///     {"manager": "us", "operation": "Apply", "fieldsV1": {"f:data": {"f:a": {}}}},
+///     {"manager": "kubectl-edit", "operation": "Update", "fieldsV1": {"f:data": {"f:b": {}}}},
+/// ]}});
+/// let owned = managed_fields(&live, "us", None).map(OwnedFields::read).unwrap_or_default();
+/// assert!(owned.cover(&json!({"data": {"a": "1"}})));
+/// assert!(!owned.cover(&json!({"data": {"a": "1", "b": "2"}})));
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct OwnedFields {
     /// Sorted hashes of leaf paths. A list's items share one path, so paths repeat.

@@ -1,6 +1,7 @@
 /// A mistake in a spec: where it is, and how to fix it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{field}: {message}")]
+#[non_exhaustive]
 pub struct FieldError {
     /// The field's path, such as `spec.datacenter.racks[0].storage.capacity`.
     pub field: String,

@@ -1,4 +1,6 @@
 //! Keys of the labels and annotations that the operator reads and writes.
+//!
+//! Those of its own bookkeeping are hidden.
 
 /// Label on every object of a cluster: the ScyllaCluster's name.
 pub const CLUSTER: &str = "scylla/cluster";
@@ -16,6 +18,7 @@ pub const POD_TYPE: &str = "scylla-operator.scylladb.com/pod-type";
 pub const SERVICE_TYPE: &str = "scylla-operator.scylladb.com/scylla-service-type";
 
 /// Labels that every object of every cluster carries, beside [`CLUSTER`].
+#[doc(hidden)]
 pub const COMMON: [(&str, &str); 3] = [
     ("app", "scylla"),
     ("app.kubernetes.io/managed-by", "scylla-operator"),
@@ -27,14 +30,19 @@ pub const MANAGED_SELECTOR: &str = "app.kubernetes.io/managed-by=scylla-operator
 /// Annotation on a ScyllaCluster: `true` keeps it out of Scylla Manager.
 pub const MANAGER_OPT_OUT: &str = "scylla-operator.scylladb.com/disable-global-scylladb-manager-integration";
 /// Annotation on an applied object: the fingerprint of what was applied.
+#[doc(hidden)]
 pub const MANAGED_HASH: &str = "scylla-operator.scylladb.com/managed-hash";
 /// Annotation on a StatefulSet: the fingerprint of its Pod template, the sidecar's image aside.
+#[doc(hidden)]
 pub const TEMPLATE_HASH: &str = "internal.scylla-operator.scylladb.com/template-hash";
 /// Annotation on a StatefulSet: the fingerprint of what its owner had asked for when its template was made.
+#[doc(hidden)]
 pub const TEMPLATE_BASIS: &str = "internal.scylla-operator.scylladb.com/template-basis";
 /// Annotation on a Pod: the fingerprint of the settings that it was made from.
+#[doc(hidden)]
 pub const POD_SETTINGS: &str = "internal.scylla-operator.scylladb.com/pod-settings";
 /// Annotation on the copy of a user's config: the fingerprint of what it means.
+#[doc(hidden)]
 pub const CONFIG_MEANING: &str = "internal.scylla-operator.scylladb.com/config-meaning";
 /// Annotation that `kubectl rollout restart` puts on a StatefulSet's Pod template.
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
@@ -46,22 +54,31 @@ pub const FORCE_REDEPLOYMENT_REASON: &str = "scylla-operator.scylladb.com/force-
 /// Annotation on a member's Service and claim: its host ID.
 pub const HOST_ID: &str = "internal.scylla-operator.scylladb.com/host-id";
 /// Annotation beside [`HOST_ID`]: the UID of the claim whose volume holds that host.
+#[doc(hidden)]
 pub const HOST_VOLUME: &str = "internal.scylla-operator.scylladb.com/host-volume";
 /// Annotation beside [`HOST_ID`]: `false` until that host has finished joining.
+#[doc(hidden)]
 pub const JOINED: &str = "internal.scylla-operator.scylladb.com/node-joined-scylladb-cluster";
 /// Annotation beside [`HOST_ID`]: the same host ID again, once that host has left the ring.
+#[doc(hidden)]
 pub const LEFT_HOST_ID: &str = "internal.scylla-operator.scylladb.com/left-host-id";
 /// Annotation on a member's Service: the controller's order to its sidecar, as JSON.
+#[doc(hidden)]
 pub const ORDER: &str = "internal.scylla-operator.scylladb.com/order";
 /// Annotation on a member's Service: the last order that it could not carry out, as JSON.
+#[doc(hidden)]
 pub const REFUSAL: &str = "internal.scylla-operator.scylladb.com/refusal";
 /// Annotation on a member's Service: the volume that it is giving up for a new one, as JSON.
+#[doc(hidden)]
 pub const REBUILD: &str = "internal.scylla-operator.scylladb.com/rebuild";
 /// Annotation on a member's Service: since when its volume is lost, as JSON.
+#[doc(hidden)]
 pub const LOST: &str = "internal.scylla-operator.scylladb.com/lost";
 /// Annotation on a member's Service: a member has joined since its last cleanup.
+#[doc(hidden)]
 pub const CLEANUP_DUE: &str = "internal.scylla-operator.scylladb.com/cleanup-due";
 /// Annotation on a member's Service: which snapshots of an upgrade it has taken or dropped, as JSON.
+#[doc(hidden)]
 pub const SNAPSHOTS: &str = "internal.scylla-operator.scylladb.com/snapshots";
 
 /// Label that a person puts on a member's Service, with any value: give up this member's volume.

@@ -36,31 +36,37 @@ pub fn auth_token(cluster: &str) -> String {
 }
 
 /// The ConfigMap with the operator's ScyllaDB settings and the list of members.
+#[doc(hidden)]
 pub fn managed_config(cluster: &str) -> String {
     format!("{cluster}-managed-config")
 }
 
 /// The ConfigMap with the operator's settings for the Manager agent.
+#[doc(hidden)]
 pub fn managed_agent_config(cluster: &str) -> String {
     format!("{cluster}-manager-agent-config")
 }
 
 /// The ConfigMap that tells a rack's members their datacenter and rack.
+#[doc(hidden)]
 pub fn snitch_config(cluster: &str, rack: &str) -> String {
     format!("{cluster}-{rack}-snitch-config")
 }
 
 /// The last good copy of a rack's user config: a ConfigMap for ScyllaDB, a Secret for the agent.
+#[doc(hidden)]
 pub fn user_config_copy(stateful_set: &str) -> String {
     format!("{stateful_set}-user-config")
 }
 
 /// The Role and RoleBinding that keep the Go operator's Pods working after a takeover.
+#[doc(hidden)]
 pub fn go_member_access(cluster: &str) -> String {
     format!("{cluster}-go-member")
 }
 
 /// The ConfigMap that exists for as long as a version upgrade is under way.
+#[doc(hidden)]
 pub fn upgrade_context(cluster: &str) -> String {
     format!("{cluster}-upgrade-context")
 }

@@ -59,8 +59,9 @@ impl fmt::Display for Kind {
     }
 }
 
-/// An object in the cluster's namespace.
+/// An object in the cluster's namespace. [`Kind::named`] makes one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub struct ObjectKey {
     /// Its kind.
     pub kind: Kind,

@@ -1,25 +1,54 @@
 //! The planners of the ScyllaDB operator.
 //!
-//! [`cluster`] decides for a whole ScyllaCluster, from what [`observed`] has read. [`node`] decides
-//! for the sidecar of one member. They speak to each other through [`protocol`] and [`view`].
-//! [`tasks`] decides what to write to Scylla Manager. [`forecast`] runs both forward, for a dry run.
+//! [`forecast`] runs them forward, for a dry run. It and the types here are stable.
+//!
+//! The feature `unstable` opens the planners themselves, which may change in any release. `cluster`
+//! decides for a whole ScyllaCluster, from what `observed` has read. `node` decides for the sidecar of
+//! one member. They speak to each other through `protocol` and `view`. `tasks` decides what to write to
+//! Scylla Manager.
+#![cfg_attr(not(feature = "unstable"), allow(dead_code, unused_imports, reason = "only the binaries use it"))]
 
 mod address;
 mod build;
-pub mod certificate;
-pub mod cluster;
 pub mod forecast;
 mod hidden;
 mod image;
 mod kind;
-pub mod node;
-pub mod observed;
-pub mod protocol;
 mod roster;
-pub mod tasks;
-pub mod view;
 
-pub use address::Address;
-pub use hidden::Hidden;
+#[cfg(feature = "unstable")]
+pub mod certificate;
+#[cfg(feature = "unstable")]
+pub mod cluster;
+#[cfg(feature = "unstable")]
+pub mod node;
+#[cfg(feature = "unstable")]
+pub mod observed;
+#[cfg(feature = "unstable")]
+pub mod protocol;
+#[cfg(feature = "unstable")]
+pub mod tasks;
+#[cfg(feature = "unstable")]
+pub mod view;
+#[cfg(feature = "unstable")]
+pub use {address::Address, hidden::Hidden, kind::Manifest};
+
+#[cfg(not(feature = "unstable"))]
+mod certificate;
+#[cfg(not(feature = "unstable"))]
+mod cluster;
+#[cfg(not(feature = "unstable"))]
+mod node;
+#[cfg(not(feature = "unstable"))]
+mod observed;
+#[cfg(not(feature = "unstable"))]
+mod protocol;
+#[cfg(not(feature = "unstable"))]
+mod tasks;
+#[cfg(not(feature = "unstable"))]
+mod view;
+#[cfg(not(feature = "unstable"))]
+use {address::Address, hidden::Hidden, kind::Manifest};
+
 pub(crate) use image::{Image, Series};
-pub use kind::{Kind, Manifest, ObjectKey};
+pub use kind::{Kind, ObjectKey};

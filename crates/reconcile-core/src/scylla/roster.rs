@@ -64,6 +64,7 @@ impl Roster {
 
     /// The address that a Service gives its member, for a broadcast of this type.
     pub(crate) fn service_address(&self, service: &Service, kind: BroadcastType) -> Option<Address> {
+        #[warn(clippy::wildcard_enum_match_arm, reason = "a new type needs an arm of its own")]
         match kind {
             BroadcastType::ServiceClusterIP => service.cluster_ips.first().copied().map(Address::from),
             BroadcastType::ServiceLoadBalancerIngress => {
@@ -72,6 +73,7 @@ impl Roster {
                 service.load_balancers.iter().find(is_usable).cloned()
             }
             BroadcastType::PodIP => None,
+            _ => None,
         }
     }
 

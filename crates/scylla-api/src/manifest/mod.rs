@@ -112,6 +112,7 @@ impl Manifests {
     }
 
     /// As they are written, unchecked.
+    #[doc(hidden)]
     pub fn configs(&self) -> &[Value] {
         &self.configs
     }
@@ -129,11 +130,13 @@ impl ClusterManifest {
     }
 
     /// Whether the file itself has this field of the spec.
+    #[doc(hidden)]
     pub fn has_spec_field(&self, name: &str) -> bool {
         self.source.get("spec").is_some_and(|spec| spec.get(name).is_some())
     }
 
     /// Checks the step from the stored ScyllaCluster to `edited`, which is what this manifest makes of it.
+    #[doc(hidden)]
     pub fn check_edit(&self, stored: &Value, edited: &Value) -> Result<(), Mistakes> {
         let mut errors = check_spec(edited);
         // What never could have worked may always be corrected.
@@ -146,6 +149,7 @@ impl ClusterManifest {
     }
 
     /// Gives each error its place in the file.
+    #[doc(hidden)]
     pub fn blame(&self, errors: Vec<FieldError>) -> Result<(), Mistakes> {
         let mut located: Vec<_> =
             errors.iter().map(|error| (self.source.line_of(&error.field), error)).collect();

@@ -27,6 +27,12 @@ fn read(input: impl AsRef<[u8]>) -> Result<Vec<Value>, String> {
 }
 
 #[test]
+fn manifests_can_be_held_across_an_await() {
+    fn is_shareable(_: impl Send + Sync) {}
+    is_shareable(Manifests::default());
+}
+
+#[test]
 fn defaults_are_filled_in() {
     let spec = &read(CLUSTER).unwrap()[0]["spec"];
     assert_eq!(spec["agentVersion"], "latest");

@@ -205,6 +205,7 @@ impl ScyllaClusterSpec {
 /// Labels and annotations for objects that the operator makes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Meta {
     /// Labels to add.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]

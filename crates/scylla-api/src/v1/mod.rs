@@ -3,6 +3,20 @@
 //! Decoding is lenient: an absent field takes its default or an empty value, so that
 //! [`validate`](crate::validate) can say what is missing. The docs of the fields are also what
 //! `kubectl explain` prints, so they use the JSON names.
+//!
+//! The types will gain fields, so start from their defaults:
+//!
+//! ```
+//! use scylla_api::v1::{Rack, ScyllaCluster, ScyllaClusterSpec};
+//!
+//! let mut rack = Rack::default();
+//! rack.members = 3;
+//! let mut spec = ScyllaClusterSpec::default();
+//! spec.datacenter.racks.push(rack);
+//! let object = serde_json::json!(ScyllaCluster::new("db", spec));
+//! assert_eq!(object["apiVersion"], "scylla.scylladb.com/v1");
+//! assert_eq!(object["spec"]["datacenter"]["racks"][0]["members"], 3);
+//! ```
 
 mod alternator;
 mod cluster;

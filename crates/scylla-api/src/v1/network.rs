@@ -78,6 +78,7 @@ pub struct NodeService {
 
 /// The kind of a member's Service.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum NodeServiceType {
     /// A stable address inside the Kubernetes cluster.
     #[default]
@@ -116,6 +117,7 @@ pub struct Broadcast {
 
 /// Where an advertised address comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum BroadcastType {
     /// The cluster IP of the member's Service.
     #[default]

@@ -110,6 +110,7 @@ pub struct RackStatus {
 /// Something that is happening in a rack.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct RackCondition {
     /// `MemberLeaving`, `MemberDecommissioning`, `MemberReplacing` or `RackUpgrading`.
     #[serde(rename = "type")]

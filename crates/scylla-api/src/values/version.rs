@@ -14,7 +14,7 @@ pub struct Version {
 
 impl Version {
     /// A final release.
-    pub const fn new(major: u32, minor: u32, patch: u32) -> Self {
+    pub(crate) const fn new(major: u32, minor: u32, patch: u32) -> Self {
         Self { numbers: [major, minor, patch], released: true }
     }
 

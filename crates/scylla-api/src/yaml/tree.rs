@@ -1,7 +1,7 @@
 //! Documents as kubectl reads them, with the line of every value.
 
 use std::collections::{BTreeMap, HashMap};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use granit_parser::{Event, Parser, ScalarStyle, Tag};
 use serde_json::Value;
@@ -19,8 +19,8 @@ pub(crate) struct Node {
     /// That of its key, if it has one.
     pub line: usize,
     /// The first key that is set twice, here or below. It matters only in a document that is used.
-    pub repeated_key: Option<Rc<YamlError>>,
-    content: Rc<Content>,
+    pub repeated_key: Option<Arc<YamlError>>,
+    content: Arc<Content>,
     depth: usize,
     weight: usize,
 }
@@ -43,7 +43,7 @@ impl Node {
         let weight = children.iter().fold(NODE_WEIGHT + own, |sum, child| sum.saturating_add(child.weight));
         check_size(line, depth, weight)?;
         let repeated_key = children.iter().find_map(|child| child.repeated_key.clone());
-        Ok(Self { line, repeated_key, content: Rc::new(content), depth, weight })
+        Ok(Self { line, repeated_key, content: Arc::new(content), depth, weight })
     }
 
     pub fn to_value(&self) -> Value {
@@ -195,7 +195,7 @@ impl<'a> Reader<'a> {
                     excerpt(&name),
                     first.line
                 );
-                value.repeated_key = Some(Rc::new(mistake(line, message)));
+                value.repeated_key = Some(Arc::new(mistake(line, message)));
             }
             fields.insert(name, value);
         }

@@ -68,6 +68,7 @@ impl<'a> Blueprint<'a> {
         // Peers must reach a node for it to become ready.
         spec["publishNotReadyAddresses"] = true.into();
         spec["internalTrafficPolicy"] = options.internal_traffic_policy.into();
+        #[warn(clippy::wildcard_enum_match_arm, reason = "a new type needs an arm of its own")]
         match options.type_ {
             NodeServiceType::ClusterIP => {}
             NodeServiceType::Headless => spec["clusterIP"] = "None".into(),
@@ -77,6 +78,7 @@ impl<'a> Blueprint<'a> {
                 spec["allocateLoadBalancerNodePorts"] = options.allocate_load_balancer_node_ports.into();
                 spec["loadBalancerClass"] = options.load_balancer_class.into();
             }
+            _ => {}
         }
         options.labels.extend(with(self.rack_labels(rack_name), [(labels::SERVICE_TYPE, "member")]));
         self.object_with(

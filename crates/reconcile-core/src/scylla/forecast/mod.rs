@@ -4,7 +4,7 @@
 //!
 //! ```
 //! use reconcile_core::scylla::forecast::{Present, forecast};
-//! use scylla_api::manifest::Manifests;
+//! use reconcile_core::scylla_api::manifest::Manifests;
 //!
 //! let file = |members: u32| {
 //!     let (mut manifests, text) = (Manifests::default(), format!("

@@ -55,7 +55,7 @@ pub struct Step {
     pub causes: Vec<String>,
 }
 
-/// What a step does.
+/// What a step does. The manual's page on the dry run describes each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -190,6 +190,7 @@ impl fmt::Display for Forecast {
 }
 
 /// What both commands print: text, or `{"clusters": [...]}`.
+#[doc(hidden)]
 pub fn render(forecasts: &[Forecast], as_json: bool) -> String {
     if as_json {
         format!("{:#}", json!({"clusters": forecasts}))

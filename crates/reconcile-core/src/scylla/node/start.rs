@@ -74,6 +74,7 @@ pub fn plan_start(
 ) -> Start {
     let Some(own) = service.service() else { return Start::Hold(Phase::Preparing, "it has no Service") };
     let broadcasts = [roster.nodes, roster.clients];
+    #[warn(clippy::wildcard_enum_match_arm, reason = "a new type needs an arm of its own")]
     let find = |kind| match kind {
         BroadcastType::PodIP => {
             roster.pod_address(name).ok_or("its Pod has no address of the first IP family")
@@ -84,6 +85,7 @@ pub fn plan_start(
         BroadcastType::ServiceLoadBalancerIngress => {
             roster.service_address(own, kind).ok_or("no load balancer has given its Service an address")
         }
+        _ => Err("its broadcast type is unknown"),
     };
     let (address, client_address) = match broadcasts.map(find) {
         [Ok(for_nodes), Ok(for_clients)] => (for_nodes, for_clients),
