@@ -41,6 +41,8 @@ pub mod labels;
 mod limits;
 pub mod manifest;
 pub mod names;
+#[cfg(test)]
+mod properties;
 mod scylla_args;
 pub mod v1;
 mod validate;

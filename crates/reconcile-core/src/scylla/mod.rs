@@ -14,6 +14,8 @@ pub mod forecast;
 mod hidden;
 mod image;
 mod kind;
+#[cfg(test)]
+mod properties;
 mod roster;
 
 #[cfg(feature = "unstable")]

@@ -36,16 +36,22 @@ pub(super) const IP_ADDRESS: Syntax =
 /// Seeds end up on a command line that a shell reads, joined by commas.
 pub(super) const SEED: Syntax = Syntax {
     accepts: |text| {
-        !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:,".contains(c))
+        let is_name = |seed: &str| seed.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        text.contains(|c| c != ',')
+            && text.split(',').all(|seed| is_name(seed) || seed.parse::<IpAddr>().is_ok())
     },
-    description: "a host name or an IP address, without brackets or spaces",
+    description: "a host name or an IP address, without a port, brackets or spaces",
 };
 pub(super) const QUALIFIED_NAME: Syntax = Syntax {
     accepts: is_qualified_name,
     description: "up to 63 letters, digits, '-', '_' or '.', after an optional prefix such as example.com/",
 };
 pub(super) const IMAGE_REPOSITORY: Syntax = Syntax {
-    accepts: |text| !text.is_empty() && text.chars().all(|c| c.is_ascii_graphic()),
+    accepts: |text| {
+        // A colon before the last slash is a registry's port.
+        let name = text.rsplit('/').next().unwrap_or_default();
+        !name.is_empty() && !name.contains(':') && text.chars().all(|c| c.is_ascii_graphic())
+    },
     description: "an image's name without its tag, or leave the field out",
 };
 pub(super) const IMAGE_TAG: Syntax = Syntax {

@@ -2,9 +2,11 @@
 //! Sunday as 7, `@every`), and would pass schedules that Manager refuses.
 
 use std::str::FromStr;
+use std::time::Duration;
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
+use jiff::civil::DateTime;
+use jiff::tz::{AmbiguousOffset, TimeZone};
 
 use crate::{ParseError, TaskDuration};
 
@@ -44,7 +46,8 @@ impl Cron {
     /// The first scheduled time later than `after`, if there is one within five years.
     pub fn next_after(&self, after: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
         if let Some(period) = self.0.strip_prefix("@every ") {
-            return after.checked_add(std::time::Duration::from(period.parse::<TaskDuration>().ok()?)).ok();
+            let period = Duration::from(period.parse::<TaskDuration>().ok()?);
+            return after.checked_add(period.max(Duration::from_secs(1))).ok();
         }
         let line = match self.0.as_str() {
             "@hourly" => "0 * * * *",
@@ -62,24 +65,41 @@ impl Cron {
             words.iter().zip(&FIELDS).map(|(word, field)| field.values(word)).collect::<Option<_>>()?;
         let [seconds, minutes, hours, days, months, weekdays] = sets.as_slice() else { return None };
         // If both kinds of day are restricted, either will do.
-        let needs_both = [words[3], words[5]].iter().any(|word| ["*", "?", "*/1"].contains(word));
-        let from = zone.to_datetime(after);
-        let dates = from.date().series(jiff::Span::new().days(1)).take(5 * 366).filter(|date| {
+        let needs_both =
+            [words[3], words[5]].into_iter().flat_map(|list| list.split(',')).any(is_unrestricted);
+        // Clocks that go back at midnight bring yesterday round again.
+        let today = zone.to_datetime(after).date();
+        let dates = today.yesterday().unwrap_or(today).series(jiff::Span::new().days(1)).take(5 * 366);
+        let dates = dates.filter(|date| {
             let (day, weekday) =
                 (days.contains(&date.day()), weekdays.contains(&date.weekday().to_sunday_zero_offset()));
             months.contains(&date.month()) && if needs_both { day && weekday } else { day || weekday }
         });
-        let times = || {
-            hours
-                .iter()
-                .flat_map(|h| minutes.iter().flat_map(move |m| seconds.iter().map(move |s| (*h, *m, *s))))
-        };
-        let moments = dates
-            .flat_map(|date| times().map(move |(hour, minute, second)| date.at(hour, minute, second, 0)));
-        moments
-            .filter(|moment| *moment > from)
-            .find_map(|moment| zone.to_timestamp(moment).ok().filter(|time| *time > after))
+        let later = |moment| instants(moment, zone).filter(|time| *time > after);
+        let hours = dates.flat_map(|date| hours.iter().map(move |hour| (date, *hour)));
+        hours.filter(|(date, hour)| later(date.at(*hour, 59, 59, 0)).next().is_some()).find_map(
+            |(date, hour)| {
+                let moments =
+                    minutes.iter().flat_map(|m| seconds.iter().map(move |s| date.at(hour, *m, *s, 0)));
+                moments.flat_map(later).min()
+            },
+        )
     }
+}
+
+fn is_unrestricted(term: &str) -> bool {
+    let (range, step) = term.split_once('/').unwrap_or((term, "1"));
+    matches!(range, "*" | "?") && step.parse() == Ok(1)
+}
+
+/// When the zone's clocks show `moment`. Manager skips a time that they skip, and repeats one that they repeat.
+fn instants(moment: DateTime, zone: &TimeZone) -> impl Iterator<Item = Timestamp> + use<> {
+    let offsets = match zone.to_ambiguous_timestamp(moment).offset() {
+        AmbiguousOffset::Gap { .. } => Vec::new(),
+        AmbiguousOffset::Unambiguous { offset } => vec![offset],
+        AmbiguousOffset::Fold { before, after } => vec![before, after],
+    };
+    offsets.into_iter().filter_map(move |offset| offset.to_timestamp(moment).ok())
 }
 
 impl FromStr for Cron {
@@ -129,7 +149,7 @@ impl Field {
                 None if term.contains('/') => (self.value(range)?, self.max),
                 None => (self.value(range)?, self.value(range)?),
             };
-            let step = step.parse::<usize>().ok().filter(|step| *step > 0 && first <= last)?;
+            let step = step.parse::<isize>().ok().filter(|step| *step > 0 && first <= last)?.unsigned_abs();
             values.extend((first..=last).step_by(step).filter_map(|value| i8::try_from(value).ok()));
         }
         (!values.is_empty()).then(|| values.into_iter().collect())

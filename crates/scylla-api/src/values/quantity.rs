@@ -3,6 +3,7 @@ use std::str::FromStr;
 
 use super::decimal::Decimal;
 use crate::ParseError;
+use crate::error::excerpt;
 
 const NANOS_PER_UNIT: i128 = 1_000_000_000;
 /// Kubernetes holds nothing larger.
@@ -88,7 +89,7 @@ fn suffix_fix(text: &str, suffix: &str) -> String {
     let meant = suffix.trim().trim_end_matches(['B', 'b']);
     let mut multiples = SUFFIXES.iter().filter(|(_, size)| *size > NANOS_PER_UNIT);
     match (multiples.find(|(name, _)| name.eq_ignore_ascii_case(meant)), text.strip_suffix(suffix)) {
-        (Some((name, _)), Some(number)) => format!("write {number}{name}"),
+        (Some((name, _)), Some(number)) => format!("write {}{name}", excerpt(number)),
         _ => GENERAL_FIX.to_owned(),
     }
 }

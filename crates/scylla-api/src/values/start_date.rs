@@ -5,6 +5,9 @@ use jiff::Timestamp;
 
 use crate::{ParseError, TaskDuration};
 
+/// Go's zero time. An earlier one may fall in a year that RFC 3339 can't write.
+const YEAR_ONE: Timestamp = Timestamp::constant(-62_135_596_800, 0);
+
 /// When a task first runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StartDate {
@@ -38,7 +41,7 @@ impl FromStr for StartDate {
         } else if let Some(offset) = text.strip_prefix("now-") {
             offset.parse().ok().map(Self::Before)
         } else {
-            text.parse().ok().map(Self::At)
+            text.parse().ok().filter(|time| *time >= YEAR_ONE).map(Self::At)
         };
         let fix = "write now, an offset such as now+3d2h, or a time such as 2030-01-31T02:00:00Z";
         parsed.ok_or_else(|| ParseError::new(text, "a start date", fix))

@@ -220,12 +220,15 @@ fn resolve(text: &str) -> Value {
 }
 
 fn number(text: &str) -> Option<Value> {
-    let plain =
-        text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)).then(|| text.replace('_', ""))?;
+    let plain = text
+        .starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c))
+        .then(|| text.replace('_', "").to_ascii_lowercase())?;
     let (sign, digits) = plain.split_at(usize::from(plain.starts_with(['+', '-'])));
     let prefixes = [("0x", 16), ("0b", 2), ("0o", 8), ("0", 8), ("", 10)];
     let whole = prefixes.into_iter().find_map(|(prefix, radix)| {
-        i64::from_str_radix(&format!("{sign}{}", digits.strip_prefix(prefix)?), radix).ok()
+        // A second sign, as in the range `0-5`, makes it text.
+        let digits = digits.strip_prefix(prefix).filter(|digits| !digits.starts_with(['+', '-']))?;
+        i64::from_str_radix(&format!("{sign}{digits}"), radix).ok()
     });
     whole.map(Value::from).or_else(|| {
         let number = plain.parse::<f64>().ok().filter(|number| number.is_finite())?;

@@ -8,6 +8,7 @@ mod datacenters;
 mod expanding;
 mod exposure;
 mod forecast;
+mod garbled;
 mod holding;
 mod leaving;
 mod objects;
