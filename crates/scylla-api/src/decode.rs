@@ -1,6 +1,7 @@
 use serde_json::Value;
 
 use crate::FieldError;
+use crate::json::drop_nulls;
 use crate::v1::ScyllaClusterSpec;
 
 /// Decodes a ScyllaCluster's `spec`, naming the field that stops it.
@@ -15,17 +16,6 @@ pub fn decode_spec(spec: &Value) -> Result<ScyllaClusterSpec, FieldError> {
     drop_nulls(&mut spec);
     serde_path_to_error::deserialize(spec)
         .map_err(|error| FieldError::new(format!("spec.{}", error.path()), error.inner().to_string()))
-}
-
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(drop_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
-    }
 }
 
 #[cfg(test)]

@@ -37,6 +37,8 @@
 mod crd;
 mod decode;
 mod error;
+#[doc(hidden)]
+pub mod json;
 pub mod labels;
 mod limits;
 pub mod manifest;

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use http::StatusCode;
 use jiff::Timestamp;
 use operator_runtime::http::CallError;
+use scylla_api::json::merge;
 use scylla_api::labels;
 use serde_json::{Value, json};
 
@@ -35,13 +36,6 @@ pub struct Model {
     pub fault: Cell<Option<(usize, Fault)>>,
     /// All objects, after each write.
     pub history: RefCell<Vec<Vec<Object>>>,
-}
-
-fn merge(target: &mut Value, patch: &Value) {
-    match patch.as_object() {
-        Some(fields) => fields.iter().for_each(|(key, value)| merge(&mut target[key], value)),
-        None => *target = patch.clone(),
-    }
 }
 
 fn bump(object: &mut Object) {

@@ -9,6 +9,7 @@ mod settings;
 mod stateful_set;
 mod tls;
 
+use scylla_api::json::drop_nulls;
 use scylla_api::v1::{Rack, ScyllaClusterSpec};
 use scylla_api::{Flag, labels, names};
 use serde_json::{Value, json};
@@ -114,16 +115,4 @@ impl<'a> Blueprint<'a> {
 fn with<'a>(mut map: Strings, more: impl IntoIterator<Item = (&'a str, &'a str)>) -> Strings {
     map.extend(more.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())));
     map
-}
-
-/// Builders write `None` for what they leave unset, but applying a null would claim the field.
-pub(crate) fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(map) => {
-            map.retain(|_, value| !value.is_null());
-            map.values_mut().for_each(drop_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
-    }
 }

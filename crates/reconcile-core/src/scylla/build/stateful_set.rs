@@ -1,12 +1,13 @@
 //! A rack's StatefulSet.
 
+use scylla_api::json::drop_nulls;
 use scylla_api::v1::Rack;
 use scylla_api::{labels, names};
 use serde_json::{Value, json};
 
 use super::pod::{MEMBER_POD, RackNames};
 use super::settings::{ConfigMeanings, PodSettings, canonical_quantity};
-use super::{Blueprint, Form, drop_nulls, with};
+use super::{Blueprint, Form, with};
 use crate::Fingerprint;
 use crate::scylla::observed::{ClaimTemplate, StatefulSet, Strings};
 use crate::scylla::{Image, Kind};

@@ -1,12 +1,13 @@
 //! The status that describes a world and its plan. No planner reads it back.
 
+use scylla_api::json::drop_nulls;
 use serde_json::{Map, Value, json};
 
 use super::members::{Member, RackState, Racks};
 use super::takeover::{CONTROLLED_BY_GO, migration_command};
 use super::task_news::TaskNews;
 use super::{Action, World, upgrade, volumes};
-use crate::scylla::build::{Blueprint, drop_nulls};
+use crate::scylla::build::Blueprint;
 use crate::scylla::protocol::{Standing, Task};
 use crate::{Condition, Note, Plan};
 

@@ -196,7 +196,7 @@ fn normalised(cluster: &Value) -> Value {
     let read = Cluster::read(cluster);
     let mut annotations = json!(read.inherited_annotations);
     for key in PERMISSIONS {
-        super::edit::merge(&mut annotations, &json!({key: cluster["metadata"]["annotations"][key]}));
+        scylla_api::json::merge(&mut annotations, &json!({key: cluster["metadata"]["annotations"][key]}));
     }
     json!({"metadata": {"labels": read.inherited_labels, "annotations": annotations}, "spec": spec})
 }

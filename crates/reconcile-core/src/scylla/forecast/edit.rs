@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use scylla_api::json::{drop_nulls, merge};
 use scylla_api::manifest::{ClusterManifest, Manifests};
 use serde_json::{Value, json};
 
 use super::Present;
 use crate::extract_owned;
-use crate::scylla::build::{drop_nulls, secret_data};
+use crate::scylla::build::secret_data;
 use crate::scylla::observed::{items, strings, text};
 use crate::scylla::{Kind, ObjectKey};
 
@@ -15,21 +16,6 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// Those that edit in place. What they set outlasts the next `helm upgrade` or server-side apply.
 const EDITORS: [&str; 5] =
     ["kubectl-annotate", "kubectl-edit", "kubectl-label", "kubectl-patch", "kubectl-scylla"];
-
-/// A JSON merge patch.
-pub(super) fn merge(target: &mut Value, patch: &Value) {
-    let Value::Object(changes) = patch else { return *target = patch.clone() };
-    if !target.is_object() {
-        *target = json!({});
-    }
-    for (name, change) in changes {
-        if !change.is_null() {
-            merge(&mut target[name], change);
-        } else if let Value::Object(fields) = target {
-            fields.remove(name);
-        }
-    }
-}
 
 /// A manifest as a new object.
 pub(super) fn stored(manifest: &Value) -> Value {

@@ -5,10 +5,10 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use scylla_api::json::merge;
 use serde_json::{Map, Value, json};
 
 use super::Present;
-use super::edit::merge;
 use crate::scylla::build::{AGENT_CONFIG_KEY, secret_data};
 use crate::scylla::cluster::{self, Action, Outcome, Question, World};
 use crate::scylla::observed::{Cluster, FIELD_MANAGER, Node, Object, USUAL_CONFIG_NAMES, Volume, text};

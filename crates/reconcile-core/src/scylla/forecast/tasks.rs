@@ -1,10 +1,10 @@
 //! The task planner's steps, against a Manager that has what the stored spec declares.
 
 use jiff::Timestamp;
+use scylla_api::json::merge;
 use scylla_api::labels;
 use serde_json::{Value, json};
 
-use super::edit::merge;
 use super::{Present, Step, Verb};
 use crate::Plan;
 use crate::scylla::build::{TOKEN_KEY, secret_data};

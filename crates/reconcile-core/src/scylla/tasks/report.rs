@@ -1,13 +1,13 @@
 //! The tasks' part of the status.
 
 use jiff::Timestamp;
+use scylla_api::json::drop_nulls;
 use serde_json::{Value, json};
 
 use super::declared::{BACKUP, Declared, governed_properties};
 use super::health::{TaskHealth, last_backup};
 use super::wire::label;
 use super::{DEGRADED, Decision, Declaration, PROGRESSING, Subject, Task, TaskKey, World, sync};
-use crate::scylla::build::drop_nulls;
 use crate::scylla::observed::{items, status_fingerprint};
 use crate::{Condition, Note, Pairing};
 

@@ -139,7 +139,7 @@ fn body(world: &World, wanted: &Declared, task: Option<&Task>) -> Value {
         "num_retries": wanted.num_retries,
         "window": task.map(|task| &task.json["schedule"]["window"]),
     });
-    crate::scylla::build::drop_nulls(&mut schedule);
+    scylla_api::json::drop_nulls(&mut schedule);
     json!({
         "type": wanted.key.kind,
         "name": wanted.key.name,

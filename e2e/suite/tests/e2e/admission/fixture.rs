@@ -10,6 +10,7 @@ use http::header::CONTENT_TYPE;
 use http::{Method, Request};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
+use scylla_api::json::drop_nulls;
 use serde_json::{Value, json};
 
 use crate::harness::{Api, eventually, name_of, settings};
@@ -51,15 +52,6 @@ pub fn edited(mut cluster: Value, edits: &Value) -> Value {
     }
     drop_nulls(&mut cluster);
     cluster
-}
-
-fn drop_nulls(value: &mut Value) {
-    if let Some(fields) = value.as_object_mut() {
-        fields.retain(|_, field| !field.is_null());
-        fields.values_mut().for_each(drop_nulls);
-    } else if let Some(items) = value.as_array_mut() {
-        items.iter_mut().for_each(drop_nulls);
-    }
 }
 
 pub struct Crd<'a> {
