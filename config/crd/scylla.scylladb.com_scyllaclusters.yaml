@@ -2628,7 +2628,7 @@ spec:
                         type: object
                       type: array
                     members:
-                      description: Members that the rack's StatefulSet asks for.
+                      description: Members that the rack's StatefulSet asks for, or that are in the ring.
                       format: int32
                       type: integer
                     readyMembers:

@@ -81,7 +81,7 @@ pub struct RackStatus {
     /// The ScyllaDB tag that the first member runs, or the spec's when there is none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
-    /// Members that the rack's StatefulSet asks for.
+    /// Members that the rack's StatefulSet asks for, or that are in the ring.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub members: Option<i32>,
     /// Members that are ready.

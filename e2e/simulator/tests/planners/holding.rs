@@ -81,6 +81,27 @@ fn edits_to_a_stopped_cluster_wait_for_its_start() {
     assert_eq!(count(&model, "Began the upgrade"), 1);
 }
 
+/// The CRD lets a rack go once its status shows no members.
+#[test]
+fn members_without_a_pod_count_in_the_status_for_as_long_as_the_ring_has_them() {
+    let counts = |model: &Model| {
+        let status = &model.store.cluster.as_ref().unwrap()["status"];
+        json!([status["members"], status["racks"]["b"]["members"], status["readyMembers"]])
+    };
+    let mut model = Model::settled(spec(&[("a", 1), ("b", 1)]));
+    model.set("stopped", true);
+    model.settle();
+    for hold in ["stopped", "paused"] {
+        model.store.set_spec(spec(&[("a", 1), ("b", 0)]));
+        model.set(hold, true);
+        model.settle();
+        assert_eq!(counts(&model), json!([2, 1, 0]), "{hold}");
+    }
+    model.set("paused", false);
+    model.settle();
+    assert_eq!(counts(&model), json!([1, 0, 1]));
+}
+
 #[test]
 fn a_stop_waits_for_a_change_to_the_ring_or_an_upgrade_to_end() {
     let mut newer = spec(&[("a", 2)]);

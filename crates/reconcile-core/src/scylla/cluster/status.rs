@@ -87,7 +87,7 @@ pub fn report(world: &World, plan: &Plan<Action>, failure: Option<Note>) -> Repo
     }
     let mut status = json!({
         "observedGeneration": cluster.generation,
-        "members": racks.started().count(),
+        "members": racks.members().filter(|member| is_counted(member)).count(),
         "readyMembers": racks.started().filter(|member| member.is_ready()).count(),
         "availableMembers": racks.started().filter(|member| racks.is_available(member)).count(),
         "rackCount": racks.all.len(),
@@ -161,7 +161,7 @@ fn rack_status(racks: &Racks, rack: &RackState, wanted_version: Option<&str>) ->
     let version = running.or(wanted_version).or(rack.set.map(|set| set.image.version())).unwrap_or_default();
     let mut status = json!({
         "version": version,
-        "members": rack.replicas(),
+        "members": rack.members.iter().filter(|member| is_counted(member)).count(),
         "readyMembers": count(&|member| member.is_ready()),
         "availableMembers": count(&|member| racks.is_available(member)),
         "updatedMembers": count(&|member| member.is_updated() == Some(true)),
@@ -193,6 +193,12 @@ fn rack_status(racks: &Racks, rack: &RackState, wanted_version: Option<&str>) ->
         status["conditions"] = holding.into();
     }
     status
+}
+
+/// The CRD lets a rack go once it has none, so one that the ring has counts even without a Pod.
+fn is_counted(member: &Member) -> bool {
+    member.is_started()
+        || (member.service.is_some() && !member.is_retiring() && member.hosts().next().is_some())
 }
 
 fn is_decommissioning(member: &Member) -> bool {
