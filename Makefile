@@ -1,6 +1,6 @@
 # The entry points. The work is in hack/, and docs/development.md lists the settings.
 
-.PHONY: help demo down test soak lint e2e generate images push
+.PHONY: help demo down test soak lint e2e generate images push chaos
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -8,7 +8,7 @@ help: ## Show this list
 demo: ## Start Kubernetes, the operator, Manager and a backed-up cluster, and leave them up
 	@hack/demo
 
-down: ## Remove what demo and e2e made
+down: ## Remove what demo, e2e and chaos made
 	@hack/down
 
 test: ## Run the tests that need only Rust
@@ -22,6 +22,9 @@ lint: ## Check the code, the scripts, the charts and the generated files
 
 e2e: ## Run the end-to-end suite; E2E="FILTER..." picks tests, KEEP=1 keeps the cluster
 	@hack/e2e $(E2E)
+
+chaos: ## Edit clusters at random while faults strike; SEED=n and MINUTES=30 shape the run
+	@hack/chaos
 
 generate: ## Write the CRDs and the plain manifests
 	@hack/generate

@@ -5,7 +5,7 @@ kubectl_in_cluster() { cluster run kubectl "$@"; }
 
 # Starts or reuses the cluster CLUSTER. It comes first, so that missing rights or tools show at once.
 prepare_environment() {
-  cluster up 3
+  cluster up "${NODES:-3}"
   "$ROOT/hack/test-images"
 
   step "Loading images"

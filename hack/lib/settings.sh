@@ -13,6 +13,7 @@ DIST=$ROOT/dist
 
 DEMO_CLUSTER=scylla-demo
 E2E_CLUSTER=scylla-e2e
+CHAOS_CLUSTER=scylla-chaos
 TEST_IMAGES=$TARGET/test-images
 TEST_TAG=dev
 # The same binaries again, for a test to upgrade to.

@@ -97,7 +97,7 @@ async fn write_rows(State(node): Shared, body: Bytes) -> Answer {
     let values: BTreeMap<String, String> = http::parse_body(&body)?;
     let written = values.len();
     unless_drained(&node, rows::write(&node, values).await)?;
-    Ok(Json(json!({"written": written})))
+    Ok(Json(json!({"written": written, "cluster_name": node.config.cluster_name})))
 }
 
 #[derive(Deserialize)]

@@ -7,6 +7,7 @@ mod ring;
 
 mod admission;
 mod change;
+mod chaos;
 mod charts;
 mod compat;
 mod create;

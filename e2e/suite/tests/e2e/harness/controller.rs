@@ -4,7 +4,6 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::api::name_of;
-use super::commands::hack;
 use super::{Api, Exclusive, eventually, settings};
 
 #[derive(Clone, Copy)]
@@ -14,7 +13,7 @@ pub enum Controller {
 }
 
 impl Controller {
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Cluster => "cluster-controller",
             Self::Manager => "manager-controller",
@@ -57,17 +56,12 @@ impl Exclusive {
     pub async fn kill_controller(&self, which: Controller) -> Result<()> {
         let operator = self.operator();
         let pod = operator.running_controller(which).await?;
-        let node = pod["spec"]["nodeName"].as_str().context("the controller has no node")?;
-        let id = container(&pod)["containerID"].as_str().context("the controller has no container")?;
-        // Deleting the Pod, even by force, would begin with SIGTERM.
-        let task = id.trim_start_matches("containerd://");
-        let kill =
-            ["on-node", node, "ctr", "--namespace", "k8s.io", "tasks", "kill", "--signal", "KILL", task];
-        hack("cluster", &kill).await?;
+        let id = &container(&pod)["containerID"];
+        self.kill_container(&pod, container(&pod)).await?;
         eventually("the controller has died of SIGKILL", async || {
             let now = operator.get("Pod", name_of(&pod)?).await?;
             let ends = ["state", "lastState"].map(|state| &container(&now)[state]["terminated"]);
-            let killed = ends.iter().any(|end| end["containerID"] == id && end["exitCode"] == 128 + 9);
+            let killed = ends.iter().any(|end| end["containerID"] == *id && end["exitCode"] == 128 + 9);
             ensure!(killed, "{:#}", container(&now));
             Ok(())
         })

@@ -2,7 +2,8 @@
 
 use std::ops::Deref;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use serde_json::Value;
 
 use super::commands::hack;
 use super::{Test, settings};
@@ -31,6 +32,15 @@ impl Exclusive {
     /// Runs a command on a node, which needs no API server.
     pub async fn on_node(&self, node: &str, command: &[&str]) -> Result<String> {
         hack("cluster", &[&["on-node", node], command].concat()).await
+    }
+
+    /// Sends SIGKILL to the container of this status. Deleting the Pod, even by force, would begin with SIGTERM.
+    pub async fn kill_container(&self, pod: &Value, status: &Value) -> Result<()> {
+        let node = pod["spec"]["nodeName"].as_str().context("the Pod has no node")?;
+        let id = status["containerID"].as_str().context("the container has not started")?;
+        let task = id.trim_start_matches("containerd://");
+        let kill = ["ctr", "--namespace", "k8s.io", "tasks", "kill", "--signal", "KILL", task];
+        self.on_node(node, &kill).await.map(drop)
     }
 
     pub async fn stop_api_server(&self) -> Result<()> {

@@ -146,12 +146,21 @@ impl Manager {
         self.control(Method::DELETE, &rule.0, None).await.map(drop)
     }
 
+    /// Like [`Self::release`], and may be repeated when its reply is lost.
+    pub async fn end_rule(&self, rule: &Rule) -> Result<()> {
+        match self.control(Method::DELETE, &rule.0, None).await {
+            Err(error) if error.root_cause().to_string().starts_with("404") => Ok(()),
+            outcome => outcome.map(drop),
+        }
+    }
+
     /// Calls the API as `sctool` or another operator would. `path` follows `/api/v1`.
     pub async fn sctool(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Value> {
         self.send(method, API_PORT, &format!("/api/v1{path}"), body).await
     }
 
-    async fn add_rule(&self, rule: &Value) -> Result<Rule> {
+    /// Without a `cluster`, the rule catches every test's calls.
+    pub async fn add_rule(&self, rule: &Value) -> Result<Rule> {
         Ok(Rule(format!("/rules/{}", self.control(Method::POST, "/rules", Some(rule)).await?["id"])))
     }
 

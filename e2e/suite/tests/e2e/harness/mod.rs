@@ -38,6 +38,6 @@ pub use lifecycle::{Test, exclusive, shared};
 pub use manager::{Manager, TASK, TASKS};
 pub use manifest::{OPT_OUT, cluster_manifest, rack};
 pub use settings::settings;
-pub use stand_in::{Rows, StandIn};
+pub use stand_in::{NodeState, Rows, StandIn};
 pub use wait::{condition, eventually};
 pub use watch::Change;

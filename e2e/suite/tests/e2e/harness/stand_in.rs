@@ -26,6 +26,7 @@ pub struct NodeState {
     pub host_id: Option<String>,
     /// Two of these in one cluster mean a split ring.
     pub ring_id: Option<String>,
+    pub cluster_name: String,
     pub mode: String,
     pub members: Vec<RingMember>,
     /// Starts of the database on this volume.

@@ -1,0 +1,101 @@
+//! What goes on all through a run: a client writes rows, and an onlooker notes what it sees.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use futures::future::{join, join_all};
+use http::Method;
+use serde_json::{Value, json};
+use tokio::time::{sleep, timeout};
+
+use super::database::{Database, REPLICATION_FACTOR};
+use super::run::Run;
+use crate::harness::{Rows, elements, name_of};
+use crate::ring::{is_up, text};
+
+const PAUSE: Duration = Duration::from_secs(1);
+/// A node without power swallows packets.
+const REQUEST_TIME: Duration = Duration::from_secs(6);
+const CONTROL_PORT: u16 = 7777;
+
+pub async fn flow(run: &Run<'_>) -> Infallible {
+    let writers = join_all(run.databases.iter().map(|db| keep_writing(run, db)));
+    let onlookers =
+        join_all(run.databases.iter().map(|db| join(follow_status(run, db), follow_ids(run, db))));
+    join(writers, onlookers).await;
+    std::future::pending().await
+}
+
+fn in_turn(pods: &[Value], turn: usize) -> Option<&Value> {
+    pods.get(turn % pods.len().max(1))
+}
+
+async fn keep_writing(run: &Run<'_>, db: &Database) {
+    for turn in 0.. {
+        sleep(PAUSE).await;
+        let up: Vec<_> = db.pods().into_iter().filter(is_up).collect();
+        let has_formed = db.hosts.borrow().len() >= REPLICATION_FACTOR;
+        let Some(pod) = in_turn(&up, turn).filter(|_| has_formed) else { continue };
+        let row = Rows::from([(format!("{}-{turn}", db.name), turn.to_string())]);
+        let without_api = run.api_is_down.get();
+        if let Ok(Ok(())) = timeout(REQUEST_TIME, write(run, db, pod, &row)).await {
+            db.rows.borrow_mut().extend(row);
+            run.journal.add("Seen", "rows acknowledged while the API server was down", without_api.into());
+        } else {
+            run.journal.add("Seen", "writes not acknowledged", 1);
+        }
+    }
+}
+
+async fn write(run: &Run<'_>, db: &Database, pod: &Value, row: &Rows) -> Result<()> {
+    let body = json!(row);
+    let reply: Value = if run.api_is_down.get() {
+        let address = pod["status"]["podIP"].as_str().context("the Pod has no address")?;
+        let (url, body) = (format!("http://{address}:{CONTROL_PORT}/rows"), body.to_string());
+        let curl = ["curl", "--fail", "--silent", "--noproxy", "*", "--max-time", "5", "--data", &body, &url];
+        serde_json::from_str(&run.test.on_node(&run.haven, &curl).await?)?
+    } else {
+        run.test.pod_http(Method::POST, name_of(pod)?, CONTROL_PORT, "/rows", Some(&body)).await?.json()?
+    };
+    ensure!(reply["cluster_name"] == db.name, "another cluster's Pod has this address now");
+    Ok(())
+}
+
+async fn follow_status(run: &Run<'_>, db: &Database) {
+    let (mut shown, selector) = (String::new(), db.selector());
+    loop {
+        sleep(PAUSE).await;
+        let read = tokio::try_join!(run.test.get("ScyllaCluster", db.name), run.test.list("Pod", &selector));
+        let Ok(latest) = read else { continue };
+        let summary = summarise(db, &latest.0["status"]);
+        if summary != shown {
+            run.journal.note(&format!("       {}: {summary}", db.name));
+            shown = summary;
+        }
+        db.latest.replace(latest);
+    }
+}
+
+/// Such as `a-0 a-1(Unready) b-0(Leaving Decommission) RolloutRun`.
+fn summarise(db: &Database, status: &Value) -> String {
+    let members = elements(&status["memberStatuses"]).iter().map(|member| {
+        let name = text(&member["name"]).trim_start_matches(&format!("{}-dc-", db.name));
+        match format!("{} {}", text(&member["state"]), text(&member["order"])).trim() {
+            "Ready" => name.to_owned(),
+            state => format!("{name}({state})"),
+        }
+    });
+    members.chain(status["upgrade"]["state"].as_str().map(str::to_owned)).collect::<Vec<_>>().join(" ")
+}
+
+/// A second ring, or a task that was made again, may be gone by the end.
+async fn follow_ids(run: &Run<'_>, db: &Database) {
+    for turn in 0.. {
+        sleep(PAUSE * 2).await;
+        if let Some(pod) = in_turn(&db.pods(), turn) {
+            _ = timeout(REQUEST_TIME, db.ask(run.test, text(&pod["metadata"]["name"]))).await;
+        }
+        _ = timeout(REQUEST_TIME, db.note_manager_ids(run.test)).await;
+    }
+}
