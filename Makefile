@@ -1,9 +1,9 @@
 # The entry points. The work is in hack/, and docs/development.md lists the settings.
 
-.PHONY: help demo down test soak lint e2e generate images push chaos
+.PHONY: help demo down test soak explore old-bugs lint e2e generate images push chaos
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 demo: ## Start Kubernetes, the operator, Manager and a backed-up cluster, and leave them up
 	@hack/demo
@@ -15,7 +15,13 @@ test: ## Run the tests that need only Rust
 	cargo test --locked --workspace
 
 soak: ## Run the simulator; SCHEDULES=n and THREADS=n size the run, SEED=n replays one
-	GLIBC_TUNABLES=glibc.malloc.tcache_count=4096 cargo run --locked --profile soak -p simulator --bin soak
+	cargo run --locked --profile soak -p simulator --bin soak
+
+explore: ## Try every interleaving for small clusters; FAULTS=n and SCENARIO=name set the bound
+	cargo run --locked --profile soak -p simulator --bin soak explore
+
+old-bugs: ## Put known bugs into a copy of the planners, and see the simulator catch each
+	@hack/old-bugs
 
 lint: ## Check the code, the scripts, the charts and the generated files
 	@hack/lint

@@ -2,14 +2,17 @@
 
 use fastrand::Rng;
 use reconcile_core::scylla::Kind;
+use serde_json::json;
 
+use crate::starts::Twist;
+use crate::surroundings::put;
 use crate::{Flaw, Model};
 
-/// The first two are out of reach for a cluster whose members join together.
-const VERSIONS: [&str; 6] = ["2026.1.3", "2026.1.4", "2026.2.0", "2026.2.0", "2026.2.3", "2026.3.0"];
+pub(crate) const EARLIER_CONFIG: &str = "rollout: an earlier config came back";
 
 #[derive(Default)]
 pub(crate) struct Changes {
+    versions: &'static [&'static str],
     /// The value of the one setting in the user's config, which has none at 0.
     setting: u32,
     has_touched_config: bool,
@@ -18,6 +21,19 @@ pub(crate) struct Changes {
 }
 
 impl Changes {
+    /// With `keeps_series`, versions are patch releases and opaque tags, which hold the same series.
+    pub fn new(twist: Twist, keeps_series: bool) -> Self {
+        let versions: &[_] = match (twist, keeps_series) {
+            (Twist::OldRelease, false) => &["2025.1.4", "2025.2.0", "2025.3.0", "2025.3.0"],
+            (Twist::OldRelease, true) => &["2025.1.3", "2025.1.4", "latest"],
+            (Twist::ParallelJoins, false) => &["2026.2.0", "2026.2.0", "2026.2.3", "2026.3.0"],
+            (Twist::ParallelJoins, true) => &["2026.2.0", "2026.2.3"],
+            (_, false) => &["2026.1.3", "2026.1.4", "2026.2.0", "2026.2.0", "2026.2.3", "2026.3.0"],
+            (_, true) => &["2026.1.3", "2026.1.4", "latest", "nightly"],
+        };
+        Self { versions, ..Self::default() }
+    }
+
     /// Gives the operator work.
     pub fn provoke(&mut self, model: &mut Model, rng: &mut Rng) {
         let rack = rng.usize(..model.wanted_racks().count());
@@ -61,7 +77,7 @@ impl Changes {
     }
 
     fn change_pods(&mut self, model: &mut Model, rng: &mut Rng) {
-        match rng.u8(..12) {
+        match rng.u8(..14) {
             0..5 => {
                 let flaw = rng.choice(Flaw::ALL).unwrap();
                 model.amend(&format!("makes a mistake: {flaw:?}"), |spec| flaw.put_into(spec));
@@ -72,9 +88,16 @@ impl Changes {
                 .choice(model.store.names(Kind::StatefulSet))
                 .iter()
                 .for_each(|set| model.rollout_restart(set)),
-            7 => {
-                self.setting += 1;
+            7 | 8 => {
+                let is_earlier = self.setting > 0 && rng.bool();
+                self.setting = if is_earlier { self.setting - 1 } else { self.setting + 1 };
                 self.write_config(model, "");
+                model.reached.extend(is_earlier.then_some(EARLIER_CONFIG));
+            }
+            9 => {
+                let alternator = model.spec()["alternator"].is_null().then(|| json!({}));
+                model.amend("switches Alternator", |spec| put(spec, "alternator", alternator));
+                model.reached.insert("exposure: Alternator switched");
             }
             _ => self.change_version(model, rng),
         }
@@ -82,10 +105,11 @@ impl Changes {
 
     /// Until a ring is on record, the operator can't know what wrote a disk.
     fn change_version(&mut self, model: &mut Model, rng: &mut Rng) {
-        let lowest = if model.spec()["enableParallelNodeOperations"] == true { 2 } else { 0 };
         if model.ring.hosts.iter().any(|host| host.is_recorded) {
             self.earlier_version = Some(model.spec()["version"].clone());
-            model.set("version", *rng.choice(&VERSIONS[lowest..]).unwrap());
+            let version = *rng.choice(self.versions).unwrap();
+            model.set("version", version);
+            model.reached.extend((!version.contains('.')).then_some("rollout: an opaque tag"));
         }
     }
 

@@ -4,16 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use reconcile_core::Plan;
 use reconcile_core::scylla::cluster::{self, Action, Outcome, Question, World};
 use reconcile_core::scylla::observed::{Cluster, Object, Volume};
 use reconcile_core::scylla::view::NodeView;
 use reconcile_core::scylla::{Kind, ObjectKey};
+use reconcile_core::{Plan, Step};
 use serde_json::{Value, json};
 
 use crate::Model;
+use crate::promises::Verdict;
 
 const MAX_ROUNDS: usize = 30;
+
+pub(crate) type JudgedStep = (Verdict, Step<Action>);
 
 /// What the controller's watches hold.
 #[derive(Clone)]
@@ -73,25 +76,16 @@ impl Model {
     /// Takes steps until a plan has none. A `stale` cache learns only of the controller's own writes.
     pub fn reconcile(&mut self, mut stale: Option<Cache>, mishaps: Mishaps) -> Option<()> {
         let mut writes_left = mishaps.ends_after.unwrap_or(usize::MAX);
-        self.controller.last = None;
         for _ in 0..MAX_ROUNDS {
-            let (world, plan) = self.decide(stale.clone(), mishaps)?;
-            if plan.steps.is_empty() {
-                if stale.is_none() {
-                    self.consent.spec_acted_on = Some(world.cluster().generation);
-                }
-                self.controller.last = Some(Rc::new((world, plan)));
+            let steps = self.plan_round(stale.clone(), mishaps)?;
+            if steps.is_empty() {
                 return (!mishaps.skips_status).then(|| self.report_last_plan()).flatten();
             }
-            let verdicts: Vec<_> = plan.steps.iter().map(|step| self.judge(&step.action)).collect();
             if mishaps.is_overtaken {
                 self.step_world();
             }
-            for (step, verdict) in plan.steps.into_iter().zip(verdicts) {
-                let written = self.execute(step.action)?;
-                self.note(format!("operator: {}", step.note.message));
-                self.log.push(step.note.message);
-                self.hold_to(verdict, step.note.reason);
+            for step in steps {
+                let written = self.take_step(step)?;
                 if let Some((cache, key)) = stale.as_mut().zip(written) {
                     cache.objects.insert(key.clone(), Arc::clone(&self.store.objects[&key].read));
                 }
@@ -101,8 +95,40 @@ impl Model {
         panic!("Quiet at rest: one reconcile goes on writing");
     }
 
+    /// The next steps, each with what the truth says of it now.
+    pub(crate) fn plan_round(&mut self, stale: Option<Cache>, mishaps: Mishaps) -> Option<Vec<JudgedStep>> {
+        self.controller.last = None;
+        let is_current = stale.is_none();
+        let (world, plan) = self.decide(stale, mishaps)?;
+        if !plan.steps.is_empty() {
+            return Some(plan.steps.into_iter().map(|step| (self.judge(&step.action), step)).collect());
+        }
+        if is_current {
+            self.consent.spec_acted_on = Some(world.cluster().generation);
+        }
+        self.controller.last = Some(Rc::new((world, plan)));
+        Some(Vec::new())
+    }
+
+    /// Gives the object that the server sends back, if any. `None` is a failed request.
+    pub(crate) fn take_step(&mut self, (verdict, step): JudgedStep) -> Option<Option<ObjectKey>> {
+        let is_apply = matches!(step.action, Action::Create(_) | Action::Update { .. });
+        let written = self.execute(step.action)?;
+        if let Some(set) = written.as_ref().filter(|key| is_apply && key.kind == Kind::StatefulSet) {
+            self.templates_configs.insert(set.name.clone(), self.mounted_config(&set.name).into());
+        }
+        self.note(format!("operator: {}", step.note.message));
+        self.log.push(step.note.message);
+        self.hold_to(verdict, step.note.reason);
+        Some(written)
+    }
+
     pub fn last_plan(&self) -> Option<&Plan<Action>> {
         self.controller.last.as_ref().map(|last| &last.1)
+    }
+
+    pub(crate) fn forget_last_plan(&mut self) {
+        self.controller.last = None;
     }
 
     pub(crate) fn report_last_plan(&mut self) -> Option<()> {
@@ -178,8 +204,6 @@ impl Model {
             }
             Question::View { pod, .. } => world.learn_view(pod.clone(), self.view(&pod, mishaps)),
             Question::ViewByAgent { pod, .. } => {
-                let is_go = self.pod_named(&pod).is_some_and(|index| self.pods[index].template.is_go);
-                assert!(is_go || self.pod_named(&pod).is_none(), "{pod} has a sidecar to ask");
                 let view = self.view(&pod, mishaps).map(|mut view| {
                     view.pod_uid.clear();
                     view
@@ -191,7 +215,7 @@ impl Model {
                 world.learn_schema(pod, versions);
             }
             Question::Certificate(request) => {
-                let issued = certificates::issue(&request).map_err(|error| error.to_string());
+                let issued = self.issued.issue(&request);
                 world.learn_certificate(*request, issued);
             }
             Question::StorageClass(name) => world
@@ -232,7 +256,6 @@ impl Model {
         Ok(serde_json::from_value(view).unwrap())
     }
 
-    /// Gives the object that the server sends back, if any. `None` is a failed request.
     fn execute(&mut self, action: Action) -> Option<Option<ObjectKey>> {
         self.writes += 1;
         let has_uid = |key: &ObjectKey, uid: &str| {

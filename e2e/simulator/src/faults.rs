@@ -13,7 +13,7 @@ impl Model {
         self.pods.iter().position(|pod| pod.keys.pod.name == member)
     }
 
-    fn volume_named(&self, member: &str) -> Option<usize> {
+    pub(crate) fn volume_named(&self, member: &str) -> Option<usize> {
         self.machines.volume_of(self.store.objects.get(&Keys::of(member).claim)?.uid)
     }
 
@@ -38,6 +38,13 @@ impl Model {
         Some(())
     }
 
+    /// A provisioner that can reclaim a volume does so within the grace period.
+    pub(crate) fn pass_time(&mut self, seconds: i64) {
+        self.run_volumes();
+        self.now.advance(seconds);
+        self.note(format!("{seconds} s pass"));
+    }
+
     pub fn allow_under_replication(&mut self) {
         self.annotate(labels::ALLOW_UNDER_REPLICATION, "true");
     }
@@ -49,6 +56,18 @@ impl Model {
             sidecar.filter(|sidecar| sidecar.is_ready(&self.ring) && !self.ring.is_changing())?.host()?;
         self.note(format!("PERSON decommissions {member}"));
         self.request(Change::Decommission, host, &[]).ok()?;
+        self.ring.operations.last_mut()?.is_by_hand = true;
+        Some(())
+    }
+
+    /// `nodetool removenode`, ignoring the other dead hosts.
+    pub(crate) fn remove_by_hand(&mut self, host: usize) -> Option<()> {
+        let dead: Vec<_> =
+            self.ring.members().filter(|(_, own)| !own.is_up).map(|(index, _)| index).collect();
+        dead.iter().for_each(|dead| self.ring.hosts[*dead].is_given_up = true);
+        self.write_off_lost_rows();
+        self.note(format!("PERSON removes h{host} from the ring"));
+        self.request(Change::Remove, host, &dead).ok()?;
         self.ring.operations.last_mut()?.is_by_hand = true;
         Some(())
     }

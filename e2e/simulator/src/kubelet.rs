@@ -13,6 +13,7 @@ use crate::template::{Flaw, Template};
 const BACK_OFF: SignedDuration = SignedDuration::from_secs(10);
 
 /// The objects of one member.
+#[derive(Hash)]
 pub(crate) struct Keys {
     pub pod: ObjectKey,
     pub service: ObjectKey,
@@ -24,9 +25,13 @@ impl Keys {
         let claim = Kind::PersistentVolumeClaim.named(format!("data-{member}"));
         Self { pod: Kind::Pod.named(member), service: Kind::Service.named(member), claim }
     }
+
+    pub fn set(&self) -> &str {
+        self.pod.name.rsplit_once('-').unwrap().0
+    }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 pub(crate) struct Pod {
     pub keys: Rc<Keys>,
     pub uid: u64,
@@ -37,6 +42,8 @@ pub(crate) struct Pod {
     pub warning: Option<String>,
     /// The user's `scylla.yaml`, as its init container found it.
     pub config: Option<Rc<str>>,
+    /// What that file was when its template was written.
+    pub templates_config: Option<Rc<str>>,
     /// When its container last ended with an error, and the end of its log.
     pub failure: Option<(Timestamp, &'static str)>,
     /// What its status says: whether it runs, and whether it is Ready.
@@ -46,7 +53,7 @@ pub(crate) struct Pod {
 }
 
 impl Pod {
-    pub fn new(keys: Keys, uid: u64, template: Template) -> Self {
+    pub fn new(keys: Keys, uid: u64, template: Template, templates_config: Option<Rc<str>>) -> Self {
         Self {
             keys: Rc::new(keys),
             uid,
@@ -55,6 +62,7 @@ impl Pod {
             sidecar: None,
             warning: None,
             config: None,
+            templates_config,
             failure: None,
             shown: (false, false),
             times: None,
@@ -109,7 +117,7 @@ impl Model {
                 format!("MountVolume.NewMounter initialization failed for volume \"{name}\" : path \"/mnt/disk\" does not exist")
             });
         } else if pod.template.flaw != Some(Flaw::Unpullable) && !is_backing_off {
-            let config = pod.config.clone().unwrap_or_else(|| self.mounted_config(&pod.keys.pod.name).into());
+            let config = pod.config.clone().unwrap_or_else(|| self.mounted_config(pod.keys.set()).into());
             self.pods[index].config = Some(config);
             self.pods[index].sidecar = Some(Sidecar::new(self.machines.volumes[volume].disk()));
             self.ring.ticks += 1;
@@ -123,10 +131,9 @@ impl Model {
         self.step_pod(self.pod_named(member)?, Pace::Prompt)
     }
 
-    /// What a new Pod of this member would find.
-    fn mounted_config(&self, member: &str) -> &str {
-        let copy = format!("{}-user-config", member.rsplit_once('-').unwrap().0);
-        let copy = self.store.get(Kind::ConfigMap, &copy);
+    /// What a new Pod of this StatefulSet would find.
+    pub(crate) fn mounted_config(&self, set: &str) -> &str {
+        let copy = self.store.get(Kind::ConfigMap, &format!("{set}-user-config"));
         copy.and_then(|copy| copy["data"]["scylla.yaml"].as_str()).unwrap_or_default()
     }
 
@@ -138,8 +145,8 @@ impl Model {
             *changed = now;
         }
         let ready = json!({"type": "Ready", "status": if is_ready { "True" } else { "False" }, "lastTransitionTime": changed});
-        let mut status =
-            json!({"status": {"podIP": "10.244.0.1", "startTime": started, "conditions": [ready]}});
+        let address = self.machines.pod_address(pod.uid);
+        let mut status = json!({"status": {"podIP": address, "startTime": started, "conditions": [ready]}});
         status["status"]["containerStatuses"] = pod.container_statuses();
         self.store.patch(&pod.keys.pod, &status);
         Some(())
@@ -168,7 +175,8 @@ impl Model {
             return None;
         };
         let volume = bound.unwrap_or_else(|| {
-            let volume = self.machines.provision(keys.claim.clone(), claim, machine, now);
+            let volume =
+                self.machines.provision(self.store.namespace, keys.claim.clone(), claim, machine, now);
             let name = &self.machines.volumes[volume].name;
             self.store
                 .patch(&keys.claim, &json!({"spec": {"volumeName": name}, "status": {"capacity": size}}));

@@ -2,25 +2,35 @@
 //! panics when a promise is broken.
 #![allow(clippy::unwrap_used, reason = "a panic is how a schedule fails")]
 
+mod certificates;
 mod changes;
 mod controller;
+mod deletion;
 mod edits;
 mod ending;
+pub mod exhaustive;
 mod faults;
 mod kubelet;
 mod machines;
+mod network;
+mod obstacles;
 mod promises;
 mod releases;
 mod ring;
 pub mod schedule;
 mod sidecar;
+mod starts;
 mod store;
+mod surroundings;
 mod task_edits;
 mod tasks;
 mod template;
 mod workloads;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
 
 use serde_json::{Value, json};
 
@@ -28,7 +38,7 @@ pub use controller::{Cache, Mishaps};
 pub use machines::{Machines, Storage};
 pub use ring::Ring;
 pub use store::Store;
-pub use tasks::{Delivery, Tasks};
+pub use tasks::{Delivery, Tasks, path_of};
 pub use template::Flaw;
 
 #[derive(Clone, Default)]
@@ -49,12 +59,15 @@ pub struct Model {
     /// Replaces what the named members' sidecars answer.
     pub view_overrides: BTreeMap<String, Result<Value, String>>,
     pods: Vec<kubelet::Pod>,
+    /// The user's `scylla.yaml` as it was when each StatefulSet was last written.
+    templates_configs: BTreeMap<String, Rc<str>>,
     controller: controller::Memo,
     consent: promises::Consent,
+    issued: certificates::Issued,
 }
 
 /// Starts on a Friday, at midnight.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Hash)]
 pub struct Clock {
     elapsed_seconds: i64,
 }
@@ -67,6 +80,18 @@ impl Clock {
     pub fn advance(&mut self, seconds: i64) {
         self.elapsed_seconds += seconds;
     }
+}
+
+/// The same in every run.
+fn digest(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
+
+/// The promise that `play` broke, if any.
+fn failure_of(play: impl FnOnce()) -> Option<String> {
+    let panic = catch_unwind(AssertUnwindSafe(play)).err()?;
+    let text = panic.downcast_ref::<&str>().map(|text| (*text).to_owned());
+    Some(text.or_else(|| panic.downcast_ref::<String>().cloned()).unwrap_or_default())
 }
 
 pub fn spec(racks: &[(&str, i32)]) -> Value {
@@ -84,7 +109,12 @@ pub fn spec(racks: &[(&str, i32)]) -> Value {
 impl Model {
     /// A world in which the cluster `db` has just been applied.
     pub fn with(spec: Value) -> Self {
+        Self::within("ns", spec)
+    }
+
+    fn within(namespace: &'static str, spec: Value) -> Self {
         let mut model = Self { sidecar_image: "sidecar:1".into(), ..Self::default() };
+        model.store.namespace = namespace;
         model.store.set_spec(spec);
         model
     }

@@ -1,6 +1,7 @@
 //! Machines, their Node objects, and PersistentVolumes with the disks behind them.
 
 use std::collections::BTreeSet;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -12,7 +13,7 @@ use serde_json::json;
 use crate::Model;
 
 /// What the storage class provisions.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Storage {
     #[default]
     Local,
@@ -20,7 +21,7 @@ pub enum Storage {
     Zonal,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Hash)]
 pub struct Machines {
     pub storage: Storage,
     /// Whether the class has `allowVolumeExpansion`.
@@ -29,11 +30,14 @@ pub struct Machines {
     pub refused_size: Option<&'static str>,
     /// Pods that stay unscheduled.
     pub unschedulable: BTreeSet<String>,
+    /// Whether a new Pod gets a new address. Each takes a certificate, so most worlds do without.
+    pub(crate) renumbers_pods: bool,
+    pub(crate) has_load_balancers: bool,
     pub(crate) all: Vec<Machine>,
     pub(crate) volumes: Vec<Volume>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 pub(crate) struct Machine {
     pub name: String,
     pub is_on: bool,
@@ -60,6 +64,14 @@ pub(crate) struct Volume {
     /// The host whose tables are on the disk.
     pub host: Option<usize>,
     pub has_joining_marker: bool,
+}
+
+/// The rest is fixed, or follows from these.
+impl Hash for Volume {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.claim_uid, self.machine, self.created, self.released).hash(state);
+        (self.object.is_some(), self.host, self.has_joining_marker).hash(state);
+    }
 }
 
 impl Volume {
@@ -100,6 +112,7 @@ impl Machines {
 
     pub(crate) fn provision(
         &mut self,
+        namespace: &'static str,
         claim: ObjectKey,
         claim_uid: u64,
         machine: usize,
@@ -107,7 +120,7 @@ impl Machines {
     ) -> usize {
         self.volumes.push(Volume {
             name: format!("pv-{}", self.volumes.len()),
-            namespace: "ns",
+            namespace,
             claim,
             claim_uid,
             machine: (self.storage != Storage::Zonal).then_some(machine),
@@ -225,9 +238,10 @@ impl Model {
         let machine = self.machines.add(None, now);
         let name = self.machines.all[machine].name.clone();
         self.machines.all[machine] = Machine { name, is_on: false, is_destroyed: true, registered: None };
-        let index = self.machines.provision(Kind::PersistentVolumeClaim.named(claim), 0, machine, now);
+        let index =
+            self.machines.provision(namespace, Kind::PersistentVolumeClaim.named(claim), 0, machine, now);
         let volume = &mut self.machines.volumes[index];
-        (volume.namespace, volume.is_retained, volume.is_ours) = (namespace, is_retained, is_ours);
+        (volume.is_retained, volume.is_ours) = (is_retained, is_ours);
         (volume.machine, volume.released) = (Some(machine), Some(now));
         self.machines.publish(index);
     }

@@ -15,7 +15,7 @@ use crate::template::Template;
 use crate::workloads::ordinal_in;
 
 /// What people have allowed, and what the operator has seen of their wishes.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Hash)]
 pub(crate) struct Consent {
     /// Members that were labelled for replacement, and have given up no volume since.
     pub asked: BTreeSet<String>,
@@ -27,10 +27,12 @@ pub(crate) struct Consent {
     pub forbids_restarts: bool,
     /// Whether the operator has acted on `spec.stopped`.
     pub has_stopped: bool,
+    /// Whether the ScyllaCluster was once deleted with its Services, and so with all that they noted.
+    pub has_lost_services: bool,
 }
 
 /// A step is judged as it is planned, since no operator can know what changes before it lands.
-#[derive(Default)]
+#[derive(Clone, Default, Hash)]
 pub(crate) struct Verdict {
     broken: Option<String>,
     /// Hosts whose data the step gives up, with consent.
@@ -217,7 +219,7 @@ impl Model {
                 other.keys.pod.name
             ));
         }
-        let set = self.store.get(Kind::StatefulSet, name.rsplit_once('-').unwrap().0);
+        let set = self.store.get(Kind::StatefulSet, pod.keys.set());
         self.judge_restart_in_upgrade(host, set.and_then(|set| Template::of(set).series))
     }
 
@@ -314,6 +316,8 @@ impl Model {
             "VolumeGrowing" => Some("volumes: claim grown"),
             "StatefulSetRecreated" => Some("volumes: StatefulSet made again"),
             "RackScaled" if verdict.stops => Some("stop: rack stopped"),
+            "CertificateRenewed" => Some("certificates: renewed"),
+            "Adopted" => Some("deletion: orphans adopted"),
             "MemberReplaced" => Some("replace: member back on a new volume"),
             _ => None,
         }));

@@ -1,6 +1,8 @@
 //! ScyllaDB's releases, its schema and its snapshots, and the promises of an upgrade.
 
 use std::collections::BTreeSet;
+use std::hash::{Hash, Hasher};
+use std::mem::discriminant;
 
 use reconcile_core::scylla::protocol::{Order, Task};
 
@@ -11,11 +13,20 @@ use crate::template::Series;
 /// Every host has these: Manager's, and one that looks like ours.
 pub(crate) const OTHERS_SNAPSHOTS: [&str; 2] = ["sm_20250101000000UTC", "so_data_2025-01-01T00:00:00ZUTC"];
 
+/// A step that ScyllaDB doesn't support, and the series that must come between.
+pub(crate) const SKIPPING: [Series; 3] = [(2025, 1), (2025, 2), (2025, 3)];
+
 #[derive(Clone)]
 pub(crate) struct Snapshot {
     pub tag: String,
     /// What it is a whole copy of. One that was cut short has only taken up space.
     pub holds: Option<Task>,
+}
+
+impl Hash for Snapshot {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.tag, self.holds.as_ref().map(discriminant)).hash(state);
+    }
 }
 
 impl Host {
@@ -68,6 +79,7 @@ impl Model {
             series < before || is_covered,
             "Upgrades: h{index} goes to {series:?} with no system snapshot"
         );
+        assert_ne!([before, series], [SKIPPING[0], SKIPPING[2]], "Upgrades: h{index} skips a release");
         assert!(ring.series().len() <= 2, "Upgrades: the ring runs {:?} at once", ring.series());
         ring.hosts.iter_mut().for_each(|host| host.has_seen_upgrade |= host.is_listed());
         ring.enable_features();

@@ -1,5 +1,6 @@
 //! ScyllaDB's ring under Raft: who is in it, who holds which rows, and the change under way.
 
+use std::hash::{Hash, Hasher};
 use std::net::IpAddr;
 
 use crate::Model;
@@ -9,7 +10,7 @@ use crate::template::Series;
 /// One bit for each test row.
 pub(crate) type Rows = u16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Membership {
     /// It has an ID, and has not asked to join.
     New,
@@ -19,7 +20,7 @@ pub(crate) enum Membership {
     Out,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 pub(crate) struct Host {
     pub id: String,
     pub member: String,
@@ -49,7 +50,7 @@ pub(crate) struct Host {
     pub has_seen_upgrade: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Change {
     Join,
     Replace { old: usize },
@@ -57,7 +58,7 @@ pub(crate) enum Change {
     Remove,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 pub(crate) struct Operation {
     pub change: Change,
     pub host: usize,
@@ -108,6 +109,13 @@ impl Default for Ring {
             owed: 0,
             ticks: 0,
         }
+    }
+}
+
+/// The settings are left out, since no search changes them.
+impl Hash for Ring {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.foreign, self.features, &self.hosts, &self.operations, self.owed).hash(state);
     }
 }
 
@@ -370,8 +378,12 @@ impl Model {
 
     fn finish(&mut self, change: Change, host: usize) {
         let ring = &mut self.ring;
-        let available =
+        let mut available =
             ring.members().filter(|(_, host)| !host.is_banned).fold(0, |rows, (_, host)| rows | host.rows);
+        if ring.size() == 0 {
+            // A datacenter's first member gets every row from the other.
+            (available, ring.owed) = (Rows::MAX, Rows::MAX);
+        }
         for other in ring.hosts.iter_mut().filter(|other| other.membership == Membership::Normal) {
             // Raft topology cleans dirty nodes itself before one leaves.
             other.needs_cleanup =

@@ -1,25 +1,25 @@
 //! One seeded schedule: edits and faults among the world's own steps, and then the ending.
 
 use std::collections::BTreeSet;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use reconcile_core::scylla::Kind;
 use scylla_api::labels;
 
 use crate::changes::Changes;
+use crate::deletion::APPLIED_AGAIN;
 use crate::sidecar::Pace;
-use crate::task_edits::Backups;
+use crate::starts::{self, GRACE_SECONDS, Start, Twist};
+use crate::task_edits::TaskEdits;
 use crate::template::racks_of;
-use crate::{Cache, Delivery, Mishaps, Model, Storage, Store, spec};
+use crate::{Cache, Mishaps, Model, failure_of, surroundings};
 
-const GRACE_SECONDS: i64 = 60;
 const MOST_MEMBERS: i32 = 5;
 
 type Racks = Vec<(&'static str, i32)>;
 
 /// The worlds that schedules start from. Settling them once saves most of the time.
-pub struct Starts(Vec<(Racks, Model)>);
+pub struct Starts(Vec<(Start, Model)>);
 
 /// How a schedule went.
 pub struct Run {
@@ -37,98 +37,55 @@ struct Schedule {
     /// The racks before the last edit, for taking it back.
     earlier_racks: Racks,
     replaces_lost_members: bool,
-    backups: Backups,
+    /// Absent in a schedule without Manager.
+    tasks: Option<TaskEdits>,
     /// Absent in a schedule that only changes who is in the ring.
     changes: Option<Changes>,
+    changes_surroundings: bool,
+    deletes_cluster: bool,
     history: Vec<Cache>,
-    task_history: Vec<Store>,
     /// The state of the world when a reconcile last found nothing to do.
     at_rest: Option<(u64, usize, u64, usize)>,
 }
 
-fn spec_of(racks: &Racks, replaces_lost_members: bool) -> serde_json::Value {
-    let mut spec = spec(racks);
-    spec["automaticOrphanedNodeCleanup"] = replaces_lost_members.into();
-    spec["orphanedNodeGracePeriodSeconds"] = GRACE_SECONDS.into();
-    spec
-}
-
 impl Default for Starts {
     fn default() -> Self {
-        let worlds: [(&[_], _, _, _); 13] = [
-            (&[("a", 3)], Storage::Local, 2, true),
-            (&[("a", 3)], Storage::Local, 1, false),
-            (&[("a", 3)], Storage::Zonal, 3, true),
-            (&[("a", 4)], Storage::Local, 3, false),
-            (&[("a", 4)], Storage::LocalRetained, 2, true),
-            (&[("a", 5)], Storage::Local, 3, true),
-            (&[("a", 2), ("b", 1)], Storage::Local, 2, true),
-            (&[("a", 2), ("b", 1)], Storage::Local, 1, false),
-            (&[("a", 2)], Storage::Local, 1, false),
-            (&[("a", 1)], Storage::Zonal, 1, false),
-            (&[("a", 1), ("b", 1), ("c", 1)], Storage::Local, 3, true),
-            (&[("a", 1), ("b", 1)], Storage::Zonal, 2, true),
-            (&[], Storage::Local, 1, true),
-        ];
-        let start = |(racks, storage, replication_factor, policy): (&[_], _, _, _)| {
-            let racks: Racks = if racks.is_empty() {
-                return (vec![("a", 2)], Model::with(spec_of(&vec![("a", 2)], policy)));
-            } else {
-                racks.to_vec()
-            };
-            let mut model = Model::with(spec_of(&racks, policy));
-            (model.machines.storage, model.ring.replication_factor) = (storage, replication_factor);
-            if racks == [("a", 1), ("b", 1)] {
-                model.set("version", "2026.2.0");
-                model.set("enableParallelNodeOperations", true);
-            }
-            model.leave_dead_volume("ns", "data-db-dc-a-0", true, true);
-            model.leave_dead_volume("ns", "data-db-dc-cache-0", false, false);
-            model.leave_dead_volume("other", "data-db-dc-a-0", false, false);
-            model.settle_quickly();
-            model.check_converged();
-            model.now.advance(GRACE_SECONDS);
-            (model.log, model.trace, model.reached) = Default::default();
-            (racks, model)
-        };
-        Self(worlds.into_iter().map(start).collect())
+        Self(starts::ALL.into_iter().map(|start| (start, start.build())).collect())
     }
 }
 
 impl Starts {
     pub fn run(&self, seed: u64) -> Run {
         let mut rng = Rng::with_seed(seed);
-        let (racks, mut model) = self.0[rng.usize(..self.0.len())].clone();
-        (model.ring.shows_leaving, model.tasks.is_installed) = (rng.bool(), rng.u8(..32) == 0);
+        let (start, mut model) = self.0[rng.usize(..self.0.len())].clone();
+        model.note(format!("START {start:?}"));
+        model.ring.shows_leaving = rng.bool();
         (model.machines.can_expand, model.consent.forbids_restarts) = (rng.u8(..3) > 0, true);
-        let changes = (rng.u8(..3) > 0).then(Changes::default);
-        let replaces_lost_members = model.spec()["automaticOrphanedNodeCleanup"] == true;
-        let (storage, factor) = (model.machines.storage, model.ring.replication_factor);
-        model.note(format!(
-            "START {racks:?}, {storage:?} volumes, {factor} replicas, policy {replaces_lost_members}"
-        ));
+        let has_tasks = rng.u8(..if start.twist == Twist::InManagersNamespace { 4 } else { 40 }) == 0;
+        let (changes_surroundings, deletes_cluster) = (rng.u8(..8) == 0, rng.u8(..10) == 0);
         let mut schedule = Schedule {
+            // The version that a deleted cluster ran is not recorded.
+            changes: (rng.u8(..3) > 0)
+                .then(|| Changes::new(start.twist, deletes_cluster || rng.u8(..8) == 0)),
+            tasks: has_tasks.then(TaskEdits::default),
             rng,
             model,
-            earlier_racks: racks.clone(),
-            racks,
-            replaces_lost_members,
-            backups: Backups::default(),
-            changes,
+            earlier_racks: start.racks.to_vec(),
+            racks: start.racks.to_vec(),
+            replaces_lost_members: start.replaces_lost_members,
+            changes_surroundings,
+            deletes_cluster,
             history: Vec::new(),
-            task_history: Vec::new(),
             at_rest: None,
         };
-        let failure = catch_unwind(AssertUnwindSafe(|| schedule.play())).err().map(|panic| {
-            let text = panic.downcast_ref::<&str>().map(|text| (*text).to_owned());
-            text.or_else(|| panic.downcast_ref::<String>().cloned()).unwrap_or_default()
-        });
+        let failure = failure_of(|| schedule.play());
         Run { reached: schedule.model.reached, trace: schedule.model.trace, failure }
     }
 }
 
 impl Schedule {
     fn play(&mut self) {
+        self.tasks.iter_mut().for_each(|tasks| tasks.begin(&mut self.model, &mut self.rng));
         self.history.push(self.model.cache());
         self.provoke();
         for _ in 0..self.rng.u8(1..6) + 2 * u8::from(self.changes.is_some()) {
@@ -148,6 +105,7 @@ impl Schedule {
                 }
                 _ => self.disturb(),
             }
+            self.change_the_rest();
             self.model.check_rows();
         }
         for _ in 0..self.rng.u8(..8) {
@@ -155,16 +113,32 @@ impl Schedule {
         }
         self.model.note("FAULTS STOP");
         self.changes.iter_mut().for_each(|changes| changes.mend_config(&mut self.model));
+        self.tasks.iter().for_each(|tasks| tasks.end_faults(&mut self.model));
         let ending = self.model.run_to_the_end();
         self.model.reached.insert(ending);
         if self.model.is_rolled_out() && self.rng.u8(..16) == 0 {
             self.model.check_stop_and_start();
         }
-        if self.model.tasks.is_installed {
-            self.model.reached.insert("tasks: edited beside the cluster");
-            if self.model.is_rolled_out() {
-                self.backups.check_reached(&mut self.model);
-            }
+        if let Some(tasks) = self.tasks.as_mut().filter(|_| self.model.is_rolled_out()) {
+            tasks.check_reached(&mut self.model);
+        }
+    }
+
+    /// These come on top of the other edits and faults, in the schedules that have them.
+    fn change_the_rest(&mut self) {
+        let (rng, model) = (&mut self.rng, &mut self.model);
+        if self.changes_surroundings && rng.bool() {
+            surroundings::change(model, rng);
+            self.at_rest = None;
+        }
+        if !model.ring.foreign.is_empty() && rng.u8(..3) == 0 {
+            surroundings::flip_foreign_host(model, rng);
+        }
+        if self.deletes_cluster && !model.reached.contains(APPLIED_AGAIN) && rng.u8(..3) == 0 {
+            (0..self.rng.u8(..12)).for_each(|_| self.step());
+            let deleted = self.model.delete_cluster(self.rng.u8(..4) == 0);
+            (0..self.rng.u8(..8)).for_each(|_| self.step());
+            self.model.apply_again(&deleted);
         }
     }
 
@@ -187,16 +161,13 @@ impl Schedule {
                 Model::run_stateful_sets,
             ][rng.usize(..4)](model),
             18 => self.history.push(model.cache()),
-            _ => {
-                // A provisioner that can reclaim a volume does so within the grace period.
-                model.run_volumes();
-                model.now.advance(GRACE_SECONDS + 1);
-                model.note("a minute passes");
-            }
+            _ => model.pass_time(GRACE_SECONDS + 1),
         }
         self.model.check_rows();
-        if self.model.tasks.is_installed && self.rng.u8(..4) == 0 {
-            self.step_tasks();
+        if let Some(tasks) =
+            self.tasks.as_mut().filter(|_| self.model.store.cluster.is_some() && self.rng.u8(..4) == 0)
+        {
+            tasks.step(&mut self.model, &mut self.rng);
         }
     }
 
@@ -244,19 +215,6 @@ impl Schedule {
         cache
     }
 
-    fn step_tasks(&mut self) {
-        if self.rng.u8(..3) == 0 {
-            self.backups.edit(&mut self.rng);
-            self.apply_spec();
-        }
-        self.task_history.push(self.model.store.clone());
-        let (rng, fates) =
-            (&mut self.rng, [Delivery::Answered, Delivery::Answered, Delivery::ReplyLost, Delivery::Killed]);
-        let cache = if rng.bool() { self.task_history.last() } else { rng.choice(&self.task_history) };
-        self.model.reconcile_tasks(cache.unwrap(), |_| rng.choice(fates).unwrap());
-        self.backups.check_stable(&mut self.model);
-    }
-
     fn apply_spec(&mut self) {
         let mut spec = self.model.spec().clone();
         let earlier: Vec<_> = racks_of(&mut spec).map(|rack| rack.take()).collect();
@@ -267,9 +225,6 @@ impl Schedule {
         };
         spec["datacenter"]["racks"] = self.racks.iter().map(rack).collect();
         spec["automaticOrphanedNodeCleanup"] = self.replaces_lost_members.into();
-        if self.model.tasks.is_installed {
-            spec["backups"] = self.backups.to_spec();
-        }
         self.model.store.set_spec(spec);
         self.model.note(format!("PERSON applies {:?}, policy {}", self.racks, self.replaces_lost_members));
     }
@@ -286,7 +241,7 @@ impl Schedule {
         let is_dropped = |name| racks.iter().all(|(kept, _)| *kept != name);
         let has_member = |name| self.model.store.get(Kind::Service, &format!("db-dc-{name}-0")).is_some();
         let drops_members = drops_members
-            || (self.changes.is_some()
+            || ((self.changes.is_some() || self.deletes_cluster || self.model.has_go_rack())
                 && self.racks.iter().any(|(name, _)| is_dropped(*name) && has_member(name)));
         let total: i32 = racks.iter().map(|(_, members)| members).sum();
         if racks != self.racks && !drops_members && (1..=MOST_MEMBERS).contains(&total) {

@@ -1,12 +1,14 @@
 //! The sidecar's loops around the real node planner, and the ScyllaDB process that it starts.
 
+use std::hash::{Hash, Hasher};
+use std::mem::discriminant;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use reconcile_core::scylla::Kind;
 use reconcile_core::scylla::node::{self, Answers, Attempt, Clearance, Conclusion, Duty, Start};
 use reconcile_core::scylla::observed::Object;
-use reconcile_core::scylla::protocol::{AnnotationChanges, Order, ROSTER_KEY, Task};
+use reconcile_core::scylla::protocol::{AnnotationChanges, Order, ROSTER_KEY, Roster, Task};
 use reconcile_core::scylla::view::{Disk, NodeView, Phase};
 use scylla_api::labels;
 use serde_json::json;
@@ -48,7 +50,7 @@ struct Database {
     mode: Mode,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Mode {
     Starting,
     Bootstrap,
@@ -58,13 +60,25 @@ enum Mode {
     Fatal(&'static str),
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 enum Call {
     /// Until the ring's operation on this host is over.
     Waiting(usize),
     Cleaning,
     Snapshotting,
     Ended(Attempt),
+}
+
+/// What its watch holds is left out, since a prompt step begins by reading the Service afresh.
+impl Hash for Sidecar {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (discriminant(&self.disk), discriminant(&self.held), self.has_claimed).hash(state);
+        self.call.as_ref().map(|call| format!("{call:?}")).hash(state);
+        let database = self.database.as_ref();
+        database
+            .map(|own| (own.host, own.mode, &own.clearance.seeds, &own.clearance.replacement_flags))
+            .hash(state);
+    }
 }
 
 impl Sidecar {
@@ -187,20 +201,19 @@ impl Model {
         let service = Arc::clone(&self.store.objects.get(&keys.service)?.read);
         let claim = &self.store.objects.get(&keys.claim)?.read;
         let roster = self.store.get(Kind::ConfigMap, "db-managed-config")?["data"][ROSTER_KEY].as_str()?;
-        match node::plan_start(
-            &keys.pod.name,
-            &service,
-            claim,
-            &serde_json::from_str(roster).ok()?,
-            sidecar.disk,
-            sidecar.has_claimed,
-        ) {
+        let mut roster: Roster = serde_json::from_str(roster).ok()?;
+        while let Some(name) = roster.next_pod_to_read(&keys.pod.name) {
+            let found = self.store.objects.get(&Kind::Pod.named(&name));
+            roster.learn_pod(name, found.map(|pod| &*pod.read));
+        }
+        match node::plan_start(&keys.pod.name, &service, claim, &roster, sidecar.disk, sidecar.has_claimed) {
             Start::Hold(phase, _) => sidecar.held = phase,
             Start::Release(changes) => {
                 self.annotate_service(pod, &service, &changes);
                 self.note(format!("{}: drops the order of an earlier try", keys.pod.name));
             }
             Start::Claim(changes) => {
+                assert!(!self.pods[pod].template.is_go, "Converge or explain: a Go-built Pod has an order");
                 sidecar.has_claimed = true;
                 self.annotate_service(pod, &service, &changes);
                 self.note(format!("{}: claims its order to start", keys.pod.name));
@@ -295,6 +308,14 @@ impl Model {
             return Some("its supervisor has given up");
         }
         if self.pods[pod].template.is_go {
+            // All that the Go operator's sidecar does here is to keep the host ID on its Service.
+            if mode == Mode::Serving {
+                self.annotate_service(
+                    pod,
+                    &service,
+                    &[(labels::HOST_ID, Some(self.ring.hosts[host].id.clone()))].into(),
+                );
+            }
             return None;
         }
         let mut view = sidecar.view(&self.ring);

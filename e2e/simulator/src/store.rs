@@ -1,6 +1,8 @@
 //! The API server's objects in the cluster's namespace.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -8,12 +10,19 @@ use reconcile_core::scylla::observed::Object;
 use reconcile_core::scylla::{Kind, ObjectKey};
 use serde_json::{Map, Value, json};
 
+use crate::{digest, network};
+
+/// A UID is a count of such thousands, and a remainder that the name gives.
+const UID_SLOTS: u64 = 1000;
+
 #[derive(Clone, Default)]
 pub struct Store {
+    pub namespace: &'static str,
     pub cluster: Option<Rc<Value>>,
     pub objects: BTreeMap<ObjectKey, Entry>,
     pub version: u64,
     status_parts: BTreeMap<&'static str, Rc<Value>>,
+    uids_given: BTreeMap<u64, u64>,
 }
 
 /// An object, parsed once for each version.
@@ -27,6 +36,15 @@ pub struct Entry {
     pub is_labelled: bool,
     /// The UID of its ScyllaCluster or StatefulSet.
     pub owner: Option<u64>,
+    content: OnceCell<u64>,
+}
+
+/// Leaves out versions, which only say in what order things were written.
+impl Hash for Store {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.cluster, &self.uids_given).hash(state);
+        self.objects.values().for_each(|entry| entry.content().hash(state));
+    }
 }
 
 pub fn uid_number(uid: &Value) -> Option<u64> {
@@ -45,7 +63,18 @@ impl Entry {
             is_labelled: Object::cluster_of(&json) == Some("db"),
             owner: uid_number(&metadata["ownerReferences"][0]["uid"]),
             json,
+            content: OnceCell::new(),
         }
+    }
+
+    fn content(&self) -> u64 {
+        *self.content.get_or_init(|| {
+            let fields = |map| Value::as_object(map).into_iter().flatten();
+            let all = fields(&self.json).chain(fields(&self.json["metadata"]));
+            digest(
+                all.filter(|(name, _)| *name != "metadata" && *name != "resourceVersion").collect::<Vec<_>>(),
+            )
+        })
     }
 
     pub fn has_label(&self, label: &str) -> bool {
@@ -95,6 +124,14 @@ impl Store {
         self.version
     }
 
+    /// The same whatever else was made meanwhile, so that two orders of events can meet in one state.
+    fn next_uid(&mut self, name: impl Hash) -> u64 {
+        let slot = digest(name) % UID_SLOTS;
+        let given = self.uids_given.entry(slot).or_default();
+        *given += 1;
+        *given * UID_SLOTS + slot
+    }
+
     pub fn get(&self, kind: Kind, name: &str) -> Option<&Value> {
         self.objects.get(&kind.named(name)).map(|entry| &*entry.json)
     }
@@ -108,12 +145,14 @@ impl Store {
     }
 
     pub fn set_spec(&mut self, spec: Value) {
-        let version = self.next_version();
-        let new = || {
-            Rc::new(json!({"metadata": {"namespace": "ns", "name": "db", "uid": format!("uid-{version}")}}))
-        };
-        let cluster = Rc::make_mut(self.cluster.get_or_insert_with(new));
-        cluster["metadata"]["generation"] = version.into();
+        self.next_version();
+        if self.cluster.is_none() {
+            let uid = format!("uid-{}", self.next_uid("the cluster"));
+            let metadata = json!({"namespace": self.namespace, "name": "db", "uid": uid, "generation": 0});
+            self.cluster = Some(Rc::new(json!({"metadata": metadata})));
+        }
+        let cluster = Rc::make_mut(self.cluster.as_mut().unwrap());
+        cluster["metadata"]["generation"] = (cluster["metadata"]["generation"].as_u64().unwrap() + 1).into();
         cluster["spec"] = spec;
     }
 
@@ -149,15 +188,15 @@ impl Store {
     }
 
     pub fn create(&mut self, key: ObjectKey, mut object: Value) -> u64 {
-        let version = self.next_version();
+        let (version, uid) = (self.next_version(), self.next_uid(&key));
         object["metadata"]["name"] = key.name.clone().into();
-        object["metadata"]["uid"] = format!("uid-{version}").into();
-        if key.kind == Kind::Service {
-            object["spec"]["clusterIP"] = format!("10.96.{}.{}", version / 256 % 256, version % 256).into();
+        object["metadata"]["uid"] = format!("uid-{uid}").into();
+        if key.kind == Kind::Service && object["spec"]["clusterIP"] != "None" {
+            object["spec"]["clusterIP"] = network::address(network::SERVICES, uid).into();
         }
         let entry = Entry::new(key.kind, Rc::new(object), version);
         self.objects.insert(key, entry);
-        version
+        uid
     }
 
     fn rewrite(&mut self, key: &ObjectKey, change: impl FnOnce(&mut Rc<Value>)) {

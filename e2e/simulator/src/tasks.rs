@@ -52,6 +52,12 @@ pub enum Delivery {
     Killed,
 }
 
+/// Where Manager serves a task that it has listed.
+pub fn path_of(task: &Value) -> String {
+    let [cluster, kind, id] = ["cluster_id", "type", "id"].map(|field| task[field].as_str().unwrap());
+    format!("/cluster/{cluster}/task/{kind}/{id}")
+}
+
 impl Model {
     /// A call as `sctool` would make it.
     pub fn ask_manager(&mut self, method: &str, path: &str, body: &Value) -> Result<Value, String> {
@@ -111,7 +117,8 @@ impl Model {
             return Err("connection refused".into());
         }
         let all: Vec<_> = self.registrations().iter().map(Registration::read).collect();
-        let Some(registration) = Registration::find(&all, "ns/db", self.tasks.installation) else {
+        let name = format!("{}/db", self.store.namespace);
+        let Some(registration) = Registration::find(&all, &name, self.tasks.installation) else {
             return Ok(None);
         };
         let base = format!("/cluster/{}", registration.id);

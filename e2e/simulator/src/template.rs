@@ -1,7 +1,5 @@
 //! What a Pod template means to a scheduler, a kubelet and ScyllaDB.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-
 use serde_json::{Value, json};
 
 /// The major and minor numbers of a release.
@@ -13,7 +11,7 @@ const MISSING_PATCH: &str = "99";
 const MISSING_AGENT: &str = "missing";
 
 /// A mistake in a spec that the API accepts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Flaw {
     Unpullable,
     /// ScyllaDB exits at once, and the container goes into a crash loop.
@@ -54,8 +52,9 @@ pub(crate) fn racks_of(spec: &mut Value) -> impl Iterator<Item = &mut Value> {
 }
 
 fn set_patch(spec: &mut Value, patch: &str) {
-    let (major, minor) = series_of(spec["version"].as_str().unwrap()).unwrap();
-    spec["version"] = format!("{major}.{minor}.{patch}").into();
+    if let Some((major, minor)) = series_of(spec["version"].as_str().unwrap()) {
+        spec["version"] = format!("{major}.{minor}.{patch}").into();
+    }
 }
 
 fn is_missing(tag: &str) -> bool {
@@ -69,7 +68,7 @@ pub(crate) fn series_of(tag: &str) -> Option<Series> {
     Some((major, minor))
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub(crate) struct Template {
     pub series: Option<Series>,
     /// The first that a Pod meets.
@@ -104,5 +103,5 @@ impl Template {
 
 /// Any difference between two templates gives another revision.
 pub(crate) fn revision(set: &Value) -> String {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(&set["spec"]["template"]).to_string()
+    crate::digest(&set["spec"]["template"]).to_string()
 }

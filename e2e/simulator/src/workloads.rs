@@ -17,6 +17,7 @@ impl Model {
         self.lift_claim_protection();
         self.run_volumes();
         self.run_stateful_sets();
+        self.run_load_balancers();
     }
 
     pub(crate) fn collect_garbage(&mut self) {
@@ -145,7 +146,8 @@ impl Model {
         pod["metadata"]["ownerReferences"] = json!([as_owner(set)]);
         pod["metadata"]["labels"]["controller-revision-hash"] = revision(&set.json).into();
         let uid = self.store.create(keys.pod.clone(), pod);
-        self.pods.push(Pod::new(keys, uid, Template::of(&set.json)));
+        let config = self.templates_configs.get(keys.set()).cloned();
+        self.pods.push(Pod::new(keys, uid, Template::of(&set.json), config));
     }
 
     /// The disruption controller. It can't tell how many Pods to expect while a StatefulSet is missing.

@@ -10,6 +10,7 @@ mod exposure;
 mod forecast;
 mod garbled;
 mod holding;
+mod interleavings;
 mod leaving;
 mod objects;
 mod replacing;

@@ -9,7 +9,7 @@ use simulator::{Mishaps, Model, spec};
 fn schedules_keep_every_promise_and_reach_each_kind_of_change() {
     let starts = Starts::default();
     let mut reached = std::collections::BTreeSet::new();
-    for seed in 0..100 {
+    for seed in 0..120 {
         let run = starts.run(seed);
         assert_eq!(run.failure, None, "`make soak SEED={seed}` replays this:\n{}", run.trace.join("\n"));
         reached.extend(run.reached);

@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use reconcile_core::scylla::Kind;
 use reconcile_core::scylla::tasks::{Registration, abandoned};
 use serde_json::{Value, json};
-use simulator::{Delivery, Model, spec};
+use simulator::{Delivery, Model, path_of, spec};
 
 const HOUR: i64 = 3600;
 const NO_WRITES: [&str; 0] = [];
@@ -42,11 +42,6 @@ pub fn scheduled(spec: Value) -> Model {
 
 pub fn writes(model: &mut Model) -> Vec<String> {
     std::mem::take(&mut model.tasks.writes)
-}
-
-pub fn path_of(task: &Value) -> String {
-    let [cluster, kind, id] = ["cluster_id", "type", "id"].map(|field| task[field].as_str().unwrap());
-    format!("/cluster/{cluster}/task/{kind}/{id}")
 }
 
 fn status(model: &Model) -> &Value {

@@ -1,5 +1,7 @@
 //! Runs many schedules, and says which states they reached. docs/simulator.md has the settings.
 
+mod search;
+
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::sync::Mutex;
@@ -7,6 +9,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use simulator::schedule::{Run, Starts};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const TRACE_LINES: usize = 60;
 
@@ -38,19 +43,26 @@ fn main() -> ExitCode {
     // A world that can't even be set up must fail aloud. After that, panics are reported by seed.
     let starts = Starts::default();
     std::panic::set_hook(Box::new(|_| {}));
+    if std::env::args().nth(1).is_some_and(|mode| mode == "explore") {
+        return search::run(setting("FAULTS").unwrap_or(1).try_into().unwrap_or(u8::MAX));
+    }
     if let Some(seed) = setting("SEED") {
         let run = starts.run(seed);
         print_run(seed, &run, usize::MAX);
         return ExitCode::from(u8::from(run.failure.is_some()));
     }
     let (first, count) = (setting("FIRST_SEED").unwrap_or(0), setting("SCHEDULES").unwrap_or(100_000));
+    let most_failures = setting("MOST_FAILURES").map_or(usize::MAX, |most| most as usize);
     let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
     let (next, tally, began) = (AtomicU64::new(0), Mutex::new(Tally::default()), Instant::now());
     let work = |starts: Starts| {
         let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         for seed in indices.take_while(|index| *index < count).map(|index| first.wrapping_add(index)) {
             let run = starts.run(seed);
-            let Ok(mut tally) = tally.lock() else { return };
+            let Some(mut tally) = tally.lock().ok().filter(|tally| tally.failures.len() < most_failures)
+            else {
+                return;
+            };
             tally.schedules += 1;
             run.reached.iter().for_each(|state| *tally.reached.entry(state).or_default() += 1);
             if run.failure.is_some() {
@@ -77,6 +89,7 @@ fn main() -> ExitCode {
         println!("\nThe shortest failure:");
         print_run(*seed, run, TRACE_LINES);
     }
-    println!("\n{} schedules in {:.0?}, {} failed", tally.schedules, began.elapsed(), tally.failures.len());
+    let (ran, failed) = (tally.schedules, tally.failures.len());
+    println!("\n{ran} schedules from seed {first} in {:.1?}, {failed} failed", began.elapsed());
     ExitCode::from(u8::from(!tally.failures.is_empty()))
 }

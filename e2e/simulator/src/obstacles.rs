@@ -1,0 +1,231 @@
+//! What truly keeps a cluster from its spec, and what a person does on reading the condition for it.
+
+use reconcile_core::scylla::Kind;
+use scylla_api::labels;
+
+use crate::Model;
+use crate::kubelet::Keys;
+use crate::releases::SKIPPING;
+use crate::template::{Series, Template, racks_of, series_of};
+
+/// What the operator can't get past by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Obstacle {
+    /// The first member's machine was lost before there was a ring on record.
+    FounderLost,
+    NoMajority,
+    /// The cluster was applied again without a member that the ring still has.
+    StrayMember,
+    /// This dead host has neither a volume nor a Service that names it any more.
+    ForgottenHost(usize),
+    /// A label asks for a live member that the others can't do without.
+    LiveMemberNeeded,
+    NoConsent,
+    /// A dead member is to be removed, and only Go-built ones are there to do it.
+    NoPeerOfOurs,
+    TooFewForReplicas,
+    /// The ring can't do without this series: it has its features on, or has to start on it first.
+    NeedsSeries(Series),
+    /// The volumes of this rack can't have the spec's size, and the smallest has this many GiB.
+    FixedSize(usize, u32),
+}
+
+impl Model {
+    fn is_claim_deleted(&self, member: &str) -> bool {
+        self.store.objects.get(&Keys::of(member).claim).is_some_and(|claim| claim.is_deleting)
+    }
+
+    fn needed_series(&self) -> Option<Series> {
+        let wanted = Some(series_of(self.spec()["version"].as_str()?)?);
+        let templates = || self.store.of_kind(Kind::StatefulSet).map(|(_, set)| Template::of(&set.json));
+        let needed = if wanted < self.ring.features
+            || templates().any(|own| own.series.is_some() && own.series < self.ring.features)
+        {
+            self.ring.features
+        } else if [self.ring.features, wanted] == [Some(SKIPPING[0]), Some(SKIPPING[2])] {
+            Some(SKIPPING[1])
+        } else {
+            // With no other to go back to, a release that can't be pulled takes a correction in its own series.
+            let is_under_way = self.ring.members().any(|(_, host)| host.series > self.ring.features);
+            let has_none_ready = self.pods.iter().all(|pod| !pod.shown.1);
+            templates().find(|own| own.flaw.is_some() && (is_under_way || has_none_ready))?.series
+        };
+        needed.filter(|_| needed != wanted)
+    }
+
+    pub(crate) fn obstacle(&self) -> Option<Obstacle> {
+        let fixed_size = || {
+            self.wanted_racks().enumerate().find_map(|(rack, (set, _))| {
+                let smallest = self.sizes(&set).min().filter(|size| Some(*size) != self.wanted_size(rack))?;
+                (!self.machines.can_expand).then_some(Obstacle::FixedSize(rack, smallest))
+            })
+        };
+        self.needed_series()
+            .map(Obstacle::NeedsSeries)
+            .or_else(|| self.obstacle_in_ring())
+            .or_else(fixed_size)
+    }
+
+    fn obstacle_in_ring(&self) -> Option<Obstacle> {
+        let ring = &self.ring;
+        let has_left_by_hand = |member: &String| {
+            let last = ring.hosts.iter().rfind(|host| host.member == *member);
+            last.is_some_and(|host| host.is_decommissioned)
+                && (self.reached.contains("fault: decommissioned by hand") || self.consent.has_lost_services)
+        };
+        let is_stranded = |member: &String| {
+            let mut volumes = self.machines.volumes.iter().filter(|volume| volume.released.is_none());
+            volumes.any(|volume| {
+                volume.claim.name == format!("data-{member}") && self.machines.is_homeless(volume)
+            }) && self.spec()["automaticOrphanedNodeCleanup"] != true
+        };
+        let is_forced = || {
+            self.store.cluster.as_ref().unwrap()["metadata"]["annotations"][labels::ALLOW_UNDER_REPLICATION]
+                == "true"
+        };
+        let is_needed = |(index, host): (usize, &crate::ring::Host)| {
+            host.is_up
+                && self.is_labelled_for_replacement(&host.member)
+                && (!ring.has_majority_without(Some(index)) || ring.size() == 1)
+        };
+        let wanted = self.wanted_members();
+        if ring.hosts.iter().all(|host| !host.is_recorded)
+            && self.machines.all.iter().any(|machine| machine.is_destroyed)
+        {
+            Some(Obstacle::FounderLost)
+        } else if self.stray_members().any(|member| self.has_volume(member)) {
+            Some(Obstacle::StrayMember)
+        } else if !ring.has_majority_without(None)
+            || ring.members().all(|(_, host)| !host.is_up)
+            || ring.members().any(|(index, host)| {
+                host.is_given_up
+                    && host.is_up
+                    && !ring.has_majority_without(Some(index))
+                    && self.is_claim_deleted(&host.member)
+            })
+        {
+            Some(Obstacle::NoMajority)
+        } else if self.unwanted_dead_member().is_some()
+            && self.pods.iter().all(|pod| pod.template.is_go || !pod.shown.1)
+        {
+            Some(Obstacle::NoPeerOfOurs)
+        } else if let Some(host) = self.forgotten_host() {
+            Some(Obstacle::ForgottenHost(host))
+        } else if ring.members().any(|(index, host)| !host.is_up && !self.has_consent_to_lose(index))
+            || wanted.iter().any(|member| {
+                (has_left_by_hand(member) || is_stranded(member)) && !self.is_labelled_for_replacement(member)
+            })
+        {
+            Some(Obstacle::NoConsent)
+        } else if ring.size() <= ring.replication_factor
+            && ring.members().any(|(_, host)| !wanted.contains(&host.member))
+            && !is_forced()
+        {
+            Some(Obstacle::TooFewForReplicas)
+        } else {
+            ring.members().any(is_needed).then_some(Obstacle::LiveMemberNeeded)
+        }
+    }
+
+    pub(crate) fn forgotten_host(&self) -> Option<usize> {
+        let is_named = |member: &str, id: &str| {
+            let Keys { service, claim, .. } = Keys::of(member);
+            let mut objects = [service, claim].into_iter().filter_map(|key| self.store.objects.get(&key));
+            objects.any(|own| {
+                let annotations = &own.json["metadata"]["annotations"];
+                annotations[labels::HOST_ID] == id
+                    || annotations[labels::REBUILD]
+                        .as_str()
+                        .is_some_and(|text| text.contains(&format!("\"{id}\"")))
+            })
+        };
+        let mut dead = self.ring.members().filter(|(_, host)| !host.is_up);
+        dead.find(|(_, host)| !is_named(&host.member, &host.id)).map(|(index, _)| index)
+    }
+
+    fn unwanted_dead_member(&self) -> Option<String> {
+        let mut hosts = self.ring.members().map(|(_, host)| host);
+        let is_known = |member: &str| self.store.get(Kind::Service, member).is_some();
+        hosts
+            .find(|host| !host.is_up && !self.is_wanted(&host.member) && is_known(&host.member))
+            .map(|host| host.member.clone())
+    }
+
+    pub(crate) fn has_go_rack(&self) -> bool {
+        self.store.of_kind(Kind::StatefulSet).any(|(_, set)| Template::of(&set.json).is_go)
+    }
+
+    /// Go-built racks take no orders, and so are in the way of most else.
+    pub(crate) fn migrate(&mut self) -> Option<()> {
+        (self.has_go_rack() && self.spec()["forceRedeploymentReason"] != "migration").then_some(())?;
+        self.assert_says("MigrationPending", &["spec.forceRedeploymentReason"]);
+        self.consent.forbids_restarts = false;
+        self.set("forceRedeploymentReason", "migration");
+        self.reached.insert("takeover: migration asked for at the end");
+        Some(())
+    }
+
+    fn add_to_spec(&mut self, member: &str) {
+        let (name, ordinal) = member.strip_prefix("db-dc-").unwrap().split_once('-').unwrap();
+        self.amend(&format!("adds {member} to the spec"), |spec| {
+            if racks_of(spec).all(|rack| rack["name"] != name) {
+                let mut rack = spec["datacenter"]["racks"][0].clone();
+                rack["name"] = name.into();
+                spec["datacenter"]["racks"].as_array_mut().unwrap().push(rack);
+            }
+            let rack = racks_of(spec).find(|rack| rack["name"] == name).unwrap();
+            rack["members"] = (ordinal.parse::<u32>().unwrap() + 1).into();
+        });
+    }
+
+    pub(crate) fn follow_advice(&mut self, obstacle: Obstacle, said: &str) -> bool {
+        let services = self.store.names(Kind::Service);
+        let mut members = services.iter();
+        match obstacle {
+            Obstacle::NoConsent => members.any(|member| {
+                said.contains(&format!("label service {member} {}=", labels::REPLACE))
+                    && self.label(member, labels::REPLACE, true).is_some()
+            }),
+            Obstacle::NoPeerOfOurs if said.contains("Keep it in the spec") => {
+                self.unwanted_dead_member().map(|member| self.add_to_spec(&member)).is_some()
+            }
+            Obstacle::NoPeerOfOurs => self.follow_advice(Obstacle::NoConsent, said),
+            Obstacle::StrayMember => {
+                self.reached.insert("deletion: a member in the ring was left out");
+                let named = self.stray_members().find(|member| said.contains(&format!("data-{member} ")));
+                named.map(str::to_owned).map(|member| self.add_to_spec(&member)).is_some()
+            }
+            Obstacle::ForgottenHost(host) if said.contains(&format!("`nodetool removenode h{host}`")) => {
+                self.remove_by_hand(host).is_some()
+            }
+            Obstacle::ForgottenHost(_) => self.follow_advice(Obstacle::NoConsent, said),
+            Obstacle::FounderLost if said.contains("delete claim") => members
+                .find(|member| said.contains(&format!("delete claim data-{member} ")))
+                .map(|member| self.remove_claim(member))
+                .is_some(),
+            Obstacle::FounderLost => self.follow_advice(Obstacle::NoConsent, said),
+            Obstacle::LiveMemberNeeded if said.contains("majority") || said.contains("no other member") => {
+                members.any(|member| self.label(member, labels::REPLACE, false).is_some())
+            }
+            Obstacle::TooFewForReplicas if said.contains("keyspace shop") => {
+                self.allow_under_replication();
+                true
+            }
+            Obstacle::NeedsSeries((major, minor))
+                if ["be downgraded", "Correct the spec", "spec.version", "Feature was", "Upgrade to"]
+                    .iter()
+                    .any(|words| said.contains(words)) =>
+            {
+                self.set("version", format!("{major}.{minor}.3"));
+                self.reached.insert("upgrade: a person had to name another version");
+                true
+            }
+            Obstacle::FixedSize(rack, size) if said.contains("storage.capacity") => {
+                self.set_capacity(rack, &format!("{size}Gi"));
+                self.reached.insert("volumes: growth refused, and reverted");
+                true
+            }
+            _ => false,
+        }
+    }
+}
