@@ -182,3 +182,17 @@ fn alternator_has_a_ca_of_its_own_unless_the_user_brings_a_certificate() {
             .to_string();
     assert!(volumes.contains(r#""secretName":"mine""#), "{volumes}");
 }
+
+#[test]
+fn any_deleted_file_is_made_again_although_a_connection_config_is_built_from_it() {
+    let mut with_domain = spec(&[("a", 1)]);
+    with_domain["dnsDomains"] = json!(["example.com"]);
+    let settled = Model::settled(with_domain);
+    for key in settled.store.objects.keys().filter(|key| key.name.contains("-local-")) {
+        let mut model = settled.clone();
+        model.store.remove(key.kind, &key.name);
+        model.wait(DAY);
+        assert!(model.store.objects.contains_key(key), "{key}");
+        model.check_converged();
+    }
+}

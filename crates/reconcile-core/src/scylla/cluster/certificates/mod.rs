@@ -9,13 +9,13 @@ use std::time::Duration;
 use scylla_api::names;
 use serde_json::{Map, Value, json};
 
-use super::Action;
 use super::members::Racks;
 use super::objects::Wanted;
 use super::pass::Pass;
+use super::{Action, World};
 use crate::scylla::build::{Blueprint, secret_data};
 use crate::scylla::certificate::{Certificate, Credential, Purpose, Request};
-use crate::scylla::observed::{CURRENT_KEYS, NEXT_KEYS};
+use crate::scylla::observed::{CURRENT_KEYS, NEXT_KEYS, Object};
 use crate::scylla::{Kind, ObjectKey};
 use authority::Authority;
 use hosts::Hosts;
@@ -61,8 +61,7 @@ pub(super) fn desired<'a>(pass: &mut Pass, blueprint: Blueprint<'a>, racks: &Rac
 /// Adds nothing and changes no name, so it suits a cluster that is paused or whose spec is invalid.
 pub(super) fn renew(pass: &mut Pass, blueprint: Option<Blueprint>) {
     let (world, cluster) = (pass.world, &pass.world.cluster.name);
-    let ours =
-        |key: &ObjectKey| world.objects.get(key).filter(|object| object.is_controlled_by(&world.cluster.uid));
+    let ours = |key: &ObjectKey| ours(world, key);
     let hosts = |secret: String| {
         Some(Hosts::exactly(
             ours(&Kind::Secret.named(secret))?.tls()?.current.as_ref()?.certificate.names.clone(),
@@ -88,6 +87,10 @@ pub(super) fn renew(pass: &mut Pass, blueprint: Option<Blueprint>) {
     }
 }
 
+fn ours<'w>(world: &'w World, key: &ObjectKey) -> Option<&'w Object> {
+    world.objects.get(key).map(AsRef::as_ref).filter(|object| object.is_controlled_by(&world.cluster.uid))
+}
+
 fn keep_all(
     pass: &mut Pass,
     blueprint: Option<Blueprint>,
@@ -106,7 +109,11 @@ fn keep_all(
     });
     if let (Some(blueprint), Some(serving_ca), Some(admin)) = (blueprint, &serving_ca, admin) {
         let data = blueprint.connection_configs(&serving_ca.bundle, &admin.pair);
-        let is_new = !data.is_empty() && files.iter().any(|source| source.is_new);
+        // `renew` stores no source that is missing, and so would find that one new every time.
+        let is_stored = |key: &ObjectKey| ours(pass.world, key).is_some();
+        let is_new = !data.is_empty()
+            && is_stored(&Kind::Secret.named(names::admin_certificate(cluster)))
+            && files.iter().any(|source| source.is_new && is_stored(&source.key));
         files.push(Files { key: Kind::Secret.named(names::connection_configs(cluster)), data, is_new });
     }
     if let Some((authority, hosts)) = serving_ca.zip(cql) {
