@@ -41,8 +41,30 @@ pub(super) fn is_backing_off(pass: &mut Pass, refusal: &Refusal) -> bool {
     pass.time_left(refusal.at, delay).is_some()
 }
 
-/// Gives the order, unless the same one was refused a moment ago.
+/// Why a member can't take up an order now.
+enum Absence<'w> {
+    /// The ring may have changed by the time that it is back.
+    Away,
+    /// Its sidecar gives no view, for this reason. It may still see its Service.
+    Silent(&'w str),
+}
+
+/// Both giving and withdrawing go by this, so no order is given that would be withdrawn for it at once.
+fn check_can_take<'w>(pass: &mut Pass<'w>, member: &Member, task: Task) -> Result<(), Absence<'w>> {
+    let is_fit = member.is_ready() || (task.is_about_snapshots() && super::rollout::is_serving(pass, member));
+    if member.current_pod().is_none_or(|pod| !pod.running || pod.is_go) || (member.is_joined() && !is_fit) {
+        return Err(Absence::Away);
+    }
+    pass.view(member).map(drop).map_err(Absence::Silent)
+}
+
+/// Gives the order, unless the member can't take it, or refused the same one a moment ago.
 pub(super) fn give(pass: &mut Pass, member: &Member, order: Order, reason: &'static str, message: String) {
+    if let Err(absence) = check_can_take(pass, member, order.task) {
+        let why = if let Absence::Silent(why) = absence { why } else { "it is not Ready" };
+        let message = format!("An order waits for member {} to answer: {why}.", member.name);
+        return pass.plan.wait("WaitingForMember", message);
+    }
     if member
         .refusal()
         .filter(|refusal| refusal.order == order)
@@ -101,14 +123,11 @@ fn reason_to_withdraw<'w>(
             Task::RemoveNode => still_matters(racks, member, order) && consent.covers_host(racks, order),
             _ => still_matters(racks, member, order),
         };
-        // The ring may have changed by the time that it is back.
-        let is_fit = member.is_ready()
-            || (order.task.is_about_snapshots() && super::rollout::is_serving(pass, member));
-        let is_away = member.current_pod().is_none_or(|pod| !pod.running) || (member.is_joined() && !is_fit);
-        let is_stuck = consent.is_given(member) && pass.view(member).is_err();
+        let is_absent = check_can_take(pass, member, order.task)
+            .is_err_and(|absence| matches!(absence, Absence::Away) || consent.is_given(member));
         return (!is_asked_for)
             .then_some("it is no longer asked for")
-            .or((is_away || is_stuck).then_some("it is not there to take it up"));
+            .or(is_absent.then_some("it is not there to take it up"));
     }
     // A sidecar that is only out of reach may still be at work, unless someone has given up on a member.
     let has_no_pod = member.pod.is_none_or(|pod| !pod.running);

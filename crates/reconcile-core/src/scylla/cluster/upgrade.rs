@@ -239,11 +239,6 @@ fn order(pass: &mut Pass, member: &Member, task: Task, tag: &str) {
     else {
         return;
     };
-    // An order to a silent sidecar may be withdrawn at once, and then given again.
-    if let Err(why) = pass.view(member) {
-        let message = format!("The upgrade waits for member {} to answer: {why}.", member.name);
-        return pass.plan.wait("Upgrading", message);
-    }
     // Were this try cut short, the record of an earlier drop would hide what it left.
     if task != Task::DropSnapshot && member.keeps_snapshot(tag) == Some(false) {
         let mut snapshots = member.service.and_then(|own| own.snapshots.clone()).unwrap_or_default();
