@@ -89,3 +89,38 @@ fn scaling_replacement_and_upgrades_wait_for_the_migration() {
         assert_in_order(&model, &["Evicted Pod db-dc-b-0", change]);
     }
 }
+
+#[test]
+fn a_rack_without_pods_is_not_made_again_since_only_it_knows_the_version() {
+    let mut model = handed_over();
+    model.set("stopped", true);
+    model.settle();
+    model.set("version", "2026.2.0");
+    model.set("forceRedeploymentReason", "migrate");
+    model.set("stopped", false);
+    model.settle();
+    assert_whole(&model);
+    assert_in_order(&model, &["Evicted Pod db-dc-b-0", "Began the upgrade"]);
+}
+
+#[test]
+fn a_lost_member_is_replaced_in_a_pod_of_ours() {
+    let mut model = handed_over();
+    model.destroy_machine("db-dc-b-0");
+    model.delete_node("db-dc-b-0");
+    model.label("db-dc-b-0", labels::REPLACE, true);
+    model.settle();
+    model.set("forceRedeploymentReason", "migrate");
+    model.settle();
+    model.check_converged();
+}
+
+#[test]
+fn a_dead_member_that_only_go_built_peers_could_remove_is_told_the_way_out() {
+    let mut model = handed_over();
+    model.settle();
+    model.destroy_machine("db-dc-b-0");
+    model.label("db-dc-b-0", labels::REPLACE, true);
+    model.edit(spec(&[("a", 2), ("b", 0)]));
+    model.assert_says("Progressing", &["db-dc-b-0 is not removed", "Keep it in the spec"]);
+}

@@ -26,7 +26,7 @@ pub(super) fn delete_outdated_sets(
             continue;
         };
         let key = Kind::StatefulSet.named(&rack.set_name);
-        if orders::any_is_out(racks) || !(set.is_go || is_steady(rack)) {
+        if orders::any_is_out(racks) || !(if set.is_go { has_its_pods(rack) } else { is_steady(rack) }) {
             pass.plan
                 .wait("WaitingForStatefulSet", format!("{key} is made again once its members are at rest."));
             continue;
@@ -35,6 +35,11 @@ pub(super) fn delete_outdated_sets(
         let (uid, version) = (set.object.uid.clone(), set.object.version.clone());
         pass.plan.act(Action::Orphan { key, uid, version }, "StatefulSetRecreated", message);
     }
+}
+
+/// While the StatefulSet is missing, only its Pods tell which version wrote the data.
+fn has_its_pods(rack: &RackState) -> bool {
+    rack.members.iter().all(|member| !member.is_started() || member.current_pod().is_some())
 }
 
 /// Only the StatefulSet remembers a `kubectl rollout restart`, which members have a Pod, and a rack

@@ -89,6 +89,13 @@ pub(super) fn remove_next_dead<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, conse
                     format!("Told member {} to remove the dead member {name} from the ring.", peer.name);
                 return orders::give(pass, peer, order, "MemberRemoving", message);
             }
+            (Ok(_), None) if census.witnesses().all(|peer| peer.pod.is_some_and(|pod| pod.is_go)) => {
+                let message = format!(
+                    "Member {name} is not removed: its peers have the Go operator's template, which they can't leave \
+                     while it is down. Keep it in the spec until it is replaced and they have."
+                );
+                pass.plan.wait("RemovalHeld", message);
+            }
             (Ok(_), None) => pass
                 .plan
                 .wait("RemovalHeld", format!("Member {name} is not removed yet: no peer is free to do it.")),

@@ -162,6 +162,10 @@ fn check_may_begin<'w>(
     if member.set.is_some_and(|set| set.is_go) {
         return Err("its rack must first have left the Go operator's template".to_owned());
     }
+    // One that isn't scheduled doesn't hold its claim, and so would live on to start on the new volume.
+    if member.pod.is_some_and(|pod| pod.is_go && pod.node.is_none()) {
+        return Err("its Pod must first have left the Go operator's template".to_owned());
+    }
     let census = Census::take(pass, racks).without(member);
     census.check_quiet()?;
     if orders::change_is_under_way(racks) {
