@@ -191,3 +191,22 @@ fn a_lagging_cache_of_a_deleted_cluster_touches_nothing_of_its_successor() {
     }
     assert_eq!(model.store.version, before);
 }
+
+#[test]
+fn a_claim_outside_the_spec_is_reported_even_without_a_record() {
+    let mut model = Model::settled(spec(&[("a", 3)]));
+    model.pretend_go_built_it();
+    delete_cluster(&mut model);
+    model.edit(spec(&[("a", 2)]));
+    model.assert_says("Degraded", &["UnusedVolume", "data-db-dc-a-2"]);
+}
+
+#[test]
+fn a_member_that_was_yet_to_leave_is_adopted_too_and_leaves() {
+    let mut model = Model::settled(spec(&[("a", 3)]));
+    model.set("stopped", true);
+    model.settle();
+    model.delete_cluster(true);
+    model.edit(spec(&[("a", 2)]));
+    crate::leaving::assert_whole(&model);
+}

@@ -198,3 +198,14 @@ fn orphans_are_adopted_with_their_addresses_and_token() {
     assert!(model.log.iter().any(|line| line.starts_with("Adopted StatefulSet")));
     assert_eq!((token_file(&model), model.store.get(Kind::Pod, "db-dc-a-0").cloned()), (token, pod));
 }
+
+#[test]
+fn an_orphaned_rack_is_adopted_whoever_built_it_and_removed_if_the_spec_lacks_it() {
+    let mut model = Model::settled(spec(&[("a", 1), ("b", 0)]));
+    model.upgrade_operator(true);
+    model.delete_cluster(true);
+    model.edit(spec(&[("a", 1)]));
+    model.check_converged();
+    let mut objects = model.store.objects.iter().filter(|(key, _)| key.kind != Kind::PersistentVolumeClaim);
+    assert_eq!(objects.find(|(_, object)| object.owner.is_none()).map(|(key, _)| key), None);
+}

@@ -175,3 +175,17 @@ fn a_replacement_that_cannot_be_placed_says_why() {
     model.settle();
     model.assert_says("Progressing", &["db-dc-a-2 is not scheduled: 0/3 nodes are available."]);
 }
+
+#[test]
+fn a_replacement_that_fails_after_its_target_is_forgotten_names_the_dead_host() {
+    let mut model = ring_of(3, 3);
+    model.label(TOP, labels::REPLACE, true);
+    run_until(&mut model, "(db-dc-a-2): begun");
+    model.ring.break_streaming();
+    let deleted = model.delete_cluster(false);
+    model.settle();
+    model.apply_again(&deleted);
+    model.settle();
+    model.wait(700);
+    model.assert_says("Progressing", &["`nodetool removenode h2`"]);
+}

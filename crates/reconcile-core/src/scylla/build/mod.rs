@@ -72,6 +72,17 @@ impl<'a> Blueprint<'a> {
         with(self.cluster_labels(), place)
     }
 
+    pub fn owner_reference(&self) -> Value {
+        json!({
+            "apiVersion": "scylla.scylladb.com/v1",
+            "kind": "ScyllaCluster",
+            "name": self.name(),
+            "uid": self.cluster.uid,
+            "controller": true,
+            "blockOwnerDeletion": true,
+        })
+    }
+
     /// Completes `body` as an object that the cluster controls, with the cluster's own metadata.
     fn object(&self, kind: Kind, name: String, own_labels: Strings, body: Value) -> Manifest {
         self.object_with(kind, name, own_labels, Strings::new(), body)
@@ -97,14 +108,7 @@ impl<'a> Blueprint<'a> {
             "namespace": self.cluster.namespace,
             "labels": all_labels,
             "annotations": all_annotations,
-            "ownerReferences": [{
-                "apiVersion": "scylla.scylladb.com/v1",
-                "kind": "ScyllaCluster",
-                "name": self.name(),
-                "uid": self.cluster.uid,
-                "controller": true,
-                "blockOwnerDeletion": true,
-            }],
+            "ownerReferences": [self.owner_reference()],
         });
         drop_nulls(&mut body);
         body["metadata"]["annotations"][labels::MANAGED_HASH] = Fingerprint::of(&body).to_string().into();
@@ -115,4 +119,12 @@ impl<'a> Blueprint<'a> {
 fn with<'a>(mut map: Strings, more: impl IntoIterator<Item = (&'a str, &'a str)>) -> Strings {
     map.extend(more.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())));
     map
+}
+
+/// Adds large fields to an object. `json!` would copy each, at every level of nesting.
+fn moving_in<const N: usize>(mut object: Value, fields: [(&str, Value); N]) -> Value {
+    for (name, value) in fields {
+        object[name] = value;
+    }
+    object
 }

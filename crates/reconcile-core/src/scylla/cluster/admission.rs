@@ -88,6 +88,14 @@ fn check_may_join<'w>(
         if census.check_volume_is_out(member).is_ok() {
             return Err("its last try failed, so it needs a new volume first".to_owned());
         }
+        // A dead host that nobody owns may be what every try fails on.
+        if let Some(why) = census
+            .check_all_up()
+            .err()
+            .filter(|_| member.refusal().is_some() && !census.strangers().is_empty())
+        {
+            pass.plan.wait("WaitingForRing", format!("Member {} may be unable to join: {why}.", member.name));
+        }
         // The ring may list its host already, and then won't be whole until it is back.
         let order = target
             .map_or_else(|| Order::new(Task::Join, volume), |host| Order::about(Task::Replace, volume, host));

@@ -25,7 +25,7 @@ pub(super) fn desired<'a>(pass: &mut Pass, blueprint: Blueprint<'a>, racks: &'a 
     for (key, object) in
         world.objects.range(Kind::Ingress.named("")..).take_while(|(key, _)| key.kind == Kind::Ingress)
     {
-        if object.is_controlled_by(&world.cluster.uid) && !wanted.iter().any(|wanted| wanted.key == *key) {
+        if world.owns(object) && !wanted.iter().any(|wanted| wanted.key == *key) {
             pass.delete(key.clone(), object, "Deleted", "which is no longer asked for");
         }
     }

@@ -220,7 +220,7 @@ impl<'w> RackState<'w> {
             .take_while(|(key, _)| key.kind == Kind::Service && key.name.starts_with(&rack.set_name));
         let ordinals = services.filter_map(|(key, service)| {
             let ordinal: u32 = key.name.strip_prefix(&rack.set_name)?.strip_prefix('-')?.parse().ok()?;
-            ordinal.checked_add(1).filter(|_| service.is_controlled_by(&world.cluster.uid))
+            ordinal.checked_add(1).filter(|_| world.owns(service))
         });
         let count = ordinals.chain([rack.wanted(), rack.replicas()]).max().unwrap_or_default();
         rack.members = (0..count.min(MAX_SURVEYED_MEMBERS)).map(member).collect();
@@ -262,7 +262,7 @@ impl<'w> Racks<'w> {
             plan.spec.datacenter.racks.iter().map(|rack| (plan.stateful_set_name(rack), rack))
         });
         let sets = world.objects.iter().filter_map(|(key, object)| {
-            let set = object.stateful_set().filter(|_| object.is_controlled_by(&world.cluster.uid))?;
+            let set = object.stateful_set().filter(|_| world.owns(object))?;
             Some((key.name.clone(), set))
         });
         let all: Vec<_> = diff_by_key(declared, sets, |d| d.0.clone(), |o| o.0.clone())

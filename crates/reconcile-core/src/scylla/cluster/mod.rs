@@ -105,6 +105,7 @@ fn plan_changes<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>) {
     }
     topology::advance(pass, &racks);
     pass.first_with_steps(&[
+        &|pass| objects::adopt_kept_sets(pass, blueprint, &racks),
         &|pass| {
             if configs.are_usable {
                 recreation::delete_outdated_sets(pass, blueprint, &racks, &configs.meanings);

@@ -122,6 +122,18 @@ pub(super) fn desired<'a, 'w: 'a>(
     wanted
 }
 
+/// A StatefulSet that keeps another's template is never applied, and so gets no owner that way.
+pub(super) fn adopt_kept_sets(pass: &mut Pass, blueprint: Blueprint, racks: &Racks) {
+    for rack in &racks.all {
+        if let Some(set) = rack.set.filter(|set| set.object.controller.is_none() && !set.object.deleting) {
+            let (key, version) = (Kind::StatefulSet.named(&rack.set_name), set.object.version.clone());
+            let message = format!("Adopted {key}, which had no owner.");
+            let patch = json!({"metadata": {"ownerReferences": [blueprint.owner_reference()]}});
+            pass.plan.act(Action::Patch { key, version, patch }, "Adopted", message);
+        }
+    }
+}
+
 /// There is no spec to build its StatefulSet from.
 fn resize_removed_rack(pass: &mut Pass, rack: &RackState, replicas: u32) {
     if let Some(set) = rack.set.filter(|set| set.replicas != replicas) {

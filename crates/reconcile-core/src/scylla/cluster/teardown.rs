@@ -114,7 +114,7 @@ pub(super) fn racks(pass: &mut Pass, racks: &Racks) {
         ];
         for key in keys {
             let is_ours = |object: &&std::sync::Arc<crate::scylla::observed::Object>| {
-                object.is_controlled_by(&world.cluster.uid) && !object.deleting
+                world.owns(object) && !object.deleting
             };
             if let Some(object) = world.objects.get(&key).filter(is_ours) {
                 pass.delete(key, object, "RackRemoved", "whose rack has left the spec");

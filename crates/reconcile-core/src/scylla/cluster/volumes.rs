@@ -83,14 +83,18 @@ pub(super) fn explain(pass: &mut Pass, racks: &Racks) {
         rack.members.iter().for_each(|member| _ = explain_claim(pass, rack, member));
     }
     for (name, claim) in racks.stray_claims(pass.world) {
-        if let Some(record) = claim.record.as_ref().filter(|record| record.standing == Standing::Joined) {
-            let message = format!(
-                "Claim {name} holds host {} of this cluster, but the spec has no such member. Add it to the spec, \
-                 or delete the claim to give up its data.",
-                record.host_id
-            );
-            pass.plan.problem("UnusedVolume", message);
-        }
+        let what = match &claim.record {
+            Some(record) if record.standing == Standing::Left => continue,
+            Some(record) => format!("holds host {}", record.host_id),
+            // The Go operator left no records, and a join can finish before it has one.
+            None if claim.volume.is_some() => "may hold a host".to_owned(),
+            None => continue,
+        };
+        let message = format!(
+            "Claim {name} {what} of this cluster, but the spec has no such member. Add it to the spec, or delete \
+             the claim to give up its data."
+        );
+        pass.plan.problem("UnusedVolume", message);
     }
 }
 

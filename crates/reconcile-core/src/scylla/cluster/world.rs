@@ -133,6 +133,12 @@ impl World {
         &self.cluster
     }
 
+    /// One with the cluster's labels and no owner was orphaned, and is the cluster's again.
+    pub(super) fn owns(&self, object: &Object) -> bool {
+        let is_orphan = object.controller.is_none() && object.cluster.as_ref() == Some(&self.cluster.name);
+        is_orphan || object.is_controlled_by(&self.cluster.uid)
+    }
+
     /// Answers [`Question::Everything`]. Earlier views are forgotten: evidence must be newer than
     /// the objects that it is about.
     pub fn refresh(&mut self, cluster: impl Into<Arc<Cluster>>, objects: BTreeMap<ObjectKey, Arc<Object>>) {
