@@ -39,16 +39,21 @@ fn encode(value: &Value, out: &mut Vec<u8>) {
             encode_header(b'[', items.len(), out);
             items.iter().for_each(|item| encode(item, out));
         }
+        Value::Object(map) if map.keys().is_sorted() => encode_entries(map.iter(), out),
         Value::Object(map) => {
             // Another crate in the build may switch serde_json to insertion order.
             let mut entries: Vec<_> = map.iter().collect();
             entries.sort_unstable_by_key(|(key, _)| *key);
-            encode_header(b'{', entries.len(), out);
-            for (key, value) in entries {
-                encode_text(b's', key, out);
-                encode(value, out);
-            }
+            encode_entries(entries.into_iter(), out);
         }
+    }
+}
+
+fn encode_entries<'a>(entries: impl ExactSizeIterator<Item = (&'a String, &'a Value)>, out: &mut Vec<u8>) {
+    encode_header(b'{', entries.len(), out);
+    for (key, value) in entries {
+        encode_text(b's', key, out);
+        encode(value, out);
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::config::{AGENT_CONFIG_KEY, TOKEN_KEY};
 use super::settings::{DEFAULT_DNS_POLICY, PodSettings};
-use super::{tls, with};
+use super::{moving_in, tls, with};
 use crate::scylla::node::{AGENT_PORT, files};
 use crate::scylla::observed::{Strings, items};
 use crate::scylla::view;
@@ -56,32 +56,37 @@ impl PodSettings<'_> {
                     (volume.clone(), mount(volume["name"].as_str().unwrap_or_default(), path))
                 })
                 .unzip();
-        json!({
-            "metadata": {"labels": metadata.labels, "annotations": annotations},
-            "spec": {
-                "serviceAccountName": names::member_account(names.cluster),
-                // The official image writes under /etc as it starts, and existing data is root's.
-                "securityContext": or(&self.pod_security, json!({"runAsUser": 0, "runAsGroup": 0})),
-                "terminationGracePeriodSeconds": SHUTDOWN_SECONDS + i64::from(self.linger_seconds),
-                // Each member's Service would add dozens of variables to every container.
-                "enableServiceLinks": false,
-                "hostNetwork": self.host_network.then_some(true),
-                "dnsPolicy": self.dns_policy.unwrap_or(DEFAULT_DNS_POLICY),
-                "imagePullSecrets": unless_empty(items(&self.pull_secrets)),
-                "readinessGates": unless_empty(items(&self.readiness_gates)),
-                "priorityClassName": self.priority_class,
-                "affinity": {
-                    "nodeAffinity": placement.node_affinity,
-                    "podAffinity": placement.pod_affinity,
-                    "podAntiAffinity": placement.pod_anti_affinity,
-                },
-                "tolerations": unless_empty(&placement.tolerations),
-                "topologySpreadConstraints": unless_empty(&placement.topology_spread_constraints),
-                "initContainers": self.init_containers(),
-                "containers": [self.scylla_container(names.cluster, &certificate_mounts), self.agent_container()],
-                "volumes": ([&own_volumes(names), &certificates, items(&self.volumes)].concat()),
+        let spec = json!({
+            "serviceAccountName": names::member_account(names.cluster),
+            // The official image writes under /etc as it starts, and existing data is root's.
+            "securityContext": or(&self.pod_security, json!({"runAsUser": 0, "runAsGroup": 0})),
+            "terminationGracePeriodSeconds": SHUTDOWN_SECONDS + i64::from(self.linger_seconds),
+            // Each member's Service would add dozens of variables to every container.
+            "enableServiceLinks": false,
+            "hostNetwork": self.host_network.then_some(true),
+            "dnsPolicy": self.dns_policy.unwrap_or(DEFAULT_DNS_POLICY),
+            "imagePullSecrets": unless_empty(items(&self.pull_secrets)),
+            "readinessGates": unless_empty(items(&self.readiness_gates)),
+            "priorityClassName": self.priority_class,
+            "affinity": {
+                "nodeAffinity": placement.node_affinity,
+                "podAffinity": placement.pod_affinity,
+                "podAntiAffinity": placement.pod_anti_affinity,
             },
-        })
+            "tolerations": unless_empty(&placement.tolerations),
+            "topologySpreadConstraints": unless_empty(&placement.topology_spread_constraints),
+        });
+        let containers =
+            vec![self.scylla_container(names.cluster, &certificate_mounts), self.agent_container()];
+        let volumes =
+            own_volumes(names).into_iter().chain(certificates).chain(items(&self.volumes).iter().cloned());
+        let lists = [
+            ("initContainers", Value::Array(self.init_containers())),
+            ("containers", Value::Array(containers)),
+            ("volumes", volumes.collect()),
+        ];
+        let template = json!({"metadata": {"labels": metadata.labels, "annotations": annotations}});
+        moving_in(template, [("spec", moving_in(spec, lists))])
     }
 
     /// Equal requests and limits leave the Pod's QoS class to the other containers.
@@ -140,7 +145,7 @@ impl PodSettings<'_> {
         let ports =
             SCYLLA_PORTS.into_iter().chain(self.alternator.iter().flat_map(|alternator| alternator.ports()));
         let mounts = [&[mount("operator-user-config", files::USER_DIR)], certificate_mounts].concat();
-        json!({
+        let container = json!({
             "name": SCYLLA_CONTAINER,
             "image": self.image,
             "imagePullPolicy": "IfNotPresent",
@@ -151,15 +156,15 @@ impl PodSettings<'_> {
                 from_pod("POD_UID", "metadata.uid"),
                 {"name": "CPU_COUNT", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu", "divisor": "1"}}},
             ],
-            "ports": ports.map(|(name, port)| json!({"name": name, "containerPort": port})).collect::<Value>(),
             "resources": self.resources,
             "securityContext": or(&self.security, json!({"capabilities": {"add": ["SYS_NICE"]}})),
             // No start-up probe: the sidecar counts a booting node as live for as long as it takes.
             "livenessProbe": probe("/healthz", 10, 12),
             "readinessProbe": probe("/readyz", 2, 2),
             "terminationMessagePolicy": "FallbackToLogsOnError",
-            "volumeMounts": all_mounts(&mounts, &self.mounts),
-        })
+        });
+        let ports = ports.map(|(name, port)| json!({"name": name, "containerPort": port})).collect();
+        moving_in(container, [("ports", ports), ("volumeMounts", all_mounts(&mounts, &self.mounts).into())])
     }
 
     fn agent_container(&self) -> Value {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::pod::{MEMBER_POD, RackNames};
 use super::settings::{ConfigMeanings, PodSettings, canonical_quantity};
-use super::{Blueprint, Form, with};
+use super::{Blueprint, Form, moving_in, with};
 use crate::Fingerprint;
 use crate::scylla::observed::{ClaimTemplate, StatefulSet, Strings};
 use crate::scylla::{Image, Kind};
@@ -65,12 +65,12 @@ impl<'a> Blueprint<'a> {
             "updateStrategy": {"type": "OnDelete"},
             "persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain", "whenScaled": "Retain"},
             "minReadySeconds": Some(self.min_ready_seconds()).filter(|seconds| *seconds > 0),
-            "template": template,
             "volumeClaimTemplates": [claim_json(&claim)],
         });
+        let body = Value::from_iter([("spec", moving_in(spec, [("template", template)]))]);
         let annotations = [(labels::TEMPLATE_HASH, template_hash), (labels::TEMPLATE_BASIS, basis)];
         let annotations = annotations.map(|(key, value)| (key.to_owned(), value.to_string())).into();
-        self.object_with(Kind::StatefulSet, name, labels, annotations, json!({"spec": spec})).into()
+        self.object_with(Kind::StatefulSet, name, labels, annotations, body).into()
     }
 
     fn pod_labels(&self, rack: &Rack, shape: &RackShape) -> Strings {
