@@ -11,7 +11,7 @@ pub(crate) const DNS_LABEL: usize = 63;
 pub(crate) const DNS_NAME: usize = 253;
 
 pub(crate) const RACKS: usize = 64;
-/// In one rack.
+/// In all racks together. The status and the certificate list each, and must fit in one object.
 pub(crate) const MEMBERS: i32 = 1000;
 /// Of each kind.
 pub(crate) const TASKS: usize = 128;

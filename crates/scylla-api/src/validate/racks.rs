@@ -19,6 +19,13 @@ pub(super) fn check(findings: &mut Findings, cluster: &str, datacenter: &Datacen
         findings.syntax("spec.datacenter.name", name, &DNS_LABEL);
     }
     findings.at_most("spec.datacenter.racks", racks, limits::RACKS);
+    let counts = racks.iter().map(|rack| rack.members).filter(|members| *members <= limits::MEMBERS);
+    let (members, limit) = (counts.map(i64::from).sum::<i64>(), limits::MEMBERS);
+    findings.require(
+        members <= limit.into(),
+        "spec.datacenter.racks",
+        format_args!("have {members} members in all: keep at most {limit}, or use a second ScyllaCluster"),
+    );
     findings.unique("spec.datacenter.racks", "name", racks.iter().map(|rack| rack.name.as_str()));
     for (index, rack) in racks.iter().enumerate() {
         let path = format!("spec.datacenter.racks[{index}]");

@@ -174,3 +174,10 @@ fn mistakes_in_tasks_are_named() {
         (json!({"repairs": [{"name": "a", "smallTableThreshold": "1G"}]}), "repairs[0].smallTableThreshold", "1GiB"),
     ]);
 }
+
+#[test]
+fn members_are_counted_over_all_racks() {
+    let with = |first: i32| json!({"datacenter.racks": [rack("a"), rack("b")], "rack.members": first});
+    assert_eq!(mistakes_in("db", &with(999)), []);
+    assert_refused("spec.datacenter.", &[(with(1000), "racks", "1001 members in all")]);
+}

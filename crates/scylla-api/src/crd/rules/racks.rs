@@ -17,6 +17,11 @@ pub(super) fn add(tree: &mut Tree) {
         &members,
         Rule::new(format!("self >= 0 && self <= {limit}"), format!("write a number from 0 to {limit}")),
     );
+    // A rack that is over the limit by itself has the rule above to speak for it.
+    let counted = format!("self.map(r, has(r.members) && r.members <= {limit} ? r.members : 0)");
+    let fix =
+        format!("the racks have more than {limit} members in all: lower some, or use a second ScyllaCluster");
+    tree.rule("spec.datacenter.racks", Rule::new(format!("{counted}.sum() <= {limit}"), fix));
 
     tree.set(&format!("{RACK}.storage.capacity"), "maxLength", SHORT_TEXT);
     let rule = Rule::new(

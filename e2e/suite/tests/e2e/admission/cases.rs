@@ -83,6 +83,7 @@ pub fn refused() -> Vec<(Value, &'static str, &'static str)> {
         (json!({"rack.name": "r".repeat(47)}), "spec.datacenter.racks", "may have 52 characters"),
         (json!({"racks": [rack("a", 1), rack("b", 1), rack("b", 1)]}), "spec.datacenter.racks", "give each rack its own"),
         (json!({"racks": racks(65)}), "spec.datacenter.racks", "at most 64"),
+        (json!({"racks": [rack("a", 500), rack("b", 501)]}), "spec.datacenter.racks", "more than 1000 members in all"),
         (json!({"rack.members": -1}), "racks[0].members", "0 to 1000"),
         (json!({"rack.members": 1001}), "racks[0].members", "0 to 1000"),
         (json!({"rack.storage": null}), "racks[0].storage.capacity", "such as 100Gi"),
