@@ -183,6 +183,7 @@ rules:
   - events
   verbs:
   - list
+  - watch
   - create
 - apiGroups:
   - ""

@@ -39,7 +39,7 @@
   verbs: [get, list, watch, patch, delete]
 - apiGroups: [""]
   resources: [events]
-  verbs: [list, create]
+  verbs: [list, watch, create]
 {{- if not .Values.watchNamespaces }}
 # To tell when a local volume's machine is gone, and to remove the volume once it is released.
 - apiGroups: [""]

@@ -1,4 +1,5 @@
-//! The ScyllaClusters, the objects that carry their labels, and abandoned volumes. Nothing else costs memory.
+//! The ScyllaClusters, the objects that carry their labels, their warnings, and abandoned volumes.
+//! Nothing else costs memory.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -14,12 +15,14 @@ use scylla_api::labels;
 use serde_json::Value;
 
 use crate::metrics::MemberCounts;
+use crate::warnings::Warnings;
 
 /// Our own objects have their own watches.
 const NOT_OURS: &str = "app.kubernetes.io/managed-by!=scylla-operator";
 
 pub struct Caches {
-    pub clusters: Cache<Cluster>,
+    pub clusters: Arc<Cache<Cluster>>,
+    pub warnings: Warnings,
     pub member_counts: Arc<MemberCounts>,
     objects: BTreeMap<Kind, Cache<Object>>,
     /// Grouped by the namespace of the claim that each had.
@@ -38,12 +41,15 @@ impl Caches {
             })
         };
         let counts = Arc::<MemberCounts>::default();
+        let member_counts = Arc::clone(&counts);
+        let clusters = Arc::new(Cache::new(Resource::scylla_cluster(), move |json| {
+            counts.note(json);
+            Some((Key::of(json).name, Cluster::read(json)))
+        }));
         Self {
-            member_counts: Arc::clone(&counts),
-            clusters: Cache::new(Resource::scylla_cluster(), move |json| {
-                counts.note(json);
-                Some((Key::of(json).name, Cluster::read(json)))
-            }),
+            member_counts,
+            warnings: Warnings::new(&clusters),
+            clusters,
             released_volumes: Cache::new(Resource::new("v1", "PersistentVolume"), |json| {
                 let volume = Volume::read(json);
                 Some((volume.abandoned_by()?.0.to_owned(), volume))
@@ -99,7 +105,13 @@ impl Caches {
         let volumes = OptionFuture::from(scope.is_none().then_some(volumes));
         let configs =
             [Kind::ConfigMap, Kind::Secret].map(|kind| self.follow_configs(api, scope, kind, queue));
-        tokio::join!(clusters, join_all(objects), volumes, join_all(configs));
+        tokio::join!(
+            clusters,
+            join_all(objects),
+            volumes,
+            join_all(configs),
+            self.warnings.follow(api, scope, queue)
+        );
     }
 
     /// Queues the clusters whose users' config has changed.

@@ -4,13 +4,14 @@ use anyhow::Context;
 use operator_runtime::api::Resource;
 use operator_runtime::cache::Key;
 use reconcile_core::scylla::ObjectKey;
-use reconcile_core::scylla::cluster::Action;
+use reconcile_core::scylla::cluster::{Action, World};
+use reconcile_core::scylla::observed::Object;
 
 use crate::Controller;
 use crate::caches::resource;
 
 impl Controller {
-    pub async fn execute(&self, cluster: &Key, action: &Action) -> anyhow::Result<()> {
+    pub async fn execute(&self, cluster: &Key, action: &Action, world: &mut World) -> anyhow::Result<()> {
         let (api, namespace) = (&self.api, &cluster.namespace);
         let path = |key: &ObjectKey| resource(key.kind).at(namespace, &key.name);
         let (key, written) = match action {
@@ -60,7 +61,11 @@ impl Controller {
             }
             other => anyhow::bail!("the planner asked for {other:?}, which this controller can't do"),
         };
-        self.caches.remember(key.kind, &written.with_context(|| format!("Can't write {key}"))?);
+        let written = written.with_context(|| format!("Can't write {key}"))?;
+        self.caches.remember(key.kind, &written);
+        if world.is_new() {
+            world.learn_created(key.clone(), Object::read(key.kind, &written));
+        }
         Ok(())
     }
 }

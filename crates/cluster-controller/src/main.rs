@@ -7,6 +7,7 @@ mod metrics;
 mod observe;
 mod reconcile;
 mod settings;
+mod warnings;
 
 use std::sync::Arc;
 

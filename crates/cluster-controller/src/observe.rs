@@ -23,7 +23,7 @@ use crate::Controller;
 use crate::caches::resource;
 
 const VIEW_DEADLINE: Duration = Duration::from_secs(5);
-const QUESTIONS_AT_ONCE: usize = 8;
+const VIEWS_AT_ONCE: usize = 8;
 
 /// A live read found that the cached cluster no longer exists.
 #[derive(Debug, thiserror::Error)]
@@ -54,8 +54,16 @@ impl Controller {
         questions: Vec<Question>,
         world: &mut World,
     ) -> anyhow::Result<()> {
-        let answers = stream::iter(questions).map(|question| self.answer(key, question));
-        let mut answers = answers.buffer_unordered(QUESTIONS_AT_ONCE);
+        let is_for_a_pod = |question: &Question| {
+            matches!(question, Question::View { .. } | Question::ViewByAgent { .. } | Question::Schema { .. })
+        };
+        let (for_pods, others): (Vec<_>, Vec<_>) = questions.into_iter().partition(is_for_a_pod);
+        // One by one: each further request to the API server takes a TLS connection of its own.
+        for question in others {
+            self.answer(key, question).await?(world);
+        }
+        let answers = stream::iter(for_pods).map(|question| self.answer(key, question));
+        let mut answers = answers.buffer_unordered(VIEWS_AT_ONCE);
         while let Some(answer) = answers.next().await {
             answer?(world);
         }
@@ -68,6 +76,10 @@ impl Controller {
                 let objects = self.list_objects(cluster).await?;
                 let cluster = self.read_cluster(cluster).await?;
                 Box::new(|world| world.refresh(cluster, objects))
+            }
+            Question::Cluster => {
+                let cluster = self.read_cluster(cluster).await?;
+                Box::new(|world| world.learn_cluster(cluster))
             }
             Question::Object(key) => {
                 let object = self.read(cluster, &key).await?.map(|json| Object::read(key.kind, &json));
@@ -123,7 +135,8 @@ impl Controller {
                 Box::new(|world| world.learn_node(query, node))
             }
             Question::Warning { uid } => {
-                let warning = self.latest_warning(cluster, &uid).await.context("Can't list events")?;
+                let warning = self.caches.warnings.latest(&self.api, &cluster.namespace, &uid).await;
+                let warning = warning.context("Can't list events")?;
                 Box::new(|world| world.learn_warning(uid, warning))
             }
             other => anyhow::bail!("the planner asked {other:?}, which this controller can't answer"),
@@ -167,18 +180,6 @@ impl Controller {
             body.and_then(|body| parse_json(&body))
         };
         answer.map_err(|error| error.to_string())
-    }
-
-    async fn latest_warning(&self, cluster: &Key, uid: &str) -> Result<Option<String>, CallError> {
-        let selector = Selector::fields(format!("type=Warning,involvedObject.uid={uid}"));
-        let read = |event: &Value| {
-            let time = event["lastTimestamp"].as_str().or(event["eventTime"].as_str()).map(str::to_owned);
-            // A volume that won't mount stops all else, and may mean that its disk is lost.
-            ((event["reason"] == "FailedMount", time), event["message"].as_str().map(str::to_owned))
-        };
-        let warnings =
-            self.api.list(&Resource::new("v1", "Event"), &cluster.namespace, &selector, read).await?;
-        Ok(warnings.into_iter().max().and_then(|(_, message)| message))
     }
 }
 

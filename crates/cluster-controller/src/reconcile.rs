@@ -66,11 +66,13 @@ async fn converge(
             return Ok(());
         }
         while let Some(step) = plan.steps.first() {
-            controller.execute(key, &step.action).await?;
+            controller.execute(key, &step.action, world).await?;
             metrics::count_action(step.note.reason);
             done.push(plan.steps.remove(0).note);
         }
-        *world = controller.cached_world(key)?;
+        if !world.is_new() {
+            *world = controller.cached_world(key)?;
+        }
     }
     anyhow::bail!("Writes don't last, so something else may be managing the cluster's objects")
 }

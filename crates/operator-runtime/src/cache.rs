@@ -92,6 +92,14 @@ impl<T> Contents<T> {
         touched
     }
 
+    /// Gives its group, if this very version is stored. That is still news: others' edits came with it.
+    fn note_echo(&mut self, object: &Value) -> Option<Key> {
+        let (key, version) = (Key::of(object), version_of(object));
+        let (group, _) = self.places.get(&key).filter(|(_, stored)| *stored == version && version != 0)?;
+        self.watched_up_to = self.watched_up_to.max(version);
+        Some(Key { namespace: key.namespace, name: group.clone() })
+    }
+
     fn put_watched(&mut self, object: &Value, entry: Option<(String, T)>) -> Vec<Key> {
         self.watched_up_to = self.watched_up_to.max(version_of(object));
         self.put(object, entry)
@@ -172,6 +180,17 @@ impl<T> Cache<T> {
         }
     }
 
+    /// Resolves once this namespace, or with `None` every one, has been listed.
+    pub async fn listed(&self, namespace: Option<&str>) {
+        loop {
+            let listed = self.listed.notified();
+            if self.has_listed(namespace.unwrap_or_default()) {
+                return;
+            }
+            listed.await;
+        }
+    }
+
     /// Keeps one namespace, or all, current for ever, and names each group that may have changed.
     pub async fn follow(
         &self,
@@ -183,7 +202,7 @@ impl<T> Cache<T> {
         let (scope, mut relisted) = (namespace.unwrap_or_default(), Contents::default());
         watch(api, &self.resource, namespace, selector, |event| {
             let touched = match event {
-                Event::Apply(object) => self.deliver(scope, &object.json, (self.read)(&object.json)),
+                Event::Apply(object) => self.deliver_new(scope, &object.json),
                 Event::Delete(object) => self.deliver(scope, &object.json, None),
                 Event::Init => return relisted = Contents::default(),
                 Event::InitApply(object) => {
@@ -194,6 +213,12 @@ impl<T> Cache<T> {
             touched.into_iter().for_each(&mut changed);
         })
         .await;
+    }
+
+    /// The echo of our own write is not read again.
+    fn deliver_new(&self, scope: &str, object: &Value) -> Vec<Key> {
+        let echoed = self.within(scope, |contents| contents.note_echo(object)).flatten();
+        echoed.map_or_else(|| self.deliver(scope, object, (self.read)(object)), |group| vec![group])
     }
 
     fn deliver(&self, scope: &str, object: &Value, entry: Option<(String, T)>) -> Vec<Key> {
@@ -232,7 +257,7 @@ mod tests {
     }
 
     fn deliver(cache: &Cache<u64>, object: &Value) -> Vec<Key> {
-        cache.deliver("ns", object, (cache.read)(object))
+        cache.deliver_new("ns", object)
     }
 
     #[test]
@@ -242,6 +267,15 @@ mod tests {
         deliver(&cache, &object("a", "a", 5));
         cache.deliver("ns", &object("a", "a", 6), None);
         assert_eq!(cache.get(&key("a")).as_deref(), Some(&9));
+    }
+
+    #[test]
+    fn an_echo_is_news_but_is_not_read_again() {
+        let cache = cache();
+        cache.remember(&object("a", "a", 9));
+        let first = cache.get(&key("a")).unwrap();
+        assert_eq!(deliver(&cache, &object("a", "a", 9)), [key("a")]);
+        assert!(Arc::ptr_eq(&first, &cache.get(&key("a")).unwrap()));
     }
 
     #[test]

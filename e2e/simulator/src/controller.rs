@@ -76,6 +76,7 @@ impl Model {
     /// Takes steps until a plan has none. A `stale` cache learns only of the controller's own writes.
     pub fn reconcile(&mut self, mut stale: Option<Cache>, mishaps: Mishaps) -> Option<()> {
         let mut writes_left = mishaps.ends_after.unwrap_or(usize::MAX);
+        self.new_world = None;
         for _ in 0..MAX_ROUNDS {
             let steps = self.plan_round(stale.clone(), mishaps)?;
             if steps.is_empty() {
@@ -99,8 +100,10 @@ impl Model {
     pub(crate) fn plan_round(&mut self, stale: Option<Cache>, mishaps: Mishaps) -> Option<Vec<JudgedStep>> {
         self.controller.last = None;
         let is_current = stale.is_none();
-        let (world, plan) = self.decide(stale, mishaps)?;
+        let world = self.new_world.take().or_else(|| self.observe(stale, mishaps))?;
+        let (world, plan) = self.decide(world, mishaps)?;
         if !plan.steps.is_empty() {
+            self.new_world = world.is_new().then_some(world);
             return Some(plan.steps.into_iter().map(|step| (self.judge(&step.action), step)).collect());
         }
         if is_current {
@@ -116,6 +119,9 @@ impl Model {
         let written = self.execute(step.action)?;
         if let Some(set) = written.as_ref().filter(|key| is_apply && key.kind == Kind::StatefulSet) {
             self.templates_configs.insert(set.name.clone(), self.mounted_config(&set.name).into());
+        }
+        if let Some((world, key)) = self.new_world.as_mut().zip(written.as_ref()) {
+            world.learn_created(key.clone(), Arc::clone(&self.store.objects[key].read));
         }
         self.note(format!("operator: {}", step.note.message));
         self.log.push(step.note.message);
@@ -139,7 +145,7 @@ impl Model {
         Some(())
     }
 
-    fn decide(&mut self, stale: Option<Cache>, mishaps: Mishaps) -> Option<(World, Plan<Action>)> {
+    fn observe(&mut self, stale: Option<Cache>, mishaps: Mishaps) -> Option<World> {
         let reads_ahead = mishaps.reads_ahead && stale.is_none();
         let cache = match stale {
             Some(cache) => cache,
@@ -166,6 +172,16 @@ impl Model {
                 self.answer(question, &mut world, mishaps)?;
             }
         }
+        Some(world)
+    }
+
+    /// The world of an undisturbed reconcile, with every answer that its plan needs.
+    pub fn answered_world(&mut self) -> Option<World> {
+        let world = self.observe(None, Mishaps::default())?;
+        Some(self.decide(world, Mishaps::default())?.0)
+    }
+
+    fn decide(&mut self, mut world: World, mishaps: Mishaps) -> Option<(World, Plan<Action>)> {
         for _ in 0..20 {
             match cluster::plan(&world) {
                 Outcome::Decided(plan) => return Some((world, plan)),
@@ -188,7 +204,11 @@ impl Model {
 
     fn answer(&mut self, question: Question, world: &mut World, mishaps: Mishaps) -> Option<()> {
         match question {
-            Question::Everything => world.refresh(self.read_cluster()?, self.list_objects()),
+            Question::Everything => {
+                self.lists += 1;
+                world.refresh(self.read_cluster()?, self.list_objects());
+            }
+            Question::Cluster => world.learn_cluster(self.read_cluster()?),
             Question::Object(key) => {
                 let object = self.store.objects.get(&key).map(|entry| Arc::clone(&entry.read));
                 world.learn_object(key, object);

@@ -54,6 +54,8 @@ pub struct Model {
     /// The states of each kind of change that this world has been through.
     pub reached: BTreeSet<&'static str>,
     pub writes: usize,
+    /// How often the cluster controller has listed all objects past its caches.
+    pub lists: usize,
     pub now: Clock,
     pub tasks: Tasks,
     /// Replaces what the named members' sidecars answer.
@@ -62,6 +64,8 @@ pub struct Model {
     /// The user's `scylla.yaml` as it was when each StatefulSet was last written.
     templates_configs: BTreeMap<String, Rc<str>>,
     controller: controller::Memo,
+    /// What the reconcile under way plans from, while it makes a new cluster.
+    new_world: Option<reconcile_core::scylla::cluster::World>,
     consent: promises::Consent,
     issued: certificates::Issued,
 }

@@ -210,3 +210,29 @@ fn a_member_that_was_yet_to_leave_is_adopted_too_and_leaves() {
     model.edit(spec(&[("a", 2)]));
     crate::leaving::assert_whole(&model);
 }
+
+#[test]
+fn a_new_cluster_is_made_without_a_list_and_an_old_one_never_is() {
+    let mut model = Model::with(spec(&[("a", 3)]));
+    let empty = model.cache();
+    model.reconcile(None, Mishaps::default());
+    assert_eq!((model.store.names(Kind::StatefulSet).len(), model.lists), (1, 0));
+
+    // Caches from before the cluster had anything, with a spec that has since shrunk.
+    model.edit(spec(&[("a", 1)]));
+    model.store.remove(Kind::ServiceAccount, "db-member");
+    model.lists = 0;
+    model.reconcile(Some(empty), Mishaps::default());
+    assert_eq!(model.store.names(Kind::ServiceAccount), ["db-member"]);
+    assert_eq!(model.store.names(Kind::Service), ["db-client", "db-dc-a-0"]);
+    assert!(model.lists > 0);
+}
+
+#[test]
+fn a_new_cluster_is_made_from_its_live_spec() {
+    let mut model = Model::with(spec(&[("a", 1)]));
+    let stale = model.cache();
+    model.set("paused", true);
+    model.reconcile(Some(stale), Mishaps { skips_status: true, ..Mishaps::default() });
+    assert_eq!(model.writes, 0);
+}

@@ -106,10 +106,10 @@ impl<'a> Blueprint<'a> {
         body["metadata"] = json!({
             "name": name,
             "namespace": self.cluster.namespace,
-            "labels": all_labels,
-            "annotations": all_annotations,
             "ownerReferences": [self.owner_reference()],
         });
+        body["metadata"]["labels"] = Value::from_iter(all_labels);
+        body["metadata"]["annotations"] = Value::from_iter(all_annotations);
         drop_nulls(&mut body);
         body["metadata"]["annotations"][labels::MANAGED_HASH] = Fingerprint::of(&body).to_string().into();
         Manifest { key: kind.named(name), body }

@@ -35,13 +35,15 @@ impl<'a> Blueprint<'a> {
             network.ip_family_policy != "SingleStack" && live.is_some_and(|live| live.is_dual_stack);
         let families = if self.is_ipv6() { ["IPv6", "IPv4"] } else { ["IPv4", "IPv6"] };
         let count = if has_families && keeps_both { 2 } else { network.ip_families.len().clamp(1, 2) };
-        json!({
+        let mut spec = json!({
             "type": "ClusterIP",
             "ipFamilies": families[..count],
             "ipFamilyPolicy": has_families.then_some(&network.ip_family_policy),
-            "selector": selector,
-            "ports": ports.map(|(name, port)| json!({"name": name, "port": port})).collect::<Value>(),
-        })
+        });
+        // `json!` would copy these, for each member.
+        spec["selector"] = selector;
+        spec["ports"] = ports.map(|(name, port)| json!({"name": name, "port": port})).collect();
+        spec
     }
 
     pub fn client_service(&self, live: Option<&Service>) -> Manifest {
@@ -86,7 +88,7 @@ impl<'a> Blueprint<'a> {
             member.to_owned(),
             options.labels,
             options.annotations,
-            json!({"spec": spec}),
+            Value::from_iter([("spec", spec)]),
         )
     }
 

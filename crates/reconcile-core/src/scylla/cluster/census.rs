@@ -1,75 +1,64 @@
 //! What the healthy members say about the ring, now. It is the only evidence for removing anything.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
-use super::members::{Member, Racks};
+use super::members::{Member, Place, Racks};
 use super::pass::Pass;
+use super::testimony::{Ring, Silence, Testimony};
 use crate::scylla::protocol::Standing;
-use crate::scylla::view::{Phase, RingHost};
+use crate::scylla::view::RingHost;
 
 /// Errors complete "X waits: ...".
 pub(super) struct Census<'r, 'w> {
     racks: &'r Racks<'w>,
-    /// Joined members in a normal state, with their rings.
-    witnesses: Vec<(&'r Member<'w>, &'w [RingHost])>,
-    /// The other joined members, and why they don't count.
-    silent: Vec<(&'r Member<'w>, String)>,
-}
-
-fn host_ids(ring: &[RingHost]) -> BTreeSet<&str> {
-    ring.iter().map(|host| host.host_id.as_str()).collect()
+    testimony: Rc<Testimony<'w>>,
+    excluded: Option<Place>,
 }
 
 impl<'r, 'w> Census<'r, 'w> {
     pub fn take(pass: &mut Pass<'w>, racks: &'r Racks<'w>) -> Self {
-        let mut census = Self { racks, witnesses: Vec::new(), silent: Vec::new() };
-        let mut ids = BTreeMap::new();
-        for member in racks.members().filter(|member| member.is_joined()) {
-            // A ring that lacks the witness itself is an empty or a foreign answer.
-            let mut is_own = |ring: &&'w [RingHost]| {
-                let ids = ids.entry(ring.as_ptr()).or_insert_with(|| host_ids(ring));
-                member.record().is_some_and(|own| ids.contains(own.host_id.as_str()))
-            };
-            match pass
-                .view(member)
-                .map(|view| view.ring.as_deref().filter(|ring| view.phase == Phase::Normal && is_own(ring)))
-            {
-                Ok(Some(ring)) => census.witnesses.push((member, ring)),
-                Ok(None) => census.silent.push((member, "is not in a normal state".to_owned())),
-                Err(why) => census.silent.push((member, format!("gives no view of the ring: {why}"))),
-            }
-        }
-        census
+        let testimony = pass.testimony.take().unwrap_or_else(|| Rc::new(Testimony::hear(pass, racks)));
+        pass.testimony = Some(Rc::clone(&testimony));
+        Self { racks, testimony, excluded: None }
     }
 
     /// A member is no witness in its own case.
-    pub fn without(mut self, member: &Member) -> Self {
-        self.witnesses.retain(|(witness, _)| witness.name != member.name);
-        self.silent.retain(|(other, _)| other.name != member.name);
-        self
+    pub fn without(self, member: &Member) -> Self {
+        Self { excluded: Some(member.place), ..self }
     }
 
+    fn member_at(&self, place: Place) -> Option<&'r Member<'w>> {
+        self.racks.member_at(place).filter(|_| self.excluded != Some(place))
+    }
+
+    /// Joined members in a normal state.
     pub fn witnesses(&self) -> impl Iterator<Item = &'r Member<'w>> {
-        self.witnesses.iter().map(|(member, _)| *member)
+        self.testimony.witnesses.iter().filter_map(|place| self.member_at(*place))
     }
 
-    /// Members that agree share one ring in memory, so the first of them speaks for all.
-    fn distinct_rings(&self) -> impl Iterator<Item = &(&'r Member<'w>, &'w [RingHost])> {
-        let mut seen = BTreeSet::new();
-        self.witnesses.iter().filter(move |(_, ring)| seen.insert(ring.as_ptr()))
+    /// The other joined members, and why they don't count.
+    fn silent(&self) -> impl Iterator<Item = (&'r Member<'w>, Silence<'w>)> {
+        self.testimony.silent.iter().filter_map(|(place, why)| Some((self.member_at(*place)?, *why)))
+    }
+
+    /// The first of the members that agree speaks for them all.
+    fn distinct_rings(&self) -> impl Iterator<Item = (&'r Member<'w>, &Ring<'w>)> {
+        let speaker = |ring: &Ring| ring.witnesses.iter().find_map(|place| self.member_at(*place));
+        self.testimony.rings.iter().filter_map(move |ring| Some((speaker(ring)?, ring)))
     }
 
     fn sightings(&self) -> impl Iterator<Item = (&str, &'w RingHost)> {
         self.distinct_rings()
-            .flat_map(|(witness, ring)| ring.iter().map(|host| (witness.name.as_str(), host)))
+            .flat_map(|(witness, ring)| ring.hosts.iter().map(|host| (witness.name.as_str(), host)))
     }
 
     pub fn lists(&self, host_id: &str) -> bool {
-        self.sightings().any(|(_, host)| host.host_id == host_id)
+        self.distinct_rings().any(|(_, ring)| ring.lists(host_id))
     }
 
     pub fn anyone_sees_up(&self, host_id: &str) -> bool {
-        self.sightings().any(|(_, host)| host.host_id == host_id && host.up)
+        self.distinct_rings().any(|(_, ring)| ring.has_up(host_id))
     }
 
     /// The host that the ring has for this member: the one that it is to replace, or else its own.
@@ -77,31 +66,26 @@ impl<'r, 'w> Census<'r, 'w> {
         member.hosts().find(|host| self.lists(host))
     }
 
-    fn owners(&self) -> BTreeMap<&'w str, &'r Member<'w>> {
-        self.racks.members().flat_map(|member| member.hosts().map(move |host| (host, member))).collect()
+    fn owner(&self, host_id: &str) -> Option<&'r Member<'w>> {
+        self.racks.member_at(*self.testimony.owners.get(host_id)?)
     }
 
     /// Hosts of this datacenter that no member is recorded as.
     pub fn strangers(&self) -> BTreeSet<&'w str> {
-        let owners = self.owners();
-        self.sightings()
-            .filter(|(_, host)| !host.foreign)
-            .map(|(_, host)| host.host_id.as_str())
-            .filter(|host| !owners.contains_key(host))
-            .collect()
+        self.distinct_rings().flat_map(|(_, ring)| ring.strangers.iter().copied()).collect()
     }
 
     /// Only that member's Pod can have broadcast its Service's address.
     pub fn stranger_at_address_of(&self, member: &Member) -> Option<&'w str> {
-        let (service, strangers) = (member.service?, self.strangers());
-        let there = self
-            .sightings()
-            .filter(|(_, host)| service.addresses().any(|own| own.to_string() == host.address));
-        there.map(|(_, host)| host.host_id.as_str()).find(|host| strangers.contains(host))
+        let (service, strangers) = (member.service?, Some(self.strangers()).filter(|all| !all.is_empty())?);
+        let mut unclaimed =
+            self.sightings().map(|(_, host)| host).filter(|host| strangers.contains(&*host.host_id));
+        let there = unclaimed.find(|host| service.addresses().any(|own| own.to_string() == host.address));
+        there.map(|host| host.host_id.as_str())
     }
 
     fn describe(&self, witness: &str, host: &RingHost, state: &str) -> String {
-        match self.owners().get(host.host_id.as_str()) {
+        match self.owner(&host.host_id) {
             Some(member) => format!("member {witness} sees member {} {state}", member.name),
             None if host.foreign => {
                 format!(
@@ -123,11 +107,12 @@ impl<'r, 'w> Census<'r, 'w> {
 
     /// Someone has answered, and no host is joining or leaving.
     pub fn check_quiet(&self) -> Result<(), String> {
-        if self.witnesses.is_empty() {
-            let why = self.silent.first().map(|(member, why)| format!(" (member {} {why})", member.name));
+        if self.witnesses().next().is_none() {
+            let why = self.silent().next().map(|(member, why)| format!(" (member {} {why})", member.name));
             return Err(format!("no other member gives a view of the ring{}", why.unwrap_or_default()));
         }
-        self.check_none_moves(self.sightings())
+        let moving = self.distinct_rings().filter_map(|(witness, ring)| Some((&*witness.name, ring.moving?)));
+        self.check_none_moves(moving)
     }
 
     /// How many of the ring's hosts are known to be up, and how many it has.
@@ -139,7 +124,7 @@ impl<'r, 'w> Census<'r, 'w> {
         // A joiner has no vote. It may share its address, and so its flag, with the host that it replaces.
         let size = seen_up.len() - usize::from(self.sightings().any(|(_, host)| host.joining));
         // Another datacenter's hosts can't be asked, so the witnesses speak for them.
-        (self.witnesses.len() + seen_up.values().filter(|is_up| **is_up).count(), size)
+        (self.witnesses().count() + seen_up.values().filter(|is_up| **is_up).count(), size)
     }
 
     /// Those that are up are a majority of the ring.
@@ -153,7 +138,7 @@ impl<'r, 'w> Census<'r, 'w> {
     }
 
     fn joined(&self) -> impl Iterator<Item = &'r Member<'w>> {
-        self.witnesses().chain(self.silent.iter().map(|(member, _)| *member))
+        self.witnesses().chain(self.silent().map(|(member, _)| member))
     }
 
     fn check_available(&self) -> Result<(), String> {
@@ -183,7 +168,7 @@ impl<'r, 'w> Census<'r, 'w> {
 
     /// Every member says that all hosts are up, and that none is joining or leaving. Silence counts against it.
     fn check_up_but(&self, is_excused: impl Fn(&RingHost) -> bool) -> Result<(), String> {
-        if let Some((member, why)) = self.silent.first() {
+        if let Some((member, why)) = self.silent().next() {
             return Err(format!("member {} {why}", member.name));
         }
         let counted = || self.sightings().filter(|(_, host)| !is_excused(host));
@@ -191,9 +176,7 @@ impl<'r, 'w> Census<'r, 'w> {
             return Err(self.describe(witness, host, "down"));
         }
         for (witness, ring) in self.distinct_rings() {
-            let seen = host_ids(ring);
-            let is_unseen =
-                |member: &&Member| member.record().is_some_and(|own| !seen.contains(own.host_id.as_str()));
+            let is_unseen = |member: &&Member| member.record().is_some_and(|own| !ring.lists(&own.host_id));
             if let Some(member) = self.joined().find(is_unseen) {
                 return Err(format!(
                     "member {} does not have member {} in its ring",
@@ -219,7 +202,7 @@ impl<'r, 'w> Census<'r, 'w> {
     /// The host on the member's volume is not in the ring. If that host isn't known for sure, every
     /// host in the ring must be somebody else.
     pub fn check_volume_is_out(&self, member: &Member) -> Result<(), String> {
-        if self.witnesses.is_empty() {
+        if self.witnesses().next().is_none() {
             return self.check_quiet();
         }
         let record =
@@ -243,10 +226,9 @@ impl<'r, 'w> Census<'r, 'w> {
     ) -> Result<Vec<String>, String> {
         self.check_quiet()?;
         self.check_majority()?;
-        let (owners, mut dead) = (self.owners(), BTreeSet::new());
+        let mut dead = BTreeSet::new();
         for (witness, host) in self.sightings().filter(|(_, host)| !host.up && host.host_id != target) {
-            let is_given_up =
-                owners.get(host.host_id.as_str()).is_some_and(|member| may_ban(member, &host.host_id));
+            let is_given_up = self.owner(&host.host_id).is_some_and(|member| may_ban(member, &host.host_id));
             if !is_given_up || self.anyone_sees_up(&host.host_id) {
                 return Err(self.describe(witness, host, "down, and it must return or be replaced too"));
             }

@@ -49,8 +49,12 @@ fn find<'w, T>(world: &'w World, key: &ObjectKey, detail: fn(&Object) -> Option<
     Some(Found { object, detail: detail(object)? })
 }
 
+/// A rack's index in [`Racks::all`], and an ordinal in it.
+pub(super) type Place = (usize, u32);
+
 pub(super) struct Member<'w> {
     pub name: String,
+    pub place: Place,
     pub ordinal: u32,
     /// Whether the spec has it.
     pub is_wanted: bool,
@@ -196,7 +200,13 @@ pub(super) struct RackState<'w> {
 }
 
 impl<'w> RackState<'w> {
-    fn survey(world: &'w World, name: &'w str, set_name: String, spec: Option<&'w Rack>) -> Self {
+    fn survey(
+        world: &'w World,
+        index: usize,
+        name: &'w str,
+        set_name: String,
+        spec: Option<&'w Rack>,
+    ) -> Self {
         let set = find(world, &Kind::StatefulSet.named(&set_name), Object::stateful_set);
         let mut rack = Self { name, set_name, spec, set, members: Vec::new() };
         let member = |ordinal| {
@@ -209,6 +219,7 @@ impl<'w> RackState<'w> {
                 claim: find(world, &Kind::PersistentVolumeClaim.named(&claim_name), Object::claim),
                 claim_name,
                 name,
+                place: (index, ordinal),
                 ordinal,
                 set,
             }
@@ -267,11 +278,12 @@ impl<'w> Racks<'w> {
         });
         let all: Vec<_> = diff_by_key(declared, sets, |d| d.0.clone(), |o| o.0.clone())
             .into_iter()
-            .map(|pairing| match pairing {
+            .enumerate()
+            .map(|(index, pairing)| match pairing {
                 Pairing::Missing((name, rack)) | Pairing::Both((name, rack), _) => {
-                    RackState::survey(world, &rack.name, name, Some(rack))
+                    RackState::survey(world, index, &rack.name, name, Some(rack))
                 }
-                Pairing::Extra((name, set)) => RackState::survey(world, &set.rack, name, None),
+                Pairing::Extra((name, set)) => RackState::survey(world, index, &set.rack, name, None),
             })
             .collect();
         let grace = blueprint.and_then(|plan| plan.spec.orphaned_node_grace_period_seconds?.try_into().ok());
@@ -306,6 +318,10 @@ impl<'w> Racks<'w> {
 
     pub fn members(&self) -> impl Iterator<Item = &Member<'w>> {
         self.all.iter().flat_map(|rack| &rack.members)
+    }
+
+    pub fn member_at(&self, (rack, ordinal): Place) -> Option<&Member<'w>> {
+        self.all.get(rack)?.members.get(ordinal as usize)
     }
 
     pub fn started(&self) -> impl Iterator<Item = &Member<'w>> {

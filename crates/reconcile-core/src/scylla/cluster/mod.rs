@@ -29,6 +29,7 @@ mod stop;
 mod takeover;
 mod task_news;
 mod teardown;
+mod testimony;
 mod topology;
 mod upgrade;
 mod upgrade_path;

@@ -1,6 +1,7 @@
 //! One run of the planner: the plan so far, and the questions that came up.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -8,6 +9,8 @@ use scylla_api::names;
 use serde_json::{Value, json};
 
 use super::members::Member;
+use super::testimony::Testimony;
+use super::world::Freshness;
 use super::{Action, Outcome, Question, World};
 use crate::Plan;
 use crate::scylla::certificate::{Credential, Request};
@@ -24,15 +27,16 @@ const SLOWEST_POLL: Duration = Duration::from_secs(15);
 pub(super) struct Pass<'w> {
     pub world: &'w World,
     pub plan: Plan<Action>,
+    /// Heard when the first census is taken.
+    pub testimony: Option<Rc<Testimony<'w>>>,
     questions: BTreeSet<Question>,
-
     /// Whether the plan rests on something that no watch reports.
     polls: bool,
 }
 
 impl<'w> Pass<'w> {
     pub fn new(world: &'w World) -> Self {
-        Self { world, plan: Plan::default(), questions: BTreeSet::new(), polls: false }
+        Self { world, plan: Plan::default(), testimony: None, questions: BTreeSet::new(), polls: false }
     }
 
     pub fn has_questions(&self) -> bool {
@@ -128,7 +132,6 @@ impl<'w> Pass<'w> {
     }
 
     pub fn warning(&mut self, object: &Object) -> Option<&'w str> {
-        self.plan.recheck_within(SLOWEST_POLL);
         let answer = self.world.warnings.get(&object.uid);
         if answer.is_none() {
             self.questions.insert(Question::Warning { uid: object.uid.clone() });
@@ -197,13 +200,23 @@ impl<'w> Pass<'w> {
         }
     }
 
+    /// Caches lag kind by kind, and steps from such a mixture would bring back members that have left.
+    /// A new cluster has had none, and each name that it needs has just been found free.
+    fn may_take_steps(&self) -> bool {
+        let is_safe = |action: &Action| matches!(action, Action::Create(_)) && self.world.is_new();
+        self.world.freshness == Freshness::Everything
+            || self.plan.steps.iter().all(|step| is_safe(&step.action))
+    }
+
     pub fn finish(mut self) -> Outcome {
-        // Caches lag kind by kind, and steps from such a mixture would bring back members that have left.
-        if !self.plan.steps.is_empty() && !self.world.is_fresh && !self.has_questions() {
-            return Outcome::Ask(vec![Question::Everything]);
-        }
         if self.has_questions() {
+            if self.world.freshness == Freshness::Cached && self.world.objects.is_empty() {
+                self.questions.insert(Question::Cluster);
+            }
             return Outcome::Ask(self.questions.into_iter().collect());
+        }
+        if !self.may_take_steps() {
+            return Outcome::Ask(vec![Question::Everything]);
         }
         if self.polls {
             self.plan.recheck_within(poll_interval(self.world));

@@ -58,7 +58,10 @@ pub(super) fn retire_those_out_of_the_ring<'w>(pass: &mut Pass<'w>, racks: &Rack
 
 /// A dead member can't hand its data over, so a live one streams it from the other replicas.
 pub(super) fn remove_next_dead<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent: &Consent) {
-    for member in unwanted(racks).filter(|member| !member.is_ready() && !orders::change_is_under_way(racks)) {
+    if orders::change_is_under_way(racks) {
+        return;
+    }
+    for member in unwanted(racks).filter(|member| !member.is_ready()) {
         let (name, census) = (&member.name, Census::take(pass, racks).without(member));
         let Some(host) = census.host_of(member).filter(|host| !census.anyone_sees_up(host)) else { continue };
         if !consent.allows_ban(member, host) {

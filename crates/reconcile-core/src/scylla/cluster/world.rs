@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::scylla::certificate::{Credential, KeyPair, Request};
 use crate::scylla::observed::{Cluster, Node, NodeQuery, Object, Volume};
-use crate::scylla::view::NodeView;
+use crate::scylla::view::{NodeView, RingHost};
 use crate::scylla::{Hidden, ObjectKey};
 
 /// Something that the planner needs and no cache holds.
@@ -16,6 +16,8 @@ use crate::scylla::{Hidden, ObjectKey};
 pub enum Question {
     /// Read the ScyllaCluster and list its objects past the cache. Answer with [`World::refresh`].
     Everything,
+    /// Read only the ScyllaCluster past the cache. Answer with [`World::learn_cluster`].
+    Cluster,
     /// Read an object that isn't cached, in case it exists without our labels. Answer with
     /// [`World::learn_object`].
     Object(ObjectKey),
@@ -61,6 +63,17 @@ pub enum Question {
     },
 }
 
+/// How much of a world was read past the cache.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Freshness {
+    Cached,
+    /// The ScyllaCluster, and this many objects that have since been created for it.
+    Cluster {
+        created: usize,
+    },
+    Everything,
+}
+
 /// All that the planner knows of one cluster. It has no `Debug`, since it holds users' secrets.
 #[derive(Clone)]
 pub struct World {
@@ -69,8 +82,7 @@ pub struct World {
     pub(super) now: Timestamp,
     pub(super) sidecar_image: String,
     pub(super) entropy: [u8; 32],
-    /// Whether it was read past the cache.
-    pub(super) is_fresh: bool,
+    pub(super) freshness: Freshness,
     /// Whether Nodes, PersistentVolumes and StorageClasses may be read.
     pub(super) sees_machines: bool,
     /// Off for a forecast, which has no keys to issue them with.
@@ -81,6 +93,8 @@ pub struct World {
     pub(super) looked_up: BTreeSet<ObjectKey>,
     pub(super) user_configs: BTreeMap<ObjectKey, Option<Value>>,
     pub(super) views: BTreeMap<String, Result<NodeView, String>>,
+    /// The distinct rings among the views.
+    rings: Vec<Arc<[RingHost]>>,
     pub(super) volumes: BTreeMap<String, Option<Volume>>,
     pub(super) nodes: BTreeMap<NodeQuery, Option<Node>>,
     pub(super) all_volumes: Option<Vec<Volume>>,
@@ -105,7 +119,7 @@ impl World {
             now,
             sidecar_image: sidecar_image.to_owned(),
             entropy,
-            is_fresh: false,
+            freshness: Freshness::Cached,
             sees_machines: true,
             has_certificates: true,
             certificates: BTreeMap::new(),
@@ -114,6 +128,7 @@ impl World {
             looked_up: BTreeSet::new(),
             user_configs: BTreeMap::new(),
             views: BTreeMap::new(),
+            rings: Vec::new(),
             volumes: BTreeMap::new(),
             nodes: BTreeMap::new(),
             all_volumes: None,
@@ -144,13 +159,34 @@ impl World {
     pub fn refresh(&mut self, cluster: impl Into<Arc<Cluster>>, objects: BTreeMap<ObjectKey, Arc<Object>>) {
         self.cluster = cluster.into();
         self.objects = objects;
-        self.is_fresh = true;
+        self.freshness = Freshness::Everything;
         self.looked_up.clear();
         self.views.clear();
+        self.rings.clear();
         self.schemas.clear();
         self.volumes.clear();
         self.nodes.clear();
         self.all_volumes = None;
+    }
+
+    /// Answers [`Question::Cluster`].
+    pub fn learn_cluster(&mut self, cluster: impl Into<Arc<Cluster>>) {
+        self.cluster = cluster.into();
+        self.freshness = Freshness::Cluster { created: 0 };
+    }
+
+    /// Whether the cluster has nothing but what was created from this world. Then the next plan is
+    /// made from it too, with [`World::learn_created`], and needs no list of objects.
+    pub fn is_new(&self) -> bool {
+        self.freshness == Freshness::Cluster { created: self.objects.len() }
+    }
+
+    /// Takes in the answer to an [`Action::Create`](super::Action::Create).
+    pub fn learn_created(&mut self, key: ObjectKey, object: impl Into<Arc<Object>>) {
+        if let Freshness::Cluster { created } = &mut self.freshness {
+            *created += 1;
+            self.objects.insert(key, object.into());
+        }
     }
 
     /// Answers [`Question::Object`].
@@ -167,11 +203,11 @@ impl World {
     /// Answers [`Question::View`], or says why the sidecar gave none.
     pub fn learn_view(&mut self, pod: String, mut view: Result<NodeView, String>) {
         // Members mostly agree, and a ring that they share is stored and looked through only once.
-        let earlier = self.views.values().flatten().find_map(|earlier| earlier.ring.as_ref());
-        if let (Ok(NodeView { ring: Some(ring), .. }), Some(earlier)) = (&mut view, earlier)
-            && (Arc::ptr_eq(ring, earlier) || ring == earlier)
-        {
-            *ring = Arc::clone(earlier);
+        if let Ok(NodeView { ring: Some(ring), .. }) = &mut view {
+            match self.rings.iter().find(|earlier| Arc::ptr_eq(ring, earlier) || ring == *earlier) {
+                Some(earlier) => *ring = Arc::clone(earlier),
+                None => self.rings.push(Arc::clone(ring)),
+            }
         }
         self.views.insert(pod, view);
     }

@@ -213,7 +213,10 @@ impl Ideal {
                 world.learn_certificate(*request, Err("this is a dry run".to_owned()))
             }
             // The world is fresh, and `plan` has the views.
-            Question::Everything | Question::View { .. } | Question::ViewByAgent { .. } => {}
+            Question::Everything
+            | Question::Cluster
+            | Question::View { .. }
+            | Question::ViewByAgent { .. } => {}
         }
     }
 

@@ -1,0 +1,118 @@
+//! Warning events about members' Pods, claims and StatefulSets, which conditions quote.
+//!
+//! They are watched, since the API server reads all of a namespace's events to answer any list.
+
+use std::sync::Arc;
+
+use operator_runtime::api::{KubeApi, Resource, Selector};
+use operator_runtime::cache::{Cache, Key};
+use operator_runtime::http::CallError;
+use operator_runtime::queue::Queue;
+use reconcile_core::scylla::observed::Cluster;
+use scylla_api::names;
+use serde_json::Value;
+
+/// A Pod's status says why it isn't scheduled.
+const QUOTED: &str = "type=Warning,reason!=FailedScheduling";
+
+pub struct Warnings {
+    clusters: Arc<Cache<Cluster>>,
+    /// Grouped by the UID of what they are about.
+    events: Cache<Warning>,
+}
+
+/// Of two about one object, the greater is quoted.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Warning {
+    /// A volume that won't mount stops all else, and may mean that its disk is lost.
+    is_about_mounting: bool,
+    time: Option<String>,
+    message: Option<String>,
+    subject: String,
+}
+
+impl Warning {
+    fn read(event: &Value) -> Self {
+        let text = |value: &Value| value.as_str().map(str::to_owned);
+        Self {
+            is_about_mounting: event["reason"] == "FailedMount",
+            time: text(&event["lastTimestamp"]).or_else(|| text(&event["eventTime"])),
+            message: text(&event["message"]),
+            subject: text(&event["involvedObject"]["name"]).unwrap_or_default(),
+        }
+    }
+}
+
+fn events() -> Resource {
+    Resource::new("v1", "Event")
+}
+
+/// The names of the clusters that a Pod, claim or StatefulSet of this name could belong to.
+fn possible_owners(name: &str) -> impl Iterator<Item = &str> {
+    let forms = [name].into_iter().chain(names::member_of_claim(name));
+    forms.flat_map(|name| name.match_indices('-').map(|(end, _)| &name[..end]))
+}
+
+fn owners(clusters: &Cache<Cluster>, namespace: &str, subject: &str) -> Vec<Key> {
+    let keys = possible_owners(subject).map(|name| Key { namespace: namespace.into(), name: name.into() });
+    keys.filter(|key| clusters.get(key).is_some()).collect()
+}
+
+impl Warnings {
+    pub fn new(clusters: &Arc<Cache<Cluster>>) -> Self {
+        let known = Arc::clone(clusters);
+        let events = Cache::new(events(), move |event| {
+            let (subject, warning) = (&event["involvedObject"], Warning::read(event));
+            let is_ours =
+                matches!(subject["kind"].as_str()?, "Pod" | "PersistentVolumeClaim" | "StatefulSet")
+                    && !owners(&known, &Key::of(event).namespace, &warning.subject).is_empty();
+            is_ours.then_some((subject["uid"].as_str()?.to_owned(), warning))
+        });
+        Self { clusters: Arc::clone(clusters), events }
+    }
+
+    /// Asks the API server while the watch has yet to list, so that a restart changes no status.
+    pub async fn latest(
+        &self,
+        api: &KubeApi,
+        namespace: &str,
+        uid: &str,
+    ) -> Result<Option<String>, CallError> {
+        if self.events.has_listed(namespace) {
+            let about = self.events.group(&Key { namespace: namespace.into(), name: uid.into() });
+            return Ok(about.into_values().max().and_then(|warning| warning.message.clone()));
+        }
+        let selector = Selector::fields(format!("{QUOTED},involvedObject.uid={uid}"));
+        let about = api.list(&events(), namespace, &selector, Warning::read).await?;
+        Ok(about.into_iter().max().and_then(|warning| warning.message))
+    }
+
+    /// Watches one namespace, or all, for ever, and queues each cluster that is warned about.
+    pub async fn follow(&self, api: &KubeApi, scope: Option<&str>, queue: &Queue) {
+        self.clusters.listed(scope).await;
+        let wake = |subject: Key| {
+            if let Some(warning) = self.events.group(&subject).values().next() {
+                let owners = owners(&self.clusters, &subject.namespace, &warning.subject);
+                owners.into_iter().for_each(|key| queue.wake(key));
+            }
+        };
+        self.events.follow(api, scope, &Selector::fields(QUOTED), wake).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cluster_is_found_by_the_name_of_its_pod_claim_or_set() {
+        for cluster in ["db", "data", "data-db", "my-db-1"] {
+            let set = names::stateful_set(cluster, "us-east", "a");
+            let pod = names::member(&set, 10);
+            for name in [&set, &pod, &names::claim(&pod)] {
+                assert!(possible_owners(name).any(|owner| owner == cluster), "{name}");
+            }
+        }
+        assert!(!possible_owners("db2-dc-a-0").any(|owner| owner == "db"));
+    }
+}
