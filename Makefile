@@ -1,6 +1,6 @@
 # The entry points. The work is in hack/, and docs/development.md lists the settings.
 
-.PHONY: help demo down test soak explore old-bugs lint e2e generate images push chaos
+.PHONY: help demo down test soak explore old-bugs bench lint e2e generate images push chaos
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -22,6 +22,9 @@ explore: ## Try every interleaving for small clusters; FAULTS=n and SCENARIO=nam
 
 old-bugs: ## Put known bugs into a copy of the planners, and see the simulator catch each
 	@hack/old-bugs
+
+bench: ## Measure memory, CPU, writes and time; PARTS="planning fleet tasks sidecar" picks
+	@hack/bench $(PARTS)
 
 lint: ## Check the code, the scripts, the charts and the generated files
 	@hack/lint

@@ -1,0 +1,105 @@
+//! A controller, seen from outside.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use tokio::process::{Child, Command};
+use tokio::time::sleep;
+
+/// The kernel reports CPU time in these to every program.
+const TICKS_PER_SECOND: f64 = 100.0;
+const QUIET: Duration = Duration::from_secs(15);
+/// Longer than the controllers' resync.
+const REST: Duration = Duration::from_secs(65);
+pub const PATIENCE: Duration = Duration::from_secs(1800);
+
+#[derive(clap::Args)]
+pub struct Launch {
+    #[arg(long)]
+    binary: PathBuf,
+    /// That of a service account, so that the audit log has its writes.
+    #[arg(long)]
+    kubeconfig: PathBuf,
+    #[arg(long)]
+    audit_log: PathBuf,
+    /// For the controller's output.
+    #[arg(long)]
+    log: PathBuf,
+}
+
+pub struct Controller<'a> {
+    launch: &'a Launch,
+    process: Child,
+}
+
+impl Launch {
+    /// Returns when the controller has had time to list all that it watches.
+    pub async fn start(&self, flags: &[&str]) -> Result<Controller<'_>> {
+        let log = fs::File::create(&self.log)?;
+        let mut command = Command::new(&self.binary);
+        command.args(["--leader-election=on", "--lease-holder=bench"]).args(flags);
+        command.env("KUBECONFIG", &self.kubeconfig).stdout(log.try_clone()?).stderr(log);
+        let mut process = command.kill_on_drop(true).spawn()?;
+        sleep(QUIET).await;
+        ensure!(process.try_wait()?.is_none(), "the controller exited: see {}", self.log.display());
+        Ok(Controller { launch: self, process })
+    }
+}
+
+impl Controller<'_> {
+    fn read(&self, file: &str) -> Result<String> {
+        Ok(fs::read_to_string(format!("/proc/{}/{file}", self.process.id().context("it has exited")?))?)
+    }
+
+    /// `field` is `VmRSS`, or `VmHWM` for the peak.
+    pub fn memory_mib(&self, field: &str) -> Result<f64> {
+        let status = self.read("status")?;
+        let size = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1));
+        Ok(size.context("the controller has died")?.parse::<f64>()? / 1024.0)
+    }
+
+    pub fn cpu_seconds(&self) -> Result<f64> {
+        let stat = self.read("stat")?;
+        let after_name = stat.rsplit(')').next().unwrap_or_default();
+        let user_and_system = after_name.split_whitespace().skip(11).take(2).map(str::parse::<f64>);
+        Ok(user_and_system.sum::<Result<f64, _>>()? / TICKS_PER_SECOND)
+    }
+
+    /// To Kubernetes so far, refused ones too, but for the Lease.
+    pub fn writes(&self) -> Result<usize> {
+        let log = fs::read_to_string(&self.launch.audit_log)?;
+        let entries = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        Ok(entries.filter(|entry| entry["objectRef"]["resource"] != "leases").count())
+    }
+
+    /// Waits until it has stopped writing, and gives the count.
+    pub async fn settle(&self) -> Result<usize> {
+        let (started, mut earlier) = (Instant::now(), None);
+        loop {
+            let writes = self.writes()?;
+            if earlier.replace(writes) == Some(writes) {
+                return Ok(writes);
+            }
+            ensure!(started.elapsed() < PATIENCE, "the controller never stops writing");
+            sleep(QUIET).await;
+        }
+    }
+
+    /// Leaves it alone for a resync, and shows what that cost.
+    pub async fn rest(&self) -> Result<()> {
+        let (writes, cpu) = (self.writes()?, self.cpu_seconds()?);
+        sleep(REST).await;
+        crate::show("writes_at_rest", (self.writes()? - writes) as f64);
+        crate::show("cpu_at_rest_s", self.cpu_seconds()? - cpu);
+        crate::show("rss_mib", self.memory_mib("VmRSS")?);
+        crate::show("peak_rss_mib", self.memory_mib("VmHWM")?);
+        Ok(())
+    }
+
+    pub async fn stop(mut self) -> Result<()> {
+        Ok(self.process.kill().await?)
+    }
+}
