@@ -29,7 +29,8 @@ pub enum IssueError {
 }
 
 pub fn issue(request: &Request) -> Result<KeyPair, IssueError> {
-    let (key, params) = (rcgen::KeyPair::generate()?, describe(request)?);
+    // rcgen's default is P-384, which takes many times as long.
+    let (key, params) = (rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?, describe(request)?);
     let certificate = match &request.issuer {
         Some(issuer) => params.signed_by(&key, &read_issuer(issuer)?)?,
         None => params.self_signed(&key)?,

@@ -196,3 +196,12 @@ fn any_deleted_file_is_made_again_although_a_connection_config_is_built_from_it(
         model.check_converged();
     }
 }
+
+#[test]
+fn new_keys_are_p256() {
+    let model = Model::settled(spec(&[("a", 1)]));
+    for secret in [SERVING, SERVING_CA] {
+        let own = blocks(&file(&model, secret, "tls.crt"));
+        assert_eq!(own[0].parse_x509().unwrap().public_key().parsed().unwrap().key_size(), 256, "{secret}");
+    }
+}
