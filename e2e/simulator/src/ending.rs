@@ -50,7 +50,10 @@ impl Model {
                             .iter()
                             .any(|words| said.contains(words));
                     if is_explained && waits > 1 {
-                        self.check_silent();
+                        // An order that was refused is tried again from time to time.
+                        if !said.contains("will try again") {
+                            self.check_silent();
+                        }
                         return "ending: no majority, and a condition says so";
                     }
                 }

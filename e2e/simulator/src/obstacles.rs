@@ -21,7 +21,7 @@ pub(crate) enum Obstacle {
     /// A label asks for a live member that the others can't do without.
     LiveMemberNeeded,
     NoConsent,
-    /// A dead member is to be removed, and only Go-built ones are there to do it.
+    /// A dead member is to be removed, and only Go-built or unready ones are there to do it.
     NoPeerOfOurs,
     TooFewForReplicas,
     /// The ring can't do without this series: it has its features on, or has to start on it first.

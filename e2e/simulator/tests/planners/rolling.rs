@@ -296,3 +296,29 @@ fn the_fingerprint_of_pod_settings_never_changes() {
         ["c1862fd2a4310b571c55d582e9f4d9de", "6f42d32220b09965e65c225f89e74a93"]
     );
 }
+
+#[test]
+fn an_unready_member_is_not_mended_while_it_alone_sees_a_host_down() {
+    let mut model = ring_of(2, 2);
+    let deleted = model.delete_cluster(false);
+    model.settle();
+    model.apply_again(&deleted);
+    model.store.set_spec(spec(&[("a", 1)]));
+    make_mistake(&mut model, Flaw::AgentNeverReady);
+    model.settle();
+    mend(&mut model);
+    model.assert_says("Progressing", &["db-dc-a-0 is not restarted yet", "host h1"]);
+}
+
+#[test]
+fn a_dead_member_that_only_unready_peers_could_remove_is_told_the_way_out() {
+    let mut model = ring_of(3, 2);
+    model.set("stopped", true);
+    model.settle();
+    model.destroy_machine("db-dc-a-2");
+    model.label("db-dc-a-2", scylla_api::labels::REPLACE, true);
+    model.store.set_spec(spec(&[("a", 2)]));
+    make_mistake(&mut model, Flaw::AgentNeverReady);
+    model.settle();
+    model.assert_says("Progressing", &["db-dc-a-2 is not removed", "Keep it in the spec"]);
+}

@@ -72,14 +72,9 @@ pub(super) fn remove_next_dead<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, conse
             pass.plan.wait("WaitingForMember", message);
             continue;
         }
-        let peer = census.witnesses().find_map(|peer| {
-            Some((
-                peer,
-                peer.claim.filter(|_| {
-                    peer.order().is_none() && peer.is_ready() && peer.pod.is_some_and(|pod| !pod.is_go)
-                })?,
-            ))
-        });
+        let is_able = |peer: &Member| peer.is_ready() && peer.pod.is_some_and(|pod| !pod.is_go);
+        let mut free = census.witnesses().filter(|peer| is_able(peer) && peer.order().is_none());
+        let peer = free.find_map(|peer| Some((peer, peer.claim?)));
         match (census.check_can_do_without(host, |other, host| consent.allows_ban(other, host)), peer) {
             (Ok(ignore), Some((peer, claim))) => {
                 super::admission::note_bans(pass, racks, &[ignore.as_slice(), &[host.to_owned()]].concat());
@@ -92,10 +87,10 @@ pub(super) fn remove_next_dead<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, conse
                     format!("Told member {} to remove the dead member {name} from the ring.", peer.name);
                 return orders::give(pass, peer, order, "MemberRemoving", message);
             }
-            (Ok(_), None) if census.witnesses().all(|peer| peer.pod.is_some_and(|pod| pod.is_go)) => {
+            (Ok(_), None) if !census.witnesses().any(is_able) => {
                 let message = format!(
-                    "Member {name} is not removed: its peers have the Go operator's template, which they can't leave \
-                     while it is down. Keep it in the spec until it is replaced and they have."
+                    "Member {name} is not removed: each peer is unready or has the Go operator's template, and none is \
+                     restarted while it is down. Keep it in the spec until it is replaced and they are."
                 );
                 pass.plan.wait("RemovalHeld", message);
             }

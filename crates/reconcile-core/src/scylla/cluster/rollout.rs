@@ -111,7 +111,9 @@ fn check_may_restart<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, member: &Member
     if !is_up {
         return Err("it is down, and may yet come back as it is".to_owned());
     }
-    let census = if member.is_ready() { census } else { census.without(member) };
+    // Its silence is excused, but its word counts: it may be the only one to see a host down.
+    let is_witness = census.witnesses().any(|witness| witness.name == member.name);
+    let census = if member.is_ready() || is_witness { census } else { census.without(member) };
     census.check_may_lose(member).inspect_err(|_| pass.poll_closely())
 }
 
