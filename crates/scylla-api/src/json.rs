@@ -6,8 +6,15 @@ use serde_json::{Value, json};
 pub fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(drop_nulls);
+            let mut has_nulls = false;
+            for field in fields.values_mut() {
+                has_nulls |= field.is_null();
+                drop_nulls(field);
+            }
+            // Few have any, and `retain` is slow.
+            if has_nulls {
+                fields.retain(|_, field| !field.is_null());
+            }
         }
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),
         _ => {}

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::{CLOCK_SKEW, DAY, Files, Issuance, is_due};
+use super::{CLOCK_SKEW, Content, DAY, Files, Issuance, is_due};
 use crate::scylla::Kind;
 use crate::scylla::build::BUNDLE_KEY;
 use crate::scylla::certificate::{Certificate, Credential, Purpose};
@@ -14,15 +14,15 @@ use crate::scylla::observed::{CURRENT_KEYS, NEXT_KEYS};
 
 const LONGEST_OVERLAP: Duration = DAY.saturating_mul(7);
 
-pub(super) struct Authority {
+pub(super) struct Authority<'w> {
     pub name: String,
-    pub signer: Credential,
+    pub signer: &'w Credential,
     pub bundle: String,
 }
 
-impl Authority {
+impl<'w> Authority<'w> {
     /// Adds its Secret and its ConfigMap to `files`.
-    pub fn keep(pass: &mut Pass, name: String, files: &mut Vec<Files>) -> Option<Self> {
+    pub fn keep(pass: &mut Pass<'w>, name: String, files: &mut Vec<Files<'w>>) -> Option<Self> {
         let (secret_key, bundle_key) = (Kind::Secret.named(&name), Kind::ConfigMap.named(&name));
         let (secret, now) = (pass.look_up(&secret_key), pass.world.now);
         let published = pass.look_up(&bundle_key).map_or(&[][..], |object| object.bundle());
@@ -38,7 +38,7 @@ impl Authority {
             return None;
         }
         let is_valid = |certificate: &Certificate| now < certificate.not_after;
-        let issue = |pass: &mut Pass| {
+        let issue = |pass: &mut Pass<'w>| {
             // Leaves the subject within X.509's 64 characters, and tells it from its predecessor's.
             let common_name = format!("{name:.52}@{}", now.as_second());
             Issuance {
@@ -53,16 +53,14 @@ impl Authority {
         let (signer, successor) =
             match [old, next].map(|found| found.filter(|found| is_valid(&found.certificate))) {
                 [None, None] => (issue(pass)?, None),
-                [None, Some(next)] => (next.clone(), None),
-                [Some(old), Some(next)] if has_overlapped(pass, old, next, published) => (next.clone(), None),
-                [Some(old), None] if is_due(pass, &old.certificate, Purpose::Authority) => {
-                    (old.clone(), issue(pass))
-                }
-                [Some(old), next] => (old.clone(), next.cloned()),
+                [None, Some(next)] => (next, None),
+                [Some(old), Some(next)] if has_overlapped(pass, old, next, published) => (next, None),
+                [Some(old), None] if is_due(pass, &old.certificate, Purpose::Authority) => (old, issue(pass)),
+                [Some(old), next] => (old, next),
             };
 
         let mut trusted: Vec<&Certificate> = Vec::new();
-        let own = [Some(&signer), successor.as_ref()];
+        let own = [Some(signer), successor];
         for certificate in published.iter().chain(own.iter().flatten().map(|own| &own.certificate)) {
             if is_valid(certificate) && !trusted.iter().any(|listed| listed.pem == certificate.pem) {
                 trusted.push(certificate);
@@ -71,16 +69,12 @@ impl Authority {
         let bundle: String = trusted.iter().map(|certificate| certificate.pem.as_str()).collect();
         let is_same =
             |a: Option<&Credential>, b: Option<&Credential>| a.map(|a| &a.pair) == b.map(|b| &b.pair);
-        let is_new = !is_same(old, Some(&signer)) || !is_same(next, successor.as_ref());
-        files.push(Files::secret(
-            secret_key,
-            [(CURRENT_KEYS, Some(&signer)), (NEXT_KEYS, successor.as_ref())],
-            is_new,
-        ));
+        let is_new = !is_same(old, Some(signer)) || !is_same(next, successor);
+        files.push(Files::secret(secret_key, [(CURRENT_KEYS, Some(signer)), (NEXT_KEYS, successor)], is_new));
         let is_new = !published.iter().map(|listed| &listed.pem).eq(trusted.iter().map(|listed| &listed.pem));
         files.push(Files {
             key: bundle_key,
-            data: [(BUNDLE_KEY.to_owned(), bundle.clone().into())].into_iter().collect(),
+            content: Content::Data([(BUNDLE_KEY.to_owned(), bundle.clone().into())].into_iter().collect()),
             is_new,
         });
         Some(Self { name, signer, bundle })

@@ -14,7 +14,7 @@ use super::objects::Wanted;
 use super::pass::Pass;
 use super::{Action, World};
 use crate::scylla::build::{Blueprint, secret_data};
-use crate::scylla::certificate::{Certificate, Credential, Purpose, Request};
+use crate::scylla::certificate::{Certificate, Credential, KeyPair, Purpose, Request};
 use crate::scylla::observed::{CURRENT_KEYS, NEXT_KEYS, Object};
 use crate::scylla::{Kind, ObjectKey};
 use authority::Authority;
@@ -25,35 +25,56 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 const CLOCK_SKEW: Duration = Duration::from_secs(300);
 
 /// What one Secret or ConfigMap should hold.
-struct Files {
+struct Files<'w> {
     key: ObjectKey,
-    data: Map<String, Value>,
+    content: Content<'w>,
     /// Whether it holds something else now.
     is_new: bool,
 }
 
-impl Files {
+#[derive(Clone, Hash)]
+enum Content<'w> {
+    /// Each with the names of its two files. They are encoded only for a write.
+    Pairs(Vec<([&'static str; 2], &'w KeyPair)>),
+    Data(Map<String, Value>),
+}
+
+impl Content<'_> {
+    fn into_data(self) -> Map<String, Value> {
+        match self {
+            Self::Pairs(pairs) => secret_data(pairs.into_iter().flat_map(|([certificate, key], pair)| {
+                [(certificate, pair.certificate.as_str()), (key, pair.key.expose())]
+            })),
+            Self::Data(data) => data,
+        }
+    }
+}
+
+impl<'w> Files<'w> {
     fn secret<const N: usize>(
         key: ObjectKey,
-        pairs: [([&str; 2], Option<&Credential>); N],
+        pairs: [([&'static str; 2], Option<&'w Credential>); N],
         is_new: bool,
     ) -> Self {
-        let files = pairs.into_iter().filter_map(|([certificate, key], credential)| {
-            let pair = &credential?.pair;
-            Some([(certificate, pair.certificate.as_str()), (key, pair.key.expose())])
-        });
-        Self { key, data: secret_data(files.flatten()), is_new }
+        let pairs = pairs.into_iter().filter_map(|(names, credential)| Some((names, &credential?.pair)));
+        Self { key, content: Content::Pairs(pairs.collect()), is_new }
     }
 }
 
 /// In the order in which to write them: nothing is signed by a CA that isn't stored and published.
-pub(super) fn desired<'a>(pass: &mut Pass, blueprint: Blueprint<'a>, racks: &Racks) -> Vec<Wanted<'a>> {
+pub(super) fn desired<'a, 'w: 'a>(
+    pass: &mut Pass<'w>,
+    blueprint: Blueprint<'a>,
+    racks: &Racks,
+) -> Vec<Wanted<'a>> {
     let members = Hosts::of_members(pass.world, racks);
     let is_managed = blueprint.alternator().is_some_and(|alternator| alternator.users_certificate.is_none());
     let alternator = is_managed.then(|| members.clone().with_alternator_names(blueprint));
     let files = keep_all(pass, Some(blueprint), Some(members.with_cql_domains(blueprint, racks)), alternator);
-    let wanted = |Files { key, data, .. }| {
-        Wanted::new(blueprint, key.clone(), data.clone(), move || blueprint.tls_object(key, data))
+    let wanted = |Files { key, content, .. }: Files<'w>| {
+        Wanted::new(blueprint, key.clone(), content.clone(), move || {
+            blueprint.tls_object(key, content.into_data())
+        })
     };
     files.into_iter().map(wanted).collect()
 }
@@ -73,10 +94,11 @@ pub(super) fn renew(pass: &mut Pass, blueprint: Option<Blueprint>) {
     }
     let has_authority = ours(&Kind::Secret.named(names::alternator_ca(cluster))).is_some();
     let alternator = hosts(names::alternator_certificate(cluster)).filter(|_| has_authority);
-    for Files { key, mut data, is_new } in
+    for Files { key, content, is_new } in
         keep_all(pass, blueprint, hosts(names::serving_certificate(cluster)), alternator)
     {
         let Some(object) = ours(&key).filter(|_| is_new) else { continue };
+        let mut data = content.into_data();
         NEXT_KEYS.into_iter().for_each(|name| _ = data.entry(name).or_insert(Value::Null));
         let (message, version) = (format!("Renewed {key}."), object.version.clone());
         pass.plan.act(
@@ -91,12 +113,12 @@ fn ours<'w>(world: &'w World, key: &ObjectKey) -> Option<&'w Object> {
     world.objects.get(key).map(AsRef::as_ref).filter(|object| object.is_controlled_by(&world.cluster.uid))
 }
 
-fn keep_all(
-    pass: &mut Pass,
+fn keep_all<'w>(
+    pass: &mut Pass<'w>,
     blueprint: Option<Blueprint>,
     cql: Option<Hosts>,
     alternator: Option<Hosts>,
-) -> Vec<Files> {
+) -> Vec<Files<'w>> {
     let (cluster, mut files) = (&pass.world.cluster.name, Vec::new());
     if !pass.world.has_certificates {
         return files;
@@ -114,7 +136,11 @@ fn keep_all(
         let is_new = !data.is_empty()
             && is_stored(&Kind::Secret.named(names::admin_certificate(cluster)))
             && files.iter().any(|source| source.is_new && is_stored(&source.key));
-        files.push(Files { key: Kind::Secret.named(names::connection_configs(cluster)), data, is_new });
+        files.push(Files {
+            key: Kind::Secret.named(names::connection_configs(cluster)),
+            content: Content::Data(data),
+            is_new,
+        });
     }
     if let Some((authority, hosts)) = serving_ca.zip(cql) {
         keep_leaf(pass, &authority, names::serving_certificate(cluster), Purpose::Server, hosts, &mut files);
@@ -134,14 +160,14 @@ fn keep_all(
     files
 }
 
-fn keep_leaf(
-    pass: &mut Pass,
+fn keep_leaf<'w>(
+    pass: &mut Pass<'w>,
     authority: &Authority,
     secret: String,
     purpose: Purpose,
     hosts: Hosts,
-    files: &mut Vec<Files>,
-) -> Option<Credential> {
+    files: &mut Vec<Files<'w>>,
+) -> Option<&'w Credential> {
     let key = Kind::Secret.named(&secret);
     let stored = pass.look_up(&key).and_then(|object| object.tls()?.current.as_ref());
     let kept = stored.filter(|Credential { certificate, .. }| {
@@ -152,8 +178,8 @@ fn keep_leaf(
     let common_name = if purpose == Purpose::Client { "admin" } else { &pass.world.cluster.name }.to_owned();
     let issuance =
         Issuance { secret: &secret, purpose, common_name, names: hosts.names, issuer: Some(authority) };
-    let credential = kept.cloned().or_else(|| issuance.ask(pass))?;
-    files.push(Files::secret(key, [(CURRENT_KEYS, Some(&credential))], kept.is_none()));
+    let credential = kept.or_else(|| issuance.ask(pass))?;
+    files.push(Files::secret(key, [(CURRENT_KEYS, Some(credential))], kept.is_none()));
     Some(credential)
 }
 
@@ -168,16 +194,16 @@ struct Issuance<'a> {
     purpose: Purpose,
     common_name: String,
     names: BTreeSet<String>,
-    issuer: Option<&'a Authority>,
+    issuer: Option<&'a Authority<'a>>,
 }
 
 impl Issuance<'_> {
-    fn ask(self, pass: &mut Pass) -> Option<Credential> {
+    fn ask<'w>(self, pass: &mut Pass<'w>) -> Option<&'w Credential> {
         let Self { secret, purpose, common_name, names, issuer } = self;
         let not_before = pass.world.now.checked_sub(CLOCK_SKEW).ok()?;
         let not_after =
             not_before.checked_add(DAY * if purpose == Purpose::Server { 30 } else { 3650 }).ok()?;
-        let signer = issuer.map(|issuer| &issuer.signer);
+        let signer = issuer.map(|issuer| issuer.signer);
         let request = Request {
             purpose,
             common_name,
@@ -190,7 +216,7 @@ impl Issuance<'_> {
             Ok(issued)
                 if signer.is_none_or(|signer| issued.certificate.is_issued_by(&signer.certificate)) =>
             {
-                return Some(issued.clone());
+                return Some(issued);
             }
             Ok(_) => "the CA's subject can't be reproduced",
             Err(why) => why,
