@@ -98,7 +98,8 @@ impl Model {
             Task::SnapshotSystem if ring.has_two_schemas || ring.members().any(|(_, host)| !host.is_up) => {
                 Err(format!("Upgrades: {member} is told to snapshot a schema that not all agree on"))
             }
-            Task::Join if is_successor() => Ok(()),
+            // The upgrade can't end while the place of a member that left by hand is empty.
+            Task::Join if is_successor() || self.is_labelled_for_replacement(member) => Ok(()),
             Task::Join | Task::Decommission if ring.series().len() > 1 => {
                 Err(format!("Upgrades: {member} gets the order {:?} in a ring of two releases", order.task))
             }

@@ -124,3 +124,16 @@ fn a_dead_member_that_only_go_built_peers_could_remove_is_told_the_way_out() {
     model.edit(spec(&[("a", 2), ("b", 0)]));
     model.assert_says("Progressing", &["db-dc-b-0 is not removed", "Keep it in the spec"]);
 }
+
+#[test]
+fn a_dead_member_that_never_had_a_record_is_told_the_way_out() {
+    let mut model = handed_over();
+    model.destroy_machine("db-dc-b-0");
+    model.delete_node("db-dc-b-0");
+    let deleted = model.delete_cluster(false);
+    model.settle();
+    model.apply_again(&deleted);
+    model.settle();
+    model.edit(spec(&[("a", 2), ("b", 0)]));
+    model.assert_says("Progressing", &["db-dc-b-0 is kept", "`nodetool removenode h1`"]);
+}

@@ -212,7 +212,10 @@ impl<'r, 'w> Census<'r, 'w> {
         }
         let is_known = record.is_some_and(|record| record.standing != Standing::Joining);
         match self.strangers().first().filter(|_| !is_known) {
-            Some(host) => Err(format!("host {host} is in the ring, and may be the one on its volume")),
+            Some(host) => Err(format!(
+                "host {host} is in the ring, and may be the one on its volume. If that is dead for good, run \
+                 `nodetool removenode {host}` on a member"
+            )),
             None => Ok(()),
         }
     }
