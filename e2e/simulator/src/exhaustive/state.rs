@@ -64,7 +64,7 @@ impl State {
         match step {
             Move::Controller => match self.unsent.pop_front() {
                 Some(write) if model.take_step(Rc::unwrap_or_clone(Rc::clone(&write))).is_none() => {
-                    self.unsent.clear()
+                    self.abandon_plan()
                 }
                 Some(_) => {}
                 None => {
@@ -88,7 +88,7 @@ impl State {
             }
             Move::Crash => {
                 model.note("FAULT the controller is killed");
-                self.unsent.clear();
+                self.abandon_plan();
                 self.faults_left -= 1;
             }
             Move::Ending => {
@@ -96,16 +96,34 @@ impl State {
                 model.run_to_the_end();
             }
         }
-        model.check_rows();
-        model.forget_last_plan();
+        self.model.check_rows();
+        self.model.forget_last_plan();
+    }
+
+    fn abandon_plan(&mut self) {
+        self.unsent.clear();
+        self.model.new_world = None;
     }
 
     /// Two states with one fingerprint have the same future.
     pub fn fingerprint(&self) -> u64 {
-        let Model { store, machines, ring, now, pods, consent, .. } = &self.model;
+        let Model { store, machines, ring, now, pods, consent, new_world, .. } = &self.model;
+        // The rest of that world is what the controller has made from this spec, which the store has.
+        let spec_being_made = new_world.as_ref().map(|world| world.cluster().generation);
         let unsent: Vec<_> =
             self.unsent.iter().map(|step| (&step.0, self.digest_of(&step.1.action))).collect();
-        digest((store, machines, ring, now, pods, consent, unsent, self.edits_made, self.faults_left))
+        digest((
+            store,
+            machines,
+            ring,
+            now,
+            pods,
+            consent,
+            unsent,
+            spec_being_made,
+            self.edits_made,
+            self.faults_left,
+        ))
     }
 
     /// Of a version, all that matters is whether it is still the object's.
