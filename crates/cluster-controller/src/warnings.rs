@@ -1,6 +1,7 @@
-//! Warning events about members' Pods, claims and StatefulSets, which conditions quote.
+//! Warning events about members' Pods, claims and StatefulSets.
 //!
 //! They are watched, since the API server reads all of a namespace's events to answer any list.
+//! Each names a UID and tells of the past, so a watch that lags only delays what follows from one.
 
 use std::sync::Arc;
 
@@ -47,15 +48,15 @@ fn events() -> Resource {
     Resource::new("v1", "Event")
 }
 
-/// The names of the clusters that a Pod, claim or StatefulSet of this name could belong to.
-fn possible_owners(name: &str) -> impl Iterator<Item = &str> {
-    let forms = [name].into_iter().chain(names::member_of_claim(name));
-    forms.flat_map(|name| name.match_indices('-').map(|(end, _)| &name[..end]))
-}
-
-fn owners(clusters: &Cache<Cluster>, namespace: &str, subject: &str) -> Vec<Key> {
-    let keys = possible_owners(subject).map(|name| Key { namespace: namespace.into(), name: name.into() });
-    keys.filter(|key| clusters.get(key).is_some()).collect()
+/// The clusters that a Pod, claim or StatefulSet of this name could belong to.
+fn owners(find: impl Fn(&Key) -> Option<Arc<Cluster>>, namespace: &str, subject: &str) -> Vec<Key> {
+    let forms = [subject].into_iter().chain(names::member_of_claim(subject));
+    let guesses = forms.flat_map(|name| name.match_indices('-').map(move |(end, _)| (name, &name[..end])));
+    let owned = guesses.filter_map(|(name, cluster)| {
+        let key = Key { namespace: namespace.into(), name: cluster.into() };
+        find(&key)?.may_own(name).then_some(key)
+    });
+    owned.collect()
 }
 
 impl Warnings {
@@ -65,7 +66,7 @@ impl Warnings {
             let (subject, warning) = (&event["involvedObject"], Warning::read(event));
             let is_ours =
                 matches!(subject["kind"].as_str()?, "Pod" | "PersistentVolumeClaim" | "StatefulSet")
-                    && !owners(&known, &Key::of(event).namespace, &warning.subject).is_empty();
+                    && !owners(|key| known.get(key), &Key::of(event).namespace, &warning.subject).is_empty();
             is_ours.then_some((subject["uid"].as_str()?.to_owned(), warning))
         });
         Self { clusters: Arc::clone(clusters), events }
@@ -92,7 +93,7 @@ impl Warnings {
         self.clusters.listed(scope).await;
         let wake = |subject: Key| {
             if let Some(warning) = self.events.group(&subject).values().next() {
-                let owners = owners(&self.clusters, &subject.namespace, &warning.subject);
+                let owners = owners(|key| self.clusters.get(key), &subject.namespace, &warning.subject);
                 owners.into_iter().for_each(|key| queue.wake(key));
             }
         };
@@ -102,17 +103,22 @@ impl Warnings {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
-    fn a_cluster_is_found_by_the_name_of_its_pod_claim_or_set() {
-        for cluster in ["db", "data", "data-db", "my-db-1"] {
-            let set = names::stateful_set(cluster, "us-east", "a");
+    fn a_cluster_is_found_by_the_name_of_its_pod_claim_or_set_and_by_no_other() {
+        for name in ["db", "data", "data-db", "my-db-1"] {
+            let spec = json!({"version": "2026.1.3", "datacenter": {"name": "us-east"}});
+            let cluster = Arc::new(Cluster::read(&json!({"metadata": {"name": name}, "spec": spec})));
+            let find = |key: &Key| (key.name == name).then(|| Arc::clone(&cluster));
+            let set = names::stateful_set(name, "us-east", "a");
             let pod = names::member(&set, 10);
-            for name in [&set, &pod, &names::claim(&pod)] {
-                assert!(possible_owners(name).any(|owner| owner == cluster), "{name}");
+            for subject in [&set, &pod, &names::claim(&pod)] {
+                assert_eq!(owners(find, "ns", subject).len(), 1, "{subject}");
             }
+            assert_eq!(owners(find, "ns", &format!("{name}-api-7f9")), []);
         }
-        assert!(!possible_owners("db2-dc-a-0").any(|owner| owner == "db"));
     }
 }

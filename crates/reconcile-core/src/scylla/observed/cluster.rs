@@ -1,5 +1,5 @@
 use scylla_api::v1::{Rack, ScyllaClusterSpec};
-use scylla_api::{FieldError, Flag, labels};
+use scylla_api::{FieldError, Flag, labels, names};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -87,6 +87,14 @@ impl Cluster {
     pub fn uses_config(&self, key: &ObjectKey) -> bool {
         let mut racks = self.spec.iter().flat_map(|valid| &valid.spec.datacenter.racks);
         racks.any(|rack| config_sources(rack).contains(key))
+    }
+
+    /// Whether a Pod or StatefulSet of this name may be one of its own, of any rack.
+    pub fn may_own(&self, name: &str) -> bool {
+        let datacenter = self.spec.as_ref().map(|valid| &valid.spec.datacenter.name);
+        name.starts_with(
+            &datacenter.map_or_else(|_| self.name.clone(), |dc| names::stateful_set(&self.name, dc, "")),
+        )
     }
 
     /// Whether `status` is what the cluster controller has already written.
