@@ -59,7 +59,6 @@ impl Controller {
                 self.caches.released_volumes.forget("", name, version);
                 return Ok(());
             }
-            other => anyhow::bail!("the planner asked for {other:?}, which this controller can't do"),
         };
         let written = written.with_context(|| format!("Can't write {key}"))?;
         self.caches.remember(key.kind, &written);

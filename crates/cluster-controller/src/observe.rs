@@ -139,7 +139,6 @@ impl Controller {
                 let warning = warning.context("Can't list events")?;
                 Box::new(|world| world.learn_warning(uid, warning))
             }
-            other => anyhow::bail!("the planner asked {other:?}, which this controller can't answer"),
         })
     }
 

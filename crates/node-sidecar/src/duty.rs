@@ -73,7 +73,12 @@ async fn attempt(node: &Node, order: &Order) -> Attempt {
             (Task::SnapshotSystem, _, Some(tag)) => scylla.take_snapshot(tag, true).await?,
             (Task::SnapshotData, _, Some(tag)) => scylla.take_snapshot(tag, false).await?,
             (Task::DropSnapshot, _, Some(tag)) => scylla.drop_snapshot(tag).await?,
-            _ => return Ok(Attempt::Refused("its sidecar does not know this order".to_owned())),
+            (Task::RemoveNode | Task::SnapshotSystem | Task::SnapshotData | Task::DropSnapshot, ..) => {
+                return Ok(Attempt::Refused("the order lacks its host, or a tag of ours".to_owned()));
+            }
+            (Task::Found | Task::Join | Task::Replace | Task::Retire | Task::Unknown, ..) => {
+                return Ok(Attempt::Refused("this is no order for a running ScyllaDB".to_owned()));
+            }
         }
         Ok(Attempt::Done)
     };

@@ -254,7 +254,6 @@ impl Model {
                 let pod = self.pods.iter().find(|pod| Some(pod.uid) == number);
                 world.learn_warning(uid, pod.and_then(|pod| pod.warning.clone()));
             }
-            other => panic!("the model can't answer {other:?}"),
         }
         Some(())
     }

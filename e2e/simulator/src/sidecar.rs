@@ -417,6 +417,10 @@ impl Model {
             self.reached.extend(self.ring.snapshot_refusal.map(|_| "upgrade: snapshot refused"));
             return self.ring.snapshot_refusal.map_or(Call::Snapshotting, refused);
         }
+        assert!(
+            matches!(order.task, Task::Cleanup | Task::RemoveNode | Task::Decommission),
+            "the model can't carry out {order:?}"
+        );
         let subject = order.host.as_ref().and_then(|id| self.ring.find(id)).unwrap_or(host);
         if self.ring.is_leaving(subject) && order.task != Task::Cleanup {
             return refused("Operation is in progress, try again");

@@ -76,9 +76,8 @@ impl HostRecord {
     }
 }
 
-/// What an order asks for.
+/// What an order asks for. Matches on it name every variant, so that a new one is decided on in each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub enum Task {
     /// Start a new ring, as its own seed.
     Found,
@@ -106,6 +105,21 @@ pub enum Task {
 }
 
 impl Task {
+    /// One of a later release is taken to, which is the safe mistake.
+    pub(crate) fn changes_the_ring(self) -> bool {
+        match self {
+            Self::Found
+            | Self::Join
+            | Self::Replace
+            | Self::Decommission
+            | Self::RemoveNode
+            | Self::Unknown => true,
+            Self::Cleanup | Self::Retire | Self::SnapshotSystem | Self::SnapshotData | Self::DropSnapshot => {
+                false
+            }
+        }
+    }
+
     pub(crate) fn is_about_snapshots(self) -> bool {
         matches!(self, Self::SnapshotSystem | Self::SnapshotData | Self::DropSnapshot)
     }

@@ -280,9 +280,10 @@ fn an_operator_upgrade_restarts_nothing_until_a_rack_is_edited() {
 }
 
 /// If this fails, the change that broke it would restart every database when the operator is upgraded.
+/// A new setting gets a fingerprint of its own here: the file stays as it is.
 #[test]
 fn the_fingerprint_of_pod_settings_never_changes() {
-    let mut model = Model::with(serde_json::from_str(include_str!("every_pod_setting.json")).unwrap());
+    let mut model = Model::with(serde_json::from_str(include_str!("frozen_pod_settings.json")).unwrap());
     model.set_config(Some("concurrent_reads: 8\nserver_encryption_options: {internode_encryption: all}\n"));
     crate::config::set_agent_config(&mut model, "s3: {region: here}\n");
     let fingerprint = |model: &Model| {

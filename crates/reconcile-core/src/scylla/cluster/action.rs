@@ -4,7 +4,6 @@ use crate::scylla::{Manifest, ObjectKey};
 
 /// A write to Kubernetes. Each is conditional, so one planned from a stale read fails harmlessly.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Action {
     /// Apply an object, provided that it doesn't exist.
     Create(Manifest),

@@ -104,9 +104,9 @@ fn check_may_join<'w>(
     let Some(target) = target else {
         check_no_other_is_starting(pass, racks, member)?;
         census.check_whole()?;
-        if orders::any_is_out(racks) {
+        if orders::any_has_order(racks) {
             // It would end by clearing the mark that this join needs.
-            return Err("a cleanup is under way".to_owned());
+            return Err("another member has an order to finish first".to_owned());
         }
         return Ok((
             Order::new(Task::Join, volume),

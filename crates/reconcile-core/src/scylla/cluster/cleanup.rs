@@ -37,7 +37,7 @@ pub(super) fn order_next<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
     let is_growing = racks.members().any(|other: &Member| other.is_wanted && !other.is_joined());
     let (name, Some(claim)) = (
         &member.name,
-        member.claim.filter(|_| !is_growing && !orders::any_is_out(racks) && racks.hold.is_none()),
+        member.claim.filter(|_| !is_growing && !orders::any_has_order(racks) && racks.hold.is_none()),
     ) else {
         return;
     };

@@ -71,10 +71,12 @@ fn explain_order(pass: &mut Pass, member: &Member) {
         (Task::Replace, host) => format!("replace host {host}"),
         (Task::Cleanup, _) => "clean up".to_owned(),
         (Task::DropSnapshot, _) => format!("drop the snapshot {}", order.tag.as_deref().unwrap_or_default()),
-        (task, _) if task.is_about_snapshots() => {
+        (Task::SnapshotSystem | Task::SnapshotData, _) => {
             format!("take the snapshot {}", order.tag.as_deref().unwrap_or_default())
         }
-        _ => "join the ring".to_owned(),
+        (Task::Found | Task::Join, _) => "join the ring".to_owned(),
+        (Task::Retire, _) => "stay down".to_owned(),
+        (Task::Unknown, _) => "do what only a later release knows".to_owned(),
     };
     if let Some(refusal) = member.refusal() {
         pass.plan.problem(
@@ -92,8 +94,8 @@ fn explain_order(pass: &mut Pass, member: &Member) {
         Task::RemoveNode => ("MemberRemoving", ""),
         Task::Replace => ("MemberReplacing", ""),
         Task::Cleanup => ("CleaningUp", ""),
-        task if task.is_about_snapshots() => ("Upgrading", ""),
-        _ => ("WaitingForMember", ""),
+        Task::SnapshotSystem | Task::SnapshotData | Task::DropSnapshot => ("Upgrading", ""),
+        Task::Found | Task::Join | Task::Retire | Task::Unknown => ("WaitingForMember", ""),
     };
     pass.plan.wait(reason, format!("Member {name} has an order to {}.{then}", doing(order)));
 }

@@ -14,13 +14,9 @@ use crate::scylla::view::{Disk, Phase};
 const FIRST_RETRY: Duration = Duration::from_secs(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(600);
 
-pub(super) fn changes_the_ring(task: Task) -> bool {
-    !matches!(task, Task::Cleanup | Task::Retire) && !task.is_about_snapshots()
-}
-
 /// Whether a sidecar is, or may at any moment be, changing the ring.
 pub(super) fn change_is_under_way(racks: &Racks) -> bool {
-    racks.members().filter_map(Member::order).any(|order| changes_the_ring(order.task))
+    racks.members().filter_map(Member::order).any(|order| order.task.changes_the_ring())
 }
 
 /// Whether members are joining, nothing else goes on, and the spec lets more join beside them.
@@ -31,7 +27,7 @@ pub(super) fn is_joining_together(racks: &Racks) -> bool {
     racks.may_join_together && tasks().next().is_some() && tasks().all(|task| task == Task::Join)
 }
 
-pub(super) fn any_is_out(racks: &Racks) -> bool {
+pub(super) fn any_has_order(racks: &Racks) -> bool {
     racks.members().filter_map(Member::order).any(|order| order.task != Task::Retire)
 }
 
@@ -100,8 +96,8 @@ fn still_matters(racks: &Racks, member: &Member, order: &Order) -> bool {
             .members()
             .any(|m| !m.is_wanted && !m.is_retiring() && m.hosts().any(|host| order.is_about(host))),
         Task::Cleanup => member.needs_cleanup(),
-        task if task.is_about_snapshots() => super::upgrade::needs(racks, order),
-        _ => !member.is_joined(),
+        Task::SnapshotSystem | Task::SnapshotData | Task::DropSnapshot => super::upgrade::needs(racks, order),
+        Task::Found | Task::Join | Task::Replace | Task::Retire | Task::Unknown => !member.is_joined(),
     }
 }
 

@@ -26,7 +26,7 @@ pub(super) fn delete_outdated_sets(
             continue;
         };
         let key = Kind::StatefulSet.named(&rack.set_name);
-        if orders::any_is_out(racks) || !(if set.is_go { has_its_pods(rack) } else { is_steady(rack) }) {
+        if orders::any_has_order(racks) || !(if set.is_go { has_its_pods(rack) } else { is_steady(rack) }) {
             pass.plan
                 .wait("WaitingForStatefulSet", format!("{key} is made again once its members are at rest."));
             continue;

@@ -115,7 +115,7 @@ pub(super) fn decommission_next<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
     if let Some(why) = racks.hold {
         return pass.plan.wait("ScalingHeld", format!("Member {name} does not leave yet: {why}."));
     }
-    if orders::any_is_out(racks) || super::teardown::is_under_way(racks) {
+    if orders::any_has_order(racks) || super::teardown::is_under_way(racks) {
         return;
     }
     let is_growing = racks.members().any(|other| other.is_wanted && !other.is_joined());

@@ -4,7 +4,7 @@ use super::census::Census;
 use super::course::Stage;
 use super::members::{Member, Racks};
 use super::pass::Pass;
-use super::{Action, orders, teardown, upgrade};
+use super::{Action, teardown, upgrade};
 use crate::scylla::Kind;
 use crate::scylla::protocol::{Task, UpgradeState};
 use crate::scylla::view::{Disk, Phase};
@@ -40,7 +40,7 @@ pub(super) fn renew_broken<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
 fn is_broken<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, member: &Member<'w>) -> bool {
     let Some(pod) = member.current_pod() else { return false };
     // A cleanup or a snapshot ends with its container, and is simply ordered again.
-    match member.order().map(|order| order.task).filter(|task| orders::changes_the_ring(*task)) {
+    match member.order().map(|order| order.task).filter(|task| task.changes_the_ring()) {
         None if !pod.has_run => return true,
         None => {}
         // A founder keeps its order through any number of failures.

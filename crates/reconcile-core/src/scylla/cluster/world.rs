@@ -12,7 +12,6 @@ use crate::scylla::{Hidden, ObjectKey};
 
 /// Something that the planner needs and no cache holds.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Question {
     /// Read the ScyllaCluster and list its objects past the cache. Answer with [`World::refresh`].
     Everything,

@@ -69,8 +69,10 @@ pub fn plan_duty(view: &NodeView, service: &Object, volume: &str, has_claimed: b
     let may_be_stuck = order.claimed && is_stuck(view);
     let is_able = match order.task {
         Task::Decommission => order.host == view.host_id && (view.phase == Phase::Normal || may_be_stuck),
-        Task::RemoveNode | Task::Cleanup => view.phase == Phase::Normal,
-        task => task.is_about_snapshots() && view.phase == Phase::Normal,
+        Task::RemoveNode | Task::Cleanup | Task::SnapshotSystem | Task::SnapshotData | Task::DropSnapshot => {
+            view.phase == Phase::Normal
+        }
+        Task::Found | Task::Join | Task::Replace | Task::Retire | Task::Unknown => false,
     };
     let is_removed =
         order.task == Task::RemoveNode && !view.hosts().iter().any(|host| order.is_about(&host.host_id));
