@@ -1,6 +1,6 @@
 # The entry points. The work is in hack/, and docs/development.md lists the settings.
 
-.PHONY: help demo down test soak explore old-bugs bench lint e2e generate images push chaos
+.PHONY: help demo down test soak explore old-bugs bench lint e2e generate images push chaos dist
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -43,3 +43,6 @@ images: ## Build the operator's images
 
 push: ## Build the images and publish them under REGISTRY=HOST/PATH
 	@hack/images push
+
+dist: ## Write a release into dist/: images, charts, install.yaml and the plugin
+	@hack/dist

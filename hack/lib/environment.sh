@@ -3,6 +3,27 @@
 
 kubectl_in_cluster() { cluster run kubectl "$@"; }
 
+# scylla_values NAME MEMBERS: the values of the chart `scylla` for a small cluster with a backup.
+scylla_values() {
+  cat <<YAML
+fullnameOverride: $1
+scyllaImage: {repository: "$SCYLLA_REPOSITORY", tag: "$SCYLLA_VERSION"}
+agentImage: {repository: "$AGENT_REPOSITORY", tag: "$AGENT_VERSION"}
+developerMode: true
+backups:
+  # Without a start date, the first run is at once.
+  - {name: hourly, interval: 1h, location: ["${BACKUP_LOCATION:-s3:backups}"]}
+datacenter: dc
+racks:
+  - name: a
+    members: $2
+    storage: {capacity: 1Gi}
+    resources:
+      requests: {cpu: 10m, memory: 32Mi}
+      limits: {cpu: "$MEMBER_CPU", memory: "$MEMBER_MEMORY"}
+YAML
+}
+
 # Starts or reuses the cluster CLUSTER. It comes first, so that missing rights or tools show at once.
 prepare_environment() {
   cluster up "${NODES:-3}"

@@ -48,4 +48,10 @@ export PATIENCE=${PATIENCE:-180}
 # Where the suite keeps the evidence from the cluster $1.
 artifacts_of() { if [ "$1" = $E2E_CLUSTER ]; then echo "$TARGET/e2e"; else echo "$TARGET/e2e-$1"; fi; }
 
+# plain_manifests CHART HELM_FLAG...: the operator and its namespace, for kubectl.
+plain_manifests() {
+  printf '%s\n' 'apiVersion: v1' 'kind: Namespace' 'metadata:' '  name: scylla-operator'
+  helm template scylla-operator "$@" --namespace scylla-operator | sed '/^# Source:/d; /^$/d'
+}
+
 cluster() { "$ROOT/hack/cluster" "$@"; }

@@ -1,0 +1,83 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+env:
+  CARGO_INCREMENTAL: "0"
+  # The oldest that Cargo.toml allows. A newer clippy would bring lints of its own.
+  RUSTUP_TOOLCHAIN: "1.95.0"
+
+jobs:
+  check:
+    name: make ${{ matrix.target }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 40
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [lint, test]
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+      - run: make ${{ matrix.target }}
+
+  e2e:
+    name: make e2e on kind, with ${{ matrix.images }} images
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    strategy:
+      fail-fast: false
+      matrix:
+        images: [real, stand-in]
+    env:
+      BACKEND: kind
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+      - name: Make room for several nodes and several ScyllaDB processes
+        run: |
+          sudo apt-get install --yes busybox-static
+          sudo sysctl fs.inotify.max_user_instances=1024 fs.inotify.max_user_watches=1048576 fs.aio-max-nr=30000000
+          sudo rm -rf /usr/local/lib/android /usr/share/dotnet
+
+      - name: Run the whole suite
+        if: matrix.images == 'stand-in'
+        run: make e2e
+
+      - name: Run the tests that use no stand-in's control port
+        if: matrix.images == 'real'
+        env:
+          E2E: >-
+            admission::
+            create::neighbours::
+            create::settings::a_members_account
+            operate::plan::
+          SCYLLA_REPOSITORY: scylladb/scylla
+          AGENT_REPOSITORY: scylladb/scylla-manager-agent
+          MANAGER_REPOSITORY: scylladb
+          MANAGER_TIMEOUT_SECONDS: "60"
+          RESYNC_SECONDS: "30"
+          PATIENCE: "900"
+          THREADS: "1"
+        run: make e2e
+
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: e2e-${{ matrix.images }}
+          path: target/e2e
