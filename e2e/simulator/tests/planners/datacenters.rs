@@ -84,6 +84,19 @@ fn another_datacenters_trouble_holds_a_restart_only_if_that_would_cost_the_major
     model.check_converged();
 }
 
+/// A controller takes a reconcile that goes on for many rounds for a fight over its objects.
+#[test]
+fn any_number_of_members_is_told_to_join_in_a_few_rounds() {
+    let mut model = Model::with(spec(&[("a", 1)]));
+    model.set("version", "2026.2.0");
+    model.set("enableParallelNodeOperations", true);
+    model.settle();
+    model.ring.is_stalled = true;
+    model.amend("grows", |spec| spec["datacenter"]["racks"][0]["members"] = 33.into());
+    model.settle();
+    assert_eq!(count(&model, "to join"), 32);
+}
+
 #[test]
 fn members_join_together_only_if_the_spec_allows_and_all_are_cleaned_up() {
     for is_parallel in [false, true] {

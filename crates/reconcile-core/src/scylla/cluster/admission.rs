@@ -1,5 +1,7 @@
 //! Which new member may start ScyllaDB next, and whether it founds the ring or joins it.
 
+use std::collections::BTreeSet;
+
 use scylla_api::labels;
 
 use super::census::Census;
@@ -28,16 +30,18 @@ pub(super) fn admit_next<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent: &C
     let mut waiting: Vec<_> = waiting.collect();
     waiting.sort_by_key(|(member, disk, _)| (*disk == Disk::Empty, member.ordinal));
     let has_ring = racks.members().any(Member::is_joined);
+    if is_together {
+        waiting.retain(|(member, disk, _)| has_ring && *disk == Disk::Empty && member.rebuild().is_none());
+        return admit_together(
+            pass,
+            racks,
+            waiting.into_iter().map(|(member, _, volume)| (member, volume)).collect(),
+        );
+    }
     for (member, disk, volume) in waiting {
         let name = &member.name;
         let join = |why| (Order::new(Task::Join, volume), "MemberJoining", why);
-        let admission = if is_together {
-            if !has_ring || disk != Disk::Empty || member.rebuild().is_some() {
-                continue;
-            }
-            let check = Census::take(pass, racks).check_whole_but_for_joiners();
-            check.map(|()| join("join, beside others")).map_err(|why| format!("can't join yet: {why}"))
-        } else if has_ring {
+        let admission = if has_ring {
             check_may_join(pass, racks, consent, member, disk, volume)
                 .map_err(|why| format!("can't join yet: {why}"))
         } else if !racks.external_seeds.is_empty() {
@@ -59,16 +63,39 @@ pub(super) fn admit_next<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent: &C
             Ok((order, reason, what)) => {
                 note_bans(pass, racks, &order.ignore);
                 if order.task == Task::Join {
-                    cleanup::mark_due(pass, racks, member);
-                }
-                // Its own Service may be among those just written.
-                if is_together && !pass.plan.steps.is_empty() {
-                    return;
+                    cleanup::mark_due(pass, racks, Member::is_joined);
                 }
                 return orders::give(pass, member, order, reason, format!("Told member {name} to {what}."));
             }
             Err(why) => pass.plan.wait("WaitingForRing", format!("Member {name} {why}.")),
         }
+    }
+}
+
+/// All in one plan, however many they are.
+fn admit_together<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, waiting: Vec<(&Member<'w>, &String)>) {
+    if waiting.is_empty() {
+        return;
+    }
+    if let Err(why) = Census::take(pass, racks).check_whole_but_for_joiners() {
+        for (member, _) in waiting {
+            pass.plan.wait("WaitingForRing", format!("Member {} can't join yet: {why}.", member.name));
+        }
+        return;
+    }
+    // Any of them may be through first.
+    let places: BTreeSet<_> = waiting.iter().map(|(member, _)| member.place).collect();
+    cleanup::mark_due(pass, racks, |member| {
+        let is_joining = member.order().is_some_and(|order| order.task == Task::Join);
+        member.is_joined() || is_joining || places.contains(&member.place)
+    });
+    // Their own Services may be among those just written.
+    if !pass.plan.steps.is_empty() {
+        return;
+    }
+    for (member, volume) in waiting {
+        let message = format!("Told member {} to join, beside others.", member.name);
+        orders::give(pass, member, Order::new(Task::Join, volume), "MemberJoining", message);
     }
 }
 

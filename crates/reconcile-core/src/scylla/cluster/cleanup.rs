@@ -10,16 +10,9 @@ use super::pass::Pass;
 use crate::scylla::protocol::{Order, Task};
 
 /// Planned before the order to join, so that no crash can come between a join and its marks.
-/// Of members that join together, any may be through first, so `joiner` is marked with them.
-pub(super) fn mark_due(pass: &mut Pass, racks: &Racks, joiner: &Member) {
-    let is_together = orders::is_joining_together(racks);
-    let is_due = |member: &&Member| {
-        let is_joining =
-            member.name == joiner.name || member.order().is_some_and(|order| order.task == Task::Join);
-        (member.is_joined() || (is_together && is_joining))
-            && member.service.is_some_and(|own| !own.cleanup_due)
-    };
-    for member in racks.members().filter(is_due) {
+pub(super) fn mark_due<'w>(pass: &mut Pass, racks: &Racks<'w>, is_due: impl Fn(&Member<'w>) -> bool) {
+    let is_unmarked = |member: &Member| member.service.is_some_and(|own| !own.cleanup_due);
+    for member in racks.members().filter(|member| is_due(member) && is_unmarked(member)) {
         let message = format!("Member {} is cleaned up once the ring has stopped growing.", member.name);
         pass.annotate_service(
             member,
