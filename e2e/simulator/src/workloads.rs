@@ -90,11 +90,11 @@ impl Model {
         for (key, set) in sets.map(|(key, set)| (key.clone(), set.clone())).collect::<Vec<_>>() {
             let (generation, replicas) =
                 (set.json["metadata"]["generation"].clone(), set.json["spec"]["replicas"].as_u64());
-            let mut present = 0_u64;
+            let mut present = Vec::new();
             for index in 0..self.pods.len() {
                 let pod = Rc::clone(&self.pods[index].keys);
                 let Some(ordinal) = ordinal_in(&key.name, &pod.pod.name) else { continue };
-                present |= 1 << ordinal;
+                present.push(ordinal);
                 if self.store.objects.get(&pod.pod).is_some_and(|pod| pod.owner.is_none() && !pod.is_deleting)
                 {
                     self.store.patch(&pod.pod, &json!({"metadata": {"ownerReferences": [as_owner(&set)]}}));
@@ -110,7 +110,7 @@ impl Model {
                     self.store.delete(&pod.pod);
                 }
             }
-            for ordinal in (0..replicas.unwrap_or_default()).filter(|ordinal| present & (1 << ordinal) == 0) {
+            for ordinal in (0..replicas.unwrap_or_default()).filter(|ordinal| !present.contains(ordinal)) {
                 self.create_pod(&set, Keys::of(&format!("{}-{ordinal}", key.name)));
             }
             // An unscheduled Pod doesn't protect its claim, so the claim may need making again.
