@@ -46,7 +46,9 @@ pub async fn install(test: &Api) -> Result<()> {
         });
         test.apply(&crd).await?;
     }
-    test.kubectl(&["wait", "--for=condition=Established", "crd", "--selector", OURS]).await?;
+    // kubectl fails on a CRD that has no condition yet.
+    let wait = ["wait", "--for=condition=Established", "crd", "--selector", OURS];
+    eventually("the CRDs are served", async || test.kubectl(&wait).await).await?;
     release_leftovers(test).await?;
     let reads = json!([{"apiGroups": [""], "resources": ["services", "configmaps"], "verbs": ["get"]}]);
     test.apply(&cluster_role(MEMBER_ROLE, reads)).await?;
