@@ -9,6 +9,7 @@ mod expanding;
 mod exposure;
 mod forecast;
 mod garbled;
+mod guards;
 mod holding;
 mod interleavings;
 mod leaving;

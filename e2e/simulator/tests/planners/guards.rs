@@ -1,0 +1,221 @@
+//! Deletions and restarts that must not happen. Each test is about one check, which others would hide.
+
+use reconcile_core::scylla::Kind;
+use reconcile_core::scylla::cluster::{self, Outcome};
+use scylla_api::labels;
+use serde_json::json;
+use simulator::{Mishaps, Model, spec};
+
+use crate::leaving::{TOP, assert_whole, count, ring_of, run_until};
+use crate::replacing::{GRACE, lose_node, with_policy};
+use crate::rolling::{NONE, restarted, ring_with_down};
+
+fn reconcile(model: &mut Model) {
+    model.reconcile(None, Mishaps::default());
+}
+
+/// As after a restore of the volume alone.
+fn forget_record(model: &mut Model, member: &str) {
+    let annotations = json!({labels::HOST_ID: null, labels::HOST_VOLUME: null, labels::JOINED: null});
+    for key in [Kind::Service.named(member), Kind::PersistentVolumeClaim.named(format!("data-{member}"))] {
+        model.store.patch(&key, &json!({"metadata": {"annotations": annotations}}));
+    }
+}
+
+#[test]
+fn a_volume_without_a_record_is_kept_while_the_ring_has_a_host_that_may_be_on_it() {
+    for record in [json!({}), json!({labels::HOST_ID: "an earlier try", labels::JOINED: "false"})] {
+        let mut model = ring_of(3, 1);
+        forget_record(&mut model, TOP);
+        model.store.patch(&Kind::Service.named(TOP), &json!({"metadata": {"annotations": record}}));
+        model.store.set_spec(spec(&[("a", 2)]));
+        reconcile(&mut model);
+        assert_eq!(count(&model, "is removed"), 0, "{record}");
+    }
+}
+
+#[test]
+fn a_member_that_has_claimed_its_join_is_not_removed_before_the_ring_shows_it() {
+    let mut model = ring_of(2, 1);
+    model.store.set_spec(spec(&[("a", 3)]));
+    run_until(&mut model, "claims its order to start");
+    model.store.set_spec(spec(&[("a", 2)]));
+    reconcile(&mut model);
+    assert_eq!(count(&model, "is removed"), 0);
+    model.settle();
+    assert_whole(&model);
+}
+
+#[test]
+fn no_member_leaves_while_another_has_yet_to_clean_up() {
+    let mut model = ring_of(3, 1);
+    let refusal = json!({
+        "order": {"task": "Cleanup", "volume": model.store.get(Kind::PersistentVolumeClaim, "data-db-dc-a-0").unwrap()["metadata"]["uid"]},
+        "message": "no", "count": 9, "at": model.now.time(),
+    });
+    let annotations = json!({labels::CLEANUP_DUE: "true", labels::REFUSAL: refusal.to_string()});
+    model.store.patch(&Kind::Service.named("db-dc-a-0"), &json!({"metadata": {"annotations": annotations}}));
+    model.edit(spec(&[("a", 2)]));
+    model.assert_says("Progressing", &["does not leave yet: member db-dc-a-0 has work to finish first"]);
+    model.wait(700);
+    assert_whole(&model);
+}
+
+#[test]
+fn only_a_path_that_is_missing_on_a_newer_node_makes_a_volume_lost() {
+    let is_lost = |is_another_machine: bool, warning: &str| {
+        let mut model = ring_of(3, 2);
+        if is_another_machine {
+            model.recreate_machine(TOP).unwrap();
+        }
+        model.delete_pod(TOP);
+        model.store.remove(Kind::Pod, TOP);
+        (0..3).for_each(|_| model.run_kubernetes());
+        let volume =
+            model.store.get(Kind::PersistentVolumeClaim, "data-db-dc-a-2").unwrap()["spec"]["volumeName"]
+                .clone();
+        let pod = model.store.get(Kind::Pod, TOP).unwrap()["metadata"]["uid"].as_str().unwrap().to_owned();
+        let mut world = model.answered_world().unwrap();
+        world.learn_warning(pod, Some(warning.replace("VOLUME", &volume.to_string())));
+        match cluster::plan(&world) {
+            Outcome::Decided(plan) => plan.steps.iter().any(|step| step.note.reason == "MemberLost"),
+            // Only a plan with steps has everything read again.
+            Outcome::Ask(questions) => questions == [cluster::Question::Everything],
+        }
+    };
+    assert!(is_lost(true, "volume VOLUME: path \"/mnt\" does not exist"));
+    assert!(!is_lost(false, "volume VOLUME: path \"/mnt\" does not exist"));
+    assert!(!is_lost(true, "volume VOLUME: input/output error"));
+    assert!(!is_lost(true, "volume \"config\": path \"/etc\" does not exist"));
+}
+
+#[test]
+fn a_label_that_is_taken_back_before_the_claim_is_deleted_leaves_no_trace() {
+    let mut model = ring_of(3, 2);
+    model.label(TOP, labels::REPLACE, true);
+    run_until(&mut model, "gets a new volume");
+    model.label(TOP, labels::REPLACE, false);
+    model.settle();
+    assert_whole(&model);
+    assert_eq!((count(&model, "keeps its volume"), count(&model, "Deleted")), (1, 0));
+}
+
+#[test]
+fn a_live_member_whose_claim_is_deleted_is_stopped_only_in_a_whole_ring() {
+    let mut doomed = ring_of(5, 3);
+    doomed.label(TOP, labels::REPLACE, true);
+    run_until(&mut doomed, "Deleted PersistentVolumeClaim");
+    let ring = |down| ["h0", "h1", "h2", "h3", "h4"].map(|host| json!({"hostId": host, "up": host != down}));
+
+    let mut model = doomed.clone();
+    model.view_overrides.insert("db-dc-a-0".into(), Ok(json!({"ring": ring("h1")})));
+    model.settle();
+    model.assert_says("Progressing", &["is not stopped yet", "sees member db-dc-a-1 down"]);
+    assert_eq!(restarted(&model), NONE);
+
+    let mut model = doomed.clone();
+    model.label("db-dc-a-0", labels::MAINTENANCE, true);
+    model.step_world();
+    model.settle();
+    model.assert_says("Progressing", &["is not stopped yet: member db-dc-a-0 is not Ready"]);
+    assert_eq!(restarted(&model), NONE);
+}
+
+#[test]
+fn a_second_member_keeps_its_claim_until_the_first_is_replaced() {
+    for (is_first_dead, is_second_dead) in [(false, false), (true, false), (true, true)] {
+        let (first, mut model) = ("db-dc-a-1", ring_of(5, 3));
+        for (member, is_dead) in [(first, is_first_dead), (TOP, is_second_dead)] {
+            if is_dead {
+                lose_node(&mut model, member);
+            }
+            model.label(member, labels::REPLACE, true);
+        }
+        model.machines.unschedulable.insert(first.into());
+        model.settle();
+        model.assert_says("Progressing", &["db-dc-a-2 is not replaced", "db-dc-a-1 is replaced first"]);
+        assert_eq!(count(&model, "Deleted PersistentVolumeClaim"), 1);
+        model.machines.unschedulable.clear();
+        model.settle();
+        assert_whole(&model);
+    }
+}
+
+#[test]
+fn a_member_that_lost_its_claim_and_its_service_replaces_the_one_dead_host_without_a_member() {
+    let forget = |model: &mut Model, member: &str| {
+        model.remove_claim(member);
+        model.store.remove(Kind::Service, member);
+    };
+    let mut model = ring_of(5, 3);
+    forget(&mut model, TOP);
+    let mut twice = model.clone();
+    model.settle();
+    model.label(TOP, labels::REPLACE, true);
+    model.settle();
+    assert_whole(&model);
+    assert_eq!(count(&model, "Replace { old: 2 } of h5 is done"), 1);
+
+    // Of two, neither is known to be its own.
+    forget(&mut twice, "db-dc-a-1");
+    twice.settle();
+    twice.label(TOP, labels::REPLACE, true);
+    twice.settle();
+    twice.assert_says("Progressing", &["db-dc-a-2 is not replaced, and nothing is deleted"]);
+}
+
+#[test]
+fn a_replacement_that_is_lost_in_turn_is_tried_again_without_a_second_consent() {
+    let mut model = Model::with(with_policy(3));
+    model.ring.replication_factor = 3;
+    model.settle();
+    lose_node(&mut model, TOP);
+    model.settle();
+    model.now.advance(GRACE);
+    run_until(&mut model, "(db-dc-a-2): begun");
+    lose_node(&mut model, TOP);
+    model.edit(spec(&[("a", 3)]));
+    (0..3).for_each(|_| model.wait(GRACE));
+    assert_whole(&model);
+}
+
+#[test]
+fn a_restart_that_would_leave_exactly_half_of_the_ring_waits() {
+    let mut spec = spec(&[("a", 3)]);
+    spec["externalSeeds"] = json!(["192.0.2.1"]);
+    let mut model = Model::with(spec);
+    model.ring.foreign = vec![true];
+    model.settle();
+    model.ring.foreign = vec![false];
+    model.set("forceRedeploymentReason", "now");
+    model.settle();
+    assert_eq!(restarted(&model), NONE);
+}
+
+#[test]
+fn no_member_joins_beside_another_while_a_host_is_down() {
+    let mut model = Model::with(spec(&[("a", 3)]));
+    model.set("version", "2026.2.0");
+    model.set("enableParallelNodeOperations", true);
+    model.settle();
+    model.ring.is_stalled = true;
+    model.amend("grows", |spec| spec["datacenter"]["racks"][0]["members"] = 5.into());
+    run_until(&mut model, "db-dc-a-3 to join");
+    model.view_overrides.insert("db-dc-a-0".into(), ring_with_down("h1"));
+    model.settle();
+    model.assert_says("Progressing", &["db-dc-a-4 can't join yet", "sees member db-dc-a-1 down"]);
+}
+
+#[test]
+fn an_outdated_member_that_is_down_is_renewed_unless_the_new_spec_is_in_doubt() {
+    let mut model = ring_of(3, 3);
+    model.now.advance(60);
+    model.crash_container("db-dc-a-0");
+    model.step_kubelet_of("db-dc-a-0");
+    model.step_ring();
+    model.set("forceRedeploymentReason", "now");
+    reconcile(&mut model);
+    model.run_kubernetes();
+    reconcile(&mut model);
+    assert_eq!(restarted(&model), ["a-0"]);
+}
