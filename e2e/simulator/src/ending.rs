@@ -30,6 +30,7 @@ impl Model {
             assert!(self.last_plan().is_some(), "Converge or explain: a request keeps failing");
             if self
                 .migrate()
+                .or_else(|| self.restart_stuck_go_pod())
                 .or_else(|| self.delete_spent_claim())
                 .or_else(|| self.remove_traceless_host())
                 .is_some()

@@ -6,6 +6,7 @@ use scylla_api::labels;
 use crate::Model;
 use crate::kubelet::Keys;
 use crate::releases::SKIPPING;
+use crate::ring::Host;
 use crate::template::{Series, Template, racks_of, series_of};
 
 /// What the operator can't get past by itself.
@@ -83,7 +84,7 @@ impl Model {
             self.store.cluster.as_ref().unwrap()["metadata"]["annotations"][labels::ALLOW_UNDER_REPLICATION]
                 == "true"
         };
-        let is_needed = |(index, host): (usize, &crate::ring::Host)| {
+        let is_needed = |(index, host): (usize, &Host)| {
             host.is_up
                 && self.is_labelled_for_replacement(&host.member)
                 && (!ring.has_majority_without(Some(index)) || ring.size() == 1)
@@ -127,20 +128,19 @@ impl Model {
         }
     }
 
+    /// Whether neither its member's Service nor its claim names this host.
+    pub(crate) fn is_forgotten(&self, host: &Host) -> bool {
+        let Keys { service, claim, .. } = Keys::of(&host.member);
+        let mut objects = [service, claim].into_iter().filter_map(|key| self.store.objects.get(&key));
+        !objects.any(|own| {
+            let annotations = &own.json["metadata"]["annotations"];
+            let rebuild = annotations[labels::REBUILD].as_str().unwrap_or_default();
+            annotations[labels::HOST_ID] == host.id || rebuild.contains(&format!("\"{}\"", host.id))
+        })
+    }
+
     pub(crate) fn forgotten_host(&self) -> Option<usize> {
-        let is_named = |member: &str, id: &str| {
-            let Keys { service, claim, .. } = Keys::of(member);
-            let mut objects = [service, claim].into_iter().filter_map(|key| self.store.objects.get(&key));
-            objects.any(|own| {
-                let annotations = &own.json["metadata"]["annotations"];
-                annotations[labels::HOST_ID] == id
-                    || annotations[labels::REBUILD]
-                        .as_str()
-                        .is_some_and(|text| text.contains(&format!("\"{id}\"")))
-            })
-        };
-        let mut dead = self.ring.members().filter(|(_, host)| !host.is_up);
-        dead.find(|(_, host)| !is_named(&host.member, &host.id)).map(|(index, _)| index)
+        self.ring.members().find(|(_, host)| !host.is_up && self.is_forgotten(host)).map(|(index, _)| index)
     }
 
     fn unwanted_dead_member(&self) -> Option<String> {
@@ -163,6 +163,18 @@ impl Model {
         self.set("forceRedeploymentReason", "migration");
         self.reached.insert("takeover: migration asked for at the end");
         Some(())
+    }
+
+    /// A decommission by hand has failed, and only our own sidecar restarts a node for that.
+    pub(crate) fn restart_stuck_go_pod(&mut self) -> Option<()> {
+        let is_stuck = |host: usize| {
+            self.ring.hosts[host].says_leaving
+                && self.ring.hosts[host].is_listed()
+                && !self.ring.is_leaving(host)
+        };
+        let mut pods = self.pods.iter().filter(|pod| pod.template.is_go);
+        let stuck = pods.find(|pod| pod.sidecar.as_ref().and_then(|own| own.host()).is_some_and(is_stuck))?;
+        self.crash_container(&stuck.keys.pod.name.clone())
     }
 
     fn add_to_spec(&mut self, member: &str) {
@@ -212,9 +224,16 @@ impl Model {
                 true
             }
             Obstacle::NeedsSeries((major, minor))
-                if ["be downgraded", "Correct the spec", "spec.version", "Feature was", "Upgrade to"]
-                    .iter()
-                    .any(|words| said.contains(words)) =>
+                if [
+                    "be downgraded",
+                    "Correct the spec",
+                    "spec.version",
+                    "Feature was",
+                    "Upgrade to",
+                    "kubectl logs",
+                ]
+                .iter()
+                .any(|words| said.contains(words)) =>
             {
                 self.set("version", format!("{major}.{minor}.3"));
                 self.reached.insert("upgrade: a person had to name another version");

@@ -148,7 +148,8 @@ impl Model {
         {
             let is_on_volume =
                 verdict.deleted.is_some_and(|volume| self.machines.volumes[volume].host == Some(index));
-            if host.is_given_up && !is_on_volume {
+            let is_traceless = self.consent.has_lost_services && !host.has_disk && self.is_forgotten(host);
+            if (host.is_given_up || is_traceless) && !is_on_volume {
                 continue;
             } else if !self.has_consent_to_lose(index) {
                 return Err(format!("Data stays: {} is in the ring, and nobody gave it up", host.id));
