@@ -232,3 +232,16 @@ fn older_members_are_cleaned_up_once_after_the_last_join() {
     let told: Vec<_> = told.map(|line| &line[..9]).collect();
     assert_eq!(told, ["2 to join", "3 to join", "0 to drop", "1 to drop", "2 to drop"]);
 }
+
+#[test]
+fn a_lost_founder_that_is_scaled_away_is_told_the_way_out() {
+    let mut model = Model::with(spec(&[("a", 1), ("b", 1)]));
+    run_until(&mut model, "to found the ring");
+    model.destroy_machine("db-dc-a-0");
+    model.delete_node("db-dc-a-0");
+    model.edit(spec(&[("a", 0), ("b", 1)]));
+    model.assert_says("Progressing", &["db-dc-a-0 is kept", "delete claim data-db-dc-a-0"]);
+    model.remove_claim("db-dc-a-0");
+    model.settle();
+    assert_whole(&model);
+}

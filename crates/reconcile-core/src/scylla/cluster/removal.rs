@@ -5,6 +5,7 @@ use super::loss::{Consent, replace_command};
 use super::members::{Member, Racks};
 use super::orders;
 use super::pass::Pass;
+use super::replacement::check_has_ring;
 use crate::scylla::protocol::{HostRecord, Order, Standing, Task};
 use crate::scylla::view::Disk;
 
@@ -32,7 +33,8 @@ pub(super) fn retire_those_out_of_the_ring<'w>(pass: &mut Pass<'w>, racks: &Rack
             if census.host_of(member).is_some() {
                 continue;
             }
-            if let Err(why) = census.check_volume_is_out(member) {
+            if let Err(why) = check_has_ring(racks, member).and_then(|()| census.check_volume_is_out(member))
+            {
                 // A healthy member with no peer is left to ScyllaDB, which says why it can't leave.
                 if !member.is_ready() {
                     pass.plan.wait(

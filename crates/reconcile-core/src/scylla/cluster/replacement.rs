@@ -145,6 +145,15 @@ pub(super) fn begin_next<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent: &C
     }
 }
 
+/// Without a ring, nobody can tell what is on the member's volume, or give it other data.
+pub(super) fn check_has_ring(racks: &Racks, member: &Member) -> Result<(), String> {
+    if racks.members().any(|member| member.record().is_some()) {
+        return Ok(());
+    }
+    let claim = member.claim_key().name;
+    Err(format!("there is no ring to ask or to copy from. To start afresh, delete claim {claim} and its Pod"))
+}
+
 /// Gives the host that the new member is to replace, if the ring has one for it.
 fn check_may_begin<'w>(
     pass: &mut Pass<'w>,
@@ -153,12 +162,7 @@ fn check_may_begin<'w>(
     member: &Member<'w>,
     has_failed: bool,
 ) -> Result<Option<&'w str>, String> {
-    if racks.members().all(|member| member.record().is_none()) {
-        let claim = member.claim_key().name;
-        return Err(format!(
-            "there is no ring to copy its data from. To start afresh, delete claim {claim} and its Pod"
-        ));
-    }
+    check_has_ring(racks, member)?;
     if member.set.is_some_and(|set| set.is_go) {
         return Err("its rack must first have left the Go operator's template".to_owned());
     }
