@@ -106,7 +106,8 @@ impl Model {
             self.new_world = world.is_new().then_some(world);
             return Some(plan.steps.into_iter().map(|step| (self.judge(&step.action), step)).collect());
         }
-        if is_current {
+        // A pause withdraws no order.
+        if is_current && self.spec()["paused"] != true {
             self.consent.spec_acted_on = Some(world.cluster().generation);
         }
         self.controller.last = Some(Rc::new((world, plan)));
