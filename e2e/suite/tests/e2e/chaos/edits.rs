@@ -1,5 +1,7 @@
 //! An owner who edits a cluster without waiting for the last edit to take effect.
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 use scylla_api::labels::ALLOW_UNSUPPORTED_UPGRADE;
@@ -14,6 +16,9 @@ const MAX_MEMBERS: usize = 5;
 const MAX_TASKS: usize = 3;
 const RACK_NAMES: [&str; 4] = ["a", "b", "c", "d"];
 const HOLDS: [&str; 2] = ["paused", "stopped"];
+const MINOR_RELEASE: &str = "minor release";
+/// An upgrade begins only in a settled cluster, which a steady flow of edits would hardly ever allow.
+const UPGRADE_BEGINS: Duration = Duration::from_secs(120);
 const RACK_REMOVAL_REFUSED: &str = "can't be removed while";
 
 /// One edit in the making.
@@ -37,7 +42,7 @@ const EDITS: [(&str, Edit); 16] = [
     ("remove a rack", remove_rack),
     ("restart", restart),
     ("patch release", patch_release),
-    ("minor release", minor_release),
+    (MINOR_RELEASE, minor_release),
     ("config", config),
     ("grow volumes", grow_volumes),
     ("pause", |draft| hold(draft, "paused")),
@@ -60,6 +65,9 @@ pub async fn keep_editing(run: &Run<'_>, db: &Database, mut rng: Rng) -> Result<
         } else if goes_on {
             let (kind, details) = deal(&mut deck, &mut draft);
             submit(run, db, draft.wish, kind, &details).await?;
+            if kind == MINOR_RELEASE {
+                run.await_up_to(UPGRADE_BEGINS, || db.under_way().contains("upgrade")).await;
+            }
         }
         if !goes_on {
             break;

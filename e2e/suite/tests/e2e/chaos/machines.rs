@@ -15,7 +15,7 @@ use crate::ring::{is_up, text};
 
 const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Mishap {
     PowerCut,
     /// The node returns as itself, with an empty disk.
@@ -42,16 +42,21 @@ pub async fn keep_failing(run: &Run<'_>, mut rng: Rng) -> Result<()> {
         }
         let mut choices = rng.fork();
         run.await_an_order().await;
-        match deck.remove(0) {
+        let has_happened = match deck[0] {
             Replacement => machines.ask_for_replacement(&mut choices).await,
-            mishap => machines.fail(mishap, &mut choices).await,
-        }?;
+            mishap => machines.fail(mishap, &mut choices).await?,
+        };
+        deck.rotate_left(1);
+        if has_happened {
+            deck.pop();
+        }
     }
     Ok(())
 }
 
 impl Machines<'_> {
-    async fn fail(&mut self, wanted: Mishap, rng: &mut Rng) -> Result<()> {
+    /// Says whether it went as wanted. If no disk can be spared, a node only loses power.
+    async fn fail(&mut self, wanted: Mishap, rng: &mut Rng) -> Result<bool> {
         let (run, test) = (self.run, self.run.test);
         let workers = async || test.list("Node", "!node-role.kubernetes.io/control-plane").await;
         let workers = eventually("the nodes are listed", workers).await?;
@@ -59,7 +64,7 @@ impl Machines<'_> {
         nodes.retain(|node| *node != run.haven);
         rng.shuffle(&mut nodes);
         let mut choice = (Mishap::PowerCut, *nodes.first().context("only Manager's node is there")?);
-        if !matches!(wanted, Mishap::PowerCut) {
+        if wanted != Mishap::PowerCut {
             match self.expendable(&nodes).await {
                 Ok(node) => choice = (wanted, node),
                 Err(why) => run.journal.miss("lose a disk", &why),
@@ -71,7 +76,7 @@ impl Machines<'_> {
             Mishap::MachineLoss => "lose a node and its disk",
             _ => "cut a node's power",
         };
-        let loses_disk = !matches!(mishap, Mishap::PowerCut);
+        let loses_disk = mishap != Mishap::PowerCut;
         if loses_disk {
             // Mounts follow the folder, so the members notice nothing before the power goes.
             let wipe = "mkdir -p /mnt/volumes && mv /mnt/volumes \"$(mktemp -d /mnt/lost.XXXXXX)\"";
@@ -84,7 +89,7 @@ impl Machines<'_> {
             run.journal.add("Seen", "members that lost their disk", hosts.len());
             self.given_up.extend(hosts);
         }
-        if matches!(mishap, Mishap::MachineLoss) {
+        if mishap == Mishap::MachineLoss {
             let on_node = format!("--field-selector=spec.nodeName={node}");
             eventually("the Node is deleted", async || {
                 test.kubectl(&["delete", "node", node, "--ignore-not-found"]).await?;
@@ -98,34 +103,23 @@ impl Machines<'_> {
         run.rest(rng, 5..65).await;
         eventually("the node starts", async || test.start_node(node).await).await?;
         run.journal.note(&format!("       {node} is back."));
-        Ok(())
+        Ok(mishap == wanted)
     }
 
-    async fn ask_for_replacement(&mut self, rng: &mut Rng) -> Result<()> {
-        let (run, test) = (self.run, self.run.test);
+    /// Says whether it was asked for.
+    async fn ask_for_replacement(&mut self, rng: &mut Rng) -> bool {
+        let run = self.run;
         let db = &run.databases[rng.usize(..run.databases.len())];
-        let choose = async {
+        let outcome = async {
             self.can_spare_a_member(db).await?;
             let member = rng.choice(db.staying_members(&db.wish())).context("no member has joined")?;
-            test.get("Service", &member).await
+            let service =
+                run.test.patch("Service", &member, &json!({"metadata": {"labels": {REPLACE: ""}}})).await?;
+            self.given_up.extend(host_of(&service));
+            run.journal.edit("replace", &member);
+            anyhow::Ok(())
         };
-        let service = match choose.await {
-            Ok(service) => service,
-            Err(why) => {
-                run.journal.miss("replace", &why);
-                return Ok(());
-            }
-        };
-        let (member, metadata) = (name_of(&service)?, &service["metadata"]);
-        let label = json!({"metadata": {"uid": metadata["uid"], "labels": {REPLACE: ""}}});
-        match test.patch("Service", member, &label).await {
-            Ok(_) => {
-                self.given_up.insert(text(&metadata["annotations"][HOST_ID]).to_owned());
-                run.journal.edit("replace", member);
-            }
-            Err(why) => run.journal.miss("replace", &why),
-        }
-        Ok(())
+        outcome.await.inspect_err(|why| run.journal.miss("replace", why)).is_ok()
     }
 
     /// A node whose disk every cluster can do without. Manager's own store has one copy.
@@ -168,12 +162,14 @@ impl Machines<'_> {
         let mut hosts = Vec::new();
         for claim in claims_on(&claims, node) {
             let service = test.find("Service", name_of(claim)?.trim_start_matches("data-")).await?;
-            hosts.extend(
-                service.unwrap_or_default()["metadata"]["annotations"][HOST_ID].as_str().map(str::to_owned),
-            );
+            hosts.extend(service.as_ref().and_then(host_of));
         }
         Ok(hosts)
     }
+}
+
+fn host_of(service: &Value) -> Option<String> {
+    service["metadata"]["annotations"][HOST_ID].as_str().map(str::to_owned)
 }
 
 fn claims_on<'c>(claims: &'c [Value], node: &'c str) -> impl Iterator<Item = &'c Value> {

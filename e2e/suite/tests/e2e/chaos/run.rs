@@ -56,8 +56,12 @@ impl<'a> Run<'a> {
 
     /// Orders are brief, and a fault at a random time would seldom meet one.
     pub async fn await_an_order(&self) {
-        let give_up = self.end.min(Instant::now() + AMBUSH);
-        while Instant::now() < give_up && self.databases.iter().all(|db| db.busy_members().is_empty()) {
+        self.await_up_to(AMBUSH, || self.databases.iter().any(|db| !db.busy_members().is_empty())).await;
+    }
+
+    pub async fn await_up_to(&self, limit: Duration, has_come: impl Fn() -> bool) {
+        let give_up = self.end.min(Instant::now() + limit);
+        while Instant::now() < give_up && !has_come() {
             sleep(Duration::from_millis(200)).await;
         }
     }
