@@ -11,7 +11,7 @@ use tokio::time::{sleep, timeout};
 
 use super::database::{Database, REPLICATION_FACTOR};
 use super::run::Run;
-use crate::harness::{Rows, elements, name_of};
+use crate::harness::{Rows, condition, elements, name_of};
 use crate::ring::{is_up, text};
 
 const PAUSE: Duration = Duration::from_secs(1);
@@ -68,7 +68,7 @@ async fn follow_status(run: &Run<'_>, db: &Database) {
         sleep(PAUSE).await;
         let read = tokio::try_join!(run.test.get("ScyllaCluster", db.name), run.test.list("Pod", &selector));
         let Ok(latest) = read else { continue };
-        let summary = summarise(db, &latest.0["status"]);
+        let summary = summarise(db, &latest.0);
         if summary != shown {
             run.journal.note(&format!("       {}: {summary}", db.name));
             shown = summary;
@@ -77,8 +77,9 @@ async fn follow_status(run: &Run<'_>, db: &Database) {
     }
 }
 
-/// Such as `a-0 a-1(Unready) b-0(Leaving Decommission) RolloutRun`.
-fn summarise(db: &Database, status: &Value) -> String {
+/// Such as `a-0 a-1(Unready) b-0(Leaving Decommission) RolloutRun WaitingForRing`.
+fn summarise(db: &Database, cluster: &Value) -> String {
+    let status = &cluster["status"];
     let members = elements(&status["memberStatuses"]).iter().map(|member| {
         let name = text(&member["name"]).trim_start_matches(&format!("{}-dc-", db.name));
         match format!("{} {}", text(&member["state"]), text(&member["order"])).trim() {
@@ -86,7 +87,9 @@ fn summarise(db: &Database, status: &Value) -> String {
             state => format!("{name}({state})"),
         }
     });
-    members.chain(status["upgrade"]["state"].as_str().map(str::to_owned)).collect::<Vec<_>>().join(" ")
+    let reasons = ["Progressing", "Degraded"].map(|kind| &condition(cluster, kind)["reason"]);
+    let words = [&status["upgrade"]["state"]].into_iter().chain(reasons).filter_map(Value::as_str);
+    members.chain(words.filter(|word| *word != "AsExpected").map(str::to_owned)).collect::<Vec<_>>().join(" ")
 }
 
 /// A second ring, or a task that was made again, may be gone by the end.
