@@ -79,7 +79,9 @@ impl Model {
     }
 
     pub fn crash_container(&mut self, member: &str) -> Option<()> {
-        self.stop_container(self.pod_named(member)?);
+        let pod = self.pod_named(member)?;
+        self.pods[pod].was_killed |= self.pods[pod].sidecar.is_some();
+        self.stop_container(pod);
         self.note(format!("FAULT the container of {member} is killed"));
         Some(())
     }

@@ -46,6 +46,8 @@ pub(crate) struct Pod {
     pub templates_config: Option<Rc<str>>,
     /// When its container last ended with an error, and the end of its log.
     pub failure: Option<(Timestamp, &'static str)>,
+    /// Whether its container has ever had SIGKILL, which its status goes on showing.
+    pub was_killed: bool,
     /// What its status says: whether it runs, and whether it is Ready.
     pub shown: (bool, bool),
     /// When a kubelet first reported on it, and when its readiness last changed.
@@ -64,6 +66,7 @@ impl Pod {
             config: None,
             templates_config,
             failure: None,
+            was_killed: false,
             shown: (false, false),
             times: None,
         }
@@ -72,15 +75,17 @@ impl Pod {
     fn container_statuses(&self) -> Value {
         let (is_running, is_ready) = self.shown;
         let waiting = |reason| json!({"waiting": {"reason": reason, "message": "Back-off pulling image"}});
+        let killed = self.was_killed.then(|| json!({"terminated": {"exitCode": 137, "reason": "Error"}}));
         let state = match self.failure {
             _ if is_running => json!({"running": {}}),
             _ if self.template.flaw == Some(Flaw::Unpullable) => waiting("ImagePullBackOff"),
             Some(_) => json!({"waiting": {"reason": "CrashLoopBackOff"}}),
             None if self.config.is_none() => json!({"waiting": {"reason": "PodInitializing"}}),
-            None => json!({"terminated": {}}),
+            None => killed.clone().unwrap_or_else(|| json!({"terminated": {}})),
         };
         let last = self.failure.map(|(_, log)| json!({"terminated": {"exitCode": 1, "message": log}}));
-        let scylla = json!({"name": "scylla", "ready": is_ready, "state": state, "lastState": last});
+        let scylla =
+            json!({"name": "scylla", "ready": is_ready, "state": state, "lastState": last.or(killed)});
         let agent = (self.template.flaw == Some(Flaw::AgentNeverReady)).then(
             || json!({"name": "scylla-manager-agent", "ready": false, "state": waiting("ImagePullBackOff")}),
         );

@@ -323,3 +323,19 @@ fn a_dead_member_that_only_unready_peers_could_remove_is_told_the_way_out() {
     model.settle();
     model.assert_says("Progressing", &["db-dc-a-2 is not removed", "Keep it in the spec"]);
 }
+
+#[test]
+fn the_spec_is_not_blamed_when_a_pod_that_came_up_with_it_is_killed() {
+    let mut model = ring_of(3, 1);
+    model.set("forceRedeploymentReason", "why not");
+    run_until(&mut model, "Evicted Pod db-dc-a-1");
+    model.now.advance(10);
+    model.crash_container(TOP).unwrap();
+    for _ in 0..10 {
+        model.step_world();
+        model.reconcile(None, Mishaps::default());
+        assert!(model.condition("Degraded").starts_with("False"), "{}", model.condition("Degraded"));
+    }
+    model.settle();
+    assert_whole(&model);
+}

@@ -181,6 +181,10 @@ pub(super) fn explain(pass: &mut Pass, racks: &Racks) {
     }
     for member in racks.started().filter(|member| member.is_updated() == Some(true) && !member.is_ready()) {
         let Some(pod) = member.current_pod().filter(|_| member.is_joined()) else { continue };
+        // It has come up with this spec, so one death is no sign of a bad one.
+        if pod.was_ready && !pod.is_crash_looping {
+            continue;
+        }
         let Some(words) = pod.trouble.as_ref().or(pod.last_failure.as_ref()) else { continue };
         let message = format!(
             "The rollout has stopped at Pod {}, which has the latest spec and does not come up. Correct the spec, or \
