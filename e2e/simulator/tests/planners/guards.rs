@@ -2,13 +2,13 @@
 
 use reconcile_core::scylla::Kind;
 use reconcile_core::scylla::cluster::{self, Outcome};
-use scylla_api::labels;
+use scylla_api::{labels, names};
 use serde_json::json;
-use simulator::{Mishaps, Model, spec};
+use simulator::{Flaw, Mishaps, Model, spec};
 
 use crate::leaving::{TOP, assert_whole, count, ring_of, run_until};
 use crate::replacing::{GRACE, lose_node, with_policy};
-use crate::rolling::{NONE, restarted, ring_with_down};
+use crate::rolling::{NONE, make_mistake, restarted, ring_with_down};
 
 fn reconcile(model: &mut Model) {
     model.reconcile(None, Mishaps::default());
@@ -218,4 +218,115 @@ fn an_outdated_member_that_is_down_is_renewed_unless_the_new_spec_is_in_doubt() 
     model.run_kubernetes();
     reconcile(&mut model);
     assert_eq!(restarted(&model), ["a-0"]);
+}
+
+#[test]
+fn an_unready_pod_is_renewed_out_of_turn_only_if_it_is_shown_to_serve_nobody() {
+    let mut unready = ring_of(3, 3);
+    make_mistake(&mut unready, Flaw::AgentNeverReady);
+    unready.settle();
+    unready.amend("mends the spec", Flaw::take_all_out);
+    let booting = |disk| Ok(json!({"phase": "Booting", "disk": disk, "ring": null}));
+    let silent = || Err("timed out".to_owned());
+    for (own, peers, is_in_maintenance, is_renewed) in [
+        (booting("Data"), ring_with_down("h2"), false, true),
+        (booting("Data"), ring_with_down("h2"), true, false),
+        (booting("Data"), ring_with_down("none"), false, false),
+        (booting("Joining"), ring_with_down("h2"), false, false),
+        (silent(), ring_with_down("h2"), false, true),
+        (silent(), silent(), false, false),
+    ] {
+        let mut model = unready.clone();
+        model.label(TOP, labels::MAINTENANCE, is_in_maintenance);
+        model.view_overrides = [("db-dc-a-0", &peers), ("db-dc-a-1", &peers), (TOP, &own)]
+            .map(|(member, view)| (member.to_owned(), view.clone()))
+            .into();
+        reconcile(&mut model);
+        model.run_kubernetes();
+        reconcile(&mut model);
+        assert_eq!(count(&model, "serves nobody"), usize::from(is_renewed), "{own:?} {peers:?}");
+    }
+}
+
+#[test]
+fn no_member_is_restarted_while_another_has_an_order() {
+    let mut model = ring_of(2, 1);
+    model.store.set_spec(spec(&[("a", 3)]));
+    run_until(&mut model, "to drop the data");
+    model.set("forceRedeploymentReason", "now");
+    reconcile(&mut model);
+    model.run_kubernetes();
+    reconcile(&mut model);
+    model.assert_says("Progressing", &["not restarted yet: member db-dc-a-0 has work to finish first"]);
+    assert_eq!(restarted(&model), NONE);
+}
+
+#[test]
+fn the_claimed_order_of_a_silent_member_is_withdrawn_only_once_someone_gives_up_on_a_member() {
+    let mut model = ring_of(2, 2);
+    model.store.set_spec(spec(&[("a", 3)]));
+    run_until(&mut model, "to drop the data");
+    run_until(&mut model, "claims its order: Cleanup");
+    model.power_off("db-dc-a-0");
+    model.wait(GRACE);
+    assert_eq!(count(&model, "Withdrew"), 0);
+    model.label("db-dc-a-0", labels::REPLACE, true);
+    model.settle();
+    assert_eq!(count(&model, "it is down, and its peers see nothing under way"), 1);
+}
+
+#[test]
+fn a_retired_members_volume_takes_the_peers_fresh_word_unless_it_was_shown_empty() {
+    for has_joined in [true, false] {
+        let mut model = ring_of(2, 1);
+        model.store.set_spec(spec(&[("a", 3)]));
+        if has_joined {
+            model.settle();
+        } else {
+            run_until(&mut model, "Scaled");
+            (0..9).for_each(|_| model.step_world());
+        }
+        model.store.set_spec(spec(&[("a", 2)]));
+        run_until(&mut model, "is removed");
+        model.view_overrides = ["db-dc-a-0", "db-dc-a-1"].map(|peer| (peer.into(), Err("500".into()))).into();
+        model.settle();
+        assert_eq!(count(&model, "Deleted PersistentVolumeClaim"), usize::from(!has_joined));
+    }
+}
+
+#[test]
+fn a_retired_member_below_one_that_stays_loses_its_own_claim_and_not_its_successors() {
+    let mut model = ring_of(4, 1);
+    model.decommission_by_hand(TOP).unwrap();
+    model.settle();
+    model.ring.refusal = Some("no");
+    model.edit(spec(&[("a", 2)]));
+    assert_eq!((count(&model, "db-dc-a-2 is removed"), count(&model, "Deleted")), (1, 0));
+    model.edit(spec(&[("a", 4)]));
+    assert_whole(&model);
+    assert_eq!(count(&model, "Deleted PersistentVolumeClaim"), 1);
+}
+
+#[test]
+fn no_claim_is_given_up_while_a_host_is_leaving_by_hand() {
+    let mut model = ring_of(5, 3);
+    model.ring.is_stalled = true;
+    model.decommission_by_hand("db-dc-a-4").unwrap();
+    lose_node(&mut model, TOP);
+    model.label(TOP, labels::REPLACE, true);
+    model.settle();
+    model.assert_says("Progressing", &["db-dc-a-2 is not replaced", "sees member db-dc-a-4 leaving"]);
+    assert_eq!(count(&model, "Deleted"), 0);
+}
+
+#[test]
+fn a_removed_rack_leaves_what_another_controller_made_under_one_of_its_names() {
+    let mut model = Model::settled(spec(&[("a", 1), ("b", 0)]));
+    let key = Kind::ConfigMap.named(names::user_config_copy("db-dc-b"));
+    let labels = model.store.get(Kind::StatefulSet, "db-dc-b").unwrap()["metadata"]["labels"].clone();
+    let owner = json!({"kind": "Copier", "name": "theirs", "uid": "theirs", "controller": true});
+    model.store.create(key.clone(), json!({"metadata": {"labels": labels, "ownerReferences": [owner]}}));
+    model.edit(spec(&[("a", 1)]));
+    assert_eq!(model.store.names(Kind::StatefulSet), ["db-dc-a"]);
+    assert_eq!(count(&model, &format!("Deleted {key}")), 0);
 }

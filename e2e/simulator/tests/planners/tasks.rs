@@ -394,3 +394,48 @@ fn of_two_creates_that_both_landed_the_one_with_a_history_stays() {
         .collect();
     assert_eq!(calls, [("PUT", "a"), ("DELETE", "a")]);
 }
+
+#[test]
+fn another_installations_task_under_our_entry_is_not_taken_over() {
+    let mut model = scheduled(backup(json!({"cron": "@daily"})));
+    edit_with_sctool(&mut model, |task| {
+        let labels = task["labels"].as_object_mut().unwrap();
+        *labels.values_mut().find(|value| *value == "here").unwrap() = "elsewhere".into();
+    });
+    model.edit(backup(json!({"cron": "@weekly"})));
+    assert_eq!(writes(&mut model), NO_WRITES);
+    model.assert_says("Degraded", &["OwnedByAnotherInstallation", "elsewhere"]);
+}
+
+#[test]
+fn of_two_entries_with_the_clusters_name_ours_is_used() {
+    let mut model = registered();
+    let ours = model.registrations()[0].clone();
+    let theirs = json!({"id": "theirs", "name": "ns/db"});
+    let all = [&theirs, &ours].map(Registration::read);
+    assert_eq!(Registration::find(&all, "ns/db", "here").unwrap().id, ours["id"]);
+}
+
+#[test]
+fn a_cluster_is_not_registered_until_manager_can_reach_a_member() {
+    let mut model = Model::with(backup(json!({"cron": "@daily"})));
+    model.tasks.is_installed = true;
+    model.machines.unschedulable.insert("db-dc-a-0".into());
+    model.settle();
+    assert_eq!(writes(&mut model), NO_WRITES);
+    model.assert_says("Progressing", &["once a member is ready"]);
+}
+
+#[test]
+fn a_manager_that_drops_labels_is_tried_ever_less_often_and_its_upgrade_is_noticed() {
+    let mut model = Model::with(backup(json!({"cron": "@daily"})));
+    model.tasks.is_installed = true;
+    model.tasks.mangle = |body| _ = body["labels"].take();
+    model.settle();
+    writes(&mut model);
+    (0..30).for_each(|_| model.wait(1));
+    assert_eq!(writes(&mut model), ["PUT ns/db"; 4]);
+    model.tasks.mangle = |_| {};
+    model.wait(120);
+    assert_eq!(writes(&mut model), ["PUT ns/db", "POST daily"]);
+}
