@@ -1,6 +1,6 @@
 # The entry points. The work is in hack/, and docs/development.md lists the settings.
 
-.PHONY: help demo down test soak explore old-bugs bench lint e2e generate images push chaos dist
+.PHONY: help demo down test soak explore old-bugs mutants bench lint e2e generate images push chaos dist
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -22,6 +22,10 @@ explore: ## Try every interleaving for small clusters; FAULTS=n and SCENARIO=nam
 
 old-bugs: ## Put known bugs into a copy of the planners, and see the simulator catch each
 	@hack/old-bugs
+
+mutants: ## Run cargo-mutants on the planners, for hours; ONLY=regex picks mutants by name
+	@cargo mutants --version >/dev/null 2>&1 || cargo install --locked cargo-mutants
+	cargo mutants --package reconcile-core --output target $(if $(ONLY),--re '$(ONLY)')
 
 bench: ## Measure memory, CPU, writes and time; PARTS="planning fleet tasks sidecar" picks
 	@hack/bench $(PARTS)

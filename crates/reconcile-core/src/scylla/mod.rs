@@ -37,6 +37,8 @@ pub use {address::Address, hidden::Hidden, kind::Manifest};
 
 #[cfg(not(feature = "unstable"))]
 mod certificate;
+// cargo-mutants would count a module twice.
+#[cfg_attr(false, mutants::skip)]
 #[cfg(not(feature = "unstable"))]
 mod cluster;
 #[cfg(not(feature = "unstable"))]
@@ -45,6 +47,7 @@ mod node;
 mod observed;
 #[cfg(not(feature = "unstable"))]
 mod protocol;
+#[cfg_attr(false, mutants::skip)]
 #[cfg(not(feature = "unstable"))]
 mod tasks;
 #[cfg(not(feature = "unstable"))]
