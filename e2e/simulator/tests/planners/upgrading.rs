@@ -309,3 +309,14 @@ fn a_silent_member_that_is_to_be_replaced_gets_no_order_until_it_answers() {
     model.settle();
     assert_eq!(status(&model), &Value::Null);
 }
+
+#[test]
+fn a_member_that_leaves_by_hand_loses_the_order_that_it_had_not_claimed() {
+    let mut model = ring_of(3, 2);
+    model.set("version", NEW);
+    run_until(&mut model, "Told member db-dc-a-0 to take the snapshot");
+    model.decommission_by_hand("db-dc-a-0").unwrap();
+    (0..10).for_each(|_| model.step_world());
+    model.settle();
+    model.assert_says("Degraded", &["MemberLeft", "db-dc-a-0"]);
+}

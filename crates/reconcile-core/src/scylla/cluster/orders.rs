@@ -48,7 +48,8 @@ enum Absence<'w> {
 /// Both giving and withdrawing go by this, so no order is given that would be withdrawn for it at once.
 fn check_can_take<'w>(pass: &mut Pass<'w>, member: &Member, task: Task) -> Result<(), Absence<'w>> {
     let is_fit = member.is_ready() || (task.is_about_snapshots() && super::rollout::is_serving(pass, member));
-    if member.current_pod().is_none_or(|pod| !pod.running || pod.is_go) || (member.is_joined() && !is_fit) {
+    if member.current_pod().is_none_or(|pod| !pod.running || pod.is_go) || (!member.is_newcomer() && !is_fit)
+    {
         return Err(Absence::Away);
     }
     pass.view(member).map(drop).map_err(Absence::Silent)
