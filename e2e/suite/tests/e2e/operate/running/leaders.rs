@@ -66,7 +66,9 @@ async fn a_standby_finishes_a_lost_leaders_decommission_and_a_shutdown_hands_ove
     harness::exclusive(async |test| {
         let (operator, [staying, leaving]) = (test.operator(), ["db-dc-a-0", "db-dc-a-1"]);
         let upgrade = ["upgrade", &settings().operator_release, "charts/scylla-operator", "--reuse-values"];
-        operator.helm(&[&upgrade[..], &["--set", "replicas=2,logFormat=json"]].concat()).await?;
+        // An earlier test may have scaled the Deployment by hand, and so owns its replicas.
+        let changes = ["--force-conflicts", "--set", "replicas=2,logFormat=json"];
+        operator.helm(&[&upgrade[..], &changes].concat()).await?;
         test.roll_out(&cluster_manifest("db", &[("a", 2)])).await?;
         let hosts = test.one_ring(&[staying, leaving]).await?;
         test.stand_in(staying).post("/keyspaces/test", &json!({"replication_factor": 1})).await?;
