@@ -44,6 +44,9 @@ pub const POD_SETTINGS: &str = "internal.scylla-operator.scylladb.com/pod-settin
 /// Annotation on the copy of a user's config: the fingerprint of what it means.
 #[doc(hidden)]
 pub const CONFIG_MEANING: &str = "internal.scylla-operator.scylladb.com/config-meaning";
+/// Annotation on a cluster's managed ConfigMap: the ScyllaDB image that its StatefulSets are given.
+#[doc(hidden)]
+pub const IMAGE: &str = "internal.scylla-operator.scylladb.com/image";
 /// Annotation that `kubectl rollout restart` puts on a StatefulSet's Pod template.
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 /// Label on an Ingress: `AnyNode` or `Node`.

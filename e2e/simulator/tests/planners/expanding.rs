@@ -3,8 +3,9 @@
 use reconcile_core::scylla::Kind;
 use simulator::{Model, spec};
 
+use crate::guards::give_unknown_order;
 use crate::leaving::{assert_whole, count, ring_of, run_until};
-use crate::rolling::{pod_uids, restarted};
+use crate::rolling::{pod_uids, restarted, ring_with_down};
 use crate::upgrading::after_each_write;
 
 fn expandable(members: i32) -> Model {
@@ -94,4 +95,49 @@ fn a_stateful_set_stays_while_it_is_all_that_tells_of_a_rack() {
     let set = model.store.objects[&Kind::StatefulSet.named("db-dc-b")].uid;
     model.settle();
     assert_eq!(model.store.objects[&Kind::StatefulSet.named("db-dc-b")].uid, set);
+}
+
+#[test]
+fn a_new_version_waits_for_its_snapshots_though_the_stateful_set_and_every_pod_are_gone() {
+    let mut model = expandable(1);
+    model.set_capacity(0, "2Gi");
+    run_until(&mut model, "kept its Pods");
+    model.delete_pod("db-dc-a-0");
+    (0..3).for_each(|_| model.step_world());
+    model.set("version", "2026.2.0");
+    model.settle();
+    assert_whole(&model);
+    assert_eq!(count(&model, "Began the upgrade from 2026.1.3"), 1);
+}
+
+#[test]
+fn a_stateful_set_is_not_made_again_while_it_alone_remembers_something() {
+    let restart: fn(&mut Model) = |model| model.rollout_restart("db-dc-a");
+    let shrink: fn(&mut Model) =
+        |model| model.amend("shrinks", |spec| spec["datacenter"]["racks"][0]["members"] = 2.into());
+    for start in [restart, shrink] {
+        let mut model = expandable(3);
+        // It holds up both, and gives no order.
+        model.view_overrides.insert("db-dc-a-0".into(), ring_with_down("h1"));
+        start(&mut model);
+        model.set_capacity(0, "2Gi");
+        model.settle();
+        model.assert_says("Progressing", &["is made again once its members are at rest"]);
+        assert_eq!(count(&model, "kept its Pods"), 0);
+        model.view_overrides.clear();
+        model.settle();
+        assert_whole(&model);
+    }
+}
+
+#[test]
+fn a_stateful_set_is_not_made_again_while_a_member_has_an_order() {
+    let mut model = expandable(2);
+    model.set_capacity(0, "2Gi");
+    run_until(&mut model, "data-db-dc-a-1 to grow");
+    model.step_world();
+    give_unknown_order(&mut model, "db-dc-a-0");
+    model.settle();
+    model.assert_says("Progressing", &["is made again once its members are at rest"]);
+    assert_eq!(count(&model, "kept its Pods"), 0);
 }

@@ -22,6 +22,14 @@ fn forget_record(model: &mut Model, member: &str) {
     }
 }
 
+/// It counts as a change to the ring, and nothing in the model ends it.
+pub fn give_unknown_order(model: &mut Model, member: &str) {
+    let claim = model.store.get(Kind::PersistentVolumeClaim, &names::claim(member)).unwrap();
+    let order = json!({"task": "OfALaterRelease", "volume": claim["metadata"]["uid"], "claimed": true});
+    let annotations = json!({labels::ORDER: order.to_string()});
+    model.store.patch(&Kind::Service.named(member), &json!({"metadata": {"annotations": annotations}}));
+}
+
 #[test]
 fn a_volume_without_a_record_is_kept_while_the_ring_has_a_host_that_may_be_on_it() {
     for record in [json!({}), json!({labels::HOST_ID: "an earlier try", labels::JOINED: "false"})] {
@@ -118,6 +126,12 @@ fn a_live_member_whose_claim_is_deleted_is_stopped_only_in_a_whole_ring() {
     model.step_world();
     model.settle();
     model.assert_says("Progressing", &["is not stopped yet: member db-dc-a-0 is not Ready"]);
+    assert_eq!(restarted(&model), NONE);
+
+    let mut model = doomed.clone();
+    give_unknown_order(&mut model, "db-dc-a-0");
+    model.settle();
+    model.assert_says("Progressing", &["is not stopped yet: another change to the ring is under way"]);
     assert_eq!(restarted(&model), NONE);
 }
 
@@ -329,4 +343,103 @@ fn a_removed_rack_leaves_what_another_controller_made_under_one_of_its_names() {
     model.edit(spec(&[("a", 1)]));
     assert_eq!(model.store.names(Kind::StatefulSet), ["db-dc-a"]);
     assert_eq!(count(&model, &format!("Deleted {key}")), 0);
+}
+
+#[test]
+fn a_dead_host_is_tied_only_to_the_member_whose_address_it_has() {
+    for keeps_address in [true, false] {
+        let mut model = ring_of(3, 2);
+        model.wipe_disk(TOP);
+        forget_record(&mut model, TOP);
+        if !keeps_address {
+            model.store.remove(Kind::Service, TOP);
+        }
+        model.settle();
+        assert_eq!(count(&model, "the dead host h2 for member db-dc-a-2"), usize::from(keeps_address));
+    }
+}
+
+#[test]
+fn hosts_that_are_joining_have_no_vote() {
+    for (members, joiners, has_majority) in [(3, 1, true), (3, 2, true), (4, 1, false), (4, 2, false)] {
+        let mut model = ring_of(members, 2);
+        (2..members).for_each(|ordinal| _ = model.power_off(&format!("db-dc-a-{ordinal}")));
+        let host = |n: i32| json!({"hostId": format!("h{n}"), "address": n.to_string(), "up": n < 2 || n >= members, "joining": n >= members});
+        let view = json!({"ring": (0..members + joiners).map(host).collect::<Vec<_>>()});
+        model.view_overrides = ["db-dc-a-0", "db-dc-a-1"].map(|peer| (peer.into(), Ok(view.clone()))).into();
+        model.settle();
+        let said = model.condition("Progressing");
+        assert_eq!(!said.contains("no Raft majority"), has_majority, "{members} and {joiners}: {said}");
+    }
+}
+
+#[test]
+fn a_lost_majority_is_named_though_the_dead_members_have_no_record() {
+    let mut model = ring_of(3, 3);
+    for member in ["db-dc-a-1", TOP] {
+        model.remove_claim(member);
+        model.store.remove(Kind::Service, member);
+    }
+    model.settle();
+    model.assert_says("Progressing", &["only 1 other members of a ring of 3 are up"]);
+}
+
+#[test]
+fn a_member_that_is_wanted_again_before_its_removal_begins_keeps_its_host() {
+    let mut model = ring_of(3, 2);
+    model.power_off(TOP);
+    model.edit(spec(&[("a", 2)]));
+    model.label(TOP, labels::REPLACE, true);
+    reconcile(&mut model);
+    assert_eq!(count(&model, "to remove the dead member"), 1);
+    model.label(TOP, labels::REPLACE, false);
+    model.store.set_spec(spec(&[("a", 3)]));
+    model.restore_machines();
+    (0..4).for_each(|_| _ = model.step_kubelet_of(TOP));
+    model.step_ring();
+    model.settle();
+    assert_whole(&model);
+    assert_eq!(model.ring.host_of(TOP).unwrap(), "h2");
+    assert_eq!([count(&model, "no longer asked for"), count(&model, "keeps its volume")], [1, 1]);
+}
+
+#[test]
+fn an_outdated_pod_on_a_dead_node_is_left_for_its_kubelet() {
+    let mut model = ring_of(3, 3);
+    model.power_off(TOP);
+    model.settle();
+    model.set("forceRedeploymentReason", "now");
+    model.settle();
+    assert_eq!(restarted(&model), NONE);
+}
+
+#[test]
+fn a_member_that_crashes_in_an_upgrade_comes_back_as_it_is_to_take_its_snapshot() {
+    let mut model = ring_of(3, 3);
+    model.now.advance(60);
+    model.set("version", "2026.2.0");
+    run_until(&mut model, "Updated StatefulSet");
+    model.crash_container("db-dc-a-0");
+    model.step_kubelet_of("db-dc-a-0");
+    model.step_ring();
+    model.run_kubernetes();
+    reconcile(&mut model);
+    assert_eq!(restarted(&model), NONE);
+    model.settle();
+    assert_whole(&model);
+    assert_eq!(count(&model, "db-dc-a-0 to take the snapshot so_data"), 1);
+}
+
+#[test]
+fn a_member_that_is_stopped_between_two_volumes_gets_its_pod_back() {
+    let mut model = ring_of(3, 2);
+    model.label(TOP, labels::REPLACE, true);
+    run_until(&mut model, "claim data-db-dc-a-2 is gone");
+    model.set("stopped", true);
+    model.settle();
+    model.remove_claim(TOP);
+    forget_record(&mut model, TOP);
+    model.set("stopped", false);
+    model.settle();
+    assert_whole(&model);
 }

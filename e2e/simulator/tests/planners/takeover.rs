@@ -2,9 +2,9 @@
 
 use reconcile_core::scylla::Kind;
 use scylla_api::labels;
-use simulator::{Model, spec};
+use simulator::{Mishaps, Model, spec};
 
-use crate::leaving::{assert_whole, count};
+use crate::leaving::{TOP, assert_whole, count, ring_of, run_until};
 use crate::rolling::{NONE, pod_uids, restarted, ring_with_down, template_of};
 use crate::upgrading::{after_each_write, assert_in_order};
 
@@ -136,4 +136,43 @@ fn a_dead_member_that_never_had_a_record_is_told_the_way_out() {
     model.settle();
     model.edit(spec(&[("a", 2), ("b", 0)]));
     model.assert_says("Progressing", &["db-dc-b-0 is kept", "`nodetool removenode h1`"]);
+}
+
+#[test]
+fn a_failed_replacement_of_a_go_built_member_gets_another_volume() {
+    let mut model = ring_of(3, 2);
+    model.pretend_go_built_it();
+    model.settle();
+    model.rollout_restart("db-dc-a");
+    run_until(&mut model, "Created StatefulSet");
+    model.destroy_machine(TOP);
+    model.label(TOP, labels::REPLACE, true);
+    run_until(&mut model, "starts ScyllaDB as h3");
+    model.power_off("db-dc-a-0");
+    model.step_kubelet_of(TOP);
+    assert_eq!(count(&model, "exited before it had joined"), 1);
+    model.restore_machines();
+    model.settle();
+    model.wait(700);
+    assert_whole(&model);
+}
+
+#[test]
+fn a_go_built_pod_without_a_record_is_renewed_only_if_no_unknown_host_is_up() {
+    for is_down in [true, false] {
+        let mut model = ring_of(3, 2);
+        model.pretend_go_built_it();
+        model.settle();
+        model.rollout_restart("db-dc-a");
+        run_until(&mut model, "Created StatefulSet");
+        model.run_kubernetes();
+        model.crash_container(TOP);
+        model.step_kubelet_of(TOP);
+        model.store.remove(Kind::Service, TOP);
+        if is_down {
+            model.step_ring();
+        }
+        model.reconcile(None, Mishaps::default());
+        assert_eq!(count(&model, "serves nobody"), usize::from(is_down));
+    }
 }

@@ -10,7 +10,7 @@ use super::{Blueprint, tls};
 use crate::Fingerprint;
 use crate::scylla::node::{API_ADDRESS, API_PORT, files};
 use crate::scylla::protocol::{ROSTER_KEY, Roster, UPGRADE_KEY, Upgrade, encode};
-use crate::scylla::{Kind, Manifest};
+use crate::scylla::{Image, Kind, Manifest};
 
 pub(crate) const AGENT_CONFIG_KEY: &str = "scylla-manager-agent.yaml";
 pub(crate) const TOKEN_KEY: &str = "auth-token.yaml";
@@ -21,7 +21,7 @@ pub(super) fn yaml_file(settings: &Value) -> String {
 }
 
 impl Blueprint<'_> {
-    pub fn managed_config(&self, roster: &Roster, has_go_pods: bool) -> Manifest {
+    pub fn managed_config(&self, roster: &Roster, has_go_pods: bool, image: &Image) -> Manifest {
         let any = if self.is_ipv6() { "::" } else { "0.0.0.0" };
         let mut settings = json!({
             "cluster_name": self.name(),
@@ -41,10 +41,11 @@ impl Blueprint<'_> {
         }
         let data =
             json!({files::MANAGED_CONFIG: yaml_file(&settings), ROSTER_KEY: json!(roster).to_string()});
-        self.object(
+        self.object_with(
             Kind::ConfigMap,
             names::managed_config(self.name()),
             self.cluster_labels(),
+            [(labels::IMAGE.to_owned(), image.to_string())].into(),
             json!({"data": data}),
         )
     }

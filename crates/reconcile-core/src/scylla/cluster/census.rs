@@ -75,6 +75,10 @@ impl<'r, 'w> Census<'r, 'w> {
         self.distinct_rings().flat_map(|(_, ring)| ring.strangers.iter().copied()).collect()
     }
 
+    pub fn sees_stranger(&self, is_up: bool) -> bool {
+        self.strangers().iter().any(|host| self.anyone_sees_up(host) == is_up)
+    }
+
     /// Only that member's Pod can have broadcast its Service's address.
     pub fn stranger_at_address_of(&self, member: &Member) -> Option<&'w str> {
         let (service, strangers) = (member.service?, Some(self.strangers()).filter(|all| !all.is_empty())?);
@@ -122,7 +126,8 @@ impl<'r, 'w> Census<'r, 'w> {
             *seen_up.entry(&host.host_id).or_insert(host.foreign) &= host.foreign && host.up && !host.joining;
         }
         // A joiner has no vote. It may share its address, and so its flag, with the host that it replaces.
-        let size = seen_up.len() - usize::from(self.sightings().any(|(_, host)| host.joining));
+        let joiners = self.sightings().filter(|(_, host)| host.joining).map(|(_, host)| &host.address);
+        let size = seen_up.len().saturating_sub(joiners.collect::<BTreeSet<_>>().len());
         // Another datacenter's hosts can't be asked, so the witnesses speak for them.
         (self.witnesses().count() + seen_up.values().filter(|is_up| **is_up).count(), size)
     }
@@ -205,8 +210,7 @@ impl<'r, 'w> Census<'r, 'w> {
         if self.witnesses().next().is_none() {
             return self.check_quiet();
         }
-        let record =
-            member.record().filter(|record| member.claim.is_none_or(|claim| record.is_on(&claim.object.uid)));
+        let record = member.record().filter(|record| member.is_on_its_volume(record));
         if let Some(record) = record.filter(|record| self.lists(&record.host_id)) {
             return Err(format!("host {} is still in the ring", record.host_id));
         }

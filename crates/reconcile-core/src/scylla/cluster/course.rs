@@ -35,8 +35,8 @@ impl<'w> Course<'w> {
         let Some(wanted) = blueprint.map(|blueprint| Image::of(blueprint.spec)) else {
             return Self::default();
         };
-        let change =
-            running_image(racks).and_then(|running| Some((running, running.series()?, wanted.series()?)));
+        let change = running_image(world, racks)
+            .and_then(|running| Some((running, running.series()?, wanted.series()?)));
         let Some((running, from, to)) = change.filter(|(_, from, to)| from != to) else {
             return Self { image: wanted, stage: Stage::Direct };
         };
@@ -59,8 +59,8 @@ impl<'w> Course<'w> {
 }
 
 /// The image that the data was written by. A template's counts once it has been seen to work, or if
-/// nothing runs that would tell better.
-fn running_image<'w>(racks: &[RackState<'w>]) -> Option<&'w Image> {
+/// nothing runs that would tell better. While a StatefulSet is made again, a ConfigMap remembers it.
+fn running_image<'w>(world: &'w World, racks: &[RackState<'w>]) -> Option<&'w Image> {
     let joined = || racks.iter().flat_map(|rack| &rack.members).filter(|member| member.is_joined());
     let ready = || joined().filter(|member| member.is_ready());
     let proven = ready().filter(|member| member.is_updated() == Some(true)).find_map(|member| member.set);
@@ -69,4 +69,8 @@ fn running_image<'w>(racks: &[RackState<'w>]) -> Option<&'w Image> {
         .or_else(|| ready().find_map(|member| member.pod).map(|pod| &pod.image))
         .or_else(|| joined().find_map(|member| member.set).map(|set| &set.image))
         .or_else(|| joined().find_map(|member| member.pod).map(|pod| &pod.image))
+        .or_else(|| {
+            let config = Kind::ConfigMap.named(names::managed_config(&world.cluster.name));
+            joined().next().and(world.objects.get(&config))?.image()
+        })
 }

@@ -50,16 +50,23 @@ fn members<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
             Some(_) => {}
         }
     }
-    if racks.members().any(|member| member.is_joined() && !member.is_ready()) {
-        let census = Census::take(pass, racks);
-        if let (Some(_), Err(why)) = (census.witnesses().next(), census.check_majority()) {
-            pass.plan
-                .wait("NoMajority", format!("The ring can't change until more members are back: {why}."));
-        }
-    }
+    explain_majority(pass, racks);
     for rack in racks.all.iter().filter(|rack| rack.set.is_some_and(|set| set.revision.is_none())) {
         let message = format!("Kubernetes has yet to take up the change to StatefulSet {}.", rack.set_name);
         pass.plan.wait("WaitingForStatefulSet", message);
+    }
+}
+
+fn explain_majority<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
+    let unready = || racks.members().filter(|member| !member.is_ready());
+    if !unready().any(|member| member.is_joined() || member.is_started()) {
+        return;
+    }
+    // A member that has lost its record shows only as a dead host without a member.
+    let census = Census::take(pass, racks);
+    let is_short = unready().any(Member::is_joined) || census.sees_stranger(false);
+    if let (true, Some(_), Err(why)) = (is_short, census.witnesses().next(), census.check_majority()) {
+        pass.plan.wait("NoMajority", format!("The ring can't change until more members are back: {why}."));
     }
 }
 

@@ -60,8 +60,9 @@ pub(super) fn size_racks<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, may_grow: b
 /// A member loses its Pod only by being retired. If it loses it otherwise, it gets it back.
 fn present_members(rack: &RackState) -> u32 {
     let is_ours = |member: &Member| member.is_wanted || member.service.is_some();
+    let has_place = |member: &Member| member.may_have_data() || member.hosts().next().is_some();
     let stays = |member: &&Member| {
-        !member.is_retiring() && (member.is_started() || (is_ours(member) && member.may_have_data()))
+        !member.is_retiring() && (member.is_started() || (is_ours(member) && has_place(member)))
     };
     rack.members.iter().rfind(stays).map_or(0, |member| member.ordinal + 1)
 }

@@ -101,6 +101,13 @@ impl<'w> Member<'w> {
         )
     }
 
+    /// The Go operator's records name no claim, and are never a successor's.
+    pub fn is_on_its_volume(&self, record: &HostRecord) -> bool {
+        self.claim.is_none_or(|claim| {
+            record.is_on(&claim.object.uid) && (record.volume.is_some() || !self.is_retrying())
+        })
+    }
+
     pub fn standing(&self) -> Option<Standing> {
         let is_of_new_volume = |record: &HostRecord| {
             record.volume.is_some() && record.volume.as_ref() == self.claim.map(|claim| &claim.object.uid)

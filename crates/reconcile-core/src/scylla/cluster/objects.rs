@@ -71,12 +71,12 @@ pub(super) fn desired<'a, 'w: 'a>(
     wanted.append(&mut configs.copies);
     wanted.extend(ingress::desired(pass, blueprint, racks));
 
-    let roster = roster(blueprint, racks);
+    let (roster, image) = (roster(blueprint, racks), &racks.course.image);
     let mut last = vec![Wanted::new(
         blueprint,
         Kind::ConfigMap.named(names::managed_config(cluster)),
-        (roster.clone(), has_go_pods),
-        move || blueprint.managed_config(&roster, has_go_pods),
+        (roster.clone(), has_go_pods, image),
+        move || blueprint.managed_config(&roster, has_go_pods, image),
     )];
     let mut all_have_addresses = true;
     for (index, ((rack, &replicas), ordinal)) in
@@ -103,7 +103,7 @@ pub(super) fn desired<'a, 'w: 'a>(
             let shape = RackShape {
                 ordinal,
                 replicas,
-                image: &racks.course.image,
+                image,
                 configs: configs.meanings.get(index).copied().unwrap_or_default(),
                 sidecar_image: &pass.world.sidecar_image,
             };
@@ -185,10 +185,14 @@ pub(super) fn sync(pass: &mut Pass, racks: &Racks, wanted: Vec<Wanted>) -> Contr
     for (key, object) in &world.objects {
         all_ours &= match key.kind {
             Kind::Pod | Kind::PersistentVolumeClaim => true,
-            _ if object.is_controlled_by(&world.cluster.uid) => true,
-            _ => {
-                check_ours(pass, &world.cluster, key, object, wanted.iter().any(|wanted| wanted.key == *key))
-            }
+            _ if world.owns(object) => true,
+            _ => check_harmless(
+                pass,
+                &world.cluster,
+                key,
+                object,
+                wanted.iter().any(|wanted| wanted.key == *key),
+            ),
         };
     }
     for (member, claim) in racks.members().filter_map(|member| Some((member, member.claim?))) {
@@ -252,11 +256,16 @@ fn plan_apply(pass: &mut Pass, manifest: Manifest, object: Option<&Object>, inpu
     pass.plan.act(Action::Update { manifest, version: object.version.clone() }, reason, message);
 }
 
-/// Says why not, if not. An object with our labels and no owner was orphaned, and is ours again.
-fn check_ours(pass: &mut Pass, cluster: &Cluster, key: &ObjectKey, object: &Object, is_needed: bool) -> bool {
+/// Whether the cluster can go on beside an object that it doesn't own. Says why not, if not.
+fn check_harmless(
+    pass: &mut Pass,
+    cluster: &Cluster,
+    key: &ObjectKey,
+    object: &Object,
+    is_needed: bool,
+) -> bool {
     let is_labelled = object.cluster.as_ref() == Some(&cluster.name);
     match &object.controller {
-        None if is_labelled => return true,
         Some(owner) if owner.kind == "ScyllaCluster" && owner.name == cluster.name => {
             let message = "Kubernetes is still removing the objects of an earlier cluster with this name.";
             pass.plan.wait("WaitingForDeletion", message);

@@ -89,6 +89,7 @@ impl<'w> Pass<'w> {
         };
         match self.world.views.get(&member.name) {
             Some(Ok(view)) if is_its_own(view) => Ok(view),
+            Some(Ok(_)) if pod.is_go && member.record().is_none() => Err("it has no host ID to be known by"),
             Some(Ok(_)) => Err("another Pod answers at its address"),
             Some(Err(error)) => Err(error),
             None if pod.is_go => {

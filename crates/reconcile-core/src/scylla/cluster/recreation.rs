@@ -37,7 +37,7 @@ pub(super) fn delete_outdated_sets(
     }
 }
 
-/// While the StatefulSet is missing, only its Pods tell which version wrote the data.
+/// A member without a Pod would get the new template at once, out of turn.
 fn has_its_pods(rack: &RackState) -> bool {
     rack.members.iter().all(|member| !member.is_started() || member.current_pod().is_some())
 }

@@ -53,7 +53,12 @@ fn is_broken<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, member: &Member<'w>) ->
         // On a dead Node it would never finish terminating.
         Err(_) if pod.node.as_ref().is_some_and(|node| pass.is_node_dead(node)) => false,
         Err(_) if !pod.running => return true,
-        Err(_) => member.is_joined() && Census::take(pass, racks).without(member).check_quiet().is_ok(),
+        Err(_) if !member.is_joined() && !pod.is_go => false,
+        // A Go-built Pod without a record never gives a view, and is down if no unknown host is up.
+        Err(_) => {
+            let census = Census::take(pass, racks).without(member);
+            census.check_quiet().is_ok() && (member.is_joined() || !census.sees_stranger(true))
+        }
     };
     is_down
         && member.record().is_none_or(|record| {

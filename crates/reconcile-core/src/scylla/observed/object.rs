@@ -11,7 +11,7 @@ use crate::scylla::certificate::Certificate;
 use crate::scylla::protocol::{
     HostRecord, Loss, Order, Rebuild, Refusal, Snapshots, Task, UPGRADE_KEY, Upgrade, decode,
 };
-use crate::scylla::{Address, Hidden, Kind};
+use crate::scylla::{Address, Hidden, Image, Kind};
 use crate::{Fingerprint, OwnedFields, managed_fields};
 
 /// One object under a cluster, or one that holds a name which the cluster needs.
@@ -46,6 +46,7 @@ enum Detail {
     Tls(Box<TlsSecret>),
     Bundle(Vec<Certificate>),
     Upgrade(Box<Upgrade>),
+    Image(Image),
     /// Whether a disruption budget says that it would refuse an eviction.
     Budget {
         is_spent: bool,
@@ -141,6 +142,9 @@ impl Object {
                 Detail::Tls(Box::new(TlsSecret::read(data)))
             }
             Kind::Secret => read_token(data).map_or(Detail::None, Detail::Token),
+            Kind::ConfigMap if annotations[labels::IMAGE].is_string() => {
+                Detail::Image(Image(text(&annotations[labels::IMAGE])))
+            }
             Kind::ConfigMap => match data[BUNDLE_KEY].as_str() {
                 Some(bundle) => Detail::Bundle(Certificate::read_all(bundle)),
                 None => decode(&data[UPGRADE_KEY]).map_or(Detail::None, Detail::Upgrade),
@@ -226,6 +230,10 @@ impl Object {
 
     pub(crate) fn upgrade(&self) -> Option<&Upgrade> {
         if let Detail::Upgrade(upgrade) = &self.detail { Some(upgrade) } else { None }
+    }
+
+    pub(crate) fn image(&self) -> Option<&Image> {
+        if let Detail::Image(image) = &self.detail { Some(image) } else { None }
     }
 
     pub(crate) fn is_spent_budget(&self) -> bool {
