@@ -44,33 +44,30 @@ impl Model {
                 return ending;
             }
             let said = self.condition("Progressing") + &self.condition("Degraded");
-            match self.obstacle() {
-                Some(Obstacle::NoMajority) => {
-                    let is_explained =
-                        ["majority", "no other member gives a view", "is lost", "Restore the volume"]
-                            .iter()
-                            .any(|words| said.contains(words));
-                    if is_explained && waits > 1 {
-                        // An order that was refused is tried again from time to time.
-                        if !said.contains("will try again") {
-                            self.check_silent();
-                        }
-                        return "ending: no majority, and a condition says so";
-                    }
+            let obstacles = self.obstacles();
+            let is_explained = ["majority", "no other member gives a view", "is lost", "Restore the volume"]
+                .iter()
+                .any(|words| said.contains(words));
+            if obstacles.first() == Some(&Obstacle::NoMajority) && is_explained && waits > 1 {
+                // An order that was refused is tried again from time to time.
+                if !said.contains("will try again") {
+                    self.check_silent();
                 }
-                Some(obstacle) if self.follow_advice(obstacle, &said) => {
-                    ending = "ending: converged once a person did what a condition said";
-                    continue;
-                }
-                _ => {}
+                return "ending: no majority, and a condition says so";
+            }
+            // One obstacle may keep the operator from coming to another, and so from naming it.
+            let tried = if waits > 2 { obstacles.len() } else { 1 };
+            if obstacles.into_iter().take(tried).any(|obstacle| self.follow_advice(obstacle, &said)) {
+                ending = "ending: converged once a person did what a condition said";
+                continue;
             }
             waits += 1;
             self.now.advance(LONG_WAIT);
         }
         let said = ["Available", "Progressing", "Degraded"].map(|kind| self.condition(kind)).join("\n  ");
         panic!(
-            "Converge or explain: stuck, with obstacle {:?} and dead volume {:?}\n  {said}",
-            self.obstacle(),
+            "Converge or explain: stuck, with obstacles {:?} and dead volume {:?}\n  {said}",
+            self.obstacles(),
             self.dead_volume()
         );
     }

@@ -6,7 +6,7 @@ use scylla_api::labels;
 use crate::Model;
 use crate::kubelet::Keys;
 use crate::releases::SKIPPING;
-use crate::ring::Host;
+use crate::ring::{Host, Membership};
 use crate::template::{Series, Template, racks_of, series_of};
 
 /// What the operator can't get past by itself.
@@ -19,6 +19,8 @@ pub(crate) enum Obstacle {
     StrayMember,
     /// This dead host has neither a volume nor a Service that names it any more.
     ForgottenHost(usize),
+    /// This host is banned, and the note of that went with the cluster's Services.
+    ForgottenBan(usize),
     /// A label asks for a live member that the others can't do without.
     LiveMemberNeeded,
     NoConsent,
@@ -54,25 +56,31 @@ impl Model {
         needed.filter(|_| needed != wanted)
     }
 
-    pub(crate) fn obstacle(&self) -> Option<Obstacle> {
-        let fixed_size = || {
-            self.wanted_racks().enumerate().find_map(|(rack, (set, _))| {
-                let smallest = self.sizes(&set).min().filter(|size| Some(*size) != self.wanted_size(rack))?;
-                (!self.machines.can_expand).then_some(Obstacle::FixedSize(rack, smallest))
-            })
-        };
-        self.needed_series()
-            .map(Obstacle::NeedsSeries)
-            .or_else(|| self.obstacle_in_ring())
-            .or_else(fixed_size)
+    /// The most basic comes first.
+    pub(crate) fn obstacles(&self) -> Vec<Obstacle> {
+        let fixed_size = self.wanted_racks().enumerate().find_map(|(rack, (set, _))| {
+            let smallest = self.sizes(&set).min().filter(|size| Some(*size) != self.wanted_size(rack))?;
+            (!self.machines.can_expand).then_some(Obstacle::FixedSize(rack, smallest))
+        });
+        let mut all: Vec<_> = self.obstacles_in_ring().chain(fixed_size).collect();
+        if let Some(series) = self.needed_series() {
+            // No release brings back a majority of disks.
+            all.insert(
+                if self.ring.can_regain_majority() { 0 } else { all.len() },
+                Obstacle::NeedsSeries(series),
+            );
+        }
+        all
     }
 
-    fn obstacle_in_ring(&self) -> Option<Obstacle> {
+    fn obstacles_in_ring(&self) -> impl Iterator<Item = Obstacle> {
         let ring = &self.ring;
         let has_left_by_hand = |member: &String| {
             let last = ring.hosts.iter().rfind(|host| host.member == *member);
-            last.is_some_and(|host| host.is_decommissioned)
-                && (self.reached.contains("fault: decommissioned by hand") || self.consent.has_lost_services)
+            last.is_some_and(|host| {
+                (host.is_decommissioned && self.reached.contains("fault: decommissioned by hand"))
+                    || (host.membership == Membership::Out && self.consent.has_lost_services)
+            })
         };
         let is_stranded = |member: &String| {
             let mut volumes = self.machines.volumes.iter().filter(|volume| volume.released.is_none());
@@ -90,42 +98,40 @@ impl Model {
                 && (!ring.has_majority_without(Some(index)) || ring.size() == 1)
         };
         let wanted = self.wanted_members();
-        if ring.hosts.iter().all(|host| !host.is_recorded)
-            && self.machines.all.iter().any(|machine| machine.is_destroyed)
-        {
-            Some(Obstacle::FounderLost)
-        } else if self.stray_members().any(|member| self.has_volume(member)) {
-            Some(Obstacle::StrayMember)
-        } else if !ring.has_majority_without(None)
+        let is_founder_lost = ring.hosts.iter().all(|host| !host.is_recorded)
+            && self.machines.all.iter().any(|machine| machine.is_destroyed);
+        let lacks_majority = !ring.has_majority_without(None)
             || ring.members().all(|(_, host)| !host.is_up)
             || ring.members().any(|(index, host)| {
                 host.is_given_up
                     && host.is_up
                     && !ring.has_majority_without(Some(index))
                     && self.is_claim_deleted(&host.member)
-            })
-        {
-            Some(Obstacle::NoMajority)
-        } else if self.unwanted_dead_member().is_some()
-            && self.pods.iter().all(|pod| pod.template.is_go || !pod.shown.1)
-        {
-            Some(Obstacle::NoPeerOfOurs)
-        } else if let Some(host) = self.forgotten_host() {
-            Some(Obstacle::ForgottenHost(host))
-        } else if ring.members().any(|(index, host)| !host.is_up && !self.has_consent_to_lose(index))
+            });
+        let lacks_peer = self.unwanted_dead_member().is_some()
+            && self.pods.iter().all(|pod| pod.template.is_go || !pod.shown.1);
+        let lacks_consent = ring
+            .members()
+            .any(|(index, host)| !host.is_up && !self.has_consent_to_lose(index))
             || wanted.iter().any(|member| {
                 (has_left_by_hand(member) || is_stranded(member)) && !self.is_labelled_for_replacement(member)
-            })
-        {
-            Some(Obstacle::NoConsent)
-        } else if ring.size() <= ring.replication_factor
+            });
+        let is_too_small = ring.size() <= ring.replication_factor
             && ring.members().any(|(_, host)| !wanted.contains(&host.member))
-            && !is_forced()
-        {
-            Some(Obstacle::TooFewForReplicas)
-        } else {
-            ring.members().any(is_needed).then_some(Obstacle::LiveMemberNeeded)
-        }
+            && !is_forced();
+        [
+            is_founder_lost.then_some(Obstacle::FounderLost),
+            self.stray_members().any(|member| self.has_volume(member)).then_some(Obstacle::StrayMember),
+            lacks_majority.then_some(Obstacle::NoMajority),
+            lacks_peer.then_some(Obstacle::NoPeerOfOurs),
+            self.forgotten_host().map(Obstacle::ForgottenHost),
+            self.host_with_forgotten_ban().map(Obstacle::ForgottenBan),
+            lacks_consent.then_some(Obstacle::NoConsent),
+            is_too_small.then_some(Obstacle::TooFewForReplicas),
+            ring.members().any(is_needed).then_some(Obstacle::LiveMemberNeeded),
+        ]
+        .into_iter()
+        .flatten()
     }
 
     /// Whether neither its member's Service nor its claim names this host.
@@ -141,6 +147,16 @@ impl Model {
 
     pub(crate) fn forgotten_host(&self) -> Option<usize> {
         self.ring.members().find(|(_, host)| !host.is_up && self.is_forgotten(host)).map(|(index, _)| index)
+    }
+
+    fn host_with_forgotten_ban(&self) -> Option<usize> {
+        let is_unmarked = |member: &str| {
+            let service = self.store.get(Kind::Service, member);
+            service.is_some_and(|own| own["metadata"]["annotations"][labels::REBUILD].is_null())
+                && !self.is_labelled_for_replacement(member)
+        };
+        let mut hosts = self.ring.members().filter(|_| self.consent.has_lost_services);
+        hosts.find(|(_, host)| host.is_banned && is_unmarked(&host.member)).map(|(index, _)| index)
     }
 
     fn unwanted_dead_member(&self) -> Option<String> {
@@ -210,7 +226,13 @@ impl Model {
             Obstacle::ForgottenHost(host) if said.contains(&format!("`nodetool removenode h{host}`")) => {
                 self.remove_by_hand(host).is_some()
             }
-            Obstacle::ForgottenHost(_) => self.follow_advice(Obstacle::NoConsent, said),
+            // That log says that the host is banned.
+            Obstacle::ForgottenBan(host) if said.contains("see the scylla container's log") => {
+                self.label(&self.ring.hosts[host].member.clone(), labels::REPLACE, true).is_some()
+            }
+            Obstacle::ForgottenHost(_) | Obstacle::ForgottenBan(_) => {
+                self.follow_advice(Obstacle::NoConsent, said)
+            }
             Obstacle::FounderLost if said.contains("delete claim") => members
                 .find(|member| said.contains(&format!("delete claim data-{member} ")))
                 .map(|member| self.remove_claim(member))

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::Model;
 use crate::kubelet::Pod;
-use crate::ring::Membership;
+use crate::ring::{Change, Membership, Operation};
 use crate::template::Template;
 use crate::workloads::ordinal_in;
 
@@ -25,6 +25,8 @@ pub(crate) struct Consent {
     pub in_maintenance: BTreeMap<u64, bool>,
     /// Set while nobody has made an edit that takes a restart.
     pub forbids_restarts: bool,
+    /// Whether the spec did when the operator last gave an order to join.
+    pub allows_parallel_joins: bool,
     /// Whether the operator has acted on `spec.stopped`.
     pub has_stopped: bool,
     /// Whether the ScyllaCluster was once deleted with its Services, and so with all that they noted.
@@ -41,6 +43,8 @@ pub(crate) struct Verdict {
     deleted: Option<usize>,
     state: Option<&'static str>,
     stops: bool,
+    /// For an order to join, whether the spec lets others join beside it.
+    is_parallel: Option<bool>,
 }
 
 fn decode_order(text: Option<&str>) -> Option<Order> {
@@ -131,8 +135,13 @@ impl Model {
     fn judge_replicas(&self, set: &ObjectKey, new: &Value, verdict: &mut Verdict) -> Result<(), String> {
         verdict.stops = new["spec"]["replicas"] == 0 && self.spec()["stopped"] == true;
         let was_running = self.store.objects.get(set).is_none_or(|live| live.json["spec"]["replicas"] != 0);
-        let is_ours =
-            |operation: &&crate::ring::Operation| !operation.is_by_hand && operation.failure.is_none();
+        // An order goes with its Service, and with the volume that it was meant for.
+        let is_forgotten = self.consent.has_lost_services
+            && self.store.of_kind(Kind::Service).all(|(_, service)| !service.read.has_order());
+        let is_ours = |operation: &&Operation| {
+            let has_volume = operation.change == Change::Remove || self.ring.hosts[operation.host].has_disk;
+            !operation.is_by_hand && operation.failure.is_none() && has_volume && !is_forgotten
+        };
         match self.ring.operations.iter().find(is_ours).filter(|_| verdict.stops && was_running) {
             Some(operation) => Err(format!("One at a time: {set} is stopped during {:?}", operation.change)),
             None => Ok(()),
@@ -262,6 +271,8 @@ impl Model {
         };
         self.judge_order_in_upgrade(&service.name, &order)?;
         let is_wanted = self.is_wanted(&service.name);
+        verdict.is_parallel =
+            (order.task == Task::Join).then(|| self.spec()["enableParallelNodeOperations"] == true);
         verdict.state = match order.task {
             Task::Decommission if is_wanted => {
                 return Err(format!("Data stays: {} is told to leave, but the spec has it", service.name));
@@ -285,6 +296,7 @@ impl Model {
             panic!("{broken}");
         }
         self.consent.has_stopped |= verdict.stops;
+        verdict.is_parallel.inspect(|is_parallel| self.consent.allows_parallel_joins = *is_parallel);
         self.check_maintenance();
         for &host in &verdict.given_up {
             self.ring.hosts[host].is_given_up = true;
@@ -355,8 +367,11 @@ impl Model {
     pub(crate) fn check_scaled_away(&self, pod: usize, replicas: Option<u64>) {
         let host = self.pods[pod].place.and_then(|(_, volume)| self.machines.volumes[volume].host);
         let is_member = host.is_some_and(|host| self.ring.hosts[host].is_listed());
+        // A Pod without an owner outlasts its cluster, and its member is then no longer in any spec.
+        let is_leftover =
+            self.consent.has_lost_services && !self.store.objects.contains_key(&self.pods[pod].keys.service);
         assert!(
-            !is_member || (replicas == Some(0) && self.consent.has_stopped),
+            !is_member || is_leftover || (replicas == Some(0) && self.consent.has_stopped),
             "Data stays: {} is scaled away while it is in the ring",
             self.pods[pod].keys.pod.name
         );

@@ -160,6 +160,11 @@ impl Ring {
         (local + self.foreign.iter().filter(|is_up| **is_up).count()) * 2 > self.size() + self.foreign.len()
     }
 
+    pub(crate) fn can_regain_majority(&self) -> bool {
+        let local = self.members().filter(|(_, host)| host.has_disk && !host.is_banned).count();
+        (local + self.foreign.len()) * 2 > self.size() + self.foreign.len()
+    }
+
     /// The address of each host of the other datacenter, and whether it is up.
     pub(crate) fn foreign_hosts(&self) -> impl Iterator<Item = (IpAddr, bool)> {
         (1..).map(|last| IpAddr::from([192, 0, 2, last])).zip(self.foreign.iter().copied())
@@ -264,7 +269,7 @@ impl Model {
 
     fn admit(&mut self, change: Change, host: usize, ignored: &[usize]) -> Result<(), &'static str> {
         let may_overlap = |other: &&Operation| {
-            [change, other.change] == [Change::Join; 2] && self.spec()["enableParallelNodeOperations"] == true
+            [change, other.change] == [Change::Join; 2] && self.consent.allows_parallel_joins
         };
         if let Some(operation) = self.ring.operations.iter().find(|other| !may_overlap(other)) {
             assert!(

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+use crate::tasks::PATIENCE_SECONDS;
 use crate::{Delivery, Model, Store};
 
 const REPAIR: &str = "scrub";
@@ -77,6 +78,8 @@ impl TaskEdits {
     pub fn end_faults(&self, model: &mut Model) {
         model.tasks.is_reachable = true;
         model.land_late_writes();
+        // An unanswered write holds back the next for this long.
+        model.pass_time(PATIENCE_SECONDS.into());
     }
 
     fn edit(&mut self, model: &mut Model, rng: &mut Rng) {

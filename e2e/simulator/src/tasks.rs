@@ -11,6 +11,8 @@ use stand_ins::manager::Manager;
 
 use crate::{Model, Store};
 
+pub(crate) const PATIENCE_SECONDS: u32 = 120;
+
 #[derive(Clone)]
 pub struct Tasks {
     pub manager: Manager,
@@ -160,6 +162,7 @@ impl Model {
                 self.restart_task_controller();
                 return None;
             };
+            self.note(format!("manager-controller: {} {outcome:?}", step.note.message));
             if outcome == Outcome::Done {
                 self.log.push(step.note.message);
             }
@@ -185,7 +188,7 @@ impl Model {
             if delivery != Delivery::Answered {
                 return Some(Outcome::Unanswered {
                     why: "no answer".into(),
-                    patience: Duration::from_secs(120),
+                    patience: Duration::from_secs(PATIENCE_SECONDS.into()),
                 });
             }
         }
