@@ -195,3 +195,28 @@ impl<'a> Pass<'a> {
         Decision { plan: self.plan, ledger: self.before.clone(), confirmed: Vec::new() }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_is_busy_from_a_write_being_planned_until_it_has_ended() {
+        let (empty, now, note) = (Ledger::default(), Timestamp::UNIX_EPOCH, Note::new("Any", ""));
+        let mut pass = Pass::new(&empty, now);
+        pass.wish(Wish {
+            subject: Subject::Cluster,
+            intent: Fingerprint::of(&"register".into()),
+            calls: Vec::new(),
+            note: note.clone(),
+            failing: note,
+            expected_failures: 0,
+            futile: None,
+        });
+        // A later pass that wishes for nothing must not forget it.
+        let mut ledger = Pass::new(&pass.finish().ledger, now).finish().ledger;
+        assert!(ledger.is_busy() && !empty.is_busy());
+        ledger.record(&Subject::Cluster, Outcome::Done, now);
+        assert!(!ledger.is_busy());
+    }
+}
