@@ -11,10 +11,11 @@ use super::database::{Database, TASK_LISTS};
 use crate::harness::{Api, elements, name_of};
 use crate::ring::text;
 
-const KINDS: [&str; 10] = [
+const KINDS: [&str; 11] = [
     "StatefulSet",
     "Pod",
     "Service",
+    "Ingress",
     "PersistentVolumeClaim",
     "ConfigMap",
     "Secret",
