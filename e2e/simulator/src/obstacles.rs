@@ -14,6 +14,8 @@ use crate::template::{Series, Template, racks_of, series_of};
 pub(crate) enum Obstacle {
     /// The first member's machine was lost before there was a ring on record.
     FounderLost,
+    /// A replacement joined and left by hand, before it was on record.
+    SuccessorLeft,
     NoMajority,
     /// The cluster was applied again without a member that the ring still has.
     StrayMember,
@@ -116,6 +118,12 @@ impl Model {
             || wanted.iter().any(|member| {
                 (has_left_by_hand(member) || is_stranded(member)) && !self.is_labelled_for_replacement(member)
             });
+        let has_successor_left = wanted.iter().any(|member| {
+            let last = ring.hosts.iter().rfind(|host| host.member == *member);
+            has_left_by_hand(member)
+                && self.is_being_rebuilt(member)
+                && last.is_some_and(|host| !host.is_recorded)
+        });
         let is_too_small = ring.size() <= ring.replication_factor
             && ring.members().any(|(_, host)| !wanted.contains(&host.member))
             && !is_forced();
@@ -127,6 +135,7 @@ impl Model {
             self.forgotten_host().map(Obstacle::ForgottenHost),
             self.host_with_forgotten_ban().map(Obstacle::ForgottenBan),
             lacks_consent.then_some(Obstacle::NoConsent),
+            has_successor_left.then_some(Obstacle::SuccessorLeft),
             is_too_small.then_some(Obstacle::TooFewForReplicas),
             ring.members().any(is_needed).then_some(Obstacle::LiveMemberNeeded),
         ]
@@ -149,12 +158,14 @@ impl Model {
         self.ring.members().find(|(_, host)| !host.is_up && self.is_forgotten(host)).map(|(index, _)| index)
     }
 
+    fn is_being_rebuilt(&self, member: &str) -> bool {
+        let service = self.store.get(Kind::Service, member);
+        service.is_some_and(|own| own["metadata"]["annotations"][labels::REBUILD].is_string())
+    }
+
     fn host_with_forgotten_ban(&self) -> Option<usize> {
-        let is_unmarked = |member: &str| {
-            let service = self.store.get(Kind::Service, member);
-            service.is_some_and(|own| own["metadata"]["annotations"][labels::REBUILD].is_null())
-                && !self.is_labelled_for_replacement(member)
-        };
+        let is_unmarked =
+            |member| !self.is_being_rebuilt(member) && !self.is_labelled_for_replacement(member);
         let mut hosts = self.ring.members().filter(|_| self.consent.has_lost_services);
         hosts.find(|(_, host)| host.is_banned && is_unmarked(&host.member)).map(|(index, _)| index)
     }
@@ -233,7 +244,7 @@ impl Model {
             Obstacle::ForgottenHost(_) | Obstacle::ForgottenBan(_) => {
                 self.follow_advice(Obstacle::NoConsent, said)
             }
-            Obstacle::FounderLost if said.contains("delete claim") => members
+            Obstacle::FounderLost | Obstacle::SuccessorLeft if said.contains("delete claim") => members
                 .find(|member| said.contains(&format!("delete claim data-{member} ")))
                 .map(|member| self.remove_claim(member))
                 .is_some(),

@@ -134,7 +134,10 @@ impl Model {
 
     fn judge_replicas(&self, set: &ObjectKey, new: &Value, verdict: &mut Verdict) -> Result<(), String> {
         verdict.stops = new["spec"]["replicas"] == 0 && self.spec()["stopped"] == true;
-        let was_running = self.store.objects.get(set).is_none_or(|live| live.json["spec"]["replicas"] != 0);
+        let was_running = self.store.objects.get(set).map_or_else(
+            || self.pods.iter().any(|pod| pod.keys.set() == set.name),
+            |live| live.json["spec"]["replicas"] != 0,
+        );
         // An order goes with its Service, and with the volume that it was meant for.
         let is_forgotten = self.consent.has_lost_services
             && self.store.of_kind(Kind::Service).all(|(_, service)| !service.read.has_order());

@@ -189,3 +189,20 @@ fn a_replacement_that_fails_after_its_target_is_forgotten_names_the_dead_host() 
     model.wait(700);
     model.assert_says("Progressing", &["`nodetool removenode h2`"]);
 }
+
+#[test]
+fn a_successor_that_leaves_before_it_is_on_record_says_how_to_get_another() {
+    let mut model = ring_of(3, 2);
+    model.label(TOP, labels::REPLACE, true);
+    run_until(&mut model, "of h3 is done");
+    model.step_kubelet_of(TOP);
+    model.decommission_by_hand(TOP).unwrap();
+    (0..3).for_each(|_| model.step_ring());
+    model.delete_pod(TOP);
+    model.settle();
+    model
+        .assert_says("Degraded", &["db-dc-a-2 has left the ring", "delete claim data-db-dc-a-2 and its Pod"]);
+    model.remove_claim(TOP);
+    model.settle();
+    assert_whole(&model);
+}

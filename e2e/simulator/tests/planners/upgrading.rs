@@ -320,3 +320,19 @@ fn a_member_that_leaves_by_hand_loses_the_order_that_it_had_not_claimed() {
     model.settle();
     model.assert_says("Degraded", &["MemberLeft", "db-dc-a-0"]);
 }
+
+#[test]
+fn an_upgrade_does_not_pass_over_a_rack_that_has_no_stateful_set() {
+    let mut model = upgrading(2);
+    run_until(&mut model, "every member has a snapshot of it");
+    // With a broken config, it is not made again.
+    model.set_config(Some("a: 1\n  b: 2\n"));
+    model.store.orphan(&Kind::StatefulSet.named("db-dc-a"));
+    (0..3).for_each(|_| model.step_world());
+    model.settle();
+    assert_eq!(status(&model)["state"], "RolloutRun");
+    model.set_config(Some(""));
+    model.settle();
+    assert_whole(&model);
+    assert_eq!(count(&model, "Began the upgrade"), 1);
+}

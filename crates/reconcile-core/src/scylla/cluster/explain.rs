@@ -30,10 +30,14 @@ fn members<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
                 pass.plan.wait("MemberInMaintenance", message);
             }
             None if has_left_unasked(pass, racks, member) => {
-                let (name, command) = (&member.name, replace_command(pass, member));
-                let message = format!(
-                    "Member {name} has left the ring. Scale it away, or have a new one join in its place with {command}."
-                );
+                // A label stands for one volume, and a successor's is not that one.
+                let remedy = if member.is_rebuilding() {
+                    format!("delete claim {} and its Pod to have a new one join", member.claim_key().name)
+                } else {
+                    format!("have a new one join in its place with {}", replace_command(pass, member))
+                };
+                let message =
+                    format!("Member {} has left the ring. Scale it away, or {remedy}.", member.name);
                 pass.plan.problem("MemberLeft", message);
             }
             None => explain_unready(pass, member),
@@ -109,17 +113,22 @@ fn explain_order(pass: &mut Pass, member: &Member) {
 
 /// By hand, say. Its own word for it is lost if it restarted, so its peers are asked too.
 fn has_left_unasked<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, member: &Member<'w>) -> bool {
-    let is_unasked = member.is_wanted && member.order().is_none() && member.rebuild().is_none();
-    is_unasked
-        && (member.standing() == Some(Standing::Left)
-            || (member.is_newcomer()
-                && pass.view(member).is_ok_and(|view| view.disk == Disk::Data)
-                && Census::take(pass, racks).check_volume_is_out(member).is_ok())
-            || (member.is_joined()
-                && member.record().is_some_and(|record| {
-                    let census = Census::take(pass, racks).without(member);
-                    census.check_quiet().is_ok() && !census.lists(&record.host_id)
-                })))
+    if !member.is_wanted
+        || member.order().is_some()
+        || (member.rebuild().is_some() && !member.is_rebuilding())
+    {
+        return false;
+    }
+    if member.is_newcomer() {
+        return pass.view(member).is_ok_and(|view| view.disk == Disk::Data) && {
+            let census = Census::take(pass, racks);
+            census.host_of(member).is_none() && census.check_volume_is_out(member).is_ok()
+        };
+    }
+    member.standing() == Some(Standing::Left) || {
+        let census = Census::take(pass, racks).without(member);
+        census.check_quiet().is_ok() && census.host_of(member).is_none()
+    }
 }
 
 fn explain_unready(pass: &mut Pass, member: &Member) {

@@ -25,6 +25,10 @@ pub(super) fn advance<'w>(pass: &mut Pass<'w>, blueprint: Blueprint, racks: &Rac
             _ => {}
         };
     };
+    // A rack whose StatefulSet has yet to be made again would be passed over.
+    if racks.members().any(|member| member.is_joined() && !member.is_started()) {
+        return;
+    }
     if let Some((turned, message)) = follow_spec(pass, racks, upgrade, wanted) {
         return record(pass, blueprint, &turned, message);
     }
