@@ -443,3 +443,19 @@ fn a_member_that_is_stopped_between_two_volumes_gets_its_pod_back() {
     model.settle();
     assert_whole(&model);
 }
+
+#[test]
+fn a_successor_that_is_found_again_before_its_claim_is_deleted_is_not_given_up() {
+    let mut model = ring_of(3, 2);
+    model.label(TOP, labels::REPLACE, true);
+    run_until(&mut model, "of h3 is done");
+    model.crash_container(TOP);
+    model.delete_node(TOP);
+    model.settle();
+    model.now.advance(GRACE);
+    run_until(&mut model, "gets a new volume");
+    model.store.set_spec(spec(&[("a", 2)]));
+    model.restore_machines();
+    reconcile(&mut model);
+    assert_eq!([count(&model, "keeps its volume"), count(&model, "to remove the dead member")], [1, 0]);
+}

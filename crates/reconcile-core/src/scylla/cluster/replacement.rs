@@ -34,9 +34,15 @@ pub(super) fn follow_through<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>, consent
             && (was_spared(racks, member)
                 || !(consent.is_given(member) || has_failed_to_join(pass, racks, member)))
         {
-            // An earlier try's target must be remembered, whatever becomes of this one.
-            let kept =
-                rebuild.is_retry.then(|| Rebuild { volume: String::new(), banned: false, ..rebuild.clone() });
+            // An earlier try's target must be remembered, unless it is the host that is now spared.
+            let own = member.record().filter(|record| member.is_on_its_volume(record));
+            let host = rebuild.host.clone().filter(|host| own.is_none_or(|own| own.host_id != *host));
+            let kept = rebuild.is_retry.then(|| Rebuild {
+                volume: String::new(),
+                host,
+                banned: false,
+                is_retry: true,
+            });
             let message =
                 format!("Member {name} keeps its volume: there is no longer a reason to give it up.");
             pass.annotate_service(
