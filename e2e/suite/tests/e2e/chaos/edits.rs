@@ -17,8 +17,10 @@ const MAX_TASKS: usize = 3;
 const RACK_NAMES: [&str; 4] = ["a", "b", "c", "d"];
 const HOLDS: [&str; 2] = ["paused", "stopped"];
 const MINOR_RELEASE: &str = "minor release";
-/// An upgrade begins only in a settled cluster, which a steady flow of edits would hardly ever allow.
-const UPGRADE_BEGINS: Duration = Duration::from_secs(120);
+const SHRINK: &str = "shrink";
+/// These edits' operations begin only in a settled cluster, which a steady flow of edits would hardly ever allow.
+const AWAITED: [(&str, &str); 2] = [(MINOR_RELEASE, "upgrade"), (SHRINK, "Decommission")];
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
 const RACK_REMOVAL_REFUSED: &str = "can't be removed while";
 
 /// One edit in the making.
@@ -35,8 +37,8 @@ type Edit = fn(&mut Draft) -> Option<String>;
 
 const EDITS: [(&str, Edit); 16] = [
     ("grow", grow),
-    ("shrink", shrink),
-    ("shrink", shrink),
+    (SHRINK, shrink),
+    (SHRINK, shrink),
     ("add a rack", add_rack),
     ("remove a rack", remove_rack),
     ("remove a rack", remove_rack),
@@ -65,8 +67,8 @@ pub async fn keep_editing(run: &Run<'_>, db: &Database, mut rng: Rng) -> Result<
         } else if goes_on {
             let (kind, details) = deal(&mut deck, &mut draft);
             submit(run, db, draft.wish, kind, &details).await?;
-            if kind == MINOR_RELEASE {
-                run.await_up_to(UPGRADE_BEGINS, || db.under_way().contains("upgrade")).await;
+            if let Some((_, operation)) = AWAITED.into_iter().find(|(edit, _)| *edit == kind) {
+                run.await_up_to(LONGEST_WAIT, || db.under_way().contains(operation)).await;
             }
         }
         if !goes_on {
