@@ -158,7 +158,7 @@ impl Model {
         self.ring.members().find(|(_, host)| !host.is_up && self.is_forgotten(host)).map(|(index, _)| index)
     }
 
-    fn is_being_rebuilt(&self, member: &str) -> bool {
+    pub(crate) fn is_being_rebuilt(&self, member: &str) -> bool {
         let service = self.store.get(Kind::Service, member);
         service.is_some_and(|own| own["metadata"]["annotations"][labels::REBUILD].is_string())
     }

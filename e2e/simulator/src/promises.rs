@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::Model;
 use crate::kubelet::Pod;
-use crate::ring::{Change, Membership, Operation};
+use crate::ring::{Change, Host, Membership, Operation};
 use crate::template::Template;
 use crate::workloads::ordinal_in;
 
@@ -85,9 +85,10 @@ impl Model {
         let is_lost = volume.is_none_or(|volume| self.machines.is_homeless(volume));
         let is_labelled = self.is_labelled_for_replacement(&host.member);
         // A replacement that has consent is seen through, even if its first successor is lost.
+        let is_remembered = !self.consent.has_lost_services || self.is_being_rebuilt(&host.member);
         let is_automatic = self.spec()["automaticOrphanedNodeCleanup"] == true
             || is_labelled
-            || (host.is_replacement && !host.is_recorded);
+            || (host.is_replacement && !host.is_recorded && is_remembered);
         host.is_given_up
             || (is_labelled && self.consent.asked.contains(&host.member))
             || (is_lost && is_automatic)
@@ -384,13 +385,13 @@ impl Model {
         assert!(self.ring.hosts[host].is_given_up, "Data stays: h{host} is banned, and nobody gave it up");
     }
 
-    /// Only a founder that was lost before anything could record it may be followed by another.
+    /// Only a ring that has left no disk and no record may be followed by another.
     pub(crate) fn check_may_found(&self) {
-        let is_forgotten = self
-            .ring
-            .hosts
-            .iter()
-            .all(|host| host.membership == Membership::New || !(host.has_disk || host.is_recorded));
+        let is_on_record =
+            |host: &Host| host.is_recorded && !(self.consent.has_lost_services && self.is_forgotten(host));
+        let mut hosts = self.ring.hosts.iter();
+        let is_forgotten =
+            hosts.all(|host| host.membership == Membership::New || !(host.has_disk || is_on_record(host)));
         assert!(is_forgotten && self.ring.foreign.is_empty(), "One ring: a second ring is founded");
     }
 

@@ -93,13 +93,15 @@ impl Model {
 
     pub(crate) fn judge_order_in_upgrade(&self, member: &str, order: &Order) -> Result<(), String> {
         let ring = &self.ring;
-        let is_successor = || ring.hosts.iter().any(|host| host.member == member && host.has_seen_upgrade);
+        let has_place = |host: &Host| host.member == member && (host.has_seen_upgrade || host.is_listed());
         match order.task {
             Task::SnapshotSystem if ring.has_two_schemas || ring.members().any(|(_, host)| !host.is_up) => {
                 Err(format!("Upgrades: {member} is told to snapshot a schema that not all agree on"))
             }
-            // The upgrade can't end while the place of a member that left by hand is empty.
-            Task::Join if is_successor() || self.is_labelled_for_replacement(member) => Ok(()),
+            // The upgrade can't end while the place of a member that left by hand is empty, or a join is half done.
+            Task::Join if ring.hosts.iter().any(has_place) || self.is_labelled_for_replacement(member) => {
+                Ok(())
+            }
             Task::Join | Task::Decommission if ring.series().len() > 1 => {
                 Err(format!("Upgrades: {member} gets the order {:?} in a ring of two releases", order.task))
             }

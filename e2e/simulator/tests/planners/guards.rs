@@ -459,3 +459,32 @@ fn a_successor_that_is_found_again_before_its_claim_is_deleted_is_not_given_up()
     reconcile(&mut model);
     assert_eq!([count(&model, "keeps its volume"), count(&model, "to remove the dead member")], [1, 0]);
 }
+
+#[test]
+fn a_rack_that_leaves_the_spec_before_it_has_a_stateful_set_leaves_nothing_behind() {
+    let mut model = ring_of(1, 1);
+    model.set_config(Some(""));
+    model.store.set_spec(spec(&[("a", 1), ("b", 1)]));
+    run_until(&mut model, "Created ConfigMap db-b-snitch-config");
+    assert!(model.store.get(Kind::Service, "db-dc-b-0").is_some());
+    model.edit(spec(&[("a", 1)]));
+    let left: Vec<_> = model.store.objects.keys().filter(|key| key.name.contains("-b-")).collect();
+    assert!(left.is_empty(), "{left:?}");
+}
+
+#[test]
+fn a_removed_rack_without_a_stateful_set_keeps_the_services_of_its_hosts_and_pods() {
+    for keeps_pod in [true, false] {
+        let mut model = Model::settled(spec(&[("a", 2), ("b", 1)]));
+        model.store.orphan(&Kind::StatefulSet.named("db-dc-b"));
+        if keeps_pod {
+            forget_record(&mut model, "db-dc-b-0");
+        } else {
+            model.store.remove(Kind::Pod, "db-dc-b-0");
+        }
+        (0..2).for_each(|_| model.run_kubernetes());
+        model.store.set_spec(spec(&[("a", 2)]));
+        reconcile(&mut model);
+        assert!(model.store.get(Kind::Service, "db-dc-b-0").is_some(), "{keeps_pod}");
+    }
+}

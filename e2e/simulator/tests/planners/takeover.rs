@@ -176,3 +176,16 @@ fn a_go_built_pod_without_a_record_is_renewed_only_if_no_unknown_host_is_up() {
         assert_eq!(count(&model, "serves nobody"), usize::from(is_down));
     }
 }
+
+#[test]
+fn a_go_built_member_that_is_down_as_it_loses_its_record_is_not_taken_for_a_joiner() {
+    let mut model = ring_of(3, 2);
+    model.pretend_go_built_it();
+    model.settle();
+    model.crash_container(TOP);
+    model.step_ring();
+    let no_record = serde_json::json!({"metadata": {"annotations": {labels::HOST_ID: null}}});
+    model.store.patch(&Kind::Service.named(TOP), &no_record);
+    model.settle();
+    assert_whole(&model);
+}

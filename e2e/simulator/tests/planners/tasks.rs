@@ -439,3 +439,28 @@ fn a_manager_that_drops_labels_is_tried_ever_less_often_and_its_upgrade_is_notic
     model.wait(120);
     assert_eq!(writes(&mut model), ["PUT ns/db", "POST daily"]);
 }
+
+#[test]
+fn an_update_of_the_registration_that_a_late_create_undoes_is_sent_once_more() {
+    let mut model = Model::settled(spec(&[("a", 1)]));
+    model.tasks.is_installed = true;
+    for delivery in [Delivery::Late, Delivery::Answered] {
+        model.restart_task_controller();
+        model.reconcile_tasks(&model.store.clone(), |_| delivery);
+    }
+    let token = json!({"auth-token.yaml": BASE64_STANDARD.encode("auth_token: newer")});
+    model.store.patch(&Kind::Secret.named("db-auth-token"), &json!({"data": token}));
+    model.reconcile_tasks(&model.store.clone(), |_| Delivery::Answered);
+    model.land_late_writes();
+    model.reconcile_tasks(&model.store.clone(), |_| Delivery::Answered);
+    assert_eq!(model.registrations()[0]["auth_token"], "newer");
+
+    model.edit(backup(json!({})));
+    writes(&mut model);
+    model.tasks.mangle = |entry| entry["auth_token"] = "newer".into();
+    model.store.remove(Kind::Secret, "db-auth-token");
+    model.settle();
+    model.wait(HOUR);
+    model.assert_says("Degraded", &["did not keep its token"]);
+    assert_eq!(writes(&mut model), ["PUT ns/db"; 2]);
+}

@@ -3,14 +3,20 @@
 use scylla_api::labels;
 
 use super::census::Census;
-use super::members::Racks;
+use super::members::{Member, Racks};
 use super::pass::Pass;
 use crate::scylla::protocol::{HostRecord, Rebuild, Standing, encode};
 use crate::scylla::view::{Disk, Phase};
 
 /// Ties such a host to its member, so that it is replaced or removed like any other.
 pub(super) fn record<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
-    for member in racks.started().filter(|member| member.is_newcomer() && member.order().is_none()) {
+    // The Go operator's sidecar would never mark the record as joined.
+    let is_ours = |member: &&Member| {
+        !member.set.is_some_and(|set| set.is_go) && !member.pod.is_some_and(|pod| pod.is_go)
+    };
+    for member in
+        racks.started().filter(is_ours).filter(|member| member.is_newcomer() && member.order().is_none())
+    {
         let (name, Some(claim), census) = (&member.name, member.claim, Census::take(pass, racks)) else {
             continue;
         };

@@ -3,6 +3,8 @@
 //! A member's Pod goes first, then its claim, and last its Service, which holds the order to retire.
 //! So a crash at any point leaves the order behind, and no successor ever gets the old volume.
 
+use std::collections::BTreeSet;
+
 use scylla_api::names;
 
 use super::Action;
@@ -119,6 +121,27 @@ pub(super) fn racks(pass: &mut Pass, racks: &Racks) {
             if let Some(object) = world.objects.get(&key).filter(is_ours) {
                 pass.delete(key, object, "RackRemoved", "whose rack has left the spec");
             }
+        }
+    }
+}
+
+/// A rack may leave the spec after its first objects were made, and before its StatefulSet was.
+pub(super) fn unstarted_racks(pass: &mut Pass, racks: &Racks) {
+    let world = pass.world;
+    let known: BTreeSet<_> = racks.all.iter().map(|rack| rack.name).collect();
+    let strays =
+        world.objects.iter().filter(|(_, own)| own.rack.as_deref().is_some_and(|rack| !known.contains(rack)));
+    let strays: Vec<_> = strays.collect();
+    let has_member = strays.iter().filter(|(_, object)| {
+        object.pod().is_some()
+            || object.service().is_some_and(|own| own.record.is_some() || own.rebuild.is_some())
+    });
+    let started: BTreeSet<_> = has_member.map(|(_, object)| &object.rack).collect();
+    for &(key, object) in &strays {
+        let is_ours = matches!(key.kind, Kind::Service | Kind::ConfigMap | Kind::Secret)
+            && object.is_controlled_by(&world.cluster.uid);
+        if is_ours && !started.contains(&object.rack) {
+            pass.delete(key.clone(), object, "RackRemoved", "whose rack has left the spec");
         }
     }
 }

@@ -23,6 +23,7 @@ pub struct Object {
     pub(crate) controller: Option<Controller>,
     /// The cluster that its labels assign it to.
     pub(crate) cluster: Option<String>,
+    pub(crate) rack: Option<Box<str>>,
     pub(crate) applied: Option<Fingerprint>,
     pub(crate) owned: OwnedFields,
     /// What it means, if it is the copy of a config.
@@ -169,6 +170,7 @@ impl Object {
                 uid: text(&owner["uid"]),
             }),
             cluster: Self::cluster_of(object).map(str::to_owned),
+            rack: metadata["labels"][labels::RACK].as_str().map(Box::from),
             applied: annotations[labels::MANAGED_HASH].as_str().and_then(|hash| hash.parse().ok()),
             owned: managed_fields(object, FIELD_MANAGER, None).map(OwnedFields::read).unwrap_or_default(),
             meaning: annotations[labels::CONFIG_MEANING].as_str().and_then(|hash| hash.parse().ok()),

@@ -164,6 +164,8 @@ impl<'a> Pass<'a> {
         let is_too_old = wish.futile.as_ref().is_some_and(|futile| futile.reason == TOO_OLD);
         let (delay, poll) = match outcome {
             Outcome::Done if is_repeat && is_too_old => (doubled(earlier.futile_repeats), Duration::MAX),
+            // A registration is an upsert, so one that landed late may have undone the update.
+            Outcome::Done if wish.subject == Subject::Cluster && earlier.futile_repeats == 0 => return false,
             Outcome::Done => return is_repeat && wish.futile.is_some(),
             Outcome::Refused(_) if !is_repeat => return false,
             Outcome::Refused(_) => (backoff, Duration::MAX),
