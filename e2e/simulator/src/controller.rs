@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use crate::Model;
 use crate::promises::Verdict;
+use crate::store::uid_number;
 
 const MAX_ROUNDS: usize = 30;
 
@@ -106,8 +107,10 @@ impl Model {
             self.new_world = world.is_new().then_some(world);
             return Some(plan.steps.into_iter().map(|step| (self.judge(&step.action), step)).collect());
         }
-        // A pause withdraws no order.
-        if is_current && self.spec()["paused"] != true {
+        // A pause withdraws no order, and those of an earlier cluster go with its Services.
+        let cluster = uid_number(&world.cluster().uid.as_str().into());
+        let mut owners = self.store.of_kind(Kind::Service).filter_map(|(_, service)| service.owner);
+        if is_current && self.spec()["paused"] != true && owners.all(|owner| Some(owner) == cluster) {
             self.consent.spec_acted_on = Some(world.cluster().generation);
         }
         self.controller.last = Some(Rc::new((world, plan)));

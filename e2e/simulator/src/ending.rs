@@ -25,6 +25,7 @@ impl Model {
         }
         self.mend_spec();
         let (mut ending, mut waits) = ("ending: converged unaided", 0);
+        let mut advised_at = 0;
         while waits < 12 {
             self.settle_quickly();
             assert!(self.last_plan().is_some(), "Converge or explain: a request keeps failing");
@@ -48,7 +49,7 @@ impl Model {
             let is_explained = ["majority", "no other member gives a view", "is lost", "Restore the volume"]
                 .iter()
                 .any(|words| said.contains(words));
-            if obstacles.first() == Some(&Obstacle::NoMajority) && is_explained && waits > 1 {
+            if obstacles.first() == Some(&Obstacle::NoMajority) && is_explained && waits > advised_at + 1 {
                 // An order that was refused is tried again from time to time.
                 if !said.contains("will try again") {
                     self.check_silent();
@@ -58,7 +59,7 @@ impl Model {
             // One obstacle may keep the operator from coming to another, and so from naming it.
             let tried = if waits > 2 { obstacles.len() } else { 1 };
             if obstacles.into_iter().take(tried).any(|obstacle| self.follow_advice(obstacle, &said)) {
-                ending = "ending: converged once a person did what a condition said";
+                (ending, advised_at) = ("ending: converged once a person did what a condition said", waits);
                 continue;
             }
             waits += 1;

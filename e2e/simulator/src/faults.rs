@@ -40,7 +40,8 @@ impl Model {
 
     /// A provisioner that can reclaim a volume does so within the grace period.
     pub(crate) fn pass_time(&mut self, seconds: i64) {
-        self.run_volumes();
+        // One run releases it, and the next reclaims it.
+        (0..2).for_each(|_| self.run_volumes());
         self.now.advance(seconds);
         self.note(format!("{seconds} s pass"));
     }

@@ -120,9 +120,8 @@ impl Model {
             });
         let has_successor_left = wanted.iter().any(|member| {
             let last = ring.hosts.iter().rfind(|host| host.member == *member);
-            has_left_by_hand(member)
-                && self.is_being_rebuilt(member)
-                && last.is_some_and(|host| !host.is_recorded)
+            self.is_being_rebuilt(member)
+                && last.is_some_and(|host| host.is_decommissioned && !host.is_recorded)
         });
         let is_too_small = ring.size() <= ring.replication_factor
             && ring.members().any(|(_, host)| !wanted.contains(&host.member))
@@ -234,7 +233,11 @@ impl Model {
                 let named = self.stray_members().find(|member| said.contains(&format!("data-{member} ")));
                 named.map(str::to_owned).map(|member| self.add_to_spec(&member)).is_some()
             }
-            Obstacle::ForgottenHost(host) if said.contains(&format!("`nodetool removenode h{host}`")) => {
+            // The second comes of labelling a member of another rack, which ScyllaDB's log then says.
+            Obstacle::ForgottenHost(host)
+                if said.contains(&format!("`nodetool removenode h{host}`"))
+                    || said.contains(&format!("could not replace host h{host}:")) =>
+            {
                 self.remove_by_hand(host).is_some()
             }
             // That log says that the host is banned.

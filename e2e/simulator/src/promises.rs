@@ -85,10 +85,14 @@ impl Model {
         let is_lost = volume.is_none_or(|volume| self.machines.is_homeless(volume));
         let is_labelled = self.is_labelled_for_replacement(&host.member);
         // A replacement that has consent is seen through, even if its first successor is lost.
-        let is_remembered = !self.consent.has_lost_services || self.is_being_rebuilt(&host.member);
+        let is_unfinished = if self.is_being_rebuilt(&host.member) {
+            !host.is_recorded || !host.has_disk
+        } else {
+            !host.is_recorded && !self.consent.has_lost_services
+        };
         let is_automatic = self.spec()["automaticOrphanedNodeCleanup"] == true
             || is_labelled
-            || (host.is_replacement && !host.is_recorded && is_remembered);
+            || (host.is_replacement && is_unfinished);
         host.is_given_up
             || (is_labelled && self.consent.asked.contains(&host.member))
             || (is_lost && is_automatic)

@@ -102,8 +102,8 @@ impl<'r, 'w> Census<'r, 'w> {
             }
             None => format!(
                 "member {witness} sees host {} ({}) down, and no member has that host's volume. Restore the volume. \
-                 If it is gone for good, label the empty member's Service scylla/replace, or run `nodetool removenode \
-                 {0}` on a member",
+                 If it is gone for good, label the Service of the empty member in its rack scylla/replace, or run \
+                 `nodetool removenode {0}` on a member",
                 host.host_id, host.address
             ),
         }
