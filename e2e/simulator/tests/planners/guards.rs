@@ -488,3 +488,22 @@ fn a_removed_rack_without_a_stateful_set_keeps_the_services_of_its_hosts_and_pod
         assert!(model.store.get(Kind::Service, "db-dc-b-0").is_some(), "{keeps_pod}");
     }
 }
+
+#[test]
+fn a_label_gives_up_no_host_that_a_claim_outside_the_spec_may_hold() {
+    for has_record in [true, false] {
+        let mut model = ring_of(4, 2);
+        if !has_record {
+            forget_record(&mut model, "db-dc-a-3");
+        }
+        model.delete_cluster(false);
+        model.settle();
+        model.store.set_spec(spec(&[("a", 3), ("b", 1)]));
+        let claim = model.store.get(Kind::PersistentVolumeClaim, "data-db-dc-a-0").unwrap()["spec"].clone();
+        model.store.create(Kind::PersistentVolumeClaim.named("data-db-dc-b-0"), json!({"spec": claim}));
+        model.settle();
+        model.label("db-dc-b-0", labels::REPLACE, true).unwrap();
+        model.settle();
+        model.assert_says("Progressing", &["db-dc-b-0 is not replaced, and nothing is deleted"]);
+    }
+}

@@ -336,3 +336,15 @@ fn an_upgrade_does_not_pass_over_a_rack_that_has_no_stateful_set() {
     assert_whole(&model);
     assert_eq!(count(&model, "Began the upgrade"), 1);
 }
+
+#[test]
+fn a_replacement_whose_image_cannot_be_pulled_blocks_the_upgrade_aloud() {
+    let mut model = upgrading(3);
+    run_until(&mut model, "h2 goes from");
+    make_mistake(&mut model, Flaw::Unpullable);
+    model.wipe_disk("db-dc-a-0");
+    model.label("db-dc-a-0", labels::REPLACE, true);
+    model.settle();
+    assert_eq!(count(&model, "Deleted PersistentVolumeClaim"), 1);
+    model.assert_says("Degraded", &["stopped at Pod db-dc-a-0", "ImagePullBackOff"]);
+}

@@ -184,7 +184,8 @@ fn check_may_begin<'w>(
     if has_failed {
         return Ok(census.host_of(member));
     }
-    let Some(target) = census.host_of(member).or_else(|| orphaned_host(&census, member)) else {
+    let orphan = || orphaned_host(&census, member).filter(|host| !may_be_on_stray_claim(pass, racks, host));
+    let Some(target) = census.host_of(member).or_else(orphan) else {
         return census.check_volume_is_out(member).map(|()| None);
     };
     let is_live = census.anyone_sees_up(target);
@@ -215,4 +216,9 @@ fn orphaned_host<'w>(census: &Census<'_, 'w>, member: &Member) -> Option<&'w str
         .first()
         .copied()
         .filter(|host| strangers.len() == 1 && !member.is_joined() && !census.anyone_sees_up(host))
+}
+
+fn may_be_on_stray_claim<'w>(pass: &Pass<'w>, racks: &Racks<'w>, host: &str) -> bool {
+    let mut claims = racks.stray_claims(pass.world).into_iter();
+    claims.any(|(_, claim)| claim.record.as_ref().map_or(claim.volume.is_some(), |own| own.host_id == host))
 }

@@ -185,7 +185,9 @@ pub(super) fn explain(pass: &mut Pass, racks: &Racks) {
         return;
     }
     for member in racks.started().filter(|member| member.is_updated() == Some(true) && !member.is_ready()) {
-        let Some(pod) = member.current_pod().filter(|_| member.is_joined()) else { continue };
+        // A successor's failed joins have words of their own.
+        let is_at_stake = |has_run: bool| member.is_joined() || (member.is_rebuilding() && !has_run);
+        let Some(pod) = member.current_pod().filter(|pod| is_at_stake(pod.has_run)) else { continue };
         // It has come up with this spec, so one death is no sign of a bad one.
         if pod.was_ready && !pod.is_crash_looping {
             continue;
