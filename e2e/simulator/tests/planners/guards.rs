@@ -467,7 +467,10 @@ fn a_rack_that_leaves_the_spec_before_it_has_a_stateful_set_leaves_nothing_behin
     model.store.set_spec(spec(&[("a", 1), ("b", 1)]));
     run_until(&mut model, "Created ConfigMap db-b-snitch-config");
     assert!(model.store.get(Kind::Service, "db-dc-b-0").is_some());
+    let label = json!({"metadata": {"labels": {labels::RACK: "b"}}});
+    model.store.patch(&Kind::Secret.named(names::client_ca("db")), &label);
     model.edit(spec(&[("a", 1)]));
+    assert_eq!(count(&model, "Deleted Secret"), 0);
     let left: Vec<_> = model.store.objects.keys().filter(|key| key.name.contains("-b-")).collect();
     assert!(left.is_empty(), "{left:?}");
 }

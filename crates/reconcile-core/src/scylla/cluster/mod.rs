@@ -118,7 +118,7 @@ fn plan_changes<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>) {
         &|pass| takeover::advance(pass, &racks),
         &|pass| dead_volumes::sweep(pass, &racks),
         &|pass| teardown::racks(pass, &racks),
-        &|pass| teardown::unstarted_racks(pass, &racks),
+        &|pass| teardown::unstarted_racks(pass, blueprint, &racks),
         // Last, since a quota may refuse it for as long as it likes.
         &|pass| volumes::grow(pass, &racks),
     ]);

@@ -12,6 +12,7 @@ use super::census::Census;
 use super::members::{Member, Racks};
 use super::pass::Pass;
 use crate::scylla::Kind;
+use crate::scylla::build::Blueprint;
 
 pub(super) fn members<'w>(pass: &mut Pass<'w>, racks: &Racks<'w>) {
     for member in racks.members().filter(|member| member.is_retiring()) {
@@ -126,7 +127,7 @@ pub(super) fn racks(pass: &mut Pass, racks: &Racks) {
 }
 
 /// A rack may leave the spec after its first objects were made, and before its StatefulSet was.
-pub(super) fn unstarted_racks(pass: &mut Pass, racks: &Racks) {
+pub(super) fn unstarted_racks(pass: &mut Pass, blueprint: Blueprint, racks: &Racks) {
     let world = pass.world;
     let known: BTreeSet<_> = racks.all.iter().map(|rack| rack.name).collect();
     let strays =
@@ -138,9 +139,18 @@ pub(super) fn unstarted_racks(pass: &mut Pass, racks: &Racks) {
     });
     let started: BTreeSet<_> = has_member.map(|(_, object)| &object.rack).collect();
     for &(key, object) in &strays {
-        let is_ours = matches!(key.kind, Kind::Service | Kind::ConfigMap | Kind::Secret)
-            && object.is_controlled_by(&world.cluster.uid);
-        if is_ours && !started.contains(&object.rack) {
+        // Anyone may have set the label, so the name must agree.
+        let rack = object.rack.as_deref().unwrap_or_default();
+        let set = names::stateful_set(blueprint.name(), &blueprint.spec.datacenter.name, rack);
+        let is_the_racks = match key.kind {
+            Kind::Service => key.name.rsplit_once('-').is_some_and(|(own, _)| own == set),
+            Kind::ConfigMap | Kind::Secret => {
+                [names::user_config_copy(&set), names::snitch_config(blueprint.name(), rack)]
+                    .contains(&key.name)
+            }
+            _ => false,
+        };
+        if is_the_racks && object.is_controlled_by(&world.cluster.uid) && !started.contains(&object.rack) {
             pass.delete(key.clone(), object, "RackRemoved", "whose rack has left the spec");
         }
     }
