@@ -28,6 +28,29 @@ fn a_family_that_kubernetes_has_added_is_kept() {
 }
 
 #[test]
+fn a_members_service_has_nothing_of_its_neighbours() {
+    let mut edited = spec(&[("a", 3)]);
+    edited["network"] = json!({"ipFamilies": ["IPv4"], "ipFamilyPolicy": "PreferDualStack"});
+    let mut model = Model::settled(edited.clone());
+    let service = |model: &Model, name| model.store.get(Kind::Service, name).unwrap().clone();
+    model.store.patch(&Kind::Service.named("db-dc-a-1"), &json!({"spec": {"ipFamilies": ["IPv4", "IPv6"]}}));
+    edited["alternator"] = json!({});
+    model.edit(edited);
+    for (name, families) in [("db-dc-a-0", 1), ("db-dc-a-1", 2), ("db-dc-a-2", 1)] {
+        let spec = &service(&model, name)["spec"];
+        assert_eq!(spec["selector"], json!({"statefulset.kubernetes.io/pod-name": name}));
+        assert_eq!(spec["ipFamilies"].as_array().unwrap().len(), families, "{name}");
+    }
+
+    // Built alone, it has the fingerprint that it had when built after another.
+    let annotations = service(&model, "db-dc-a-2")["metadata"]["annotations"].clone();
+    let stale = json!({"metadata": {"annotations": {scylla_api::labels::MANAGED_HASH: "stale"}}});
+    model.store.patch(&Kind::Service.named("db-dc-a-2"), &stale);
+    model.settle();
+    assert_eq!(service(&model, "db-dc-a-2")["metadata"]["annotations"], annotations);
+}
+
+#[test]
 fn an_order_in_every_services_metadata_is_refused() {
     let mut edited = spec(&[("a", 3)]);
     let mut model = Model::settled(edited.clone());

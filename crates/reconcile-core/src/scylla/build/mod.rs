@@ -9,6 +9,8 @@ mod settings;
 mod stateful_set;
 mod tls;
 
+use std::rc::Rc;
+
 use scylla_api::json::drop_nulls;
 use scylla_api::v1::{Rack, ScyllaClusterSpec};
 use scylla_api::{Flag, labels, names};
@@ -16,6 +18,7 @@ use serde_json::{Value, json};
 
 pub(crate) use config::{AGENT_CONFIG_KEY, TOKEN_KEY};
 pub(crate) use pod::{INJECTION_CONTAINER, SCYLLA_CONTAINER};
+pub(crate) use service::MemberServices;
 pub(crate) use settings::ConfigMeanings;
 pub(crate) use stateful_set::{RackShape, template_basis};
 pub(crate) use tls::{BUNDLE_KEY, cql_host, secret_data};
@@ -26,14 +29,14 @@ use crate::Fingerprint;
 
 /// What an object should be.
 pub(crate) enum Form {
-    Whole(Manifest),
+    Whole(Rc<Manifest>),
     /// As it is, but for this merge patch.
     Part(Option<Value>),
 }
 
 impl From<Manifest> for Form {
     fn from(manifest: Manifest) -> Self {
-        Self::Whole(manifest)
+        Self::Whole(manifest.into())
     }
 }
 
@@ -111,9 +114,17 @@ impl<'a> Blueprint<'a> {
         body["metadata"]["labels"] = Value::from_iter(all_labels);
         body["metadata"]["annotations"] = Value::from_iter(all_annotations);
         drop_nulls(&mut body);
-        body["metadata"]["annotations"][labels::MANAGED_HASH] = Fingerprint::of(&body).to_string().into();
+        stamp(&mut body);
         Manifest { key: kind.named(name), body }
     }
+}
+
+/// Gives `body` the fingerprint of all else in it.
+fn stamp(body: &mut Value) {
+    if let Some(annotations) = body["metadata"]["annotations"].as_object_mut() {
+        annotations.remove(labels::MANAGED_HASH);
+    }
+    body["metadata"]["annotations"][labels::MANAGED_HASH] = Fingerprint::of(body).to_string().into();
 }
 
 fn with<'a>(mut map: Strings, more: impl IntoIterator<Item = (&'a str, &'a str)>) -> Strings {

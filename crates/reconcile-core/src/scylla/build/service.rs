@@ -1,11 +1,14 @@
 //! Services, Ingresses and the disruption budget.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use scylla_api::v1::{CqlIngress, NodeServiceType, Rack};
 use scylla_api::{labels, names};
 use serde_json::{Value, json};
 
 use super::pod::MEMBER_POD;
-use super::{Blueprint, cql_host, with};
+use super::{Blueprint, Form, cql_host, moving_in, stamp, with};
 use crate::scylla::observed::Service;
 use crate::scylla::{Kind, Manifest};
 
@@ -24,49 +27,73 @@ const PORTS: [(&str, i32); 12] = [
     ("thrift", 9160),
 ];
 
+const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
+
+/// Builds the Services of a rack's members. They differ only in name, so each is the last one renamed:
+/// building hundreds anew would take most of the time of a plan.
+pub(crate) struct MemberServices<'a> {
+    blueprint: Blueprint<'a>,
+    rack_name: &'a str,
+    rack: Option<&'a Rack>,
+    /// For a live Service with one address family, and with two.
+    last: RefCell<[Option<Rc<Manifest>>; 2]>,
+}
+
+impl<'a> MemberServices<'a> {
+    /// A rack that has left the spec has only its name.
+    pub fn new(blueprint: Blueprint<'a>, rack_name: &'a str, rack: Option<&'a Rack>) -> Self {
+        Self { blueprint, rack_name, rack, last: RefCell::default() }
+    }
+
+    pub fn build(&self, member: &str, live: Option<&Service>) -> Form {
+        let is_dual_stack = live.is_some_and(|live| live.is_dual_stack);
+        let mut last = self.last.borrow_mut();
+        let shared = last[usize::from(is_dual_stack)].get_or_insert_with(|| {
+            self.blueprint.nameless_member_service(self.rack_name, self.rack, is_dual_stack).into()
+        });
+        let Manifest { key, body } = Rc::make_mut(shared);
+        *key = Kind::Service.named(member);
+        body["metadata"]["name"] = member.into();
+        body["spec"]["selector"][POD_NAME] = member.into();
+        stamp(body);
+        Form::Whole(Rc::clone(shared))
+    }
+}
+
 impl<'a> Blueprint<'a> {
-    fn service_spec(&self, selector: Value, live: Option<&Service>) -> Value {
+    fn service_spec(&self, selector: Value, is_dual_stack: bool) -> Value {
         let ports =
             PORTS.into_iter().chain(self.alternator().into_iter().flat_map(|alternator| alternator.ports()));
         let network = &self.spec.network;
         let has_families = !network.ip_families.is_empty();
         // Under a dual-stack policy Kubernetes adds the second family, and refuses a write that lacks it.
-        let keeps_both =
-            network.ip_family_policy != "SingleStack" && live.is_some_and(|live| live.is_dual_stack);
+        let keeps_both = network.ip_family_policy != "SingleStack" && is_dual_stack;
         let families = if self.is_ipv6() { ["IPv6", "IPv4"] } else { ["IPv4", "IPv6"] };
         let count = if has_families && keeps_both { 2 } else { network.ip_families.len().clamp(1, 2) };
-        let mut spec = json!({
+        let spec = json!({
             "type": "ClusterIP",
             "ipFamilies": families[..count],
             "ipFamilyPolicy": has_families.then_some(&network.ip_family_policy),
         });
-        // `json!` would copy these, for each member.
-        spec["selector"] = selector;
-        spec["ports"] = ports.map(|(name, port)| json!({"name": name, "port": port})).collect();
-        spec
+        let ports = ports.map(|(name, port)| json!({"name": name, "port": port})).collect();
+        moving_in(spec, [("selector", selector), ("ports", ports)])
     }
 
     pub fn client_service(&self, live: Option<&Service>) -> Manifest {
-        let spec = self.service_spec(json!(with(self.cluster_labels(), [MEMBER_POD])), live);
+        let selector = json!(with(self.cluster_labels(), [MEMBER_POD]));
+        let spec = self.service_spec(selector, live.is_some_and(|live| live.is_dual_stack));
         let labels = with(self.cluster_labels(), [(labels::SERVICE_TYPE, "identity")]);
         self.object(Kind::Service, names::client_service(self.name()), labels, json!({"spec": spec}))
     }
 
-    /// A rack that has left the spec has only its name.
-    pub fn member_service(
-        &self,
-        rack_name: &str,
-        rack: Option<&Rack>,
-        member: &str,
-        live: Option<&Service>,
-    ) -> Manifest {
+    fn nameless_member_service(&self, rack_name: &str, rack: Option<&Rack>, is_dual_stack: bool) -> Manifest {
         let options = self.spec.expose_options.as_ref().and_then(|options| options.node_service.clone());
         let mut options = options.unwrap_or_default();
         if let Some(own) = rack.and_then(|rack| rack.expose_options.as_ref()?.node_service.clone()) {
             options.labels.extend(own.labels);
             options.annotations.extend(own.annotations);
         }
-        let mut spec = self.service_spec(json!({"statefulset.kubernetes.io/pod-name": member}), live);
+        let mut spec = self.service_spec(json!({}), is_dual_stack);
         // Peers must reach a node for it to become ready.
         spec["publishNotReadyAddresses"] = true.into();
         spec["internalTrafficPolicy"] = options.internal_traffic_policy.into();
@@ -85,7 +112,7 @@ impl<'a> Blueprint<'a> {
         options.labels.extend(with(self.rack_labels(rack_name), [(labels::SERVICE_TYPE, "member")]));
         self.object_with(
             Kind::Service,
-            member.to_owned(),
+            String::new(),
             options.labels,
             options.annotations,
             Value::from_iter([("spec", spec)]),

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::ControlFlow;
+use std::rc::Rc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use super::members::{RackState, Racks};
 use super::pass::Pass;
 use super::user_config::UserConfigs;
 use super::{Action, certificates, ingress};
-use crate::scylla::build::{Blueprint, Form, RackShape};
+use crate::scylla::build::{Blueprint, Form, MemberServices, RackShape};
 use crate::scylla::observed::{Cluster, Object};
 use crate::scylla::roster::{Roster, RosterEntry};
 use crate::scylla::{Address, Kind, Manifest, ObjectKey};
@@ -82,9 +83,11 @@ pub(super) fn desired<'a, 'w: 'a>(
     for (index, ((rack, &replicas), ordinal)) in
         racks.all.iter().zip(replicas).zip(rack_ordinals(racks)).enumerate()
     {
+        let services = Rc::new(MemberServices::new(blueprint, rack.name, rack.spec));
         for member in rack.members.iter().take(replicas as usize) {
+            let services = Rc::clone(&services);
             wanted.push(Wanted::new(blueprint, Kind::Service.named(&member.name), (), move || {
-                blueprint.member_service(rack.name, rack.spec, &member.name, member.service.map(|own| *own))
+                services.build(&member.name, member.service.map(|own| *own))
             }));
             all_have_addresses &= member.service.is_some();
         }
@@ -228,10 +231,11 @@ pub(super) fn sync(pass: &mut Pass, racks: &Racks, wanted: Vec<Wanted>) -> Contr
     if pass.plan.steps.len() > earlier_steps { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
 }
 
-fn plan_apply(pass: &mut Pass, manifest: Manifest, object: Option<&Object>, inputs: u64) {
+fn plan_apply(pass: &mut Pass, manifest: Rc<Manifest>, object: Option<&Object>, inputs: u64) {
     let key = manifest.key.clone();
     let Some(object) = object else {
-        return pass.plan.act(Action::Create(manifest), "Created", format!("Created {key}."));
+        let action = Action::Create(Rc::unwrap_or_clone(manifest));
+        return pass.plan.act(action, "Created", format!("Created {key}."));
     };
     if object.deleting {
         return pass
@@ -253,6 +257,7 @@ fn plan_apply(pass: &mut Pass, manifest: Manifest, object: Option<&Object>, inpu
         }
         None => return object.matches_inputs.store(inputs, Ordering::Relaxed),
     };
+    let manifest = Rc::unwrap_or_clone(manifest);
     pass.plan.act(Action::Update { manifest, version: object.version.clone() }, reason, message);
 }
 
