@@ -100,7 +100,7 @@ impl Model {
                 && (!ring.has_majority_without(Some(index)) || ring.size() == 1)
         };
         let wanted = self.wanted_members();
-        let is_founder_lost = ring.hosts.iter().all(|host| !host.is_recorded)
+        let is_founder_lost = ring.hosts.iter().all(|host| !self.is_on_record(host))
             && self.machines.all.iter().any(|machine| machine.is_destroyed);
         let lacks_majority = !ring.has_majority_without(None)
             || ring.members().all(|(_, host)| !host.is_up)
@@ -151,6 +151,11 @@ impl Model {
             let rebuild = annotations[labels::REBUILD].as_str().unwrap_or_default();
             annotations[labels::HOST_ID] == host.id || rebuild.contains(&format!("\"{}\"", host.id))
         })
+    }
+
+    /// Whether it was recorded, and no deletion of the cluster has taken the last record along.
+    pub(crate) fn is_on_record(&self, host: &Host) -> bool {
+        host.is_recorded && !(self.consent.has_lost_services && self.is_forgotten(host))
     }
 
     pub(crate) fn forgotten_host(&self) -> Option<usize> {

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::Model;
 use crate::kubelet::Pod;
-use crate::ring::{Change, Host, Membership, Operation};
+use crate::ring::{Change, Membership, Operation};
 use crate::template::Template;
 use crate::workloads::ordinal_in;
 
@@ -391,11 +391,9 @@ impl Model {
 
     /// Only a ring that has left no disk and no record may be followed by another.
     pub(crate) fn check_may_found(&self) {
-        let is_on_record =
-            |host: &Host| host.is_recorded && !(self.consent.has_lost_services && self.is_forgotten(host));
         let mut hosts = self.ring.hosts.iter();
-        let is_forgotten =
-            hosts.all(|host| host.membership == Membership::New || !(host.has_disk || is_on_record(host)));
+        let is_forgotten = hosts
+            .all(|host| host.membership == Membership::New || !(host.has_disk || self.is_on_record(host)));
         assert!(is_forgotten && self.ring.foreign.is_empty(), "One ring: a second ring is founded");
     }
 

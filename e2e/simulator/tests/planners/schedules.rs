@@ -23,6 +23,14 @@ fn schedules_keep_every_promise_and_reach_each_kind_of_change() {
 }
 
 #[test]
+fn a_founder_lost_along_with_its_record_is_followed_by_a_new_ring() {
+    let run = Starts::default().run(2_081_505);
+    assert_eq!(run.failure, None);
+    let has = |words: &str| run.trace.iter().any(|line| line.contains(words));
+    assert!(has("PERSON deletes the cluster") && has("h1 founds it"), "the seed now tells another story");
+}
+
+#[test]
 fn a_seed_replays_exactly() {
     let (first, second) = (Starts::default(), Starts::default());
     first.run(1);
