@@ -100,6 +100,7 @@ impl Model {
 
     /// Removes its claim and its Pod, whatever holds them.
     pub fn remove_claim(&mut self, member: &str) {
+        self.give_up_host_being_replaced(member);
         self.wipe_disk(member);
         self.note(format!("FAULT the claim and Pod of {member} are removed"));
         self.store.remove(Kind::PersistentVolumeClaim, &Keys::of(member).claim.name);

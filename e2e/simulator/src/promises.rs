@@ -397,6 +397,18 @@ impl Model {
         assert!(is_forgotten && self.ring.foreign.is_empty(), "One ring: a second ring is founded");
     }
 
+    /// A person deletes the very claim that the operator has marked for deletion, with consent.
+    pub(crate) fn give_up_host_being_replaced(&mut self, member: &str) -> Option<()> {
+        let annotations = &self.store.get(Kind::Service, member)?["metadata"]["annotations"];
+        let rebuild: Value = serde_json::from_str(annotations[labels::REBUILD].as_str()?).ok()?;
+        let claim = self.store.get(Kind::PersistentVolumeClaim, &format!("data-{member}"))?;
+        let host = self.ring.find(rebuild["host"].as_str()?)?;
+        (rebuild["volume"] == claim["metadata"]["uid"] && self.has_consent_to_lose(host)).then_some(())?;
+        self.ring.hosts[host].is_given_up = true;
+        self.write_off_lost_rows();
+        Some(())
+    }
+
     /// For a fault, or a consent: rows that only such hosts hold are no longer the operator's to keep.
     pub(crate) fn write_off_lost_rows(&mut self) {
         self.ring.owed &= self
