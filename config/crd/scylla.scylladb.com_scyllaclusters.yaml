@@ -61,7 +61,7 @@ spec:
                 description: Turns on Alternator, the DynamoDB-compatible API, even when empty.
                 properties:
                   insecureDisableAuthorization:
-                    description: Accepts requests without credentials. When unset, they are needed unless `port` is set.
+                    description: 'Accepts requests without credentials. When unset, they are needed unless `port` is set. A login takes `authenticator: PasswordAuthenticator` in scylla.yaml, and a role with a password.'
                     type: boolean
                   insecureEnableHTTP:
                     description: Also serves plain HTTP, on port 8000.
@@ -211,8 +211,8 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - fieldPath: .name
-                    message: give the task a name that is not a UUID
-                    rule: '!((has(self.name)) ? self.name : '''').matches(''^((?i) *|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})$'')'
+                    message: give the task a name that is not a UUID or 32 hex digits
+                    rule: '!((has(self.name)) ? self.name : '''').matches(''^((?i) *|(-*[0-9a-f]{2}){16}-*)$'')'
                   - fieldPath: .interval
                     message: 'cron already sets the schedule: remove interval'
                     rule: '((has(self.cron)) ? self.cron : '''') == '''' || ((has(self.interval)) ? self.interval : '''').matches(''^(0|(0+([.]0*)?[a-z]+)*)$'')'
@@ -2383,8 +2383,8 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - fieldPath: .name
-                    message: give the task a name that is not a UUID
-                    rule: '!((has(self.name)) ? self.name : '''').matches(''^((?i) *|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})$'')'
+                    message: give the task a name that is not a UUID or 32 hex digits
+                    rule: '!((has(self.name)) ? self.name : '''').matches(''^((?i) *|(-*[0-9a-f]{2}){16}-*)$'')'
                   - fieldPath: .interval
                     message: 'cron already sets the schedule: remove interval'
                     rule: '((has(self.cron)) ? self.cron : '''') == '''' || ((has(self.interval)) ? self.interval : '''').matches(''^(0|(0+([.]0*)?[a-z]+)*)$'')'

@@ -1,21 +1,21 @@
 #!/usr/bin/env bash
-# Lays out the root folder of a stand-in image, then prints its user and its entrypoint.
+# Lays out the root folder of a stand-in image, then prints its user, its entrypoint, and the folders
+# that the user owns.
 #
-#   rootfs.sh scylla|agent|manager|provisioner BINARY DIR
+#   rootfs.sh scylla|agent|manager|provisioner PROGRAMS DIR
 #
-# BINARY is the statically linked stand-in. Pack DIR with every file owned by root.
-# BUSYBOX names a static busybox.
+# PROGRAMS is a folder with static Linux builds of stand-in, bash and busybox, and busybox's list of
+# applets. None of them is run, so this works on any system.
 set -euo pipefail
 
 usage() {
-  echo "usage: $0 scylla|agent|manager|provisioner BINARY DIR" >&2
+  echo "usage: $0 scylla|agent|manager|provisioner PROGRAMS DIR" >&2
   exit 2
 }
 
 [ $# -eq 3 ] || usage
-kind=$1 binary=$2 root=$3
+kind=$1 programs=$2 root=$3
 files=$(dirname "${BASH_SOURCE[0]}")/image
-busybox=${BUSYBOX:-/bin/busybox}
 umask 022
 
 # base USER UID
@@ -23,11 +23,12 @@ base() {
   mkdir -p "$root"/{bin,etc,tmp,usr/bin}
   chmod 755 "$root"
   chmod 1777 "$root/tmp"
-  install -m 755 "$binary" "$root/usr/bin/stand-in"
-  install -m 755 "$busybox" "$root/bin/busybox"
-  for applet in $("$busybox" --list); do
-    [ "$applet" = busybox ] || ln -sf busybox "$root/bin/$applet"
-  done
+  install -m 755 "$programs/stand-in" "$root/usr/bin/"
+  install -m 755 "$programs"/{bash,busybox} "$root/bin/"
+  ln -sf /bin/bash "$root/usr/bin/bash"
+  while read -r applet; do
+    [ -e "$root/bin/$applet" ] || ln -s busybox "$root/bin/$applet"
+  done <"$programs/applets"
   printf 'root:x:0:0::/root:/bin/sh\n%s:x:%s:%s::/tmp:/bin/sh\n' "$1" "$2" "$2" >"$root/etc/passwd"
   printf 'root:x:0:\n%s:x:%s:\n' "$1" "$2" >"$root/etc/group"
   echo 'hosts: files dns' >"$root/etc/nsswitch.conf"
@@ -41,11 +42,11 @@ case $kind in
   scylla)
     base scylla 999
     mkdir -p "$root"/{etc/scylla,etc/scylla.d,var/lib/scylla}
-    chmod 1777 "$root/var/lib/scylla"
     install -m 644 "$files"/{scylla.yaml,cassandra-rackdc.properties} "$root/etc/scylla/"
     install -m 755 "$files/scylla-service.sh" "$root/"
-    for path in /docker-entrypoint.py /usr/bin/{scylla,nodetool,supervisorctl}; do role "$path"; done
+    for path in /docker-entrypoint.py /usr/bin/{cqlsh,scylla,nodetool,supervisorctl}; do role "$path"; done
     echo /docker-entrypoint.py
+    echo ./etc/scylla ./etc/scylla.d ./var/lib/scylla
     ;;
   agent)
     base scylla-manager 998

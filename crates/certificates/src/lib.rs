@@ -2,6 +2,9 @@
 //!
 //! New keys are ECDSA P-256. An existing CA's may be RSA, ECDSA P-256 or P-384, or Ed25519.
 
+mod go;
+
+pub use go::{for_go_operator, is_named};
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
     KeyUsagePurpose, PublicKeyData, SignatureAlgorithm, SigningKey,
@@ -35,16 +38,17 @@ pub fn issue(request: &Request) -> Result<KeyPair, IssueError> {
         Some(issuer) => params.signed_by(&key, &read_issuer(issuer)?)?,
         None => params.self_signed(&key)?,
     };
-    let encode = |tag, der: &[u8]| {
-        pem::encode_config(
-            &pem::Pem::new(tag, der),
-            pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF),
-        )
-    };
     Ok(KeyPair {
         certificate: encode("CERTIFICATE", certificate.der()),
         key: encode("PRIVATE KEY", key.serialized_der()).into(),
     })
+}
+
+fn encode(tag: &str, der: &[u8]) -> String {
+    pem::encode_config(
+        &pem::Pem::new(tag, der),
+        pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF),
+    )
 }
 
 fn describe(request: &Request) -> Result<CertificateParams, IssueError> {

@@ -102,8 +102,8 @@ impl Connection {
     }
 
     /// The objects of one of the Go operator's own kinds: none, if its CRD is gone.
-    pub async fn list_go(&self, kind: Kind) -> Result<Vec<Object>> {
-        let listed = self.list(kind, &self.namespace, &Selector::default()).await;
+    pub async fn list_go(&self, kind: Kind, namespace: &str) -> Result<Vec<Object>> {
+        let listed = self.list(kind, namespace, &Selector::default()).await;
         listed.or_else(|error| if is_not_found(&error) { Ok(Vec::new()) } else { Err(error) })
     }
 

@@ -11,12 +11,14 @@ pub struct Kind {
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
-const GO_ONLY: &str = "scylla.scylladb.com/v1alpha1";
+pub const GO_ONLY: &str = "scylla.scylladb.com/v1alpha1";
 
 impl Kind {
     pub const CLUSTER: Self = Self::new("scylla.scylladb.com/v1", "ScyllaCluster");
     pub const CLAIM: Self = Self::new("v1", "PersistentVolumeClaim");
     pub const CLUSTER_ROLE: Self = Self::new(RBAC, "ClusterRole");
+    pub const CLUSTER_ROLE_BINDING: Self = Self::new(RBAC, "ClusterRoleBinding");
+    pub const CRD: Self = Self::new("apiextensions.k8s.io/v1", "CustomResourceDefinition");
     pub const CONFIG_MAP: Self = Self::new("v1", "ConfigMap");
     pub const DEPLOYMENT: Self = Self::new("apps/v1", "Deployment");
     pub const DISRUPTION_BUDGET: Self = Self::new("policy/v1", "PodDisruptionBudget");

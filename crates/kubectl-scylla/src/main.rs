@@ -8,6 +8,7 @@ mod gather;
 mod kind;
 mod manager;
 mod member;
+mod migration;
 mod object;
 mod pause;
 mod plan;
@@ -15,7 +16,6 @@ mod restart;
 mod restore;
 mod run;
 mod status;
-mod takeover;
 mod terminal;
 mod wait;
 
@@ -25,6 +25,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::flags::KubeFlags;
+use crate::migration::{handback, removal, takeover};
 
 /// Looks at and operates ScyllaDB clusters.
 #[derive(Parser)]
@@ -62,6 +63,10 @@ enum Command {
     MustGather(gather::Args),
     /// Hand a cluster over from the Go operator
     Takeover(takeover::Args),
+    /// Stop this operator, and prepare every cluster for the Go operator
+    Handback(handback::Args),
+    /// Remove what is left of the Go operator, once every cluster is handed over
+    RemoveGoOperator(removal::Args),
     /// Print a shell's completion script for kubectl-scylla
     Completion(completion::Args),
 }
@@ -80,6 +85,8 @@ async fn run(Cli { command, kube }: Cli) -> anyhow::Result<ExitCode> {
         Command::Restore(args) => restore::run(&kube.connect().await?, args).await?,
         Command::MustGather(args) => gather::run(&kube.connect().await?, args).await?,
         Command::Takeover(args) => takeover::run(&kube.connect().await?, args).await?,
+        Command::Handback(args) => handback::run(&kube.connect().await?, args).await?,
+        Command::RemoveGoOperator(args) => removal::run(&kube.connect().await?, args).await?,
         Command::Completion(args) => completion::print_script(&args)?,
     }
     Ok(ExitCode::SUCCESS)

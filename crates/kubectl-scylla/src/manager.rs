@@ -1,5 +1,6 @@
 //! Scylla Manager's REST API, for one cluster.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -147,6 +148,14 @@ impl<'a> Manager<'a> {
         self.call(Method::POST, "/tasks", Some(task)).await.map(drop)
     }
 
+    /// Edits the task in place, and starts nothing.
+    pub async fn update(&self, task: &Task, edit: impl FnOnce(&mut Value)) -> Result<()> {
+        let mut whole = self.call(Method::GET, &task.path(), None).await?;
+        ensure!(whole.is_object(), "Manager's answer is not a task");
+        edit(&mut whole);
+        self.call(Method::PUT, &task.path(), Some(&whole)).await.map(drop)
+    }
+
     pub async fn delete(&self, task: &Task) -> Result<()> {
         self.call(Method::DELETE, &task.path(), None).await.map(drop)
     }
@@ -201,14 +210,14 @@ fn describe(progress: &Value) -> String {
     }
 }
 
-/// The given locations, or else those of the cluster's backups.
+/// The given locations, or else those of the cluster's backups. Manager refuses a bucket that comes
+/// twice, or counts it twice, so one that comes for several datacenters is given once, for all.
 pub fn locations(cluster: &Object, mut given: Vec<String>) -> Result<Vec<String>> {
     if given.is_empty() {
         let declared = items(&cluster.spec()["backups"]).iter().flat_map(|backup| items(&backup["location"]));
         given.extend(declared.map(|location| text(location).to_owned()));
     }
-    given.sort();
-    given.dedup();
+    let given = once_each(&given);
     ensure!(
         !given.is_empty(),
         "{cluster} has no backup to take a location from. Give --location, such as s3:my-bucket"
@@ -216,11 +225,30 @@ pub fn locations(cluster: &Object, mut given: Vec<String>) -> Result<Vec<String>
     Ok(given)
 }
 
+fn once_each(locations: &[String]) -> Vec<String> {
+    let mut by_bucket = BTreeMap::new();
+    for location in locations {
+        let bucket = location.split_once(':').map(|(_, rest)| rest).filter(|rest| rest.contains(':'));
+        let bucket = bucket.unwrap_or(location);
+        let kept = by_bucket.entry(bucket).or_insert(location.as_str());
+        if kept != location {
+            *kept = bucket;
+        }
+    }
+    by_bucket.into_values().map(str::to_owned).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_bucket_is_given_once() {
+        let given = ["dc1:s3:a", "s3:a", "dc1:s3:b", "dc2:s3:b", "dc1:s3:c", "dc1:s3:c", "gcs:a"];
+        assert_eq!(once_each(&given.map(str::to_owned)), ["gcs:a", "s3:a", "s3:b", "dc1:s3:c"]);
+    }
 
     #[test]
     fn progress_is_told_for_each_type_of_task() {

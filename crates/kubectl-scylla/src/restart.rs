@@ -3,6 +3,8 @@
 //! It leaves the ScyllaCluster alone. Helm or a GitOps tool would undo an edit there, and so
 //! restart everything a second time.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Result, bail, ensure};
 use scylla_api::labels;
 use serde_json::json;
@@ -14,6 +16,8 @@ use crate::object::{Object, count};
 use crate::status;
 use crate::terminal::{Consent, say};
 use crate::wait::{Progress, follow};
+
+const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,7 +47,9 @@ pub async fn run(kube: &Connection, args: Args) -> Result<()> {
             .is_some_and(|rack| args.rack.is_empty() || args.rack.iter().any(|it| it == rack))
     };
     sets.retain(is_chosen);
-    sets.iter().try_for_each(|set| check_operator_drives(&cluster, set))?;
+    for set in &sets {
+        await_operator(kube, &cluster, set.name()).await?;
+    }
     let members = sets.iter().map(|set| count(&set.spec()["replicas"])).fold(0, u64::saturating_add);
     ensure!(members > 0, "there is no member to restart");
     args.consent.ask(&format!("Restart {members} of {cluster}'s members, one at a time?"))?;
@@ -83,6 +89,21 @@ pub async fn run(kube: &Connection, args: Args) -> Result<()> {
     })
     .await?;
     Ok(say("The restart is done.")?)
+}
+
+/// Straight after a takeover, the operator needs a moment to take charge.
+async fn await_operator(kube: &Connection, cluster: &Object, name: &str) -> Result<()> {
+    let started = Instant::now();
+    follow(async || {
+        let set = kube.get(Kind::STATEFUL_SET, name).await?;
+        match check_operator_drives(cluster, &set) {
+            Err(_) if set.is_controlled_by(cluster) && started.elapsed() < PATIENCE => {
+                Ok(Progress::Going(format!("Waiting for the operator to take charge of {set}.")))
+            }
+            outcome => outcome.map(Progress::Done),
+        }
+    })
+    .await
 }
 
 /// Under any other strategy Kubernetes would restart the Pods itself, in all racks at once.

@@ -3,6 +3,8 @@
 //! The two tasks are named after the snapshot, and they are the only record. So the same command
 //! takes a restore up wherever it is, from any machine.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, bail, ensure};
 use scylla_api::Version;
 use serde_json::{Map, Value, json};
@@ -35,7 +37,7 @@ pub struct Args {
     /// Restore a datacenter's rows into one of another name; may be repeated
     #[arg(long, value_name = "FROM=TO", value_parser = mapping)]
     dc_mapping: Vec<(String, String)>,
-    /// Forget an earlier restore of this snapshot, and begin anew
+    /// Begin an earlier restore of this snapshot anew
     #[arg(long)]
     again: bool,
     #[command(flatten)]
@@ -54,6 +56,8 @@ enum Part {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Need {
     Create,
+    /// Its task has the only record of the tables' own settings, so the same task begins anew.
+    Repeat,
     Resume,
     Follow,
     Nothing,
@@ -103,7 +107,11 @@ impl Args {
     }
 
     fn need(&self, part: Part, tasks: &[Task]) -> Result<Need> {
-        let is_later_part_begun = part == Part::Schema && self.task(Part::Tables, tasks).is_some();
+        let is_begun = |task: &Task| {
+            task.0["properties"]["continue"] != false || task.status() == "DONE" || task.is_running()
+        };
+        let is_later_part_begun =
+            part == Part::Schema && self.task(Part::Tables, tasks).is_some_and(is_begun);
         let Some(task) = self.task(part, tasks) else {
             ensure!(
                 self.again || !is_later_part_begun,
@@ -117,9 +125,18 @@ impl Args {
                 !task.is_running() && !self.task(Part::Tables, tasks).is_some_and(Task::is_running),
                 "a restore of this snapshot is running. Leave out --again to follow it"
             );
-            return Ok(Need::Create);
         }
         let (wanted, begun) = (self.properties(part), &task.0["properties"]);
+        if self.again {
+            let keeps_task = is_unfinished_table_restore(task);
+            ensure!(
+                !keeps_task || wanted["keyspace"] == begun["keyspace"],
+                "Manager can begin the unfinished restore anew only for the same tables. Give the --keyspace that \
+                 it had ({}), and restore others once it is done",
+                begun["keyspace"]
+            );
+            return Ok(if keeps_task { Need::Repeat } else { Need::Create });
+        }
         if let Some(key) =
             ["location", "keyspace", "dc_mapping"].into_iter().find(|key| wanted[key] != begun[key])
         {
@@ -139,6 +156,49 @@ impl Args {
             _ => Need::Resume,
         })
     }
+}
+
+/// Such a restore has dropped views and disabled `tombstone_gc`, and puts them back only as it ends.
+fn is_unfinished_table_restore(task: &Task) -> bool {
+    task.kind() == "restore"
+        && task.0["properties"]["restore_tables"] == true
+        && !matches!(task.status(), "NEW" | "DONE")
+}
+
+/// A second restore would take the half-restored settings for the tables' own.
+fn check_no_other_is_unfinished(args: &Args, tasks: &[Task]) -> Result<()> {
+    let is_other = |task: &&Task| task.name() != args.task_name(Part::Tables) && !task.is_running();
+    let Some(other) = tasks.iter().filter(is_other).find(|task| is_unfinished_table_restore(task)) else {
+        return Ok(());
+    };
+    bail!(
+        "the restore of {} is unfinished, and has the only record of the tables' views and tombstone_gc. Finish it \
+         first. If it can't be finished, put back what `sctool progress --details restore/{1}` lists, and then \
+         delete it with `sctool stop --delete restore/{1}`",
+        text(&other.0["properties"]["snapshot_tag"]),
+        text(&other.0["id"])
+    )
+}
+
+/// Those of the locations that hold the snapshot. Manager refuses any other, and picks a snapshot's files
+/// by its tag alone.
+async fn locate(manager: &Manager<'_>, tag: &str, locations: &[String]) -> Result<Vec<String>> {
+    let (mut holders, mut clusters) = (Vec::new(), BTreeSet::new());
+    for location in locations {
+        let mut groups = manager.snapshots(std::slice::from_ref(location), true).await?;
+        groups.retain(|group| items(&group["snapshot_info"]).iter().any(|info| info["snapshot_tag"] == tag));
+        holders.extend((!groups.is_empty()).then(|| location.clone()));
+        clusters.extend(groups.iter().map(|group| text(&group["cluster_id"]).to_owned()));
+    }
+    ensure!(!holders.is_empty(), "--snapshot: {tag} is not in {}", locations.join(", "));
+    ensure!(
+        clusters.len() == 1,
+        "--snapshot: in {}, the clusters {} each have a snapshot {tag}, and Manager would mix their rows. Give a \
+         --location that has only the one, or choose another snapshot",
+        holders.join(", "),
+        Vec::from_iter(clusters).join(" and ")
+    );
+    Ok(holders)
 }
 
 /// Before 6.0 and 2024.2, a restored schema takes effect only after a restart.
@@ -162,6 +222,7 @@ pub async fn run(kube: &Connection, mut args: Args) -> Result<()> {
          then with --only tables"
     );
     let manager = Manager::of(kube, &args.manager, &cluster).await?;
+    args.location = locate(&manager, &args.snapshot, &args.location).await?;
     let (tasks, tag) = (manager.tasks().await?, &args.snapshot);
     let needs = args
         .parts()
@@ -174,18 +235,18 @@ pub async fn run(kube: &Connection, mut args: Args) -> Result<()> {
         ))?);
     }
 
-    if needs.iter().any(|(_, need)| matches!(need, Need::Create | Need::Resume)) {
-        let groups = manager.snapshots(&args.location, true).await?;
-        let mut listed = groups.iter().flat_map(|group| items(&group["snapshot_info"]));
+    if needs.iter().any(|(_, need)| matches!(need, Need::Create | Need::Repeat | Need::Resume)) {
+        if args.only != Some(Part::Schema) {
+            check_no_other_is_unfinished(&args, &tasks)?;
+        }
         let places = args.location.join(", ");
-        ensure!(listed.any(|info| info["snapshot_tag"] == **tag), "--snapshot: {tag} is not in {places}");
         say(format!("To restore {tag} from {places} into {}/{}:", kube.namespace, args.name))?;
         for (part, need) in &needs {
             let what = match (need, part) {
                 (Need::Create, Part::Schema) => {
                     "create its keyspaces and tables, none of which may exist yet"
                 }
-                (Need::Create, Part::Tables) => {
+                (Need::Create, Part::Tables) | (Need::Repeat, _) => {
                     "write its rows into the tables, which should be new or truncated"
                 }
                 (Need::Resume, _) => "go on from where the last run ended",
@@ -198,8 +259,19 @@ pub async fn run(kube: &Connection, mut args: Args) -> Result<()> {
     }
     if args.again {
         // The later part goes first: left alone, it would pass for the end of the new restore.
-        let schema = args.task(Part::Schema, &tasks).filter(|_| args.only != Some(Part::Tables));
-        for task in args.task(Part::Tables, &tasks).into_iter().chain(schema) {
+        match args.task(Part::Tables, &tasks) {
+            Some(task) if is_unfinished_table_restore(task) => {
+                let is_asked_for = args.only != Some(Part::Schema);
+                let mut properties =
+                    if is_asked_for { args.properties(Part::Tables) } else { task.0["properties"].clone() };
+                // Stored, so that no later run skips the files that an earlier one had loaded.
+                properties["continue"] = false.into();
+                manager.update(task, |whole| whole["properties"] = properties).await?;
+            }
+            Some(task) => manager.delete(task).await?,
+            None => {}
+        }
+        if let Some(task) = args.task(Part::Schema, &tasks).filter(|_| args.only != Some(Part::Tables)) {
             manager.delete(task).await?;
         }
         args.again = false;
@@ -296,6 +368,21 @@ mod tests {
             let error = args(more).need(part, &[task(Part::Tables, status)]).unwrap_err().to_string();
             assert!(error.contains(words), "{error}");
         }
+    }
+
+    #[test]
+    fn an_unfinished_table_restore_keeps_its_task_and_holds_up_any_other() {
+        let failed = [task(Part::Tables, "ERROR")];
+        assert_eq!(args("--again").need(Part::Tables, &failed).unwrap(), Need::Repeat);
+        let error = args("--again --keyspace shop").need(Part::Tables, &failed).unwrap_err().to_string();
+        assert!(error.contains("only for the same tables"), "{error}");
+
+        let other = Args { snapshot: "sm_20270101030000UTC".into(), ..args("") };
+        assert!(
+            check_no_other_is_unfinished(&other, &failed).unwrap_err().to_string().contains("only record")
+        );
+        check_no_other_is_unfinished(&other, &[task(Part::Tables, "DONE")]).unwrap();
+        check_no_other_is_unfinished(&args(""), &failed).unwrap();
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use operator_runtime::cache::Key;
 use operator_runtime::retry::Backoff;
-use reconcile_core::scylla::tasks::Registration;
+use reconcile_core::scylla::tasks::{self, Registration};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
@@ -65,6 +65,15 @@ impl Controller {
             let registered =
                 watched.map(|(namespace, name)| Key { namespace: namespace.into(), name: name.into() });
             registered.chain(self.clusters.keys()).for_each(|key| self.queue.wake(key));
+
+            for call in listing.iter().flat_map(|all| tasks::leftovers(all, &self.installation)) {
+                match self.manager.call(&call).await {
+                    Ok(()) => tracing::info!(?call, "Removed an entry that stands for no cluster"),
+                    Err(error) => {
+                        tracing::warn!(?call, "Can't remove an entry that stands for no cluster: {error}")
+                    }
+                }
+            }
 
             let error = listing.err();
             match &error {

@@ -54,7 +54,7 @@ impl Manager {
 
     pub async fn call(&self, call: &Call) -> Result<(), CallError> {
         let path: String = call.path.iter().map(|segment| format!("/{}", encode(segment))).collect();
-        let url = format!("{}{path}", self.url);
+        let url = format!("{}{path}{}", self.url, call.query);
         let write = self.http.call(call.method, &url, call.body.as_ref(), self.write_deadline);
         self.tenure.guard(write).await.map(drop).inspect_err(count)
     }

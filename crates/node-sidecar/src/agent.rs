@@ -29,20 +29,21 @@ pub async fn run() -> anyhow::Result<u8> {
     };
     tokio::select! {
         () = scylla_is_up => {}
-        _ = signals.forward_until_shutdown(None) => return Ok(0),
+        _ = signals.forward_until_shutdown(|| None) => return Ok(0),
     }
     loop {
         let token = fs::read(token_file()).ok();
         let mut command = Command::new("scylla-manager-agent");
         config_files().iter().for_each(|path| _ = command.arg("-c").arg(path));
         let mut agent = Child::spawn(&mut command)?;
+        let pid = agent.pid;
         let token_changed = async {
             while fs::read(token_file()).ok() == token {
                 sleep(POLL * 4).await;
             }
         };
         tokio::select! {
-            signal = signals.forward_until_shutdown(Some(agent.pid)) => return Ok(stop(agent, signal).await),
+            signal = signals.forward_until_shutdown(|| Some(pid)) => return Ok(stop(agent, signal).await),
             status = agent.wait() => return Ok(status),
             () = token_changed => tracing::info!("Restarting the agent, since its token has changed"),
         }

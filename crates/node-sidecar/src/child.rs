@@ -13,20 +13,13 @@ pub struct Signals(Vec<(Signal, unix::Signal)>);
 
 impl Signals {
     pub fn listen() -> std::io::Result<Self> {
-        let all = [
-            Signal::SIGTERM,
-            Signal::SIGINT,
-            Signal::SIGHUP,
-            Signal::SIGQUIT,
-            Signal::SIGUSR1,
-            Signal::SIGUSR2,
-        ];
+        let all = [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGQUIT];
         let listen = |signal| Ok((signal, unix::signal(SignalKind::from_raw(signal as i32))?));
         all.into_iter().map(listen).collect::<Result<_, _>>().map(Self)
     }
 
-    /// Passes signals on to `child`, until one asks for a shutdown. That one is returned instead.
-    pub async fn forward_until_shutdown(&mut self, child: Option<Pid>) -> Signal {
+    /// Passes signals on to the process that `target` names, until one asks for a shutdown. That one is returned instead.
+    pub async fn forward_until_shutdown(&mut self, target: impl Fn() -> Option<Pid>) -> Signal {
         loop {
             let signal = std::future::poll_fn(|context| {
                 let mut received = self
@@ -36,10 +29,11 @@ impl Signals {
                 received.next().map_or(std::task::Poll::Pending, std::task::Poll::Ready)
             })
             .await;
-            match (signal, child) {
-                (Signal::SIGTERM | Signal::SIGINT, _) => return signal,
-                (_, Some(child)) => _ = kill(child, signal),
-                (_, None) => {}
+            if matches!(signal, Signal::SIGTERM | Signal::SIGINT) {
+                return signal;
+            }
+            if let Some(process) = target() {
+                _ = kill(process, signal);
             }
         }
     }

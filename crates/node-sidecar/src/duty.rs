@@ -5,15 +5,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use operator_runtime::http::CallError;
 use reconcile_core::scylla::node::{
-    Attempt, Conclusion, Duty, check_replication, conclude, conclude_failed_join, plan_duty,
+    Attempt, Conclusion, Duty, check_cleanup, check_replication, conclude, conclude_failed_join, plan_duty,
 };
 use reconcile_core::scylla::observed::Object;
 use reconcile_core::scylla::protocol::{Order, SNAPSHOT_PREFIX, Task};
-use reconcile_core::scylla::view::Disk;
 use tokio::time::{sleep, timeout};
 
 use crate::identity::Identity;
-use crate::image;
 use crate::node::Node;
 
 const POLL: Duration = Duration::from_secs(2);
@@ -66,6 +64,11 @@ async fn attempt(node: &Node, order: &Order) -> Attempt {
                 return Ok(Attempt::Refused(why));
             }
         }
+        if order.task == Task::Cleanup
+            && let Err(why) = check_cleanup(&node.full_view().await)
+        {
+            return Ok(Attempt::Refused(why));
+        }
         match (order.task, &order.host, tag) {
             (Task::Cleanup, ..) => scylla.clean_up().await?,
             (Task::RemoveNode, Some(host), _) => scylla.remove_node(host, &order.ignore).await?,
@@ -103,24 +106,7 @@ async fn settle(identity: &Identity, decide: impl Fn(&Object) -> Conclusion) -> 
     }
 }
 
-/// The image respawns a ScyllaDB whose join failed, in vain. Ends only if that happens, and says so.
-pub async fn watch_join(identity: &Identity, node: &Node, volume: &str) -> &'static str {
-    let (mut first, mut missing_for) = (None, 0);
-    while *node.disk.borrow() == Disk::Joining {
-        let process = image::scylla_process();
-        missing_for = if process.is_none() && image::supervisor_runs().await { missing_for + 1 } else { 0 };
-        first = first.or(process);
-        // One that exits at once may never be seen.
-        if (first.is_some() && process != first) || missing_for > 20 {
-            if settle(identity, |service| conclude_failed_join(service, volume, Timestamp::now()))
-                .await
-                .restart
-            {
-                return "it exited before it had joined";
-            }
-            break;
-        }
-        sleep(POLL / 4).await;
-    }
-    std::future::pending().await
+/// Hands back the order of a join that has failed, so that the controller decides about the next try.
+pub async fn report_failed_join(identity: &Identity, volume: &str, why: &str) {
+    settle(identity, |service| conclude_failed_join(service, volume, why, Timestamp::now())).await;
 }

@@ -4,16 +4,14 @@ use std::fs;
 use std::io::ErrorKind;
 use std::net::Ipv4Addr;
 use std::path::Path;
-use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Context;
+use nix::unistd::Pid;
 use reconcile_core::scylla::node::{files, merge_config, merge_snitch_config};
 use serde_json::{Map, Value};
-use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
-use tokio::process::Command;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use crate::setup::Pinned;
 
@@ -22,8 +20,7 @@ const CONFIG: &str = "/etc/scylla/scylla.yaml";
 const SNITCH_CONFIG: &str = "/etc/scylla/cassandra-rackdc.properties";
 const IO_PROPERTIES: &str = "/etc/scylla.d/io_properties.yaml";
 const SUPERVISOR_PORT: u16 = 9001;
-const SHORT_LIFE: Duration = Duration::from_secs(120);
-const MAX_SHORT_LIVES: u32 = 3;
+const TERMINATION_LOG: &str = "/dev/termination-log";
 
 /// Writes ScyllaDB's config files, and gives the settings. Each container starts from the image's.
 pub fn write_config() -> anyhow::Result<Map<String, Value>> {
@@ -67,43 +64,36 @@ pub async fn supervisor_runs() -> bool {
     matches!(timeout(Duration::from_secs(1), connection).await, Ok(Ok(_)))
 }
 
-/// Ends only if ScyllaDB doesn't stay up. The supervisor gives up on one that exits at once, as for a
-/// bad flag, and respawns without end one that gets a little further.
-pub async fn await_giving_up() {
-    let (mut last, mut short_lives) = (None::<(u32, Instant)>, 0);
-    while short_lives < MAX_SHORT_LIVES {
-        sleep(Duration::from_secs(2)).await;
-        match (scylla_process(), last) {
-            (Some(process), Some((known, _))) if process == known => {}
-            _ if !supervisor_runs().await => {}
-            (None, _) if supervisor_says("FATAL").await => return,
-            (None, _) => {}
-            (Some(process), _) => {
-                let was_short = last.is_some_and(|(_, since)| since.elapsed() < SHORT_LIFE);
-                short_lives = if was_short { short_lives + 1 } else { 0 };
-                last = Some((process, Instant::now()));
-            }
-        }
+/// ScyllaDB's process. Its own children are younger, and may briefly look like it.
+pub fn scylla_process() -> Option<Pid> {
+    let is_scylla = |process: &fs::DirEntry| {
+        let read = |file: &str| fs::read_to_string(process.path().join(file)).unwrap_or_default();
+        is_database(&read("comm"), &read("cmdline"))
+    };
+    let processes = fs::read_dir("/proc").ok()?.flatten().filter(is_scylla);
+    processes.filter_map(|process| process.file_name().to_str()?.parse().ok()).min().map(Pid::from_raw)
+}
+
+/// Its tools are the same program with a word before the flags, as in `scylla nodetool status`.
+fn is_database(name: &str, command_line: &str) -> bool {
+    name.trim() == "scylla" && command_line.split('\0').nth(1).is_some_and(|first| first.starts_with('-'))
+}
+
+/// The kubelet puts this in the Pod's status, where the controller finds it.
+pub fn write_termination_message(message: &str) {
+    if let Err(error) = fs::write(TERMINATION_LOG, message) {
+        tracing::warn!("Can't write {TERMINATION_LOG}: {error}");
     }
 }
 
-/// Goes by the output alone: `Child::wait` reaps this process too, and so takes its status.
-async fn supervisor_says(state: &str) -> bool {
-    let ask = async {
-        let mut command = Command::new("supervisorctl");
-        command.args(["status", "scylla"]).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
-        let (mut child, mut output) = (command.spawn().ok()?, String::new());
-        child.stdout.take()?.take(4096).read_to_string(&mut output).await.ok()?;
-        Some(output)
-    };
-    timeout(Duration::from_secs(20), ask).await.ok().flatten().is_some_and(|output| output.contains(state))
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// The ID of ScyllaDB's process. Its own children are younger, and may briefly share its name.
-pub fn scylla_process() -> Option<u32> {
-    let is_scylla = |process: &fs::DirEntry| {
-        fs::read_to_string(process.path().join("comm")).is_ok_and(|name| name.trim() == "scylla")
-    };
-    let processes = fs::read_dir("/proc").ok()?.flatten().filter(is_scylla);
-    processes.filter_map(|process| process.file_name().to_str()?.parse().ok()).min()
+    #[test]
+    fn a_running_nodetool_is_not_the_database() {
+        assert!(is_database("scylla\n", "/usr/bin/scylla\0--log-to-syslog\0"));
+        assert!(!is_database("scylla\n", "/usr/bin/scylla\0nodetool\0status\0"));
+        assert!(!is_database("bash\n", "bash\0-c\0scylla\0"));
+    }
 }

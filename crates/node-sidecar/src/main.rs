@@ -6,6 +6,7 @@ mod disk;
 mod duty;
 mod identity;
 mod image;
+mod log;
 mod node;
 mod record;
 mod run;

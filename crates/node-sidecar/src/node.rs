@@ -24,6 +24,7 @@ pub struct Node {
     stage: watch::Sender<Stage>,
     pod_uid: String,
     has_answered: AtomicBool,
+    has_served: AtomicBool,
 }
 
 impl Node {
@@ -35,6 +36,7 @@ impl Node {
             stage: watch::Sender::new(Stage::Held(Phase::Preparing, String::new())),
             pod_uid,
             has_answered: AtomicBool::new(false),
+            has_served: AtomicBool::new(false),
         }
     }
 
@@ -45,6 +47,11 @@ impl Node {
         {
             tracing::info!(?phase, detail, "Not starting ScyllaDB for now");
         }
+    }
+
+    /// Whether ScyllaDB has served clients since the container started.
+    pub fn has_served(&self) -> bool {
+        self.has_served.load(Ordering::Relaxed)
     }
 
     /// Cheap enough for the probes.
@@ -67,6 +74,7 @@ impl Node {
                 let answers = answers.await;
                 self.has_answered.fetch_or(answers.mode.is_some(), Ordering::Relaxed);
                 view = answers.view(disk);
+                self.has_served.fetch_or(view.phase == Phase::Normal, Ordering::Relaxed);
             }
         }
         (view.pod_uid, view.disk) = (self.pod_uid.clone(), disk);

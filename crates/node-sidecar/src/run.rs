@@ -1,5 +1,6 @@
 //! A member's life in one container: wait until it may start, start, keep the record, drain.
 
+use std::io::PipeReader;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
 use std::process::Command;
@@ -7,16 +8,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use nix::sys::signal::Signal;
+use nix::sys::signal::{Signal, kill};
 use operator_runtime::cache::Key;
 use operator_runtime::retry::Backoff;
-use reconcile_core::scylla::node::{Clearance, Launch, Start, files, plan_start};
+use reconcile_core::scylla::node::{Clearance, Failure, Launch, Start, files, plan_start};
 use reconcile_core::scylla::view::{self, Disk, Phase};
 use tokio::net::TcpListener;
 
 use crate::child::{Child, Signals};
 use crate::disk::Volume;
 use crate::identity::Identity;
+use crate::log::Log;
 use crate::node::{Node, Stage};
 use crate::{duty, image, record, server};
 
@@ -51,7 +53,17 @@ pub struct Settings {
     flags: Vec<String>,
 }
 
-/// Gives the entrypoint's exit status.
+const ABORT_DEADLINE: Duration = Duration::from_secs(10);
+
+/// Ending the container is how ScyllaDB is started afresh: the kubelet does the rest.
+enum End {
+    Shutdown(Signal),
+    Restart(&'static str),
+    Failed(Failure),
+    EntrypointEnded,
+}
+
+/// Gives the container's exit status.
 pub async fn run(settings: Settings) -> anyhow::Result<u8> {
     let mut signals = Signals::listen()?;
     let volume = Volume::new(Path::new(files::DATA_DIR), &image::write_config()?, &settings.flags);
@@ -69,37 +81,77 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
 
     let clearance = tokio::select! {
         clearance = await_clearance(&identity, &node, disk) => clearance,
-        _ = signals.forward_until_shutdown(None) => return Ok(0),
+        _ = signals.forward_until_shutdown(|| None) => return Ok(0),
     };
     if disk == Disk::Empty {
         volume.mark_joining().context("Can't write to the data volume")?;
         node.disk.send_replace(Disk::Joining);
     }
     let linger = Duration::from_secs(settings.linger_seconds);
-    let mut entrypoint = start(settings, &clearance)?;
+    let (mut entrypoint, output) = start(settings, &clearance)?;
+    let mut log = Log::follow(output, Arc::clone(&node));
     node.enter(Stage::Started);
 
-    let (signal, has_failed) = tokio::select! {
-        signal = signals.forward_until_shutdown(Some(entrypoint.pid)) => (signal, false),
-        status = entrypoint.wait() => {
-            tracing::warn!(status, "The image's entrypoint has ended by itself");
+    // Any signal but those that stop it kills the entrypoint, and ScyllaDB too until it has booted.
+    let scylla = || image::scylla_process().filter(|_| node.has_served());
+    let end = tokio::select! {
+        signal = signals.forward_until_shutdown(scylla) => End::Shutdown(signal),
+        _ = entrypoint.wait() => End::EntrypointEnded,
+        failure = log.failure() => End::Failed(failure),
+        why = record::keep(&identity, &node, &volume, &clearance) => End::Restart(why),
+        why = duty::carry_out_orders(&identity, &node, &clearance.volume) => End::Restart(why),
+        () = await_new_seeds(&node, &identity, &clearance) => End::Restart("its external seeds have changed"),
+    };
+    let reason = match end {
+        End::Shutdown(signal) => {
+            let status = stop(&node, entrypoint, signal, linger).await;
+            log.end().await;
             return Ok(status);
         }
-        why = record::keep(&identity, &node, &volume, &clearance) => restart(why),
-        why = duty::carry_out_orders(&identity, &node, &clearance.volume) => restart(why),
-        why = duty::watch_join(&identity, &node, &clearance.volume) => restart(why),
-        () = await_new_seeds(&node, &identity, &clearance) => restart("its external seeds have changed"),
-        () = await_failed_start(&node, &identity) => restart("it can't start"),
+        End::Restart(why) => {
+            tracing::warn!("Stopping ScyllaDB, since {why}");
+            stop(&node, entrypoint, Signal::SIGTERM, Duration::ZERO).await;
+            log.end().await;
+            image::write_termination_message(&format!("ScyllaDB was stopped, since {why}"));
+            return Ok(1);
+        }
+        End::Failed(failure) => {
+            abort(entrypoint, &failure).await;
+            log.end().await;
+            Some(failure)
+        }
+        End::EntrypointEnded => log.end().await,
     };
-    let status = tokio::select! {
-        () = drain(&node, if has_failed { Duration::ZERO } else { linger }) => {
+    let reason = reason.as_ref().map_or("The image's entrypoint has ended by itself", Failure::reason);
+    tracing::error!("{reason}");
+    image::write_termination_message(reason);
+    if *node.disk.borrow() == Disk::Joining {
+        tokio::select! {
+            () = duty::report_failed_join(&identity, &clearance.volume, reason) => {}
+            _ = signals.forward_until_shutdown(|| None) => {}
+        }
+    }
+    Ok(1)
+}
+
+async fn stop(node: &Node, mut entrypoint: Child, signal: Signal, linger: Duration) -> u8 {
+    tokio::select! {
+        () = drain(node, linger) => {
             entrypoint.signal(signal);
             entrypoint.wait().await
         }
         status = entrypoint.wait() => status,
-    };
-    // The kubelet quotes the log only of a container that has failed.
-    Ok(status.max(has_failed.into()))
+    }
+}
+
+async fn abort(mut entrypoint: Child, failure: &Failure) {
+    entrypoint.signal(Signal::SIGTERM);
+    // Asked to stop, ScyllaDB may finish its boot first. It reads its config before it opens any data.
+    if let (Failure::IgnoredSetting(_), Some(scylla)) = (failure, image::scylla_process()) {
+        _ = kill(scylla, Signal::SIGKILL);
+    }
+    // What is left ends with the container.
+    _ = tokio::time::timeout(ABORT_DEADLINE, entrypoint.wait()).await;
 }
 
 async fn await_new_seeds(node: &Node, identity: &Identity, clearance: &Clearance) {
@@ -112,24 +164,6 @@ async fn await_new_seeds(node: &Node, identity: &Identity, clearance: &Clearance
         }
     }
     std::future::pending().await
-}
-
-/// A join has an order to hand back first, which `duty::watch_join` sees to.
-async fn await_failed_start(node: &Node, identity: &Identity) {
-    loop {
-        image::await_giving_up().await;
-        if *node.disk.borrow() == Disk::Data
-            || !identity.watched_service().is_some_and(|own| own.is_ordered_to_join())
-        {
-            return;
-        }
-    }
-}
-
-/// Ending the container is how ScyllaDB is started afresh: the kubelet does the rest.
-fn restart(why: &str) -> (Signal, bool) {
-    tracing::warn!("Stopping ScyllaDB, since {why}");
-    (Signal::SIGTERM, true)
 }
 
 async fn await_clearance(identity: &Identity, node: &Node, disk: Disk) -> Clearance {
@@ -169,7 +203,8 @@ async fn try_for_clearance(
     })
 }
 
-fn start(settings: Settings, clearance: &Clearance) -> anyhow::Result<Child> {
+/// Gives the entrypoint, and all that it and its children print.
+fn start(settings: Settings, clearance: &Clearance) -> anyhow::Result<(Child, PipeReader)> {
     let mut launch = Launch::default();
     launch.developer_mode = settings.developer_mode;
     launch.dedicated_cpus = settings.dedicated_cpus;
@@ -179,7 +214,10 @@ fn start(settings: Settings, clearance: &Clearance) -> anyhow::Result<Child> {
     launch.user_flags = settings.flags;
     let arguments = launch.arguments(clearance);
     tracing::info!("Starting {} {}", image::ENTRYPOINT, arguments.join(" "));
-    Child::spawn(Command::new(image::ENTRYPOINT).args(arguments))
+    // One pipe keeps ScyllaDB's last words before supervisord's news of its exit.
+    let (output, input) = std::io::pipe()?;
+    let mut command = Command::new(image::ENTRYPOINT);
+    Ok((Child::spawn(command.args(arguments).stdout(input.try_clone()?).stderr(input))?, output))
 }
 
 /// Only a full member has anything to drain, and ScyllaDB refuses it during a decommission.

@@ -151,6 +151,15 @@ impl KubeApi {
         }
     }
 
+    /// The API server's major and minor version.
+    pub(crate) async fn version(&self) -> Option<(u32, u32)> {
+        let answer = self.send(Method::GET, "/version", None, Duration::from_secs(3)).await.ok()?;
+        let answer: Value = parse_json(&answer).ok()?;
+        // Some providers write `33+`.
+        let number = |part: &str| answer[part].as_str()?.trim_end_matches('+').parse().ok();
+        number("major").zip(number("minor"))
+    }
+
     /// Hands each selected object to `read`, a page at a time.
     pub async fn list<T>(
         &self,

@@ -18,6 +18,9 @@ use crate::{endpoints, process};
 /// What work under way gets at a shutdown. A plan may be cut off after any write, so it can be short.
 const TIME_TO_FINISH: Duration = Duration::from_secs(1);
 
+/// Before it, a stored spec that the CRD would now refuse blocks every write of that object's status.
+const OLDEST_KUBERNETES: (u32, u32) = (1, 33);
+
 /// What differs between the controllers.
 pub trait Operator: Send + Sync + 'static {
     fn queue(&self) -> &Queue;
@@ -39,6 +42,8 @@ pub trait Operator: Send + Sync + 'static {
 pub enum StartError {
     #[error(transparent)]
     Connect(#[from] ConnectError),
+    #[error("Kubernetes {0}.{1} is too old: upgrade it to {major}.{minor} or later", major = OLDEST_KUBERNETES.0, minor = OLDEST_KUBERNETES.1)]
+    OldKubernetes(u32, u32),
     #[error("can't listen on --metrics-address")]
     Listen(#[source] io::Error),
     #[error("can't listen for signals")]
@@ -66,6 +71,10 @@ impl Runtime {
             outcome => Some(outcome.map_err(StartError::Listen)?),
         };
         let api = KubeApi::connect(program).await?;
+        // An API server that is away must not cause a crash loop, so only an answer counts.
+        if let Some((major, minor)) = api.version().await.filter(|version| *version < OLDEST_KUBERNETES) {
+            return Err(StartError::OldKubernetes(major, minor));
+        }
         let tenure = Tenure::new(if settings.elects_leader() { Term::None } else { Term::Unlimited });
         let election = settings.elects_leader().then(|| {
             let or = |given: &str, default| if given.is_empty() { default } else { given.to_owned() };

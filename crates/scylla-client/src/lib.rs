@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use operator_runtime::http::{CallError, HttpClient, encode};
-use reconcile_core::scylla::node::{AGENT_PORT, API_ADDRESS, API_PORT, Answers};
+use reconcile_core::scylla::node::{AGENT_PORT, API_ADDRESS, API_PORT, Answers, cleans_up_at_once};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
@@ -178,6 +178,11 @@ impl Scylla {
     }
 
     pub async fn clean_up(&self) -> Result<(), CallError> {
+        let release: String =
+            self.http.get_json(&self.url("/storage_service/scylla_release_version"), SCHEMA_DEADLINE).await?;
+        if cleans_up_at_once(&release) {
+            return self.post("/storage_service/cleanup_all?global=false").await;
+        }
         for keyspace in self.vnode_keyspaces("non_local_strategy").await? {
             self.post(&format!("/storage_service/keyspace_cleanup/{}", encode(&keyspace))).await?;
         }

@@ -299,7 +299,11 @@ impl Model {
         let now = self.now.time();
         if matches!(mode, Mode::Exited | Mode::Fatal(_))
             && sidecar.disk == Disk::Joining
-            && self.conclude(pod, |live| node::conclude_failed_join(live, &clearance.volume, now))?.restart
+            && self
+                .conclude(pod, |live| {
+                    node::conclude_failed_join(live, &clearance.volume, "ScyllaDB has ended", now)
+                })?
+                .restart
         {
             return Some("ScyllaDB exited before it had joined");
         }

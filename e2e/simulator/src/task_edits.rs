@@ -142,7 +142,15 @@ impl TaskEdits {
             let level = if task["name"] == REPAIR { "small_table_threshold" } else { "retention" };
             json!([task["name"], task["properties"][level], task["schedule"]["num_retries"]])
         };
-        let found: Value = model.manager_tasks().into_iter().filter(is_ours).map(settings).collect();
+        // A backup that has left the spec stays for its snapshots, and must never run again.
+        let is_at_work = |task: &Value| {
+            self.declared.keys().any(|name| task["name"] == *name)
+                || task["type"] != "backup"
+                || task["status"] == "NEW"
+                || !task["next_activation"].is_null()
+        };
+        let found: Value =
+            model.manager_tasks().into_iter().filter(is_ours).filter(is_at_work).map(settings).collect();
         let wanted = self.declared.iter().map(|(&name, Declared { level, .. })| {
             json!([name, if name == REPAIR { level << 30 } else { *level }, 3])
         });

@@ -111,7 +111,7 @@ impl Model {
         if body.is_object() {
             (self.tasks.mangle)(&mut body);
         }
-        self.ask_manager(call.method, &format!("/{}", call.path.join("/")), &body)
+        self.ask_manager(call.method, &format!("/{}{}", call.path.join("/"), call.query), &body)
     }
 
     fn read_manager(&mut self, cluster: &Declaration) -> Result<Option<(Registration, Vec<Task>)>, String> {

@@ -1,8 +1,6 @@
 //! Scylla Manager's agent: a token check in front of ScyllaDB's REST API.
 
-use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -19,8 +17,6 @@ use crate::tls::TlsListener;
 use crate::{config_files, host};
 
 const DEFAULT_CONFIG_FILE: &str = "/etc/scylla-manager-agent/scylla-manager-agent.yaml";
-/// Any user can write here, and it outlives a container but not its Pod.
-const DEFAULT_RUN_DIR: &str = "/dev/shm";
 
 struct Agent {
     token: String,
@@ -30,8 +26,7 @@ struct Agent {
 pub async fn run(args: &[String]) -> Result<()> {
     let termination = host::termination()?;
     let files = config_files::named_in(args, DEFAULT_CONFIG_FILE)?;
-    let defaults =
-        json!({"auth_token": "", "https": ":10001", "scylla": {"api_address": "0.0.0.0", "api_port": 10000}});
+    let defaults = json!({"auth_token": "", "https": ":10001", "prometheus": ":5090", "scylla": {"api_address": "0.0.0.0", "api_port": 10000}});
     let config = config_files::load(defaults, &files)?;
     let agent = Agent {
         token: text(&config["auth_token"]),
@@ -41,24 +36,11 @@ pub async fn run(args: &[String]) -> Result<()> {
         ),
     };
     let https = config_files::listen_address(&text(&config["https"]));
-    let (interface, _) = https.rsplit_once(':').context("https has no port")?;
-
-    let run_dir = std::env::var("STAND_IN_RUN_DIR").unwrap_or(DEFAULT_RUN_DIR.into());
-    let starts_file = Path::new(&run_dir).join("agent-starts.json");
-    let starts = host::read_json::<u64>(&starts_file)? + 1;
-    host::write_json(&starts_file, &starts)?;
-    let serving = Arc::new(AtomicBool::new(false));
-    let report = move |State(serving): State<Arc<AtomicBool>>| async move {
-        let serving = serving.load(Ordering::Relaxed);
-        Json(json!({
-            "config": config, "config_files": files, "starts": starts, "serving": serving, "uid": host::uid(),
-        }))
-    };
-    let control = Router::new().route("/state", get(report)).with_state(serving.clone());
-    http::serve(TcpListener::bind(format!("{interface}:7778")).await?, control);
+    let metrics = TcpListener::bind(config_files::listen_address(&text(&config["prometheus"]))).await?;
+    http::serve(metrics, Router::new().route("/metrics", get(async || "")));
 
     tokio::select! {
-        result = serve(agent, &https, &serving) => result,
+        result = serve(agent, &https) => result,
         () = termination => Ok(()),
     }
 }
@@ -71,7 +53,7 @@ fn text(value: &Value) -> String {
     }
 }
 
-async fn serve(agent: Agent, address: &str, serving: &AtomicBool) -> Result<()> {
+async fn serve(agent: Agent, address: &str) -> Result<()> {
     println!("Waiting for ScyllaDB's API at {}, port {}", agent.scylla.0, agent.scylla.1);
     while TcpStream::connect(&agent.scylla).await.is_err() {
         sleep(Duration::from_millis(200)).await;
@@ -82,7 +64,6 @@ async fn serve(agent: Agent, address: &str, serving: &AtomicBool) -> Result<()> 
         .route("/version", get(async || Json(json!({"version": "stand-in"}))))
         .fallback(proxy)
         .with_state(Arc::new(agent));
-    serving.store(true, Ordering::Relaxed);
     println!("Service started");
     Ok(axum::serve(listener, router).await?)
 }

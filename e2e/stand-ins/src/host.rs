@@ -1,7 +1,6 @@
 //! What the roles need from the operating system.
 
 use std::io::ErrorKind;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fs, process};
@@ -15,10 +14,6 @@ pub type Settings = Map<String, Value>;
 
 pub fn name() -> String {
     fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_owned()
-}
-
-pub fn uid() -> Option<u32> {
-    fs::metadata("/proc/self").ok().map(|metadata| metadata.uid())
 }
 
 /// The wildcard address that takes both IP families, or IPv4's where there is no IPv6.

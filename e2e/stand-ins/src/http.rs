@@ -25,10 +25,6 @@ impl ApiError {
     pub fn not_found() -> Self {
         Self(StatusCode::NOT_FOUND, "Not found".into())
     }
-
-    pub fn unavailable(message: impl ToString) -> Self {
-        Self(StatusCode::SERVICE_UNAVAILABLE, message.to_string())
-    }
 }
 
 impl From<anyhow::Error> for ApiError {

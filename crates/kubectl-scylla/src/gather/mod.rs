@@ -122,7 +122,7 @@ async fn read_objects(kube: &Connection, args: &Args, clusters: &[Object], gaps:
         objects.extend(gaps.note(kube.list_of(cluster, kind).await));
     }
     for kind in Kind::GO {
-        objects.extend(gaps.note(kube.list_go(kind).await));
+        objects.extend(gaps.note(kube.list_go(kind, &kube.namespace).await));
     }
     let operator_namespace = args.operator_namespace.as_deref().unwrap_or_default();
     // Other projects have components of these names too.

@@ -11,7 +11,7 @@ use crate::{ByteSize, Cron, StartDate, TaskDuration, TimeZoneName, limits};
 /// Manager would take a UUID for a task's ID.
 const TASK_NAME: Syntax = Syntax {
     accepts: |name| !name.trim().is_empty() && name.chars().count() <= limits::TASK_NAME && !is_uuid(name),
-    description: "a name of 1 to 253 characters that is not a UUID",
+    description: "a name of 1 to 253 characters that is not a UUID or 32 hex digits",
 };
 
 /// The fields that both kinds of task have.
@@ -93,7 +93,8 @@ fn check_task(findings: &mut Findings, path: &str, task: &Task) {
     }
 }
 
+/// As Manager sees it: 32 hex digits, with or without dashes between their pairs.
 fn is_uuid(name: &str) -> bool {
-    name.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-        && name.chars().all(|c| c == '-' || c.is_ascii_hexdigit())
+    let is_pairs = |part: &str| part.len().is_multiple_of(2) && part.chars().all(|c| c.is_ascii_hexdigit());
+    name.split('-').all(is_pairs) && name.split('-').map(str::len).sum::<usize>() == 32
 }

@@ -160,6 +160,7 @@ fn alternator_has_a_ca_of_its_own_unless_the_user_brings_a_certificate() {
     let with_certificate = |certificate: Value| {
         let mut spec = spec(&[("a", 1)]);
         spec["alternator"] = json!({"servingCertificate": certificate});
+        spec["dnsDomains"] = json!(["db.example.com"]);
         Model::settled(spec)
     };
     let more = json!({"additionalDNSNames": ["dynamo.example.com"], "additionalIPAddresses": ["192.0.2.1"]});
@@ -169,7 +170,7 @@ fn alternator_has_a_ca_of_its_own_unless_the_user_brings_a_certificate() {
     );
     assert!(is_trusted(&model, secret, &bundle(&model, "db-alternator-local-serving-ca")));
     assert!(
-        ["dynamo.example.com", "192.0.2.1"]
+        ["dynamo.example.com", "192.0.2.1", "cql.db.example.com"]
             .iter()
             .all(|name| names(&model, secret).contains(&name.to_string()))
     );

@@ -17,6 +17,7 @@ mod objects;
 mod replacing;
 mod rolling;
 mod schedules;
+mod snapshots;
 mod takeover;
 mod task_schedules;
 mod tasks;

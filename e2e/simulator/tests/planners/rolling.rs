@@ -339,3 +339,15 @@ fn the_spec_is_not_blamed_when_a_pod_that_came_up_with_it_is_killed() {
     model.settle();
     assert_whole(&model);
 }
+
+#[test]
+fn a_short_image_name_gets_its_registry_in_the_pod_alone() {
+    let mut short = spec(&[("a", 1)]);
+    (short["repository"], short["agentRepository"]) = ("scylladb/scylla".into(), "mine/agent".into());
+    let model = Model::settled(short);
+    let containers =
+        &model.store.get(Kind::StatefulSet, "db-dc-a").unwrap()["spec"]["template"]["spec"]["containers"];
+    let images = [0, 1].map(|index| containers[index]["image"].as_str().unwrap().split(':').next().unwrap());
+    assert_eq!(images, ["docker.io/scylladb/scylla", "mine/agent"]);
+    assert!(model.is_rolled_out());
+}

@@ -185,13 +185,37 @@ fn a_task_that_can_never_run_is_reported() {
 }
 
 #[test]
-fn a_day_that_never_comes_and_a_one_off_moved_to_now_are_reported_too() {
+fn a_day_that_never_comes_is_reported_too() {
     scheduled(backup(json!({"cron": "0 0 30 2 *"}))).assert_says("Degraded", &["TaskNotScheduled"]);
+}
+
+#[test]
+fn a_one_off_that_is_moved_to_now_runs() {
     let mut model = scheduled(backup(json!({"startDate": "now+2h"})));
     model.edit(backup(json!({"startDate": "now"})));
-    model.now.advance(61);
+    model.now.advance(120);
     model.settle();
-    model.assert_says("Degraded", &["TaskNotScheduled"]);
+    assert_eq!(only_task(&mut model)["success_count"], 1);
+    assert!(model.is_rolled_out());
+}
+
+#[test]
+fn a_local_time_zone_is_written_once() {
+    let mut model = scheduled(backup(json!({"cron": "@daily", "timezone": "Local"})));
+    model.wait(HOUR);
+    assert!(model.is_rolled_out());
+    assert_eq!(writes(&mut model), NO_WRITES);
+}
+
+#[test]
+fn a_write_without_an_answer_is_a_timeout_and_no_refusal() {
+    let mut model = registered();
+    model.store.set_spec(backup(json!({"cron": "@daily"})));
+    for _ in 0..2 {
+        model.reconcile_tasks(&model.store.clone(), |_| Delivery::Late);
+    }
+    let said = status(&model)["conditions"].to_string();
+    assert!(said.contains("ManagerTimeout") && !said.contains("TaskRefused"), "{said}");
 }
 
 #[test]

@@ -23,8 +23,8 @@ pub async fn run(args: Vec<String>) -> Result<ExitCode> {
             return Ok(ExitCode::from(2));
         }
     };
-    let setup = match setup::run(&arguments) {
-        Ok(setup) => setup,
+    let faults = match setup::run(&arguments) {
+        Ok(faults) => faults,
         Err(error) => {
             // The real script logs the exception and falls off its end.
             eprintln!("failed!\n{error:#}");
@@ -32,9 +32,9 @@ pub async fn run(args: Vec<String>) -> Result<ExitCode> {
         }
     };
     let (supervisor, handle) = supervisor::new();
-    http::serve(TcpListener::bind(supervisor::ADDRESS).await?, supervisor::router(handle.clone()));
+    http::serve(TcpListener::bind(supervisor::ADDRESS).await?, supervisor::router(handle));
     let control_port = TcpListener::bind(format!("{}:7777", host::every_interface())).await?;
-    http::serve(control_port, control::router(args, setup, handle));
+    http::serve(control_port, control::router(faults));
     supervisor.run(termination).await?;
     Ok(ExitCode::SUCCESS)
 }

@@ -4,21 +4,15 @@ use std::fs;
 use std::net::ToSocketAddrs;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::arguments::Arguments;
 use crate::host;
-use crate::scylla::{config, disk::Disk, faults::FaultStore};
+use crate::scylla::{config, faults::FaultStore};
 
 const IO_PROPERTIES: &str = "/etc/scylla.d/io_properties.yaml";
 
-pub struct Setup {
-    pub disk: Disk,
-    pub faults: FaultStore,
-    pub iotune_ran: bool,
-}
-
-pub fn run(arguments: &Arguments) -> Result<Setup> {
+pub fn run(arguments: &Arguments) -> Result<FaultStore> {
     let developer_mode = arguments.get("developer-mode") != Some("0");
     write("/etc/scylla.d/dev-mode.conf", if developer_mode { "DEV_MODE=--developer-mode=1" } else { "" })?;
     if let Some(cpus) = arguments.get("cpuset") {
@@ -28,13 +22,11 @@ pub fn run(arguments: &Arguments) -> Result<Setup> {
     let settings = host::read_yaml(Path::new(config::DEFAULT_FILE))?;
     let faults = FaultStore::new(&settings)?;
     faults.reset();
-    ensure!(!faults.current().setup_error, "a setup script failed, as stand_in_setup_error asks");
     let workdir = config::workdir(&settings);
     fs::create_dir_all(workdir.join("data"))
         .with_context(|| format!("creating {}/data", workdir.display()))?;
 
-    let iotune_ran = !developer_mode && arguments.get("io-setup") != Some("0");
-    if iotune_ran {
+    if !developer_mode && arguments.get("io-setup") != Some("0") {
         println!("Running iotune on {}", workdir.display());
         let measured =
             "read_iops: 100000, read_bandwidth: 1000000000, write_iops: 50000, write_bandwidth: 500000000";
@@ -53,7 +45,7 @@ pub fn run(arguments: &Arguments) -> Result<Setup> {
         "/etc/scylla.d/docker.conf",
         &format!("SCYLLA_DOCKER_ARGS=\"{}\"", arguments.for_database(&listen)),
     )?;
-    Ok(Setup { disk: Disk::new(workdir), faults, iotune_ran })
+    Ok(faults)
 }
 
 fn write(path: &str, text: &str) -> Result<()> {

@@ -44,7 +44,6 @@ struct Status {
 pub enum Order {
     Start,
     Stop,
-    Crash,
 }
 
 #[derive(Clone)]
@@ -133,8 +132,7 @@ impl Supervisor {
                 self.spawn()
             }
             (Order::Stop, _) => self.stop().await,
-            (Order::Crash, Some(child)) => Ok(child.kill().await?),
-            (Order::Start, Some(_)) | (Order::Crash, None) => Ok(()),
+            (Order::Start, Some(_)) => Ok(()),
         }
     }
 

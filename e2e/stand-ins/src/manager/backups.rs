@@ -17,6 +17,7 @@ use super::{Manager, glob, properties};
 pub const BYTES_PER_NODE: usize = 1024;
 const PROVIDERS: [&str; 4] = ["s3", "gcs", "azure", "localstorage"];
 const DEFAULT_RETENTION: i64 = 3;
+const DAYS_WITHOUT_TASK: i64 = 30;
 
 #[derive(Clone)]
 pub struct Location {
@@ -94,6 +95,13 @@ pub fn keep(snapshots: &mut Vec<Snapshot>, task: &Task, run: &Run) {
     }
 }
 
+/// A run also purges the old snapshots under its cluster's ID whose task is not among the `kept`.
+pub fn purge_without_task(snapshots: &mut Vec<Snapshot>, cluster_id: &str, kept: &[String], now: Timestamp) {
+    let is_recent =
+        |snapshot: &Snapshot| now.duration_since(snapshot.taken).as_hours() < DAYS_WITHOUT_TASK * 24;
+    snapshots.retain(|it| it.cluster_id != cluster_id || kept.contains(&it.task_id) || is_recent(it));
+}
+
 impl Manager {
     pub(super) fn list_backups(&self, request: &Request, nodes: &Nodes) -> Answer {
         let buckets = self.buckets_to_list(request)?;
@@ -114,7 +122,9 @@ impl Manager {
             let keyspaces: Vec<_> =
                 it.keyspaces.iter().filter(|name| glob::selects(&patterns, name)).collect();
             if !keyspaces.is_empty() && (owner.is_empty() || owner == it.cluster_id) {
-                let size = it.nodes * BYTES_PER_NODE;
+                // A bucket that is given twice is counted twice.
+                let size =
+                    it.nodes * BYTES_PER_NODE * buckets.iter().filter(|given| **given == it.location).count();
                 let info = json!({"snapshot_tag": it.snapshot_tag, "nodes": it.nodes, "size": size});
                 groups.entry((&it.cluster_id, &it.task_id, keyspaces)).or_default().push(info);
             }

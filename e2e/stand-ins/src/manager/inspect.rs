@@ -15,7 +15,6 @@ use super::{Manager, time};
 pub struct Subject {
     pub cluster: Option<String>,
     pub task: Option<String>,
-    task_type: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -41,7 +40,6 @@ impl Manager {
         Subject {
             cluster: in_path.or(sent("/clusters", "name")),
             task: task.map(|task| task.name.clone()).or(sent("/cluster/*/tasks", "name")),
-            task_type: task.map(|task| task.kind.clone()).or(sent("/cluster/*/tasks", "type")),
         }
     }
 

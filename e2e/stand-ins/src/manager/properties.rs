@@ -179,9 +179,15 @@ fn restore(properties: &Value, nodes: &Nodes, snapshots: &[Snapshot]) -> Answer<
         return Err(refuse(500, "a schema restore takes no keyspace filter"));
     }
     let tag = properties["snapshot_tag"].as_str().unwrap_or_default();
-    let mut held =
-        snapshots.iter().filter(|it| locations.iter().any(|location| location.bucket == it.location));
-    let snapshot = held.find(|snapshot| snapshot.snapshot_tag == tag);
+    let held_in = |location: &Location| {
+        snapshots.iter().find(|it| it.snapshot_tag == tag && it.location == location.bucket)
+    };
+    let is_repeated =
+        |location: &Location| locations.iter().filter(|it| it.bucket == location.bucket).count() > 1;
+    if let Some(location) = locations.iter().find(|location| is_repeated(location)) {
+        return Err(refuse(500, format!("location {} is specified multiple times", location.bucket)));
+    }
+    let snapshot = locations.iter().map(held_in).reduce(Option::and).flatten();
     let snapshot = snapshot.ok_or_else(|| refuse(500, format!("no snapshot with tag {tag}")))?;
     Ok(Target::new(nodes.members()?, snapshot.keyspaces.clone(), locations))
 }

@@ -119,7 +119,7 @@ impl Manager {
                     (0..tasks.len()).filter(|index| is_due(&tasks[*index]) && !is_held(&tasks[*index]));
                 let Some(index) = ready.min_by_key(|index| tasks[*index].next_event()) else { break };
                 if tasks[index].is_running() {
-                    self.finish_run(&mut tasks[index], &faults, now);
+                    self.finish_run(&mut tasks, index, &faults, now);
                 } else {
                     self.begin_run(&mut tasks, index, &faults, now);
                 }
@@ -156,7 +156,10 @@ impl Manager {
         }
     }
 
-    fn finish_run(&mut self, task: &mut Task, faults: &Faults, now: Timestamp) {
+    fn finish_run(&mut self, tasks: &mut [Task], index: usize, faults: &Faults, now: Timestamp) {
+        let kept: Vec<_> =
+            tasks.iter().filter(|it| it.enabled && !it.deleted).map(|it| it.id.clone()).collect();
+        let task = &mut tasks[index];
         let run = &task.runs[0];
         let (status, cause) = match &run.target {
             _ if !faults.fail_runs.is_empty() && task.is_hit_by(faults) => {
@@ -167,6 +170,7 @@ impl Manager {
         };
         if status == "DONE" && task.kind == "backup" {
             backups::keep(&mut self.snapshots, task, run);
+            backups::purge_without_task(&mut self.snapshots, &task.cluster_id, &kept, now);
         }
         task.end_run(status, cause, run.end, now);
     }

@@ -65,7 +65,7 @@ impl Schedule {
             cron_start: if start.is_set() { start } else { inner_start },
             window: sent.window,
             zone: Some(time::zone(&sent.timezone)?),
-            timezone: sent.timezone,
+            timezone: if sent.timezone == "Local" { "UTC".into() } else { sent.timezone },
             start,
             interval: time::parse_seconds(&sent.interval)?,
             num_retries: sent.num_retries,

@@ -110,7 +110,7 @@ impl Manager {
         if task.kind.is_empty() {
             return Err(refuse(400, "invalid task: no TaskType specified"));
         }
-        if is_uuid(&task.name) {
+        if is_uuid(&task.name) || (task.name.len() == 32 && u128::from_str_radix(&task.name, 16).is_ok()) {
             return Err(refuse(400, "invalid task: name cannot be an UUID"));
         }
         let mut others = self.tasks_of(&task.cluster_id).iter().filter(|it| it.id != task.id && !it.deleted);

@@ -1,25 +1,21 @@
-//! The ports that clients use. They speak just enough to show who gets in.
+//! The ports that clients use. Alternator speaks just enough to show who gets in.
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::routing::get;
 use axum::serve::Listener;
 use axum::{Json, Router};
 use serde_json::{Value, json};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 use super::config::Protocol;
+use super::cql;
 use super::node::Node;
-use crate::http::Stream;
 use crate::tls::TlsListener;
-
-const OPTIONS: u8 = 0x05;
-const SUPPORTED: u8 = 0x06;
 
 /// Opens every port. Dropping the result closes them.
 pub async fn listen(node: &Arc<Node>) -> Result<JoinSet<()>> {
@@ -39,24 +35,19 @@ pub async fn listen(node: &Arc<Node>) -> Result<JoinSet<()>> {
 
 async fn serve(node: Arc<Node>, protocol: Protocol, mut listener: impl Listener<Addr: std::fmt::Debug>) {
     match protocol {
-        Protocol::Cql => loop {
-            tokio::spawn(answer_options(listener.accept().await.0));
-        },
+        Protocol::Cql => {
+            // They are dropped with the port, as a drain does it.
+            let mut clients = JoinSet::new();
+            loop {
+                clients.spawn(cql::serve(node.clone(), listener.accept().await.0));
+                while clients.try_join_next().is_some() {}
+            }
+        }
         Protocol::Alternator => {
             let router = Router::new().route("/", get(health).post(list_tables)).with_state(node);
             axum::serve(listener, router).await.ok();
         }
     }
-}
-
-/// Answers the frame that a driver opens with, and hangs up.
-async fn answer_options(mut client: impl Stream) -> Result<()> {
-    let mut header = [0; 9];
-    client.read_exact(&mut header).await?;
-    let [version, _flags, stream @ .., opcode, _, _, _, _] = header;
-    ensure!(opcode == OPTIONS, "not OPTIONS");
-    client.write_all(&[version | 0x80, 0, stream[0], stream[1], SUPPORTED, 0, 0, 0, 2, 0, 0]).await?;
-    Ok(client.shutdown().await?)
 }
 
 async fn health(headers: HeaderMap) -> String {

@@ -5,51 +5,25 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::placement::Rows;
 use super::ring::{HostId, Ring};
-use crate::host::{self, Settings};
+use crate::host;
 
 const IDENTITY: &str = "data/system/local-7ad54392bcdd35a684174e047860b377/host-id.json";
 const RING: &str = "data/system/topology-5be1feb739293f8fa4fd38b4f66c0b30/ring.json";
 const ROWS: &str = "data/test/rows/rows.json";
 const SNAPSHOTS: &str = "data/system/snapshots/tags.json";
-const JOURNAL: &str = "stand-in-journal.json";
 
 /// The keyspaces in each snapshot, by tag.
 pub type Snapshots = BTreeMap<String, BTreeSet<String>>;
-
-/// Notes for tests, which the real database doesn't keep.
-#[derive(Default, Deserialize, Serialize)]
-#[serde(default)]
-pub struct Journal {
-    pub starts: u64,
-    /// The release of each start.
-    pub versions: Vec<String>,
-    /// Every snapshot ever taken, oldest first.
-    pub snapshots_taken: Vec<SnapshotTaken>,
-    pub drained: bool,
-    pub previous_stop_drained: bool,
-    pub last_error: Option<String>,
-    pub calls: BTreeMap<String, u64>,
-    /// The arguments and configuration of the latest start, as `/state` shows them.
-    pub started_with: Settings,
-}
-
-#[derive(Deserialize, Serialize)]
-pub struct SnapshotTaken {
-    pub tag: String,
-    pub keyspaces: Vec<String>,
-    pub version: String,
-}
 
 pub struct Stored {
     pub host_id: Option<HostId>,
     pub ring: Ring,
     pub rows: Rows,
     pub snapshots: Snapshots,
-    pub journal: Journal,
 }
 
 pub struct Disk {
@@ -61,17 +35,12 @@ impl Disk {
         Self { workdir }
     }
 
-    pub fn exists(&self) -> bool {
-        self.workdir.is_dir()
-    }
-
     pub fn load(&self) -> Result<Stored> {
         Ok(Stored {
             host_id: host::read_json(&self.workdir.join(IDENTITY))?,
             ring: host::read_json(&self.workdir.join(RING))?,
             rows: host::read_json(&self.workdir.join(ROWS))?,
             snapshots: host::read_json(&self.workdir.join(SNAPSHOTS))?,
-            journal: host::read_json(&self.workdir.join(JOURNAL))?,
         })
     }
 
@@ -89,10 +58,6 @@ impl Disk {
 
     pub fn save_snapshots(&self, snapshots: &Snapshots) {
         self.save(SNAPSHOTS, snapshots);
-    }
-
-    pub fn save_journal(&self, journal: &Journal) {
-        self.save(JOURNAL, journal);
     }
 
     /// A database that can't write stops, rather than promise what it hasn't stored.

@@ -13,7 +13,6 @@ use crate::host::{self, Settings};
 #[derive(Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Faults {
-    pub setup_error: bool,
     pub boot_ms: u64,
     pub hold_boot: bool,
     pub stream_ms: u64,
@@ -30,7 +29,6 @@ pub struct Faults {
 impl Default for Faults {
     fn default() -> Self {
         Self {
-            setup_error: false,
             boot_ms: 400,
             hold_boot: false,
             stream_ms: 400,

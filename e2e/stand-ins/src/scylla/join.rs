@@ -8,6 +8,7 @@ use futures::future::join_all;
 use tokio::time::sleep;
 
 use super::gossip;
+use super::log;
 use super::node::Node;
 use super::ring::{HostId, Kind, Member, Ring, Status, Step, new_uuid};
 use super::topology::Change;
@@ -20,7 +21,7 @@ pub struct Banned;
 
 impl std::fmt::Display for Banned {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("This node was banned from the cluster, and can't rejoin with this data")
+        formatter.write_str("told of being banned from the cluster, so it can't rejoin with this data")
     }
 }
 
@@ -81,7 +82,7 @@ pub async fn enter_ring(node: &Node) -> Result<()> {
 async fn discover(node: &Node) -> Option<(Ring, BTreeSet<HostId>)> {
     let own_address = &node.config.broadcast_address;
     node.state().discovered.extend(node.config.seeds.iter().cloned());
-    println!("INFO raft_group0 - looking for a cluster through {:?}", node.config.seeds);
+    log::info("raft_group0", format_args!("looking for a cluster through {:?}", node.config.seeds));
     let others =
         || -> Vec<_> { node.state().discovered.iter().filter(|it| *it != own_address).cloned().collect() };
     loop {
@@ -109,7 +110,7 @@ async fn discover(node: &Node) -> Option<(Ring, BTreeSet<HostId>)> {
 
 fn found(node: &Node) -> Result<()> {
     ensure!(node.config.replaces.is_none(), "Cannot replace a node: no seed is up in an existing cluster");
-    println!("INFO raft_group0 - founding a new cluster");
+    log::info("raft_group0", format_args!("founding a new cluster"));
     node.edit_ring(|ring| {
         ring.id = Some(new_uuid());
         ring.cluster_name.clone_from(&node.config.cluster_name);

@@ -20,9 +20,6 @@ pub async fn drain(node: &Node) -> Result<()> {
     node.stop_serving();
     tokio::time::sleep(DRAIN_TIME).await;
     node.enter(Mode::Drained);
-    let journal = &mut node.state().stored.journal;
-    journal.drained = true;
-    node.disk.save_journal(journal);
     Ok(())
 }
 

@@ -2,8 +2,8 @@
 
 mod clients;
 pub mod config;
-pub mod control;
-pub mod disk;
+pub mod cql;
+mod disk;
 mod encryption;
 pub mod faults;
 mod flags;
@@ -11,6 +11,7 @@ mod gossip;
 mod internode;
 mod join;
 mod leave;
+mod log;
 mod node;
 mod placement;
 mod rest;
@@ -26,8 +27,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use serde_json::json;
 use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::sleep;
 
 use crate::{host, http};
@@ -44,68 +45,48 @@ const SLOWEST_QUICK_FAILURE: Duration = Duration::from_millis(1500);
 
 pub async fn run(args: Vec<String>) -> Result<ExitCode> {
     let termination = host::termination()?;
-    let node = match open(&args) {
-        Ok(node) => Arc::new(node),
-        Err(error) if flags::parse(&args).is_err() => {
-            println!("error: {error}\n\nTry --help.");
-            return Ok(ExitCode::from(2));
+    println!("command used: \"/usr/bin/scylla {}\"", args.join(" "));
+    let node = match flags::parse(&args).map(|flags| open(&flags)) {
+        Ok(Ok(node)) => Arc::new(node),
+        Ok(Err(error)) => {
+            log::write("ERROR", "init", format_args!("Startup failed: {error:#}"));
+            return Ok(ExitCode::FAILURE);
         }
         Err(error) => {
-            eprintln!("ERROR init - Startup failed: {error:#}");
-            return Ok(ExitCode::FAILURE);
+            println!("error: {error}\n\nTry --help.");
+            return Ok(ExitCode::from(2));
         }
     };
     let error = tokio::select! {
         Err(error) = live(&node) => error,
         () = termination => {
-            println!("INFO init - Scylla shutdown complete");
+            log::info("init", "Scylla shutdown complete");
             return Ok(ExitCode::SUCCESS);
         }
     };
-    eprintln!("ERROR init - Startup failed: {error:#}");
-    node.stop_serving();
-    {
-        let journal = &mut node.state().stored.journal;
-        journal.last_error = Some(format!("{error:#}"));
-        node.disk.save_journal(journal);
+    match error.is::<Banned>() {
+        true => log::info("raft_topology", format_args!("{error:#}")),
+        false => log::write("ERROR", "init", format_args!("Startup failed: {error:#}")),
     }
+    node.stop_serving();
     sleep(SLOWEST_QUICK_FAILURE.saturating_sub(node.started.elapsed())).await;
     Ok(if error.is::<Banned>() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// Reads the configuration and the volume, and notes this start in the journal even if it fails.
-fn open(args: &[String]) -> Result<Node> {
-    let configured = flags::parse(args).and_then(|flags| {
-        let config = Config::load(&flags)?;
-        Ok((FaultStore::new(&config.settings)?, config, flags))
-    });
-    let settings = configured.as_ref().map(|(_, config, _)| config.settings.clone());
-    let disk = Disk::new(config::workdir(&settings.unwrap_or_default()));
-    let mut stored = disk.load()?;
-
-    let journal = &mut stored.journal;
-    journal.starts += 1;
-    journal.versions.push(config::version());
-    journal.previous_stop_drained = std::mem::take(&mut journal.drained);
-    journal.started_with = serde_json::from_value(match &configured {
-        Ok((_, config, flags)) => json!({
-            "args": args, "flags": flags, "config": config.settings, "seeds": config.seeds,
-            "cluster_name": config.cluster_name, "dc": config.dc, "rack": config.rack,
-        }),
-        Err(error) => {
-            journal.last_error = Some(format!("{error:#}"));
-            json!({"args": args})
-        }
-    })?;
-    if disk.exists() {
-        disk.save_journal(journal);
-    }
-    let (faults, config, _) = configured?;
+fn open(flags: &flags::Flags) -> Result<Node> {
+    let config = Config::load(flags)?;
+    let (faults, disk) = (FaultStore::new(&config.settings)?, Disk::new(config::workdir(&config.settings)));
+    let stored = disk.load()?;
     Ok(Node::new(config, faults, disk, stored))
 }
 
 async fn live(node: &Arc<Node>) -> Result<Infallible> {
-    control::start(node)?;
+    let mut hangups = signal(SignalKind::hangup())?;
+    tokio::spawn(async move {
+        while hangups.recv().await.is_some() {
+            log::info("init", "re-reading configuration file");
+        }
+    });
     let api = TcpListener::bind(&node.config.api).await.context("binding the API port")?;
     http::serve(api, rest::router(node.clone()));
     boot(node).await?;
@@ -118,7 +99,7 @@ async fn live(node: &Arc<Node>) -> Result<Infallible> {
 }
 
 async fn boot(node: &Arc<Node>) -> Result<()> {
-    println!("INFO init - starting as {}", node.id);
+    log::info("init", format_args!("starting as {}", node.id));
     for routes in [Routes::Membership, Routes::Operations] {
         sleep(Duration::from_millis(node.faults.current().boot_ms / 3).min(Duration::from_secs(1))).await;
         node.state().routes = routes;
@@ -143,7 +124,7 @@ async fn boot(node: &Arc<Node>) -> Result<()> {
     let mut state = node.state();
     state.routes = Routes::Transport;
     if state.gossip.is_some() {
-        println!("INFO init - serving");
+        log::info("init", format_args!("serving"));
         state.cql = Some(tokio::spawn(servers.join_all()).abort_handle());
     }
     Ok(())

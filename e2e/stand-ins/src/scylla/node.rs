@@ -12,6 +12,7 @@ use tokio::task::AbortHandle;
 use super::config::Config;
 use super::disk::{Disk, Stored};
 use super::faults::FaultStore;
+use super::log;
 use super::placement::{self, Rows};
 use super::ring::{HostId, Ring, Step, new_uuid, uuid_from};
 
@@ -49,7 +50,6 @@ pub struct State {
     pub routes: Routes,
     pub gossip: Option<AbortHandle>,
     pub cql: Option<AbortHandle>,
-    pub streaming: bool,
     /// Peers that answered our latest message.
     pub answering: BTreeSet<HostId>,
     /// When each peer last sent us anything.
@@ -80,7 +80,6 @@ impl Node {
             routes: Routes::System,
             gossip: None,
             cql: None,
-            streaming: false,
             answering: BTreeSet::new(),
             heard: BTreeMap::new(),
             discovered: BTreeSet::new(),
@@ -125,7 +124,7 @@ impl Node {
     pub fn enter(&self, mode: Mode) {
         let mut state = self.state();
         if mode == Mode::Drained || !matches!(state.mode, Mode::Draining | Mode::Drained) {
-            println!("INFO storage_service - entering {mode} mode");
+            log::info("storage_service", format_args!("entering {mode} mode"));
             state.mode = mode;
         }
     }
@@ -150,7 +149,7 @@ impl Node {
         let peers = &mut self.state().answering;
         let changed = if answering { peers.insert(peer.clone()) } else { peers.remove(peer) };
         if changed {
-            println!("INFO gossip - {peer} is now {}", if answering { "UP" } else { "DOWN" });
+            log::info("gossip", format_args!("{peer} is now {}", if answering { "UP" } else { "DOWN" }));
         }
     }
 

@@ -5,9 +5,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
-use super::ring::{HostId, Member, Ring};
+use super::ring::{HostId, Keyspace, Member, Ring};
 
-pub const TEST_KEYSPACE: &str = "test";
 const TOKENS_PER_MEMBER: u32 = 256;
 
 #[derive(Clone, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
@@ -16,6 +15,7 @@ pub struct Cell {
     pub value: String,
 }
 
+/// By [`row_id`].
 pub type Rows = BTreeMap<String, Cell>;
 
 pub fn keep_newest(rows: &mut Rows, incoming: impl IntoIterator<Item = (String, Cell)>) {
@@ -52,21 +52,23 @@ pub fn owners_of(ring: &Ring, key: &str, replication_factor: usize) -> BTreeSet<
         .collect()
 }
 
-fn replication_factor(ring: &Ring) -> usize {
-    ring.keyspaces.get(TEST_KEYSPACE).copied().unwrap_or_default().replication_factor
+pub fn row_id(keyspace: &str, key: &str) -> String {
+    format!("{keyspace}.{key}")
 }
 
-/// The same for every row.
-pub fn replica_count(ring: &Ring) -> usize {
-    replicas(ring, "").len()
+/// That of the row with this ID.
+pub fn keyspace_of(ring: &Ring, row: &str) -> Keyspace {
+    row.split_once('.').and_then(|(name, _)| ring.keyspaces.get(name)).copied().unwrap_or_default()
 }
 
-pub fn quorum(ring: &Ring) -> usize {
-    replica_count(ring) / 2 + 1
+/// It goes by the replication factor, even where there are fewer members than that.
+pub fn quorum(ring: &Ring, row: &str) -> usize {
+    let datacenters: BTreeSet<_> = ring.token_owners().map(|(_, member)| &member.dc).collect();
+    keyspace_of(ring, row).replication_factor * datacenters.len() / 2 + 1
 }
 
-pub fn replicas(ring: &Ring, key: &str) -> BTreeSet<HostId> {
-    owners_of(ring, key, replication_factor(ring))
+pub fn replicas(ring: &Ring, row: &str) -> BTreeSet<HostId> {
+    owners_of(ring, row, keyspace_of(ring, row).replication_factor)
 }
 
 #[cfg(test)]

@@ -7,22 +7,20 @@ use futures::future::join_all;
 
 use super::gossip;
 use super::node::Node;
-use super::placement::{self, Cell, Rows, TEST_KEYSPACE};
-use super::ring::{HostId, Ring, Status};
+use super::placement::{self, Cell, Rows};
+use super::ring::{HostId, Keyspace, Ring, Status};
 use super::wire::{self, Reply, Request};
 use crate::host;
 
 pub async fn write(node: &Node, values: BTreeMap<String, String>) -> Result<()> {
-    if !node.ring().keyspaces.contains_key(TEST_KEYSPACE) {
-        alter_keyspace(node, TEST_KEYSPACE, None, None).await?;
-    }
     let (ring, live) = (node.ring(), node.live());
     let future = ring.projected();
     let written_at = host::now_micros();
     let rows: Rows = values.into_iter().map(|(key, value)| (key, Cell { written_at, value })).collect();
     let check_quorum = |members: &BTreeSet<HostId>| {
-        let enough =
-            |key: &String| (&placement::replicas(&ring, key) & members).len() >= placement::quorum(&ring);
+        let enough = |key: &String| {
+            (&placement::replicas(&ring, key) & members).len() >= placement::quorum(&ring, key)
+        };
         ensure!(rows.keys().all(enough), "Cannot achieve consistency level QUORUM");
         Ok(())
     };
@@ -35,15 +33,24 @@ pub async fn write(node: &Node, values: BTreeMap<String, String>) -> Result<()> 
 }
 
 /// Like a range scan, this fails if any row could lack a quorum.
-pub async fn read(node: &Node) -> Result<BTreeMap<String, String>> {
+pub async fn read(node: &Node, keyspace: &str) -> Result<BTreeMap<String, String>> {
     let ring = node.ring();
     let (rows, answered) = gather(node, &ring, node.live()).await;
     let silent = ring.token_owners().filter(|(id, _)| !answered.contains(*id)).count();
+    let any_row = placement::row_id(keyspace, "");
     ensure!(
-        silent + placement::quorum(&ring) <= placement::replica_count(&ring),
+        silent + placement::quorum(&ring, &any_row) <= placement::replicas(&ring, &any_row).len(),
         "Cannot achieve consistency level QUORUM"
     );
-    Ok(rows.into_iter().map(|(key, cell)| (key, cell.value)).collect())
+    Ok(values_in(keyspace, rows))
+}
+
+/// By key.
+pub fn values_in(keyspace: &str, rows: Rows) -> BTreeMap<String, String> {
+    let prefix = placement::row_id(keyspace, "");
+    rows.into_iter()
+        .filter_map(|(id, cell)| Some((id.strip_prefix(&prefix)?.to_owned(), cell.value)))
+        .collect()
 }
 
 /// Copies each row whose replicas differ in `to`. Every member that isn't excluded must take part.
@@ -58,21 +65,12 @@ pub async fn stream(node: &Node, from: &Ring, to: &Ring) -> Result<()> {
     Ok(())
 }
 
-pub async fn alter_keyspace(
-    node: &Node,
-    name: &str,
-    replicas: Option<usize>,
-    tablets: Option<bool>,
-) -> Result<()> {
+pub async fn define_keyspace(node: &Node, name: &str, keyspace: Keyspace) -> Result<()> {
     let reached = gossip::survey(node).await.reached;
     let before = node.ring();
     ensure!(before.has_majority(&reached), "there is no raft quorum");
     let mut after = before.clone();
-    let keyspace = after.keyspaces.entry(name.to_owned()).or_default();
-    keyspace.revision += 1;
-    keyspace.replication_factor = replicas.unwrap_or(keyspace.replication_factor);
-    keyspace.tablets = tablets.unwrap_or(keyspace.tablets);
-    if placement::replica_count(&before) != placement::replica_count(&after) {
+    if after.keyspaces.insert(name.to_owned(), keyspace).is_some() {
         stream(node, &before, &after).await?;
     }
     node.edit_ring(|ring| ring.merge(&after));

@@ -46,7 +46,6 @@ impl Change {
     /// Runs a change that is in the queue.
     pub async fn run(&self, node: &Node) -> Result<()> {
         let outcome = self.prepare_and_stream(node).await;
-        node.state().streaming = false;
         let mut ring = node.ring();
         match &outcome {
             Ok(()) => ring.complete(&self.id),
@@ -146,7 +145,6 @@ impl Change {
     async fn spend_time_in(&self, node: &Node, step: Step) -> Result<()> {
         node.edit_ring(|ring| ring.set_step(&self.id, step));
         gossip::survey(node).await;
-        node.state().streaming = true;
         let began = Instant::now();
         while !node.faults.current().streaming_is_over(began) {
             self.check_not_cancelled(node)?;

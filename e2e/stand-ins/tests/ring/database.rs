@@ -3,7 +3,6 @@
 use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::os::unix::net::UnixStream;
 use std::process::{Child, Command};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -39,7 +38,8 @@ pub fn ring<const N: usize>() -> [Database; N] {
     let members: [_; N] = std::array::from_fn(|n| Database::start_at(&address(n), &seed, &[]));
     members.iter().for_each(Database::await_serving);
     members.iter().for_each(|member| eventually(|| member.live() == N));
-    assert_eq!(members[0].control("POST", "/rows", &rows()).0, 200);
+    members[0].create_keyspace("test", N.min(3), false);
+    members[0].write_rows(&rows());
     members
 }
 
@@ -123,19 +123,49 @@ impl Database {
     }
 
     pub fn await_serving(&self) {
-        eventually(|| self.state()["cql"] == true);
-    }
-
-    pub fn state(&self) -> Value {
-        self.control("GET", "/state", &Value::Null).1
+        eventually(|| self.get("native_transport") == true);
     }
 
     pub fn id(&self) -> String {
-        self.state()["host_id"].as_str().unwrap().to_owned()
+        self.get("hostid/local").as_str().unwrap().to_owned()
+    }
+
+    /// The two columns of each row, as a map.
+    pub fn cql(&self, statement: &str) -> Result<Value, String> {
+        let shell = Command::new(env!("CARGO_BIN_EXE_stand-in"))
+            .args(["cqlsh", &self.address, "-e", statement])
+            .output();
+        let output = shell.unwrap();
+        let [text, error] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let rows = text.lines().skip(3).filter_map(|line| line.trim().split_once(" | "));
+        if output.status.success() { Ok(rows.collect()) } else { Err(error) }
+    }
+
+    pub fn create_keyspace(&self, name: &str, replicas: usize, tablets: bool) {
+        let options = format!(
+            "replication = {{'replication_factor': {replicas}}} AND tablets = {{'enabled': {tablets}}}"
+        );
+        self.cql(&format!("CREATE KEYSPACE {name} WITH {options}")).unwrap();
+    }
+
+    pub fn keep_one_replica(&self) {
+        self.cql("ALTER KEYSPACE test WITH replication = {'replication_factor': 1}").unwrap();
+    }
+
+    pub fn write_rows(&self, rows: &Value) {
+        let insert = |(key, value): (&String, &Value)| {
+            format!("INSERT INTO test.rows (key, value) VALUES ('{key}', '{}');", value.as_str().unwrap())
+        };
+        let inserts: String = rows.as_object().unwrap().iter().map(insert).collect();
+        self.cql(&format!("BEGIN UNLOGGED BATCH {inserts} APPLY BATCH")).unwrap();
     }
 
     pub fn read_rows(&self) -> Value {
-        self.control("GET", "/rows", &Value::Null).1
+        self.cql("SELECT key, value FROM test.rows").unwrap()
+    }
+
+    pub fn local_rows(&self) -> usize {
+        self.cql("SELECT * FROM MUTATION_FRAGMENTS(test.rows)").unwrap().as_object().unwrap().len()
     }
 
     pub fn live(&self) -> usize {
@@ -163,11 +193,6 @@ impl Database {
     /// Status 0 means that nothing listens.
     pub fn rest(&self, method: &str, path: &str) -> (u16, Value) {
         exchange(TcpStream::connect((&*self.address, 10000)).ok(), method, path, "").unwrap_or_default()
-    }
-
-    pub fn control(&self, method: &str, path: &str, body: &Value) -> (u16, Value) {
-        let stream = UnixStream::connect(self.dir.path().join("stand-in.sock")).ok();
-        exchange(stream, method, path, &body.to_string()).unwrap_or_default()
     }
 }
 

@@ -7,7 +7,7 @@ fn a_fourth_member_takes_rows_and_cleanup_drops_the_old_copies() {
     let [a, b, c] = ring();
     let d = Database::start(&c, &[]);
     d.await_serving();
-    let copies = || [&a, &b, &c, &d].iter().map(|it| it.state()["local_rows"].as_u64().unwrap()).sum::<u64>();
+    let copies = || [&a, &b, &c, &d].iter().map(|it| it.local_rows()).sum::<usize>();
     assert!(copies() > 180);
     assert_eq!(a.post("cleanup_all"), (200, json!(0)));
     assert_eq!(copies(), 180);
@@ -29,8 +29,9 @@ fn an_empty_node_on_a_members_address_is_refused_unless_it_seeds_itself() {
 
     let split = Database::start_at(&b.address, &b.address, &[]);
     split.await_serving();
-    assert_ne!(split.state()["ring_id"], a.state()["ring_id"]);
-    assert_eq!(split.read_rows(), json!({}));
+    let [theirs, ours] = [&split, &a].map(|node| node.cql("SELECT * FROM system.scylla_local").unwrap());
+    assert_ne!(theirs["raft_group0_id"], ours["raft_group0_id"]);
+    assert!(split.cql("SELECT * FROM test.rows").unwrap_err().contains("does not exist"));
     assert_eq!(a.live(), 1);
 }
 

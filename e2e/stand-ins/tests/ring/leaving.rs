@@ -19,7 +19,7 @@ fn kill(member: &mut Database, witness: &Database) -> String {
 #[test]
 fn decommission_hands_over_single_copies_and_is_final() {
     let [a, mut b] = ring();
-    a.control("POST", "/keyspaces/test", &json!({"replication_factor": 1}));
+    a.keep_one_replica();
     assert_eq!(b.post("decommission").0, 200);
     assert_eq!(b.get("operation_mode"), "DECOMMISSIONED");
     assert_eq!((a.host_ids(), a.read_rows()), (vec![a.id()], rows()));
@@ -32,14 +32,14 @@ fn decommission_hands_over_single_copies_and_is_final() {
 #[test]
 fn decommission_outlives_its_client_holds_the_lock_and_keeps_late_writes() {
     let [a, b] = ring();
-    a.control("POST", "/keyspaces/test", &json!({"replication_factor": 1}));
+    a.keep_one_replica();
     b.set_faults(json!({"hold_streaming": true}));
     let mut client = TcpStream::connect((&*b.address, 10000)).unwrap();
     client.write_all(b"POST /storage_service/decommission HTTP/1.1\r\nHost: b\r\n\r\n").unwrap();
     eventually(|| a.get("nodes/leaving") == json!([b.address]));
     drop(client);
     b.assert_refuses("drain", "Operation decommission is in progress, try again");
-    assert_eq!(a.control("POST", "/rows", &json!({"late": "write"})).0, 200);
+    a.write_rows(&json!({"late": "write"}));
     b.set_faults(json!({}));
     eventually(|| b.get("operation_mode") == "DECOMMISSIONED");
     assert_eq!(a.read_rows().as_object().unwrap().len(), 61);
@@ -73,7 +73,7 @@ fn a_decommission_whose_node_dies_is_rolled_back() {
 #[test]
 fn tablets_or_a_peer_seen_as_down_refuse_a_decommission() {
     let [a, b, c] = ring();
-    a.control("POST", "/keyspaces/test", &json!({"tablets": true}));
+    a.create_keyspace("spread", 3, true);
     c.assert_refuses("decommission", "Unable to find new replica for tablet");
     a.set_faults(json!({"see_down": [b.id()]}));
     c.assert_refuses("decommission", "Decommission failed. See earlier errors (Canceled. Dead nodes:");
@@ -90,7 +90,7 @@ fn a_replacement_gets_a_new_id_with_the_old_tokens_and_rows() {
     let new = Database::start_at(&c.address, &a.address, &[&replacing(&old)]);
     new.await_serving();
     assert!(a.host_ids().contains(&new.id()) && !a.host_ids().contains(&old));
-    assert_eq!((a.get("tokens"), &new.state()["local_rows"]), (tokens, &json!(60)));
+    assert_eq!((a.get("tokens"), new.local_rows()), (tokens, 60));
 
     Database::start(&a, &[&replacing(&old)]).assert_exits(1, "not found");
     c.address = new_address();
@@ -116,11 +116,11 @@ fn a_second_dead_member_must_be_ignored_and_is_then_banned() {
 #[test]
 fn removenode_needs_a_dead_node_and_loses_rows_that_only_it_had() {
     let [a, _b, mut c] = ring();
-    a.control("POST", "/keyspaces/test", &json!({"replication_factor": 1}));
+    a.keep_one_replica();
     let route = format!("remove_node?host_id={}", c.id());
     a.assert_refuses(&route, "the node being removed is alive");
     kill(&mut c, &a);
-    assert_eq!(a.read_rows()["code"], 503);
+    assert!(a.cql("SELECT * FROM test.rows").unwrap_err().contains("Cannot achieve consistency level"));
     assert_eq!(a.post(&route).0, 200);
     assert!((10..60).contains(&a.read_rows().as_object().unwrap().len()));
 }

@@ -23,7 +23,7 @@ impl Site {
         let (dir, address) = (TempDir::new().unwrap(), &database.address);
         let config = json!({
             "http": format!("{address}:5080"), "https": format!("{address}:10001"),
-            "auth_token": "token", "scylla": {"api_address": address},
+            "prometheus": format!("{address}:5090"), "auth_token": "token", "scylla": {"api_address": address},
         });
         std::fs::write(dir.path().join("config.yaml"), config.to_string()).unwrap();
         let processes = ["scylla-manager", "scylla-manager-agent"].map(|role| {
@@ -32,7 +32,7 @@ impl Site {
             command.stdout(Stdio::null()).spawn().unwrap()
         });
         let site = Self { database, processes, _dir: dir };
-        eventually(|| site.call(7778, "GET", "/state", json!({})).1["serving"] == true);
+        eventually(|| TcpStream::connect((&*site.database.address, 10001)).is_ok());
         eventually(|| site.call(5080, "GET", "/ping", json!({})).0 == 204);
         site
     }

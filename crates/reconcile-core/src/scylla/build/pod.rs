@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::config::{AGENT_CONFIG_KEY, TOKEN_KEY};
 use super::settings::{DEFAULT_DNS_POLICY, PodSettings};
 use super::{moving_in, tls, with};
+use crate::scylla::image::with_registry;
 use crate::scylla::node::{AGENT_PORT, files};
 use crate::scylla::observed::{Strings, items};
 use crate::scylla::view;
@@ -147,7 +148,7 @@ impl PodSettings<'_> {
         let mounts = [&[mount("operator-user-config", files::USER_DIR)], certificate_mounts].concat();
         let container = json!({
             "name": SCYLLA_CONTAINER,
-            "image": self.image,
+            "image": with_registry(&self.image.0),
             "imagePullPolicy": "IfNotPresent",
             "command": command,
             "env": [
@@ -172,14 +173,20 @@ impl PodSettings<'_> {
             [mount("operator-agent-config", files::AGENT_DIR), mount("operator-pinned", files::PINNED_DIR)];
         json!({
             "name": "scylla-manager-agent",
-            "image": self.agent_image,
+            "image": with_registry(&self.agent_image),
             "imagePullPolicy": "IfNotPresent",
             "command": [SIDECAR, "agent"],
             "ports": [{"name": "agent-rest-api", "containerPort": AGENT_PORT}],
             "resources": self.agent_resources,
             "securityContext": self.agent_security,
             // Patient, so that agents restarting for a new token take no database out of service.
-            "readinessProbe": {"tcpSocket": {"port": AGENT_PORT}, "periodSeconds": 2, "failureThreshold": 30},
+            // The agent logs a TLS error for each probe that only connects.
+            "readinessProbe": {
+                "httpGet": {"scheme": "HTTPS", "path": "/ping", "port": AGENT_PORT},
+                "periodSeconds": 2,
+                "timeoutSeconds": 5,
+                "failureThreshold": 30,
+            },
             "terminationMessagePolicy": "FallbackToLogsOnError",
             "volumeMounts": all_mounts(&mounts, &self.agent_mounts),
         })

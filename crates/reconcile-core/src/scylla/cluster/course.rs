@@ -50,7 +50,7 @@ impl<'w> Course<'w> {
             )),
             _ => Stage::Pending,
         };
-        Self { image: running.clone(), stage }
+        Self { image: running.spelled_like(&wanted), stage }
     }
 
     pub fn upgrade(&self) -> Option<&'w Upgrade> {

@@ -7,6 +7,7 @@ use super::loss::replace_command;
 use super::members::{Member, Racks};
 use super::pass::Pass;
 use super::{rollout, upgrade, volumes};
+use crate::scylla::observed::Pod;
 use crate::scylla::protocol::{Order, Standing, Task};
 use crate::scylla::view::{Disk, Phase};
 
@@ -159,13 +160,13 @@ fn explain_unready(pass: &mut Pass, member: &Member) {
             None if !pod.running => {
                 ("WaitingForContainer", quoting(&format!("Pod {name} is starting."), pod.object))
             }
-            None => return explain_running(pass, member, pod.unready.as_deref()),
+            None => return explain_running(pass, member, &pod),
         },
     };
     pass.plan.wait(reason, message);
 }
 
-fn explain_running(pass: &mut Pass, member: &Member, kubelet: Option<&str>) {
+fn explain_running(pass: &mut Pass, member: &Member, pod: &Pod) {
     let name = &member.name;
     let view = match pass.view(member) {
         Ok(view) => view,
@@ -195,7 +196,10 @@ fn explain_running(pass: &mut Pass, member: &Member, kubelet: Option<&str>) {
         Phase::Drained => "is drained, until its Pod is restarted",
         Phase::Normal | Phase::Unknown => "is not Ready",
     };
-    let detail = if view.phase == Phase::Normal { kubelet.unwrap_or_default() } else { &view.detail };
+    let detail =
+        if view.phase == Phase::Normal { pod.unready.as_deref().unwrap_or_default() } else { &view.detail };
     let colon = if detail.is_empty() { "" } else { ": " };
-    pass.plan.wait("WaitingForMember", format!("Member {name} {state}{colon}{detail}."));
+    let earlier = pod.last_failure.as_ref().map(|words| format!(" The last try failed in {words}."));
+    let message = format!("Member {name} {state}{colon}{detail}.{}", earlier.unwrap_or_default());
+    pass.plan.wait("WaitingForMember", message);
 }

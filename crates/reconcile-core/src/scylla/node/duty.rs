@@ -1,7 +1,7 @@
 //! The orders that a sidecar carries out while ScyllaDB runs, and how each ends.
 
 use jiff::Timestamp;
-use scylla_api::labels;
+use scylla_api::{Version, labels};
 
 use crate::scylla::observed::Object;
 use crate::scylla::protocol::{AnnotationChanges, Order, Refusal, Task, encode};
@@ -155,15 +155,13 @@ pub fn conclude(
     }
 }
 
-/// ScyllaDB has exited before it joined. Its host ID may be banned, so starting it again on this
+/// ScyllaDB has exited before it joined, for the reason `why`. Its host ID may be banned, so starting it again on this
 /// disk is for the controller to decide.
-pub fn conclude_failed_join(service: &Object, volume: &str, now: Timestamp) -> Conclusion {
+pub fn conclude_failed_join(service: &Object, volume: &str, why: &str, now: Timestamp) -> Conclusion {
     match service.service().and_then(|service| service.order.as_ref()).filter(|order| order.volume == volume)
     {
         Some(order) if order.task == Task::Found => Conclusion::default(),
         order => {
-            let why =
-                "ScyllaDB exited before it had joined; `kubectl logs --previous -c scylla` has its reason";
             let order = order.filter(|order| matches!(order.task, Task::Join | Task::Replace));
             Conclusion {
                 changes: order.map(|order| release(order, why, service, now)),
@@ -190,5 +188,47 @@ pub fn check_replication(
             labels::ALLOW_UNDER_REPLICATION
         )),
         None => Ok(()),
+    }
+}
+
+/// Whether this release of ScyllaDB can clean all of one node's keyspaces in one call. That flushes its
+/// tables once, not once for each keyspace, and clears its flag "cleanup needed". Others take the same
+/// call to mean every node.
+pub fn cleans_up_at_once(release: &str) -> bool {
+    let patch = || release.split(['.', '-', '~']).nth(2)?.parse::<u32>().ok();
+    match release.parse().map(Version::series) {
+        Ok((2025, 1)) => patch() >= Some(10),
+        Ok(series) => series >= (2025, 4),
+        Err(_) => false,
+    }
+}
+
+/// A cleanup would drop what is being streamed to the node, and that one call doesn't check.
+pub fn check_cleanup(view: &NodeView) -> Result<(), String> {
+    let hosts = view.ring.as_deref().ok_or("ScyllaDB gives no ring")?;
+    match hosts.iter().find(|host| host.joining || host.leaving) {
+        Some(host) => Err(format!("host {} is joining or leaving the ring", host.host_id)),
+        None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scylla::view::RingHost;
+
+    #[test]
+    fn only_a_release_that_knows_the_parameter_cleans_up_in_one_call() {
+        let releases = ["6.2.3", "2025.1.9", "2025.1.10", "2025.3.3", "2025.4.0", "2026.1.3", "next"];
+        let answers = releases.map(|release| cleans_up_at_once(&format!("{release}-0.20260101.0123abcd")));
+        assert_eq!(answers, [false, false, true, false, true, true, false]);
+    }
+
+    #[test]
+    fn nothing_is_cleaned_up_while_data_may_be_streaming() {
+        let with = |host| NodeView { ring: Some([host].into()), ..NodeView::default() };
+        assert_eq!(check_cleanup(&with(RingHost::default())), Ok(()));
+        assert!(check_cleanup(&with(RingHost { leaving: true, ..RingHost::default() })).is_err());
+        assert!(check_cleanup(&NodeView::default()).is_err());
     }
 }

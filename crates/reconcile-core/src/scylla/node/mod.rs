@@ -3,14 +3,17 @@
 
 mod duty;
 mod launch;
+mod log;
 mod reading;
 mod start;
 
 pub use duty::{
-    Attempt, Conclusion, Duty, check_replication, conclude, conclude_failed_join, is_stuck_leaving, plan_duty,
+    Attempt, Conclusion, Duty, check_cleanup, check_replication, cleans_up_at_once, conclude,
+    conclude_failed_join, is_stuck_leaving, plan_duty,
 };
 pub(crate) use launch::dc_suffix;
 pub use launch::{Launch, merge_config, merge_snitch_config};
+pub use log::{Failure, LogReader};
 pub use reading::{Answers, Liveness, record_changes};
 pub use start::{Clearance, Start, plan_start};
 

@@ -9,7 +9,7 @@ use super::{FIELD_MANAGER, Pod, StatefulSet, TlsSecret, items, optional_text, te
 use crate::scylla::build::BUNDLE_KEY;
 use crate::scylla::certificate::Certificate;
 use crate::scylla::protocol::{
-    HostRecord, Loss, Order, Rebuild, Refusal, Snapshots, Task, UPGRADE_KEY, Upgrade, decode,
+    HostRecord, Loss, Order, Rebuild, Refusal, Snapshots, UPGRADE_KEY, Upgrade, decode,
 };
 use crate::scylla::{Address, Hidden, Image, Kind};
 use crate::{Fingerprint, OwnedFields, managed_fields};
@@ -199,12 +199,6 @@ impl Object {
     /// Whether it is a Service with an order for its member.
     pub fn has_order(&self) -> bool {
         self.service().is_some_and(|service| service.order.is_some())
-    }
-
-    /// Whether that order is to join a ring that exists, in a place of its own or a dead host's.
-    pub fn is_ordered_to_join(&self) -> bool {
-        let order = self.service().and_then(|service| service.order.as_ref());
-        order.is_some_and(|order| matches!(order.task, Task::Join | Task::Replace))
     }
 
     pub(crate) fn is_controlled_by(&self, uid: &str) -> bool {

@@ -60,13 +60,29 @@ impl TaskHealth {
         } else if key.kind != BACKUP {
             None
         } else if self.failing {
-            let cause = cause.unwrap_or("its cause could not be read");
+            let cause = cause.map_or_else(|| "its cause could not be read".to_owned(), with_our_remedy);
             Some(Note::new("BackupFailing", format!("The {key} is failing (last success: {last}): {cause}")))
         } else {
             let message = || format!("The {key} has missed two scheduled times (last success: {last}).");
             self.overdue.then(|| Note::new("BackupOverdue", message()))
         }
     }
+}
+
+/// Manager's advice is to run `sctool`, which users of an operator may not even have.
+fn with_our_remedy(cause: &str) -> String {
+    let remedy = match cause.split_once("Use 'sctool cluster update --") {
+        Some((complaint, flags)) if flags.starts_with("alternator-") => format!(
+            "{complaint}Alternator asks for a login, unless spec.alternator.insecureDisableAuthorization is set. Set \
+             `authenticator: PasswordAuthenticator` in scylla.yaml, create a role with a password, and put its name \
+             and its salted hash under alternatorAccessKeyId and alternatorSecretAccessKey"
+        ),
+        Some((complaint, flags)) if flags.starts_with("username") => {
+            format!("{complaint}Put a role's login under username and password")
+        }
+        _ => return cause.to_owned(),
+    };
+    format!("{remedy} in a Secret, and name that in spec.managerCredentialsSecret.")
 }
 
 /// The LAST BACKUP column. It tells of the backup that is worst off.
@@ -77,5 +93,26 @@ pub(super) fn last_backup(health: &[TaskHealth]) -> String {
         Some(backup) if backup.overdue => format!("Overdue (last success: {})", backup.last_success_text()),
         Some(backup) if backup.last_success.is_some() => backup.last_success_text(),
         _ => "Never".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn advice_to_run_sctool_becomes_advice_for_the_spec() {
+        for (flags, words) in
+            [("alternator-access-key-id", "PasswordAuthenticator"), ("username", "username and password")]
+        {
+            let said = with_our_remedy(&format!(
+                "no credentials. Use 'sctool cluster update --{flags}' to add them"
+            ));
+            assert!(
+                said.starts_with("no credentials. ") && said.contains(words) && !said.contains("sctool"),
+                "{said}"
+            );
+        }
+        assert_eq!(with_our_remedy("the bucket is full"), "the bucket is full");
     }
 }

@@ -54,6 +54,8 @@ pub struct Ledger(BTreeMap<Subject, Attempt>);
 struct Attempt {
     intent: Fingerprint,
     note: Note,
+    /// When the first of these attempts in a row was made.
+    began: Timestamp,
     /// Absent while the write is under way.
     ended: Option<(Outcome, Timestamp)>,
     failures: u32,
@@ -61,6 +63,8 @@ struct Attempt {
     futile_repeats: u32,
     /// Outlasts a retry, so that the status doesn't flicker.
     error: Option<String>,
+    /// Whether that error is for lack of an answer.
+    is_timeout: bool,
 }
 
 impl Ledger {
@@ -73,6 +77,7 @@ impl Ledger {
                 (attempt.failures.saturating_add(1), Some(why.clone()))
             }
         };
+        attempt.is_timeout = matches!(outcome, Outcome::Unanswered { .. });
         attempt.ended = Some((outcome, now));
     }
 
@@ -119,6 +124,22 @@ impl<'a> Pass<'a> {
         Self { plan: Plan::default(), before, after: Ledger::default(), now }
     }
 
+    /// When the write with this reason was first tried, if it has yet to succeed. Else now.
+    pub fn began(&self, subject: &Subject, reason: &str) -> Timestamp {
+        let is_open = |earlier: &&Attempt| {
+            earlier.note.reason == reason && !matches!(earlier.ended, Some((Outcome::Done, _)))
+        };
+        self.before.0.get(subject).filter(is_open).map_or(self.now, |earlier| earlier.began)
+    }
+
+    /// Whether a write to `subject` that has this reason is under way.
+    pub fn is_writing(&self, subject: &Subject, reason: &str) -> bool {
+        self.before
+            .0
+            .get(subject)
+            .is_some_and(|earlier| earlier.note.reason == reason && earlier.ended.is_none())
+    }
+
     /// Plans the write, unless an earlier attempt says not now.
     pub fn wish(&mut self, wish: Wish) {
         let earlier = self.before.0.get(&wish.subject);
@@ -137,12 +158,22 @@ impl<'a> Pass<'a> {
                     is_probe: futile_repeats > 0 && wish.futile.is_some(),
                 };
                 self.plan.act(write, wish.note.reason, wish.note.message.clone());
-                Attempt { intent: wish.intent, note: wish.note, ended: None, failures, futile_repeats, error }
+                Attempt {
+                    intent: wish.intent,
+                    began: self.began(&wish.subject, wish.note.reason),
+                    note: wish.note,
+                    ended: None,
+                    failures,
+                    futile_repeats,
+                    error,
+                    is_timeout: again.is_some_and(|earlier| earlier.is_timeout),
+                }
             }
         };
         match (&attempt.error, attempt.ended.is_some() || attempt.futile_repeats > 0, wish.futile) {
             (Some(error), ..) if attempt.failures > wish.expected_failures => {
-                self.plan.problem(wish.failing.reason, format!("{}: {error}", wish.failing.message))
+                let reason = if attempt.is_timeout { "ManagerTimeout" } else { wish.failing.reason };
+                self.plan.problem(reason, format!("{}: {error}", wish.failing.message))
             }
             (None, true, Some(futile)) => self.plan.problem(futile.reason, futile.message),
             _ => {

@@ -4,12 +4,13 @@ use std::fmt;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use jiff::Timestamp;
 use scylla_api::names;
 use serde_json::{Map, Value, json};
 
 use super::ledger::{Pass, TOO_OLD, Wish};
 use super::wire::label;
-use super::{Call, Registration, Subject, World};
+use super::{Call, Declaration, Registration, Subject, World};
 use crate::scylla::observed::{Object, text};
 use crate::scylla::{Hidden, Kind};
 use crate::{Fingerprint, Note};
@@ -87,16 +88,27 @@ impl fmt::Debug for Credentials {
     }
 }
 
-/// A POST that names its ID is an upsert, so no retry or race can register a cluster twice.
-fn stable_id(installation: &str, name: &str) -> String {
-    let hex = Fingerprint::of(&json!([installation, name])).to_string();
-    format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
+const REGISTERED: &str = "Registered";
+
+/// A backup purges the old snapshots under its cluster's ID whose tasks Manager doesn't know. So no ID is
+/// used for a second registration, and a later one sorts after an earlier one. A POST that names its ID
+/// is an upsert, so its retries keep it.
+fn new_id(world: &World, name: &str, began: Timestamp) -> String {
+    let hex = Fingerprint::of(&json!([world.cluster.uid, began])).to_string();
+    let (second, end) = (began.as_second() as u32, end_of_id(world.installation, name));
+    format!("{second:08x}-{}-4{}-8{}-{end}", &hex[..4], &hex[4..7], &hex[7..10])
+}
+
+/// Marks an entry as ours in a Manager that drops labels.
+fn end_of_id(installation: &str, name: &str) -> String {
+    Fingerprint::of(&json!([installation, name])).to_string().split_off(20)
 }
 
 impl Registration {
-    /// The entry for the cluster `name`. Should there be several, ours comes first.
+    /// The entry for the cluster `name`. Should there be several, the latest of ours.
     pub fn find<'a>(all: &'a [Self], name: &str, installation: &str) -> Option<&'a Self> {
-        all.iter().filter(|entry| entry.name == name).min_by_key(|entry| !entry.is_owned_by(installation))
+        let named = all.iter().filter(|entry| entry.name == name);
+        named.max_by_key(|entry| (entry.is_owned_by(installation), &entry.id))
     }
 
     /// The namespace and name of the ScyllaCluster that this installation registered it for.
@@ -107,15 +119,36 @@ impl Registration {
     fn is_owned_by(&self, installation: &str) -> bool {
         match self.labels.get(label::INSTALLATION) {
             Some(owner) => owner == installation,
-            None => self.id == stable_id(installation, &self.name),
+            None => self.id.ends_with(&end_of_id(installation, &self.name)),
         }
     }
+
+    /// Whether it is for an earlier ScyllaCluster of the same name.
+    pub(super) fn is_predecessor_of(&self, cluster: &Declaration) -> bool {
+        self.labels.get(label::CLUSTER_UID).is_some_and(|uid| *uid != cluster.uid)
+    }
+
+    fn removal(&self) -> Call {
+        Call::new("DELETE", &["cluster", &self.id], None)
+    }
+}
+
+/// The calls that remove the entries which stand for no cluster. One kind has nothing but an ID: Manager
+/// writes it when it is still asking the agents of a cluster that it has deleted. The other is the
+/// earlier of two registrations that raced, across a restart of the controller.
+pub fn leftovers(all: &[Registration], installation: &str) -> Vec<Call> {
+    let is_leftover = |entry: &&Registration| {
+        let is_empty = [&entry.name, &entry.host, entry.token.expose()].iter().all(|text| text.is_empty());
+        let is_superseded = || Registration::find(all, &entry.name, installation) != Some(*entry);
+        (is_empty && entry.labels.is_empty()) || (entry.is_owned_by(installation) && is_superseded())
+    };
+    all.iter().filter(is_leftover).map(Registration::removal).collect()
 }
 
 /// The call that removes a registration, if it is ours. Plan it only once the API server itself has
 /// said that the ScyllaCluster does not exist: a cache that lacks it proves nothing.
 pub fn abandoned(registration: &Registration, installation: &str) -> Option<Call> {
-    registration.owner(installation).map(|_| Call::new("DELETE", &["cluster", &registration.id], None))
+    registration.owner(installation).map(|_| registration.removal())
 }
 
 /// Says whether the registration is ours by its label, so that tasks may be written under it.
@@ -130,6 +163,10 @@ pub(super) fn sync(pass: &mut Pass, world: &World, found: Option<&Registration>)
         pass.plan.problem("OwnedByAnotherInstallation", message);
         return false;
     }
+    if let Some(earlier) = found.filter(|found| found.is_predecessor_of(world.cluster)) {
+        pass.wish(remove_predecessor(earlier));
+        return false;
+    }
     if let (Some(Err(why)), Some(secret)) = (&world.credentials, &world.cluster.credentials_secret) {
         pass.plan.problem(
             "CredentialsUnusable",
@@ -138,7 +175,9 @@ pub(super) fn sync(pass: &mut Pass, world: &World, found: Option<&Registration>)
     }
     match world.token {
         Some(token) if found.is_some() || !world.cluster.has_no_ready_member => {
-            if let Some(wish) = wish(world, &name, token, found) {
+            let new_id = || new_id(world, &name, pass.began(&Subject::Cluster, REGISTERED));
+            let id = found.map_or_else(new_id, |found| found.id.clone());
+            if let Some(wish) = wish(world, &name, &id, token, found) {
                 pass.wish(wish);
             }
         }
@@ -147,14 +186,32 @@ pub(super) fn sync(pass: &mut Pass, world: &World, found: Option<&Registration>)
             .plan
             .wait("WaitingForMember", "Tasks are scheduled once a member is ready for Manager to reach."),
     }
-    owner.is_some()
+    // The entry that is still being made may supersede this one.
+    owner.is_some() && !pass.is_writing(&Subject::Cluster, REGISTERED)
 }
 
-fn wish(world: &World, name: &str, token: &Token, found: Option<&Registration>) -> Option<Wish> {
+/// With its entry, a new cluster would inherit its tasks, and their backups would push its snapshots out.
+fn remove_predecessor(earlier: &Registration) -> Wish {
+    let Registration { id, name, .. } = earlier;
+    let message =
+        format!("Removed the entry {id} of an earlier {name} from Scylla Manager. Its snapshots stay.");
+    Wish {
+        subject: Subject::Cluster,
+        intent: Fingerprint::of(&json!(id)),
+        calls: vec![earlier.removal()],
+        note: Note::new("PredecessorDeregistered", message),
+        failing: Note::new("RegistrationFailed", format!("Scylla Manager still has an earlier {name}")),
+        expected_failures: 0,
+        futile: None,
+    }
+}
+
+fn wish(world: &World, name: &str, id: &str, token: &Token, found: Option<&Registration>) -> Option<Wish> {
     let host = format!("{}.{}.svc", names::client_service(&world.cluster.name), world.cluster.namespace);
     let credentials = world.credentials.as_ref().and_then(|credentials| credentials.as_ref().ok());
     let mut labels = found.map(|found| found.labels.clone()).unwrap_or_default();
     labels.insert(label::INSTALLATION.to_owned(), world.installation.to_owned());
+    labels.insert(label::CLUSTER_UID.to_owned(), world.cluster.uid.clone());
     labels.entry(label::GO_OWNER.to_owned()).or_insert_with(|| world.cluster.uid.clone());
     labels
         .extend(credentials.map(|credentials| (label::CREDENTIALS.to_owned(), credentials.version.clone())));
@@ -178,7 +235,6 @@ fn wish(world: &World, name: &str, token: &Token, found: Option<&Registration>) 
     if differences.as_deref() == Some("") {
         return None;
     }
-    let id = found.map_or_else(|| stable_id(world.installation, name), |found| found.id.clone());
     let mut body = json!({
         "id": id,
         "name": name,
@@ -200,7 +256,7 @@ fn wish(world: &World, name: &str, token: &Token, found: Option<&Registration>) 
     let failing = Note::new("RegistrationFailed", format!("Scylla Manager does not take the cluster {name}"));
     let (call, note, futile) = match (found, differences) {
         (Some(found), Some(differences)) => (
-            Call::new("PUT", &["cluster", &id], Some(body)),
+            Call::new("PUT", &["cluster", id], Some(body)),
             Note::new(
                 "RegistrationUpdated",
                 format!("Updated the {differences} of {name} in Scylla Manager."),
@@ -219,7 +275,7 @@ fn wish(world: &World, name: &str, token: &Token, found: Option<&Registration>) 
         ),
         _ => (
             Call::new("POST", &["clusters"], Some(body)),
-            Note::new("Registered", format!("Registered {name} with Scylla Manager as {id}.")),
+            Note::new(REGISTERED, format!("Registered {name} with Scylla Manager as {id}.")),
             None,
         ),
     };

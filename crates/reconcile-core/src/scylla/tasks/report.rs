@@ -69,6 +69,7 @@ pub fn report(world: &World, decision: &Decision) -> TaskReport {
     let found = world.manager.as_ref().ok().filter(|_| !cluster.opted_out).map(Option::as_ref);
     let ours = found.flatten().filter(|(entry, _)| {
         entry.labels.get(label::INSTALLATION).is_some_and(|owner| owner == world.installation)
+            && !entry.is_predecessor_of(cluster)
     });
     let mut health = Vec::new();
     let (mut backups, mut repairs) = (Vec::new(), Vec::new());

@@ -14,19 +14,21 @@ pub struct Call {
     pub method: &'static str,
     /// The path under `/api/v1`, a segment each, not yet escaped.
     pub path: Vec<String>,
+    /// Empty, or `?` and the parameters.
+    pub query: &'static str,
     /// The JSON to send.
     pub body: Option<Value>,
 }
 
 impl Call {
     pub(super) fn new(method: &'static str, path: &[&str], body: Option<Value>) -> Self {
-        Self { method, path: path.iter().map(|segment| (*segment).to_owned()).collect(), body }
+        Self { method, path: path.iter().map(|segment| (*segment).to_owned()).collect(), query: "", body }
     }
 }
 
 impl fmt::Debug for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} /{}", self.method, self.path.join("/"))
+        write!(f, "{} /{}{}", self.method, self.path.join("/"), self.query)
     }
 }
 

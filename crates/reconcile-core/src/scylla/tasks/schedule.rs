@@ -39,8 +39,8 @@ impl Declared {
         let (start, earliest) = (self.start.resolve(now)?, now.checked_add(LEAD).ok()?);
         match self.start {
             _ if self.starts_at_once() => None,
+            StartDate::After(_) if self.cron.is_none() => Some(start.max(earliest)),
             _ if self.interval.is_zero() => Some(start),
-            StartDate::After(_) => Some(start.max(earliest)),
             _ => self.next_on_phase(start, earliest),
         }
     }
@@ -48,7 +48,14 @@ impl Declared {
     /// A start relative to `now` is resolved once, and again only if it is itself edited.
     pub fn start_for_update(&self, task: &Task, now: Timestamp) -> Option<Timestamp> {
         let is_edited = task.label(label::START).is_some_and(|declared| declared != self.start_label());
-        task.start.filter(|_| !is_edited && self.start_agrees(task)).or_else(|| self.start.resolve(now))
+        let resolved = || match (self.start, &self.cron) {
+            // An update runs nothing at once, and a start that has passed would cancel a one-off.
+            (StartDate::After(_), None) if is_edited => {
+                self.start.resolve(now).max(now.checked_add(LEAD).ok())
+            }
+            _ => self.start.resolve(now),
+        };
+        task.start.filter(|_| !is_edited && self.start_agrees(task)).or_else(resolved)
     }
 
     /// A fixed start may have been moved on by whole intervals. Manager keeps milliseconds.

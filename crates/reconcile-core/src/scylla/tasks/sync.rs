@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::declared::{Declared, governed_properties};
 use super::ledger::{Pass, Wish};
 use super::wire::label;
-use super::{Call, Subject, Task, World};
+use super::{Call, Subject, Task, World, removal};
 use crate::{Fingerprint, Note, Pairing, diff_by_key};
 
 /// Pairs the spec's tasks with Manager's. Of twins, the one with the longer history is the task.
@@ -31,7 +31,7 @@ pub(super) fn tasks(pass: &mut Pass, world: &World, cluster_id: &str, declared: 
             },
             Pairing::Extra(task) if task.label(label::INSTALLATION) == Some(world.installation) => {
                 let is_twin = tasks.iter().filter(|other| other.key == task.key).count() > 1;
-                pass.wish(remove(cluster_id, task, is_twin));
+                removal::wish(cluster_id, task, is_twin).into_iter().for_each(|wish| pass.wish(wish));
             }
             Pairing::Extra(_) => {}
         }
@@ -53,7 +53,11 @@ fn create(world: &World, cluster_id: &str, wanted: &Declared) -> Wish {
 
 fn update(world: &World, cluster_id: &str, wanted: &Declared, task: &Task) -> Option<Wish> {
     let (key, fingerprint) = (&wanted.key, wanted.fingerprint().to_string());
-    let (found, fields) = (task.fields(), wanted.fields());
+    let (found, mut fields) = (task.fields(), wanted.fields());
+    // Manager gives `Local` back as the name of its own zone.
+    if fields["timezone"] == "Local" && found["timezone"] != "" {
+        fields["timezone"] = found["timezone"].clone();
+    }
     let mut differences = differing(&fields, &found);
     differences.extend((!wanted.start_agrees(task)).then(|| "start_date".to_owned()));
     let differences = differences.join(", ");
@@ -93,24 +97,6 @@ fn differing(wanted: &Value, found: &Value) -> Vec<String> {
         if name == "properties" { differing(&wanted[name], &found[name]) } else { vec![name.clone()] }
     };
     names.into_iter().flat_map(inner).collect()
-}
-
-fn remove(cluster_id: &str, task: &Task, is_twin: bool) -> Wish {
-    let (key, id) = (&task.key, &task.id);
-    let why = if is_twin { "a second task of that name" } else { "no longer in the spec" };
-    Wish {
-        subject: if is_twin { Subject::Twin(id.clone()) } else { Subject::Task(key.clone()) },
-        intent: Fingerprint::of(&json!(id)),
-        // Deleting doesn't stop a run, and a deleted task can't be stopped.
-        calls: vec![
-            Call::new("PUT", &["cluster", cluster_id, "task", &key.kind, id, "stop"], None),
-            Call::new("DELETE", &["cluster", cluster_id, "task", &key.kind, id], None),
-        ],
-        note: Note::new("TaskRemoved", format!("Stopped and removed the {key} ({id}), which is {why}.")),
-        failing: Note::new("TaskRefused", format!("The {key} can't be removed")),
-        expected_failures: 0,
-        futile: None,
-    }
 }
 
 /// A PUT replaces the whole task, so what the spec has no word for is carried over.

@@ -14,6 +14,8 @@ use crate::scylla::observed::{Strings, items, strings, text};
 pub(super) mod label {
     /// The installation of the operator that owns the entry.
     pub const INSTALLATION: &str = "scylla-operator.scylladb.com/installation";
+    /// The UID of the ScyllaCluster that the entry is for.
+    pub const CLUSTER_UID: &str = "scylla-operator.scylladb.com/cluster-uid";
     /// The fingerprint of the declared task.
     pub const HASH: &str = scylla_api::labels::MANAGED_HASH;
     /// The Go operator deletes a cluster without it, should someone go back.

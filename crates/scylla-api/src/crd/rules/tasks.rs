@@ -24,8 +24,9 @@ fn add_names(tree: &mut Tree, list: &str) {
     tree.rule(list, Rule::new(unique, "a name is used twice: give each task in this list its own"));
 
     tree.set(&format!("{list}[].name"), "maxLength", limits::TASK_NAME);
-    let blank_or_uuid = matches(&text("self.name"), "(?i) *|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}");
-    let rule = Rule::new(format!("!{blank_or_uuid}"), "give the task a name that is not a UUID");
+    let blank_or_uuid = matches(&text("self.name"), "(?i) *|(-*[0-9a-f]{2}){16}-*");
+    let rule =
+        Rule::new(format!("!{blank_or_uuid}"), "give the task a name that is not a UUID or 32 hex digits");
     tree.rule(&format!("{list}[]"), rule.blaming("name"));
 }
 

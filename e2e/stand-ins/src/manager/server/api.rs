@@ -4,12 +4,12 @@ use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::extract::State;
 use axum::http::{Method, StatusCode, Uri, header};
-use axum::response::Response;
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::rules::Hold;
-use super::{Shared, agents};
+use super::{Shared, agents, upstream};
 use crate::http::ApiError;
 use crate::manager::inspect::Subject;
 use crate::manager::nodes::Nodes;
@@ -39,39 +39,53 @@ async fn handle(
     body: Bytes,
 ) -> Result<Response, ApiError> {
     let path = uri.path_and_query().map_or("/", |path| path.as_str()).to_owned();
-    let request = Request::new(method.as_str(), &path, &body);
     // In a task of its own, a write goes on when the client hangs up.
-    let reply = tokio::spawn(answer(shared, request, path)).await.map_err(anyhow::Error::from)?;
-    let mut response = Response::builder().status(reply.status);
-    if let Some(location) = &reply.location {
-        response = response.header(header::LOCATION, location);
-    }
-    if reply.body.is_some() {
-        response = response.header(header::CONTENT_TYPE, "application/json");
-    }
-    let response = response.body(Body::from(reply.text()));
-    response.map_err(|error| ApiError(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+    Ok(tokio::spawn(answer(shared, method, path, body)).await.map_err(anyhow::Error::from)?)
 }
 
-async fn answer(shared: Shared, request: Request, path: String) -> Reply {
-    let (index, catch, admitted) = {
+/// For a test's own reads, which no rule may catch and no count may include.
+pub async fn read_unlogged(State(shared): State<Shared>, uri: Uri) -> Result<Response, ApiError> {
+    let path = uri.path_and_query().map_or("/", |path| path.as_str());
+    let address = shared.lock().upstream.as_ref().map(|upstream| upstream.address.clone());
+    Ok(match address {
+        Some(address) => upstream::forward(&address, "GET", path, Bytes::new()).await?,
+        None => respond(&shared.lock().manager.handle("GET", path, b"", Timestamp::now())),
+    })
+}
+
+fn respond(reply: &Reply) -> Response {
+    let location = reply.location.iter().map(|location| (header::LOCATION, location.as_str()));
+    let format = reply.body.iter().map(|_| (header::CONTENT_TYPE, "application/json"));
+    let status = StatusCode::from_u16(reply.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    (status, AppendHeaders(location.chain(format)), Body::from(reply.text())).into_response()
+}
+
+async fn answer(shared: Shared, method: Method, path: String, body: Bytes) -> Response {
+    let request = Request::new(method.as_str(), &path, &body);
+    let (index, catch, admitted, upstream) = {
         let server = &mut *shared.lock();
+        let subject = match &mut server.upstream {
+            Some(upstream) => upstream.subject(&request),
+            None => server.manager.subject(&request),
+        };
         let call = Call {
             at: Timestamp::now(),
             method: request.method.clone(),
-            path,
+            path: path.clone(),
             route: request.route,
-            subject: server.manager.subject(&request),
+            subject,
             status: None,
             took_effect: false,
         };
         let catch = server.rules.catch(&call);
         server.calls.push(call);
+        let upstream = server.upstream.as_ref().map(|upstream| upstream.address.clone());
         let admitted = match catch.as_ref().and_then(|catch| catch.status()) {
             Some(status) => Err(refuse(status, "a rule of the stand-in refused this call")),
+            None if upstream.is_some() => Ok(None),
             None => server.manager.admit(&request),
         };
-        (server.calls.len() - 1, catch, admitted)
+        (server.calls.len() - 1, catch, admitted, upstream)
     };
     let nodes = match &admitted {
         Ok(Some(contact)) => agents::survey(contact).await,
@@ -80,19 +94,27 @@ async fn answer(shared: Shared, request: Request, path: String) -> Reply {
     if let Some(catch) = &catch {
         catch.wait_at(Hold::Write).await;
     }
-    let reply = {
-        let server = &mut *shared.lock();
-        let answer = admitted.and_then(|_| server.manager.carry_out(&request, &nodes, Timestamp::now()));
-        let reply = answer.unwrap_or_else(Reply::from);
-        let call = &mut server.calls[index];
-        (call.status, call.took_effect) = (Some(reply.status), call.method != "GET" && reply.status < 300);
-        if call.method != "GET" {
-            println!("{} {} {}", call.method, call.path, reply.status);
+    let response = match (admitted, upstream) {
+        (Ok(_), Some(address)) => upstream::forward(&address, method.as_str(), &path, body)
+            .await
+            .unwrap_or_else(|error| respond(&refuse(502, error.to_string()).into())),
+        (admitted, _) => {
+            let answer =
+                admitted.and_then(|_| shared.lock().manager.carry_out(&request, &nodes, Timestamp::now()));
+            respond(&answer.unwrap_or_else(Reply::from))
         }
-        reply
     };
+    {
+        let (server, status) = (&mut *shared.lock(), response.status().as_u16());
+        let call = &mut server.calls[index];
+        (call.status, call.took_effect) = (Some(status), call.method != "GET" && status < 300);
+        server.upstream.iter_mut().for_each(|upstream| upstream.learn(&call.subject, &response));
+        if call.method != "GET" {
+            println!("{} {} {status}", call.method, call.path);
+        }
+    }
     if let Some(catch) = &catch {
         catch.wait_at(Hold::Reply).await;
     }
-    reply
+    response
 }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Shared;
+use super::{Shared, api};
 use crate::http::{ApiError, parse_body};
 
 type Answer = Result<Json<Value>, ApiError>;
@@ -21,11 +21,16 @@ struct Scope {
 }
 
 pub fn router(shared: Shared) -> Router {
-    Router::new()
+    let router = Router::new()
         .route("/calls", get(calls))
-        .route("/state", get(state))
+        .route("/api/v1/{*rest}", get(api::read_unlogged))
         .route("/rules", post(add_rule))
-        .route("/rules/{id}", get(show_rule).delete(delete_rule))
+        .route("/rules/{id}", get(show_rule).delete(delete_rule));
+    if shared.lock().upstream.is_some() {
+        return router.with_state(shared);
+    }
+    router
+        .route("/state", get(state))
         .route("/faults", get(show_faults).post(set_faults))
         .route("/backdate", post(backdate))
         .route("/lose-store", post(lose_store))

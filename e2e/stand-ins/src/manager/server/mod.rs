@@ -4,6 +4,7 @@ mod agents;
 mod api;
 mod control;
 mod rules;
+mod upstream;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -24,6 +25,8 @@ struct Server {
     manager: Manager,
     calls: Vec<api::Call>,
     rules: rules::Rules,
+    /// The real Manager that takes the calls instead of `manager`.
+    upstream: Option<upstream::Upstream>,
 }
 
 #[derive(Clone)]
@@ -44,8 +47,13 @@ pub async fn run(args: &[String]) -> Result<()> {
     let control = TcpListener::bind((api.local_addr()?.ip(), CONTROL_PORT)).await.context("control port")?;
 
     let manager = Manager { ids: fastrand::Rng::new(), asks_agents: true, ..Manager::default() };
-    let shared =
-        Shared(Arc::new(Mutex::new(Server { manager, calls: Vec::new(), rules: Default::default() })));
+    let upstream = config["stand_in_upstream"].as_str().map(upstream::Upstream::at);
+    let shared = Shared(Arc::new(Mutex::new(Server {
+        manager,
+        calls: Vec::new(),
+        rules: Default::default(),
+        upstream,
+    })));
     http::serve(control, control::router(shared.clone()));
     http::serve(api, api::router(shared.clone()));
     tokio::spawn(schedule(shared));

@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::flags::Flags;
+use super::log;
 use super::ring::{HostId, is_uuid};
 use crate::host::{self, Settings};
 pub use ports::{ClientPort, Protocol};
@@ -56,6 +57,8 @@ impl Config {
     pub fn load(flags: &Flags) -> Result<Self> {
         let file = Path::new(flags.get("options-file").map_or(DEFAULT_FILE, String::as_str));
         let mut settings = host::read_yaml(file)?;
+        settings
+            .retain(|name, value| check_setting(name, value).inspect_err(|why| pass_over(name, why)).is_ok());
         settings.extend(flags.iter().map(|(name, value)| (name.replace('-', "_"), value.as_str().into())));
         check_resources(&settings)?;
         check_address_family(&settings)?;
@@ -96,6 +99,27 @@ impl Config {
             settings,
         })
     }
+}
+
+/// The real list of options and their types is too long to track, so a few stand for it.
+fn check_setting(name: &str, value: &Value) -> Result<(), String> {
+    let is_known =
+        |class: &str| ["AllowAllAuthenticator", "PasswordAuthenticator"].iter().any(|it| class.ends_with(it));
+    match name {
+        "authenticator" if !value.as_str().is_some_and(is_known) => {
+            let value = value.as_str().unwrap_or_default();
+            Err(format!(
+                "Invalid value for {name}: got {value} which is not inside the set of allowed values"
+            ))
+        }
+        _ if name.ends_with("_in_ms") && !value.is_u64() => Err("yaml-cpp: bad conversion".into()),
+        _ => Ok(()),
+    }
+}
+
+/// The database goes on with its default.
+fn pass_over(name: &str, why: &str) {
+    log::write("ERROR", "init", format_args!("{why} : {name}"));
 }
 
 fn check_resources(settings: &Settings) -> Result<()> {

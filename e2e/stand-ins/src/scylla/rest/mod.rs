@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::node::{Node, Routes};
 use super::ring::is_uuid;
-use super::{config, leave, topology};
+use super::{config, leave, log, topology};
 use crate::http::ApiError;
 
 /// `null` stands for an answer without a payload.
@@ -44,7 +44,7 @@ async fn handle(
     Query(parameters): Query<BTreeMap<String, String>>,
 ) -> Result<Response, ApiError> {
     let path = uri.path().trim_end_matches('/').to_owned();
-    count(&node, &method, &path);
+    log_call(&method, &path, &parameters);
     let faults = node.faults.current();
     let hits = |fragments: &[String]| fragments.iter().any(|fragment| uri.path().contains(fragment));
     if hits(&faults.rest_errors) {
@@ -62,17 +62,23 @@ async fn handle(
     })
 }
 
-fn count(node: &Node, method: &Method, path: &str) {
-    let journal = &mut node.state().stored.journal;
-    *journal.calls.entry(format!("{method} {path}")).or_default() += 1;
-    if method != Method::GET {
-        node.disk.save_journal(journal);
-    }
+fn log_call(method: &Method, path: &str, parameters: &BTreeMap<String, String>) {
+    let given =
+        |name: &str, default: &'static str| parameters.get(name).map_or(default, String::as_str).to_owned();
+    let text = match (method.as_str(), path.trim_start_matches("/storage_service/")) {
+        ("POST", route @ ("decommission" | "drain")) => route.to_owned(),
+        ("POST", "remove_node") => format!("remove_node: host_id={}", given("host_id", "")),
+        ("POST", "cleanup_all") => format!("cleanup_all global={}", given("global", "true")),
+        ("POST", "snapshots") => format!("take_snapshot: {parameters:?}"),
+        ("DELETE", "snapshots") => format!("del_snapshot: {parameters:?}"),
+        _ => return,
+    };
+    log::info("api", text);
 }
 
 fn registers_with(segments: &[&str]) -> Routes {
     match segments {
-        ["system", ..] => Routes::System,
+        ["system" | "v2", ..] => Routes::System,
         ["gossiper" | "snitch", ..] | ["storage_service", "hostid" | "host_id" | "tokens" | "nodes", ..] => {
             Routes::Membership
         }
@@ -89,6 +95,10 @@ async fn route(node: &Node, method: &str, path: &str, parameters: &Parameters) -
     match (method, &segments[..]) {
         (_, ["storage_service", rest @ ..]) => storage_service(node, method, rest, parameters).await,
         ("GET", ["system", "uptime_ms"]) => Ok(json!(node.started.elapsed().as_millis() as u64)),
+        ("GET", ["v2", "config", name]) => {
+            let value = node.config.settings.get(*name).cloned();
+            value.ok_or_else(|| ApiError::bad_request(format!("No such config entry: {name}")))
+        }
         ("GET", ["gossiper", "endpoint", "live"]) => Ok(membership::endpoints(node, true)),
         ("GET", ["gossiper", "endpoint", "down"]) => Ok(membership::endpoints(node, false)),
         ("GET", ["snitch", "datacenter"]) => {

@@ -9,12 +9,11 @@ use serde_json::{Value, json};
 use super::{Answer, Parameters};
 use crate::host;
 use crate::http::ApiError;
-use crate::scylla::disk::{SnapshotTaken, Stored};
 use crate::scylla::node::Node;
-use crate::scylla::placement::{self, TEST_KEYSPACE};
+use crate::scylla::placement;
 use crate::scylla::ring::{Keyspace, Status};
+use crate::scylla::rows;
 use crate::scylla::wire::{self, Reply, Request};
-use crate::scylla::{config, rows};
 
 const LOCAL_KEYSPACES: [&str; 2] = ["system", "system_schema"];
 const REPLICATED_SYSTEM_KEYSPACES: [(&str, usize); 3] =
@@ -87,9 +86,7 @@ pub fn clean_keyspace(node: &Node, name: &str) -> Answer {
         if gains_data {
             return Err(anyhow!("Can not perform cleanup operation when topology changes").into());
         }
-        if name == TEST_KEYSPACE {
-            node.clean_up();
-        }
+        node.clean_up();
     }
     Ok(json!(0))
 }
@@ -98,7 +95,7 @@ pub async fn clean_all(node: &Node, global: bool) -> Answer {
     if global {
         rows::clean_up_everywhere(node).await?;
     } else {
-        all_keyspaces(node).keys().try_for_each(|name| clean_keyspace(node, name).map(drop))?;
+        node.clean_up();
     }
     Ok(json!(0))
 }
@@ -122,14 +119,12 @@ pub fn take_snapshot(node: &Node, parameters: &Parameters) -> Answer {
         "" => (host::now_micros() / 1000).to_string(),
         tag => tag.to_owned(),
     };
-    let Stored { snapshots, journal, .. } = &mut node.state().stored;
+    let snapshots = &mut node.state().stored.snapshots;
     let taken = snapshots.entry(tag.clone()).or_default();
     if let Some(name) = names.iter().find(|name| taken.contains(*name)) {
         return Err(anyhow!("Keyspace {name}: snapshot {tag} already exists.").into());
     }
-    taken.extend(names.clone());
-    journal.snapshots_taken.push(SnapshotTaken { tag, keyspaces: names, version: config::version() });
-    node.disk.save_journal(journal);
+    taken.extend(names);
     node.disk.save_snapshots(snapshots);
     Ok(Value::Null)
 }

@@ -39,8 +39,10 @@ impl<'w> Authority<'w> {
         }
         let is_valid = |certificate: &Certificate| now < certificate.not_after;
         let issue = |pass: &mut Pass<'w>| {
-            // Leaves the subject within X.509's 64 characters, and tells it from its predecessor's.
-            let common_name = format!("{name:.52}@{}", now.as_second());
+            // The Go operator keeps only a CA that is named after its Secret. A successor must differ
+            // from its predecessor, within X.509's 64 characters.
+            let is_first = old.is_none() && published.is_empty();
+            let common_name = if is_first { name.clone() } else { format!("{name:.52}@{}", now.as_second()) };
             Issuance {
                 secret: &name,
                 purpose: Purpose::Authority,

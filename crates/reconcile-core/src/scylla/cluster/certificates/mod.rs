@@ -67,10 +67,10 @@ pub(super) fn desired<'a, 'w: 'a>(
     blueprint: Blueprint<'a>,
     racks: &Racks,
 ) -> Vec<Wanted<'a>> {
-    let members = Hosts::of_members(pass.world, racks);
+    let members = Hosts::of_members(pass.world, racks).with_cql_domains(blueprint, racks);
     let is_managed = blueprint.alternator().is_some_and(|alternator| alternator.users_certificate.is_none());
     let alternator = is_managed.then(|| members.clone().with_alternator_names(blueprint));
-    let files = keep_all(pass, Some(blueprint), Some(members.with_cql_domains(blueprint, racks)), alternator);
+    let files = keep_all(pass, Some(blueprint), Some(members), alternator);
     let wanted = |Files { key, content, .. }: Files<'w>| {
         Wanted::new(blueprint, key.clone(), content.clone(), move || {
             blueprint.tls_object(key, content.into_data())

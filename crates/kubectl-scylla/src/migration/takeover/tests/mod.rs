@@ -5,8 +5,9 @@ use scylla_api::labels;
 use serde_json::{Value, json};
 
 use self::model::{Fault, MEMBERS, Model};
-use super::{Store, checks, go, hand_over, plan};
+use super::{Store, checks, hand_over, plan};
 use crate::kind::Kind;
+use crate::migration::go;
 use crate::object::{Object, items};
 
 async fn take_over(model: &Model) -> Result<()> {
@@ -150,6 +151,52 @@ async fn the_pods_get_their_rights_back_if_the_go_operator_was_uninstalled_first
     assert!(notes.contains("has not reported") && notes.contains("ScyllaDBManagerTask by-hand"), "{notes}");
     take_over(&model).await.unwrap();
     assert_eq!(model.find(Kind::ROLE, "db-go-member").unwrap().json["rules"], go::member_rules());
+}
+
+#[tokio::test]
+async fn the_first_handover_waits_until_every_cluster_could_follow() {
+    let model = Model::go_built();
+    let spec = model.find(Kind::CLUSTER, "db").unwrap().spec().clone();
+    model.set(Kind::CLUSTER, "other", json!({"spec": spec}));
+    let said = take_over(&model).await.unwrap_err().to_string();
+    assert!(
+        said.contains("ns/other must be ready too") && said.contains("Let the Go operator finish"),
+        "{said}"
+    );
+    assert_eq!(model.writes.get(), 0);
+}
+
+#[tokio::test]
+async fn after_the_first_handover_nobody_is_told_to_start_the_go_operator() {
+    let model = Model::go_built();
+    let owner = json!({"kind": "ScyllaCluster", "name": "first", "controller": true});
+    model.set(Kind::STATEFUL_SET, "first-dc-a", json!({"metadata": {"ownerReferences": [owner]}}));
+    model.set(Kind::POD, MEMBERS[0], json!({"status": {"conditions": []}}));
+    model.set(Kind::SERVICE, MEMBERS[1], json!({"metadata": {"labels": {labels::REPLACE: ""}}}));
+    let said = take_over(&model).await.unwrap_err().to_string();
+    assert!(said.contains("Do not start the Go operator") && !said.contains("Let the Go"), "{said}");
+
+    // The unready member may be waiting for the Go operator, and so for this very handover.
+    model.set(Kind::SERVICE, MEMBERS[1], json!({"metadata": {"labels": {labels::REPLACE: null}}}));
+    assert!(checks::notes(&model.observe("db").await.unwrap()).concat().contains("db-dc-a-0 is not ready"));
+    take_over(&model).await.unwrap();
+}
+
+#[tokio::test]
+async fn on_openshift_the_right_to_start_outlasts_the_migration() {
+    let model = Model::go_built();
+    model.set(Kind::CLUSTER_ROLE, go::MEMBER_ROLE, json!({"rules": go::member_rules()}));
+    take_over(&model).await.unwrap();
+    // cluster-controller sees only what has the cluster's label.
+    model.remove(|it| {
+        [Kind::ROLE, Kind::ROLE_BINDING].contains(&it.kind) && it.label(labels::CLUSTER).is_some()
+    });
+    let rules = model.find(Kind::ROLE, "db-member-scc").unwrap().json["rules"].clone();
+    assert_eq!(json!([rules[0]["resourceNames"], rules[1]]), json!([["privileged"], null]));
+    assert_eq!(
+        model.find(Kind::ROLE_BINDING, "db-member-scc").unwrap().json["subjects"][0]["name"],
+        "db-member"
+    );
 }
 
 fn lease(holder: &str, renewed: &str) -> Value {

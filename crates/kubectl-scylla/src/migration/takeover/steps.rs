@@ -1,53 +1,13 @@
 //! The writes that a handover still needs, in order.
 
-use std::fmt;
-
 use scylla_api::{labels, names};
 use serde_json::{Value, json};
 
-use super::go;
-use super::world::World;
 use crate::kind::Kind;
+use crate::migration::go;
+use crate::migration::step::{Stage, Step, Write};
+use crate::migration::world::World;
 use crate::object::{Object, items, text};
-
-pub struct Stage {
-    pub purpose: &'static str,
-    pub steps: Vec<Step>,
-}
-
-pub struct Step {
-    /// As it was read, or as it is to be created.
-    pub object: Object,
-    pub write: Write,
-    verb: &'static str,
-}
-
-pub enum Write {
-    Create,
-    Patch(Value),
-    PatchStatus(Value),
-    Delete { orphan: bool },
-}
-
-impl Step {
-    fn new(verb: &'static str, object: &Object, write: Write) -> Self {
-        Self { object: object.clone(), write, verb }
-    }
-
-    fn delete(object: &Object) -> Self {
-        Self::new("delete", object, Write::Delete { orphan: object.kind == Kind::GO_DATACENTER })
-    }
-
-    fn set_metadata(verb: &'static str, object: &Object, metadata: Value) -> Self {
-        Self::new(verb, object, Write::Patch(json!({"metadata": metadata})))
-    }
-}
-
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.verb, self.object)
-    }
-}
 
 pub fn remaining(world: &World) -> Vec<Stage> {
     let has_go_pods = world.all(Kind::STATEFUL_SET).chain(world.all(Kind::POD)).any(go::built);
@@ -66,18 +26,17 @@ pub fn remaining(world: &World) -> Vec<Stage> {
         ),
         ("Remove the Go operator's own objects. Manager keeps its entries", remove_go_objects(world)),
     ];
-    let mut stages = Vec::from(stages.map(|(purpose, steps)| Stage { purpose, steps }));
-    if stages.iter().any(|stage| !stage.steps.is_empty()) {
+    let mut stages = Stage::needed(stages);
+    if !stages.is_empty() {
         let purpose = "Remove the Go operator's webhooks, for all clusters: without their server they refuse every edit";
-        stages.insert(0, Stage { purpose, steps: remove_webhooks(world) });
+        stages.splice(..0, Stage::needed([(purpose, remove_webhooks(&world.global))]));
     }
-    stages.retain(|stage| !stage.steps.is_empty());
     stages
 }
 
-fn remove_webhooks(world: &World) -> Vec<Step> {
+pub fn remove_webhooks(objects: &[Object]) -> Vec<Step> {
     let configurations =
-        world.anywhere(Kind::MUTATING_WEBHOOKS).chain(world.anywhere(Kind::VALIDATING_WEBHOOKS));
+        objects.iter().filter(|it| [Kind::MUTATING_WEBHOOKS, Kind::VALIDATING_WEBHOOKS].contains(&it.kind));
     let step = |configuration: &Object| {
         let (gos, others): (Vec<_>, Vec<_>) =
             items(&configuration.json["webhooks"]).iter().partition(|webhook| go::is_webhook(webhook));
@@ -99,22 +58,36 @@ fn owner_reference(cluster: &Object) -> Value {
     })
 }
 
-/// cluster-controller removes both objects once the last old Pod has gone.
+/// cluster-controller removes the first pair once the last old Pod has gone. The second stays, since on
+/// OpenShift no member starts without its right to a SecurityContextConstraints.
 fn keep_access(world: &World) -> Vec<Step> {
-    let cluster = &world.cluster;
-    let name = names::go_member_access(cluster.name());
-    let mut labels = json!({labels::CLUSTER: cluster.name()});
+    let cluster = world.cluster.name();
+    let (for_go_pods, for_good) = (names::go_member_access(cluster), go::scc_access(cluster));
+    // The ClusterRole is aggregated, so it is empty once its parts have been removed.
+    let roles = world.anywhere(Kind::CLUSTER_ROLE).chain(world.find(Kind::ROLE, &for_go_pods));
+    let rules = roles.map(|role| role.json["rules"].clone()).find(|rules| !items(rules).is_empty());
+    let rules = rules.unwrap_or_else(go::member_rules);
+    let rules: Vec<_> = items(&rules).iter().filter(|rule| rule["nonResourceURLs"].is_null()).collect();
+    let scc_rules: Vec<_> = rules.iter().copied().filter(|rule| go::is_scc_rule(rule)).collect();
+
+    let mut labels = json!({labels::CLUSTER: cluster});
     for (key, value) in labels::COMMON {
         labels[key] = value.into();
     }
+    [(for_go_pods, labels, rules), (for_good, json!({}), scc_rules)]
+        .into_iter()
+        .filter(|(_, _, rules)| !rules.is_empty())
+        .flat_map(|(name, labels, rules)| grant(world, &name, &labels, &rules))
+        .collect()
+}
+
+/// A Role, and its binding to the members' account.
+fn grant(world: &World, name: &str, labels: &Value, rules: &[&Value]) -> Vec<Step> {
+    let cluster = &world.cluster;
     let metadata = json!({
         "name": name, "namespace": cluster.namespace(), "labels": labels,
         "ownerReferences": [owner_reference(cluster)],
     });
-    // The ClusterRole is aggregated, so it is empty once its parts have been removed.
-    let mut granted = world.anywhere(Kind::CLUSTER_ROLE).map(|role| role.json["rules"].clone());
-    let rules = granted.find(|rules| !items(rules).is_empty()).unwrap_or_else(go::member_rules);
-    let rules: Vec<_> = items(&rules).iter().filter(|rule| rule["nonResourceURLs"].is_null()).collect();
     let account = names::member_account(cluster.name());
     let binding = json!({
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name},
@@ -126,7 +99,7 @@ fn keep_access(world: &World) -> Vec<Step> {
         json["metadata"] = metadata.clone();
         Step::new("create", &Object { kind, json }, Write::Create)
     };
-    wanted.into_iter().filter(|(kind, _)| world.find(*kind, &name).is_none()).map(create).collect()
+    wanted.into_iter().filter(|(kind, _)| world.find(*kind, name).is_none()).map(create).collect()
 }
 
 /// cluster-controller needs the name, and a binding's role can't be changed.

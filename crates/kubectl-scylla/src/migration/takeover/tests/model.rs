@@ -10,10 +10,10 @@ use scylla_api::json::merge;
 use scylla_api::labels;
 use serde_json::{Value, json};
 
-use super::super::steps::Write;
-use super::super::world::World;
-use super::super::{Store, go};
 use crate::kind::Kind;
+use crate::migration::go;
+use crate::migration::step::{Store, Write};
+use crate::migration::world::{World, is_ours};
 use crate::object::Object;
 
 pub const NOW: &str = "2026-01-01T12:00:00Z";
@@ -201,21 +201,38 @@ impl Model {
     }
 }
 
-impl Store for Model {
-    async fn observe(&self, name: &str) -> Result<World> {
+impl Model {
+    fn world_of(&self, name: &str) -> World {
         let objects = self.objects.borrow();
-        let is_local = |it: &&Object| it.label(labels::CLUSTER) == Some(name) || Kind::GO.contains(&it.kind);
+        let is_local = |it: &&Object| {
+            it.label(labels::CLUSTER) == Some(name)
+                || Kind::GO.contains(&it.kind)
+                || it.name() == go::scc_access(name)
+        };
         let is_global = |it: &&Object| match it.kind {
-            Kind::POD | Kind::DEPLOYMENT => go::runs_operator(it),
+            Kind::POD | Kind::DEPLOYMENT => go::is_operator(it),
+            Kind::STATEFUL_SET => is_ours(it),
             Kind::LEASE | Kind::CLUSTER_ROLE | Kind::MUTATING_WEBHOOKS | Kind::VALIDATING_WEBHOOKS => true,
             _ => false,
         };
-        Ok(World {
-            now: NOW.parse::<Timestamp>()?,
+        World {
+            now: NOW.parse::<Timestamp>().unwrap(),
             cluster: self.find(Kind::CLUSTER, name).unwrap(),
             local: objects.iter().filter(is_local).cloned().collect(),
             global: objects.iter().filter(is_global).cloned().collect(),
-        })
+            others: Vec::new(),
+        }
+    }
+}
+
+impl Store for Model {
+    async fn observe(&self, name: &str) -> Result<World> {
+        let (mut world, objects) = (self.world_of(name), self.objects.borrow());
+        if !world.is_any_cluster_ours() {
+            let others = objects.iter().filter(|it| it.kind == Kind::CLUSTER && it.name() != name);
+            world.others = others.map(|other| self.world_of(other.name())).collect();
+        }
+        Ok(world)
     }
 
     async fn write(&self, object: &Object, write: &Write) -> Result<Option<String>> {

@@ -1,9 +1,10 @@
 //! What the Go operator 1.21 calls things, and how to tell its objects from others'.
 
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::kind::Kind;
-use crate::object::{Object, items, text};
+use crate::object::{Object, items, text, time};
 
 pub const LEASE: &str = "scylla-operator-lock";
 pub const MEMBER_ROLE: &str = "scyllacluster-member";
@@ -17,7 +18,8 @@ pub const CLEANED_RING_HASH: &str = "internal.scylla-operator.scylladb.com/last-
 pub const FORCE_IGNITION: &str = "internal.scylla-operator.scylladb.com/force-ignition-value";
 
 const PROGRAM: &str = "scylla-operator";
-const GROUP: &str = "scylla.scylladb.com";
+const OPENSHIFT_SECURITY: &str = "security.openshift.io";
+pub const GROUP: &str = "scylla.scylladb.com";
 
 /// Whether a StatefulSet or Pod has the Go operator's template.
 pub fn built(workload: &Object) -> bool {
@@ -29,12 +31,36 @@ pub fn built(workload: &Object) -> bool {
 ///
 /// Its image also runs webhooks, sidecars and node set-up, and our own Pods share its name label.
 pub fn runs_operator(workload: &Object) -> bool {
-    let is_idle = match workload.kind {
+    !is_idle(workload) && is_operator(workload)
+}
+
+pub fn is_idle(workload: &Object) -> bool {
+    match workload.kind {
         Kind::POD => matches!(text(&workload.status()["phase"]), "Succeeded" | "Failed"),
         _ => workload.spec()["replicas"] == 0,
-    };
+    }
+}
+
+/// Whether a Deployment or Pod is one of this operator's controllers.
+pub fn is_our_controller(workload: &Object) -> bool {
+    let component = text(&workload.pod()["metadata"]["labels"]["app.kubernetes.io/component"]);
+    let is_named = |container: &Value| container["name"] == component;
+    matches!(component, "cluster-controller" | "manager-controller")
+        && workload.containers().iter().any(is_named)
+}
+
+/// Whether a Deployment is the server of the Go operator's webhooks.
+pub fn is_webhook_server(workload: &Object) -> bool {
+    workload.containers().iter().any(|container| {
+        is_program(text(&container["image"]))
+            && items(&container["args"]).contains(&json!("run-webhook-server"))
+    })
+}
+
+/// Like [`runs_operator`], for one that may be stopped.
+pub fn is_operator(workload: &Object) -> bool {
     let labels = &workload.pod()["metadata"]["labels"];
-    if is_idle || !labels[scylla_api::labels::CLUSTER].is_null() {
+    if !labels[scylla_api::labels::CLUSTER].is_null() {
         return false;
     }
     let is_ours = matches!(
@@ -52,6 +78,42 @@ pub fn runs_operator(workload: &Object) -> bool {
             || words.windows(2).any(|pair| is_program(pair[0]) && is_controller_command(pair[1]))
             || has_label && !words.contains(&"run-webhook-server")
     })
+}
+
+/// Each says where the Go operator runs, and how to stop it.
+pub fn signs_of_life(objects: &[Object], now: Timestamp) -> Vec<String> {
+    let of = |kind| objects.iter().filter(move |object| object.kind == kind);
+    let mut signs = Vec::new();
+    for deployment in of(Kind::DEPLOYMENT).filter(|it| runs_operator(it)) {
+        let (namespace, name) = (deployment.namespace(), deployment.name());
+        signs.push(format!(
+            "Deployment {namespace}/{name} runs the Go operator. Stop it: \
+             kubectl scale deployment {name} --namespace {namespace} --replicas=0"
+        ));
+    }
+    for pod in of(Kind::POD).filter(|it| runs_operator(it)) {
+        signs.push(format!(
+            "Pod {}/{} runs the Go operator. Wait until it is gone.",
+            pod.namespace(),
+            pod.name()
+        ));
+    }
+    for lease in of(Kind::LEASE) {
+        let spec = lease.spec();
+        let term = SignedDuration::from_secs(spec["leaseDurationSeconds"].as_i64().unwrap_or_default());
+        let left = time(&spec["renewTime"]).map(|renewed| term.saturating_sub(now.duration_since(renewed)));
+        let holder = text(&spec["holderIdentity"]);
+        if let Some(left) = left.filter(|left| left.is_positive() && !holder.is_empty()) {
+            signs.push(format!(
+                "A Go operator, {holder}, holds the Lease {}/{}. Stop it. If it has just stopped, the Lease \
+                 runs out in {} s.",
+                lease.namespace(),
+                lease.name(),
+                left.as_secs().saturating_add(1)
+            ));
+        }
+    }
+    signs
 }
 
 /// For an image, or the path of a file.
@@ -85,5 +147,15 @@ pub fn member_rules() -> Value {
         rule("", &["events"], &["create", "patch", "update"]),
         rule("apps", &["statefulsets"], &["get", "list", "watch"]),
         rule(GROUP, &[&Kind::GO_STATUS_REPORT.plural()], &["get", "list", "watch"]),
+        {"apiGroups": [OPENSHIFT_SECURITY], "resources": ["securitycontextconstraints"], "resourceNames": ["privileged"], "verbs": ["use"]},
     ])
+}
+
+pub fn is_scc_rule(rule: &Value) -> bool {
+    items(&rule["apiGroups"]).iter().any(|group| group == OPENSHIFT_SECURITY)
+}
+
+/// The Role and RoleBinding that keep such rules after the migration.
+pub fn scc_access(cluster: &str) -> String {
+    format!("{cluster}-member-scc")
 }

@@ -1,17 +1,29 @@
 //! What stands in the way of a handover.
 
-use jiff::SignedDuration;
 use scylla_api::{labels, names};
 
-use super::go;
-use super::world::World;
 use crate::kind::Kind;
-use crate::object::{Object, count, text, time};
+use crate::migration::go;
+use crate::migration::world::World;
+use crate::object::{Object, count, text};
 
 /// Each says what is wrong, and what to do.
+///
+/// The Go operator takes back every cluster that it finds. So the first handover is the last moment at
+/// which it can finish another cluster's work, and that one checks them all.
 pub fn blockers(world: &World) -> Vec<String> {
-    let cluster = &world.cluster;
-    let mut found = go_operator_signs(world);
+    let mut found = [go::signs_of_life(&world.global, world.now), of_cluster(world)].concat();
+    for other in world.others.iter().filter(|other| !other.cluster.is_deleting()) {
+        let title = format!("{}/{}", other.cluster.namespace(), other.cluster.name());
+        let blockers = of_cluster(other).into_iter();
+        found
+            .extend(blockers.map(|it| format!("{title} must be ready too, before the first handover. {it}")));
+    }
+    found
+}
+
+fn of_cluster(world: &World) -> Vec<String> {
+    let (cluster, mut found) = (&world.cluster, Vec::new());
     if cluster.is_deleting() {
         found.push("It is being deleted.".to_owned());
     }
@@ -30,47 +42,30 @@ pub fn blockers(world: &World) -> Vec<String> {
         Err(mistake) => vec![mistake],
     };
     found.extend(mistakes.iter().map(|mistake| format!("This operator would refuse {mistake}")));
-    let unfinished = [unfinished_racks(world), unfinished_operations(world)].concat();
+    let mut unfinished = [unfinished_racks(world), unfinished_operations(world)].concat();
+    let remedy = if world.is_any_cluster_ours() {
+        "Undo the edit or the label that caused this. Do not start the Go operator: it would take back the \
+         clusters that are handed over, unless `kubectl scylla handback` has prepared them"
+    } else {
+        unfinished.extend(left_for_the_go_operator(world));
+        "Let the Go operator finish, and then stop it"
+    };
     if !unfinished.is_empty() {
-        let list = unfinished.join("\n    ");
-        found.push(format!("It is not at rest. Let the Go operator finish, and then stop it:\n    {list}"));
+        found.push(format!("It is not at rest. {remedy}:\n    {}", unfinished.join("\n    ")));
     }
     found
 }
 
-fn go_operator_signs(world: &World) -> Vec<String> {
-    let mut signs = Vec::new();
-    for deployment in world.anywhere(Kind::DEPLOYMENT) {
-        let (namespace, name) = (deployment.namespace(), deployment.name());
-        signs.push(format!(
-            "Deployment {namespace}/{name} runs the Go operator. Stop it: \
-             kubectl scale deployment {name} --namespace {namespace} --replicas=0"
-        ));
-    }
-    for pod in world.anywhere(Kind::POD) {
-        signs.push(format!(
-            "Pod {}/{} runs the Go operator. Wait until it is gone.",
-            pod.namespace(),
-            pod.name()
-        ));
-    }
-    for lease in world.anywhere(Kind::LEASE) {
-        let spec = lease.spec();
-        let term = SignedDuration::from_secs(spec["leaseDurationSeconds"].as_i64().unwrap_or_default());
-        let left =
-            time(&spec["renewTime"]).map(|renewed| term.saturating_sub(world.now.duration_since(renewed)));
-        let holder = text(&spec["holderIdentity"]);
-        if let Some(left) = left.filter(|left| left.is_positive() && !holder.is_empty()) {
-            signs.push(format!(
-                "A Go operator, {holder}, holds the Lease {}/{}. Stop it. If it has just stopped, the Lease \
-                 runs out in {} s.",
-                lease.namespace(),
-                lease.name(),
-                left.as_secs().saturating_add(1)
-            ));
-        }
-    }
-    signs
+/// Only the Go operator would see to these. Once it must stay stopped, they are no reason to wait.
+fn left_for_the_go_operator(world: &World) -> Vec<String> {
+    // cluster-controller takes the spec at the handover for what the Pods were made from.
+    let declared = world.find(Kind::GO_DATACENTER, world.cluster.name()).into_iter().chain([&world.cluster]);
+    let unseen = declared.filter(|it| !it.status()["observedGeneration"].is_null() && !it.is_observed());
+    let is_unready = |service: &&Object| !world.find(Kind::POD, service.name()).is_some_and(Object::is_ready);
+    let unready = world.member_services().filter(is_unready);
+    (unseen.map(|object| format!("The Go operator has not acted on the last edit of {object}.")))
+        .chain(unready.map(|service| format!("Member {} is not ready.", service.name())))
+        .collect()
 }
 
 fn unfinished_racks(world: &World) -> Vec<String> {
@@ -79,10 +74,6 @@ fn unfinished_racks(world: &World) -> Vec<String> {
         names::stateful_set(cluster.name(), text(&cluster.spec()["datacenter"]["name"]), text(&rack["name"]))
     };
     let mut found = Vec::new();
-    // cluster-controller takes the spec at the handover for what the Pods were made from.
-    let declared = world.find(Kind::GO_DATACENTER, cluster.name()).into_iter().chain([cluster]);
-    let unseen = declared.filter(|it| !it.status()["observedGeneration"].is_null() && !it.is_observed());
-    found.extend(unseen.map(|object| format!("The Go operator has not acted on the last edit of {object}.")));
     for rack in cluster.racks() {
         let Some(set) = world.find(Kind::STATEFUL_SET, &set_name(rack)) else {
             found.push(format!("Rack {} has no StatefulSet.", text(&rack["name"])));
@@ -118,7 +109,7 @@ fn unfinished_operations(world: &World) -> Vec<String> {
         world.all(Kind::JOB).filter(|job| job.owners().iter().any(|owner| world.names_datacenter(owner)));
     found.extend(jobs.filter(|job| !job.is("Complete")).map(|job| format!("{job} has not completed.")));
     for service in world.member_services() {
-        let trouble = member_trouble(service, world.find(Kind::POD, service.name()));
+        let trouble = member_trouble(service);
         found.extend(trouble.map(|trouble| format!("Member {} {trouble}.", service.name())));
     }
     let pods = world.all(Kind::POD).filter(|pod| go::built(pod));
@@ -127,7 +118,7 @@ fn unfinished_operations(world: &World) -> Vec<String> {
     found
 }
 
-fn member_trouble(service: &Object, pod: Option<&Object>) -> Option<&'static str> {
+fn member_trouble(service: &Object) -> Option<&'static str> {
     let has = |label| service.label(label).is_some();
     let hashes = service.annotation(go::RING_HASH).zip(service.annotation(go::CLEANED_RING_HASH));
     let troubles = [
@@ -138,7 +129,6 @@ fn member_trouble(service: &Object, pod: Option<&Object>) -> Option<&'static str
             service.annotation(go::FORCE_IGNITION) == Some("false"),
             "is kept from starting by force-ignition-value",
         ),
-        (!pod.is_some_and(Object::is_ready), "is not ready"),
         (service.annotation(labels::HOST_ID).is_none_or(str::is_empty), "has no host ID on its Service"),
         (service.annotation(labels::JOINED) == Some("false"), "has not joined the ring"),
         (hashes.is_some_and(|(current, cleaned)| current != cleaned), "is due for a cleanup"),
@@ -154,6 +144,12 @@ pub fn notes(world: &World) -> Vec<String> {
         notes.push(
             "cluster-controller has not reported on this cluster. Nothing manages it until that runs."
                 .to_owned(),
+        );
+    }
+    if is_untouched && world.is_any_cluster_ours() {
+        let left = left_for_the_go_operator(world).into_iter();
+        notes.extend(
+            left.map(|it| format!("{it} Restart the members after the handover to have that mended.")),
         );
     }
     for task in world.for_manager(Kind::GO_TASK).filter(|task| !task.is_controlled_by(&world.cluster)) {

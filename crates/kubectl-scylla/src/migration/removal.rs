@@ -1,0 +1,153 @@
+//! `remove-go-operator`: deletes what is left of the Go operator, and nothing that is still in use.
+
+use anyhow::{Context, Result, ensure};
+use operator_runtime::api::Selector;
+
+use super::step::{Review, Stage, Step, take_steps};
+use super::takeover::remove_webhooks;
+use super::{go, world};
+use crate::connection::Connection;
+use crate::kind::{GO_ONLY, Kind};
+use crate::object::{Object, text};
+use crate::terminal::say;
+
+const MONITORING: Kind = Kind::new(GO_ONLY, "ScyllaDBMonitoring");
+/// Deleting the CRD of these would delete databases.
+const WITH_MEMBERS: [Kind; 2] = [Kind::GO_DATACENTER, Kind::new(GO_ONLY, "ScyllaDBCluster")];
+/// The Go operator makes the one object of this kind itself.
+const OPERATOR_CONFIG: Kind = Kind::new(GO_ONLY, "ScyllaOperatorConfig");
+const OTHER_KINDS: [Kind; 7] = [
+    MONITORING,
+    Kind::GO_REGISTRATION,
+    Kind::GO_STATUS_REPORT,
+    Kind::GO_TASK,
+    Kind::new(GO_ONLY, "NodeConfig"),
+    Kind::new(GO_ONLY, "RemoteKubernetesCluster"),
+    Kind::new(GO_ONLY, "RemoteOwner"),
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    review: Review,
+}
+
+pub async fn run(kube: &Connection, Args { review }: Args) -> Result<()> {
+    let (stages, notes) = plan(kube).await?;
+    if stages.is_empty() {
+        say("Nothing to do.")?;
+        return Ok(notes.iter().try_for_each(|note| say(format!("Note: {note}")))?);
+    }
+    if review.approves(&stages, &notes, "Remove the Go operator?")? {
+        let outcome = take_steps(kube, async || Ok(plan(kube).await?.0)).await;
+        outcome.context("the removal is not finished. It is safe to run the same command again")?;
+        say("The Go operator is removed.")?;
+    }
+    Ok(())
+}
+
+/// The steps that are left, and notes on what stays.
+async fn plan(kube: &Connection) -> Result<(Vec<Stage>, Vec<String>)> {
+    let global = world::read_global(kube).await?;
+    let mut blockers = go::signs_of_life(&global, kube.now().await?);
+    for kind in WITH_MEMBERS {
+        let left = kube.list_go(kind, "").await?.into_iter();
+        blockers.extend(
+            left.map(|it| format!("{it} in {} still needs it. Hand that cluster over.", it.namespace())),
+        );
+    }
+    ensure!(blockers.is_empty(), "the Go operator can't be removed yet:\n- {}", blockers.join("\n- "));
+
+    let (mut crds, mut in_use) = (Vec::new(), Vec::new());
+    for kind in WITH_MEMBERS.into_iter().chain(OTHER_KINDS).chain([OPERATOR_CONFIG]) {
+        if kind == OPERATOR_CONFIG || kube.list_go(kind, "").await?.is_empty() {
+            crds.extend(kube.find(Kind::CRD, "", &format!("{}.{}", kind.plural(), go::GROUP)).await?);
+        } else {
+            in_use.push(kind);
+        }
+    }
+    let mut rights = Vec::new();
+    for kind in [Kind::CLUSTER_ROLE_BINDING, Kind::CLUSTER_ROLE] {
+        let is_unused = |role: &Object| is_go_role(role.name(), in_use.contains(&MONITORING));
+        rights.extend(kube.list_where(kind, "", &Selector::default(), is_unused).await?);
+    }
+    let is_gos = |it: &&Object| it.kind == Kind::DEPLOYMENT && !go::is_our_controller(it);
+    let mut workloads = Vec::new();
+    for deployment in global.iter().filter(is_gos) {
+        workloads.extend(with_companions(kube, deployment).await?);
+    }
+
+    let mut notes: Vec<_> = (in_use.iter().map(|kind| kind.name))
+        .map(|kind| {
+            format!("The CRD of {kind} stays, since it has objects. Delete those, and run this again.")
+        })
+        .collect();
+    if let Some(release) = workloads.iter().find_map(|it| it.annotation("meta.helm.sh/release-name")) {
+        notes.push(format!("Helm still lists the Go operator's release {release}. Uninstall it afterwards."));
+    }
+    let delete =
+        |objects: &[Object]| objects.iter().filter(|it| !it.is_deleting()).map(Step::delete).collect();
+    let stages = Stage::needed([
+        ("Remove its webhooks", remove_webhooks(&global)),
+        ("Remove its Deployments", delete(&workloads)),
+        ("Remove its ClusterRoles", delete(&rights)),
+        ("Remove its unused CRDs. That of ScyllaCluster stays", delete(&crds)),
+    ]);
+    Ok((stages, notes))
+}
+
+/// `scyllacluster-edit` and `scyllacluster-view` stay, since people may be bound to them.
+fn is_go_role(name: &str, has_monitoring: bool) -> bool {
+    let is_for_monitoring = name.starts_with("scylladb:") && name.contains("monitoring");
+    name == go::MEMBER_ROLE
+        || ["scylladb:controller:", "scylladb:aggregate-to-scyllacluster-member"]
+            .iter()
+            .any(|it| name.starts_with(it))
+        || (is_for_monitoring && !has_monitoring)
+}
+
+/// The budgets and Services that select just its Pods, and its account. It comes last, so that a second
+/// run still finds the others.
+async fn with_companions(kube: &Connection, deployment: &Object) -> Result<Vec<Object>> {
+    let (namespace, labels) = (deployment.namespace(), &deployment.spec()["selector"]["matchLabels"]);
+    let selects_it = |it: &Object| {
+        labels.is_object()
+            && [&it.spec()["selector"], &it.spec()["selector"]["matchLabels"]].contains(&labels)
+    };
+    let mut found = Vec::new();
+    for kind in [Kind::DISRUPTION_BUDGET, Kind::SERVICE] {
+        found.extend(kube.list_where(kind, namespace, &Selector::default(), selects_it).await?);
+    }
+    let account = text(&deployment.pod()["spec"]["serviceAccountName"]);
+    let is_shared = |other: &Object| {
+        other.uid() != deployment.uid() && other.pod()["spec"]["serviceAccountName"] == account
+    };
+    let sharers = kube.list_where(Kind::DEPLOYMENT, namespace, &Selector::default(), is_shared).await?;
+    if !["", "default"].contains(&account) && sharers.is_empty() {
+        found.extend(kube.find(Kind::SERVICE_ACCOUNT, namespace, account).await?);
+    }
+    found.push(deployment.clone());
+    Ok(found)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_roles_that_nothing_uses_are_removed() {
+        for (name, with_monitoring, without) in [
+            ("scylladb:controller:operator", true, true),
+            ("scylladb:aggregate-to-scyllacluster-member-openshift", true, true),
+            ("scylladb:monitoring:prometheus", false, true),
+            ("scyllacluster-edit", false, false),
+            ("scylla-operator-cluster-controller", false, false),
+        ] {
+            assert_eq!(
+                [true, false].map(|used| is_go_role(name, used)),
+                [with_monitoring, without],
+                "{name}"
+            );
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! Carries statements out, and answers from the system tables that a driver reads.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr};
+
+use super::frame::{self, Writer};
+use super::statement::{Select, Statement, TABLE};
+use crate::scylla::node::Node;
+use crate::scylla::ring::{HostId, Keyspace, Member};
+use crate::scylla::{placement, rows};
+
+/// The protocol's codes for the types of columns.
+pub const TEXT: &[u16] = &[0x0d];
+const BOOLEAN: &[u16] = &[0x04];
+const INT: &[u16] = &[0x09];
+const UUID: &[u16] = &[0x0c];
+const INET: &[u16] = &[0x10];
+const TEXT_MAP: &[u16] = &[0x21, 0x0d, 0x0d];
+const TEXT_SET: &[u16] = &[0x22, 0x0d];
+
+pub type Column = (&'static str, &'static [u16]);
+type Row = BTreeMap<&'static str, Vec<u8>>;
+
+const KEY_AND_VALUE: &[Column] = &[("key", TEXT), ("value", TEXT)];
+const NODE: &[Column] = &[
+    ("key", TEXT),
+    ("cluster_name", TEXT),
+    ("data_center", TEXT),
+    ("host_id", UUID),
+    ("rack", TEXT),
+    ("rpc_address", INET),
+    ("schema_version", UUID),
+    ("tokens", TEXT_SET),
+];
+const KEYSPACE: &[Column] = &[
+    ("keyspace_name", TEXT),
+    ("durable_writes", BOOLEAN),
+    ("replication", TEXT_MAP),
+    ("initial_tablets", INT),
+];
+
+pub enum Refusal {
+    Syntax(String),
+    Invalid(String),
+    Unavailable(anyhow::Error),
+}
+
+impl Refusal {
+    pub fn encode(&self) -> Vec<u8> {
+        let mut body = Writer::default();
+        match self {
+            Self::Syntax(why) => body.int(0x2000).text(why),
+            Self::Invalid(why) => body.int(0x2200).text(why),
+            // How many replicas were needed and alive is not kept.
+            Self::Unavailable(why) => {
+                body.int(0x1000).text(&why.to_string()).short(frame::QUORUM).int(0).int(0)
+            }
+        };
+        body.done()
+    }
+}
+
+pub struct Table {
+    pub columns: Vec<Column>,
+    pub rows: Vec<Row>,
+}
+
+impl Table {
+    pub fn describe<'a>(&self, body: &'a mut Writer) -> &'a mut Writer {
+        // The flag says that one keyspace and table follow, for all columns.
+        body.int(1).int(self.columns.len() as i32).text("").text("");
+        for (name, codes) in &self.columns {
+            codes.iter().fold(body.text(name), |body, code| body.short(*code));
+        }
+        body
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let mut body = Writer::default();
+        self.describe(body.int(frame::ROWS)).int(self.rows.len() as i32);
+        for cell in self.rows.iter().flat_map(|row| self.columns.iter().map(|(name, _)| row.get(name))) {
+            match cell {
+                Some(value) => body.bytes(value),
+                None => body.int(-1),
+            };
+        }
+        body.done()
+    }
+}
+
+pub fn columns(statement: &Statement) -> Result<Vec<Column>, Refusal> {
+    let Statement::Select(select) = statement else { return Ok(Vec::new()) };
+    let all = match (&*select.keyspace, &*select.table) {
+        ("system", "local" | "peers") => NODE,
+        ("system_schema", "keyspaces" | "scylla_keyspaces") => KEYSPACE,
+        ("system", "scylla_local") | (_, TABLE) => KEY_AND_VALUE,
+        (_, other) => return Err(Refusal::Invalid(format!("unconfigured table {other}"))),
+    };
+    let find = |name: &String| {
+        let found = all.iter().find(|(known, _)| known == name).copied();
+        found.ok_or_else(|| Refusal::Invalid(format!("Unrecognized name {name}")))
+    };
+    if select.columns.is_empty() { Ok(all.to_vec()) } else { select.columns.iter().map(find).collect() }
+}
+
+pub async fn run(node: &Node, statement: Statement) -> Result<Option<Table>, Refusal> {
+    let columns = columns(&statement)?;
+    let define = async |name: &str, keyspace| {
+        rows::define_keyspace(node, name, keyspace).await.map_err(Refusal::Unavailable)
+    };
+    match statement {
+        Statement::CreateKeyspace { name, may_exist, replication_factor, tablets } => {
+            match keyspace(node, &name) {
+                Ok(_) if may_exist => {}
+                Ok(_) => return Err(Refusal::Invalid(format!("Cannot add existing keyspace \"{name}\""))),
+                Err(_) => define(&name, Keyspace { revision: 1, replication_factor, tablets }).await?,
+            }
+        }
+        Statement::AlterKeyspace { name, replication_factor } => {
+            let old = keyspace(node, &name)?;
+            if old.tablets && old.replication_factor.abs_diff(replication_factor) > 1 {
+                return Err(Refusal::Invalid(
+                    "Only one DC's RF can be changed at a time and not by more than 1".into(),
+                ));
+            }
+            define(&name, Keyspace { revision: old.revision + 1, replication_factor, ..old }).await?;
+        }
+        Statement::CreateTable { keyspace: name } => drop(keyspace(node, &name)?),
+        Statement::Insert(values) => {
+            values.iter().try_for_each(|[name, ..]| keyspace(node, name).map(drop))?;
+            let values = values.into_iter().map(|[name, key, value]| (placement::row_id(&name, &key), value));
+            rows::write(node, values.collect()).await.map_err(Refusal::Unavailable)?;
+        }
+        Statement::Select(select) => {
+            let mut rows = read(node, &select).await?;
+            rows.retain(|row| {
+                select.key.as_ref().is_none_or(|key| row.get("key").is_some_and(|it| it == key.as_bytes()))
+            });
+            return Ok(Some(Table { columns, rows }));
+        }
+    }
+    Ok(None)
+}
+
+fn keyspace(node: &Node, name: &str) -> Result<Keyspace, Refusal> {
+    let found = node.ring().keyspaces.get(name).copied();
+    found.ok_or_else(|| Refusal::Invalid(format!("Keyspace {name} does not exist")))
+}
+
+async fn read(node: &Node, select: &Select) -> Result<Vec<Row>, Refusal> {
+    let ring = node.ring();
+    let pair = |(key, value): (String, String)| Row::from([("key", key.into()), ("value", value.into())]);
+    Ok(match (&*select.keyspace, &*select.table) {
+        ("system", "scylla_local") => {
+            ring.id.map(|id| pair(("raft_group0_id".into(), id))).into_iter().collect()
+        }
+        ("system", table @ ("local" | "peers")) => {
+            let members = ring.token_owners().filter(|(id, _)| (**id == node.id) == (table == "local"));
+            members.map(|(id, member)| describe_member(node, id, member)).collect()
+        }
+        ("system_schema", table) => {
+            let listed =
+                ring.keyspaces.iter().filter(|(_, keyspace)| table == "keyspaces" || keyspace.tablets);
+            listed.map(|(name, keyspace)| describe_keyspace(node, name, keyspace)).collect()
+        }
+        (name, _) => {
+            keyspace(node, name)?;
+            let found = match select.is_local {
+                true => rows::values_in(name, node.state().stored.rows.clone()),
+                false => rows::read(node, name).await.map_err(Refusal::Unavailable)?,
+            };
+            found.into_iter().map(pair).collect()
+        }
+    })
+}
+
+fn describe_member(node: &Node, id: &HostId, member: &Member) -> Row {
+    let uuid = |text: &str| {
+        u128::from_str_radix(&text.replace('-', ""), 16).unwrap_or_default().to_be_bytes().into()
+    };
+    let address = match member.address.parse().unwrap_or(IpAddr::V4(Ipv4Addr::UNSPECIFIED)) {
+        IpAddr::V4(address) => address.octets().into(),
+        IpAddr::V6(address) => address.octets().into(),
+    };
+    let tokens: Vec<_> = placement::tokens([member].into_iter()).iter().map(i64::to_string).collect();
+    Row::from([
+        ("key", "local".into()),
+        ("cluster_name", node.config.cluster_name.clone().into()),
+        ("data_center", member.dc.clone().into()),
+        ("host_id", uuid(id)),
+        ("rack", member.rack.clone().into()),
+        ("rpc_address", address),
+        ("schema_version", uuid(&node.schema_version())),
+        ("tokens", collection(tokens.len(), &tokens)),
+    ])
+}
+
+fn describe_keyspace(node: &Node, name: &str, keyspace: &Keyspace) -> Row {
+    let class = "org.apache.cassandra.locator.NetworkTopologyStrategy";
+    let replication =
+        ["class", class, &node.config.dc, &keyspace.replication_factor.to_string()].map(str::to_owned);
+    Row::from([
+        ("keyspace_name", name.into()),
+        ("durable_writes", vec![1]),
+        ("replication", collection(2, &replication)),
+        ("initial_tablets", vec![0; 4]),
+    ])
+}
+
+/// A map has two `items` for each of its entries.
+fn collection(entries: usize, items: &[String]) -> Vec<u8> {
+    items.iter().fold(Writer::default().int(entries as i32), |body, item| body.bytes(item.as_bytes())).done()
+}

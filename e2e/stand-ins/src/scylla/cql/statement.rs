@@ -1,0 +1,196 @@
+//! The few statements that the stand-in knows.
+
+use std::collections::BTreeMap;
+
+/// The one table that a keyspace has.
+pub const TABLE: &str = "rows";
+
+#[derive(Debug, PartialEq)]
+pub enum Statement {
+    CreateKeyspace {
+        name: String,
+        may_exist: bool,
+        replication_factor: usize,
+        tablets: bool,
+    },
+    AlterKeyspace {
+        name: String,
+        replication_factor: usize,
+    },
+    CreateTable {
+        keyspace: String,
+    },
+    /// The keyspace, key and value of each row.
+    Insert(Vec<[String; 3]>),
+    Select(Select),
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Select {
+    /// Empty for `*`.
+    pub columns: Vec<String>,
+    pub keyspace: String,
+    pub table: String,
+    pub key: Option<String>,
+    /// `MUTATION_FRAGMENTS(table)` reads what the node itself holds.
+    pub is_local: bool,
+}
+
+type Parsed<T> = Result<T, String>;
+
+struct Parser<'a>(&'a str);
+
+pub fn parse(text: &str) -> Parsed<Statement> {
+    let mut parser = Parser(text);
+    let statement = parser.statement()?;
+    parser.skips(";");
+    if parser.0.trim().is_empty() { Ok(statement) } else { Err(parser.expected("the end")) }
+}
+
+impl Parser<'_> {
+    fn statement(&mut self) -> Parsed<Statement> {
+        if self.skips("create keyspace") {
+            let (may_exist, name) = (self.skips("if not exists"), self.name()?);
+            let replication_factor = self.replication()?;
+            let options = if self.skips("and tablets =") { self.map()? } else { BTreeMap::new() };
+            let tablets = options.get("enabled").is_none_or(|enabled| enabled != "false");
+            Ok(Statement::CreateKeyspace { name, may_exist, replication_factor, tablets })
+        } else if self.skips("alter keyspace") {
+            Ok(Statement::AlterKeyspace { name: self.name()?, replication_factor: self.replication()? })
+        } else if self.skips("create table") {
+            self.skips("if not exists");
+            let keyspace = self.keyspace_of_rows()?;
+            self.expect("( key text primary key , value text )")?;
+            Ok(Statement::CreateTable { keyspace })
+        } else if self.skips("begin unlogged batch") {
+            let mut rows = Vec::new();
+            while !self.skips("apply batch") {
+                rows.push(self.insert()?);
+                self.skips(";");
+            }
+            Ok(Statement::Insert(rows))
+        } else if self.skips("select") {
+            self.select().map(Statement::Select)
+        } else {
+            Ok(Statement::Insert(vec![self.insert()?]))
+        }
+    }
+
+    fn insert(&mut self) -> Parsed<[String; 3]> {
+        self.expect("insert into")?;
+        let keyspace = self.keyspace_of_rows()?;
+        self.expect("( key , value ) values (")?;
+        let (key, (), value, ()) = (self.constant()?, self.expect(",")?, self.constant()?, self.expect(")")?);
+        Ok([keyspace, key, value])
+    }
+
+    fn select(&mut self) -> Parsed<Select> {
+        let mut columns = Vec::new();
+        if !self.skips("*") {
+            columns.push(self.name()?);
+            while self.skips(",") {
+                columns.push(self.name()?);
+            }
+        }
+        self.expect("from")?;
+        let is_local = self.skips("mutation_fragments (");
+        let (keyspace, (), table) = (self.name()?, self.expect(".")?, self.name()?);
+        if is_local {
+            self.expect(")")?;
+        }
+        let key = self.skips("where key =").then(|| self.constant()).transpose()?;
+        if self.skips("using timeout") {
+            self.name()?;
+        }
+        Ok(Select { columns, keyspace, table, key, is_local })
+    }
+
+    fn keyspace_of_rows(&mut self) -> Parsed<String> {
+        let keyspace = self.name()?;
+        self.expect(&format!(". {TABLE}")).map(|()| keyspace)
+    }
+
+    fn replication(&mut self) -> Parsed<usize> {
+        self.expect("with replication =")?;
+        let mut options = self.map()?;
+        options.remove("class");
+        let mut factors: Vec<_> = options.into_values().collect();
+        factors.dedup();
+        let only = <[String; 1]>::try_from(factors).ok().and_then(|[factor]| factor.parse().ok());
+        only.filter(|factor| *factor > 0)
+            .ok_or_else(|| self.expected("one replication factor for all datacenters"))
+    }
+
+    fn map(&mut self) -> Parsed<BTreeMap<String, String>> {
+        let mut entries = BTreeMap::new();
+        self.expect("{")?;
+        while !self.skips("}") {
+            let (key, (), value) = (self.constant()?, self.expect(":")?, self.constant()?);
+            entries.insert(key, value);
+            self.skips(",");
+        }
+        Ok(entries)
+    }
+
+    /// A quoted text, a number or a truth value.
+    fn constant(&mut self) -> Parsed<String> {
+        if !self.skips("'") {
+            return self.name();
+        }
+        let mut text = String::new();
+        loop {
+            let (part, rest) = self.0.split_once('\'').ok_or_else(|| self.expected("a closing quote"))?;
+            text += part;
+            self.0 = rest.strip_prefix('\'').unwrap_or(rest);
+            if self.0.len() == rest.len() {
+                return Ok(text);
+            }
+            text.push('\'');
+        }
+    }
+
+    fn name(&mut self) -> Parsed<String> {
+        let text = self.0.trim_start();
+        let end = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(text.len());
+        let name =
+            Some(&text[..end]).filter(|name| !name.is_empty()).ok_or_else(|| self.expected("a name"))?;
+        self.0 = &text[end..];
+        Ok(name.to_lowercase())
+    }
+
+    /// Takes all of these words, in any case and spacing, or none.
+    fn skips(&mut self, words: &str) -> bool {
+        let rest = words.split(' ').try_fold(self.0, |text, word| {
+            let (found, rest) = text.trim_start().split_at_checked(word.len())?;
+            found.eq_ignore_ascii_case(word).then_some(rest)
+        });
+        self.0 = rest.unwrap_or(self.0);
+        rest.is_some()
+    }
+
+    fn expect(&mut self, words: &str) -> Parsed<()> {
+        if self.skips(words) { Ok(()) } else { Err(self.expected(words)) }
+    }
+
+    fn expected(&self, what: &str) -> String {
+        let place: String = self.0.trim_start().chars().take(30).collect();
+        format!("the stand-in knows little CQL, and expected {what} at {place:?}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_keeps_its_quotes_and_what_is_unknown_is_refused() {
+        let row = ["shop", "it's", "a, b)"].map(str::to_owned);
+        assert_eq!(
+            parse("INSERT INTO Shop.rows(key,value) VALUES ('it''s', 'a, b)');"),
+            Ok(Statement::Insert(vec![row]))
+        );
+        for unknown in ["DROP KEYSPACE shop", "SELECT key FROM shop.rows LIMIT 1", "BEGIN UNLOGGED BATCH"] {
+            assert!(parse(unknown).is_err(), "{unknown}");
+        }
+    }
+}
