@@ -2,9 +2,10 @@ apiVersion: v2
 name: scylla-manager
 description: The Scylla Manager server, and the ScyllaDB cluster that it keeps its records in
 type: application
+kubeVersion: ">=1.33.0-0"
 version: 0.1.0
 appVersion: "3.12.0"
-# charts/scylla is a link to the chart next door, so there is nothing to fetch.
+# `make generate` copies the chart next door into charts/scylla, since Flux follows no link.
 dependencies:
   - name: scylla
     version: ">=0.1.0"

@@ -1,4 +1,7 @@
 {{- $tag := .Values.image.tag | default .Chart.AppVersion | include "scylla.text" }}
+{{- $repository := .Values.image.repository | trimSuffix "/" }}
+{{- /* CRI-O refuses a name without its registry. */}}
+{{- if eq $repository "scylladb" }}{{ $repository = "docker.io/scylladb" }}{{ end }}
 {{- /* The server reads its file once, so a change to it must restart the Pod. */}}
 {{- $restartOn := dict "checksum/config" (include "manager.config" . | sha256sum) }}
 apiVersion: apps/v1
@@ -31,7 +34,7 @@ spec:
       {{- end }}
       containers:
         - name: scylla-manager
-          image: {{ printf "%s/scylla-manager:%s" (.Values.image.repository | trimSuffix "/") $tag | quote }}
+          image: {{ printf "%s/scylla-manager:%s" $repository $tag | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy | quote }}
           command: [/usr/bin/scylla-manager]
           args: [--config-file=/mnt/etc/scylla-manager/scylla-manager.yaml]

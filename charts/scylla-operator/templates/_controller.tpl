@@ -126,7 +126,10 @@ spec:
       from: {{ toJson . }}
       {{- end }}
   egress:
-    - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    {{- /* OpenShift's DNS Pods listen on 5353, and a policy sees the Pod's port. */}}
+    {{- range list 53 5353 }}
+    - ports: [{port: {{ . }}, protocol: UDP}, {port: {{ . }}, protocol: TCP}]
+    {{- end }}
     {{- range $policy.apiServerPorts }}
     - ports: [{port: {{ int . }}}]
     {{- end }}

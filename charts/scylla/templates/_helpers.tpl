@@ -8,3 +8,10 @@
 {{- define "scylla.text" -}}
 {{ kindIs "string" . | ternary . (toJson .) }}
 {{- end }}
+
+{{/* Not empty when the members' account exists, and this Helm can't apply a hook over it. */}}
+{{- define "scylla.keepsAccount" -}}
+{{- if semverCompare "<4.0.0-0" .Capabilities.HelmVersion.Version }}
+{{- if lookup "v1" "ServiceAccount" .Release.Namespace (printf "%s-member" (include "scylla.clusterName" .)) }}true{{ end }}
+{{- end }}
+{{- end }}

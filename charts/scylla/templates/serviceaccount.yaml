@@ -3,11 +3,11 @@ The operator owns this account, and the chart only adds annotations. It is a hoo
 labels an ordinary resource as managed by Helm, which tells the operator to keep off.
 
 Helm 4 applies a hook over an existing object. Helm 3 can only delete and create it, which would void
-the tokens of running members, so there it runs on install alone. Any delete policy switches off the
-default one, before-hook-creation.
+the tokens of running members, so there it runs on install alone, and only if there is no account yet. Any
+delete policy switches off the default one, before-hook-creation.
 */}}
-{{- if and .Values.serviceAccount.create .Values.serviceAccount.annotations }}
 {{- $applies := semverCompare ">=4.0.0-0" .Capabilities.HelmVersion.Version }}
+{{- if and .Values.serviceAccount.create .Values.serviceAccount.annotations (not (include "scylla.keepsAccount" .)) }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
