@@ -10,9 +10,11 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,targe
     hack/build "$PROFILE" /out $BINARIES
 
 # For hack/test-images, on a machine that can't build or supply static Linux binaries itself.
-FROM busybox:musl AS busybox
+FROM debian:bookworm-slim AS shells
+RUN apt-get update && apt-get install --yes bash-static busybox-static && mkdir /out && \
+    cp /bin/bash-static /out/bash && cp /bin/busybox /out/ && busybox --list >/out/applets
 FROM scratch AS test-binaries
-COPY --from=busybox /bin/busybox /
+COPY --from=shells /out/ /
 COPY --from=build /out/ /
 
 FROM scratch AS base

@@ -33,7 +33,7 @@ bench: ## Measure memory, CPU, writes and time; PARTS="planning fleet tasks side
 lint: ## Check the code, the scripts, the charts and the generated files
 	@hack/lint
 
-e2e: ## Run the end-to-end suite; E2E="FILTER..." picks tests, KEEP=1 keeps the cluster
+e2e: ## Run the end-to-end suite; E2E="FILTER..." picks tests, IMAGES=real|stand-in the programs
 	@hack/e2e $(E2E)
 
 chaos: ## Edit clusters at random while faults strike; SEED=n and MINUTES=30 shape the run

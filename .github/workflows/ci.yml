@@ -37,13 +37,14 @@ jobs:
   e2e:
     name: make e2e on kind, with ${{ matrix.images }} images
     runs-on: ubuntu-24.04
-    timeout-minutes: 120
+    timeout-minutes: 240
     strategy:
       fail-fast: false
       matrix:
         images: [real, stand-in]
     env:
       BACKEND: kind
+      IMAGES: ${{ matrix.images }}
     steps:
       - uses: actions/checkout@v5
         with:
@@ -51,30 +52,11 @@ jobs:
       - uses: ./.github/actions/setup
       - name: Make room for several nodes and several ScyllaDB processes
         run: |
-          sudo apt-get install --yes busybox-static
+          sudo apt-get install --yes bash-static busybox-static
           sudo sysctl fs.inotify.max_user_instances=1024 fs.inotify.max_user_watches=1048576 fs.aio-max-nr=30000000
           sudo rm -rf /usr/local/lib/android /usr/share/dotnet
 
-      - name: Run the whole suite
-        if: matrix.images == 'stand-in'
-        run: make e2e
-
-      - name: Run the tests that use no stand-in's control port
-        if: matrix.images == 'real'
-        env:
-          E2E: >-
-            admission::
-            create::neighbours::
-            create::settings::a_members_account
-            operate::plan::
-          SCYLLA_REPOSITORY: scylladb/scylla
-          AGENT_REPOSITORY: scylladb/scylla-manager-agent
-          MANAGER_REPOSITORY: scylladb
-          MANAGER_TIMEOUT_SECONDS: "60"
-          RESYNC_SECONDS: "30"
-          PATIENCE: "900"
-          THREADS: "1"
-        run: make e2e
+      - run: make e2e
 
       - if: failure()
         uses: actions/upload-artifact@v4

@@ -12,7 +12,7 @@ kind_config() {
   cat <<YAML
 apiVersion: kind.x-k8s.io/v1alpha4
 kind: Cluster
-networking: {ipFamily: dual}
+networking: {ipFamily: $(if has_ipv6; then echo dual; else echo ipv4; fi)}
 nodes:
   - role: control-plane
     extraMounts:
@@ -35,16 +35,22 @@ YAML
   done
 }
 
-# kind can't grow a cluster, so one more worker is made now and kept stopped for add-node.
+# Each node's kubelet, containerd and kube-proxy take some. Without them, Pods fail with "too many open files".
+# The limit is that of Docker's kernel, which on macOS is not this machine's.
+check_inotify() {
+  local needed=$((64 * ($1 + 1))) allowed
+  allowed=$(docker run --rm --entrypoint cat "$KIND_NODE_IMAGE" /proc/sys/fs/inotify/max_user_instances)
+  [ "$allowed" -ge $needed ] ||
+    die "$(($1 + 1)) kind nodes need $needed inotify instances, and Docker's kernel allows $allowed. Raise it with:
+  sudo sysctl fs.inotify.max_user_instances=512 fs.inotify.max_user_watches=524288
+On macOS, run that in Docker's virtual machine."
+}
+
 backend_create() {
-  local spare=$CLUSTER-worker
-  [ "$1" = 0 ] || spare+=$(($1 + 1))
-  kind_config $(($1 + 1)) >"$STATE/kind.yaml"
+  check_inotify "$1"
+  kind_config "$1" >"$STATE/kind.yaml"
   kind create cluster --name "$CLUSTER" --image "$KIND_NODE_IMAGE" --config "$STATE/kind.yaml" \
     --kubeconfig "$KUBECONFIG" >&2
-  echo "$spare" >"$STATE/spare-node"
-  backend_stop_node "$spare"
-  kubectl delete node "$spare" >/dev/null
   # The tests' own provisioner supplies the default class on both back ends.
   kubectl delete storageclass standard >/dev/null
 }
@@ -53,10 +59,7 @@ backend_delete() { kind delete cluster --name "$CLUSTER" --kubeconfig "$KUBECONF
 
 backend_run() { "$@"; }
 
-backend_nodes() {
-  kind get nodes --name "$CLUSTER" | sort |
-    grep -vxF -e "$CONTROL_PLANE" -e "$(cat "$STATE/spare-node" 2>/dev/null)" || true
-}
+backend_nodes() { kind get nodes --name "$CLUSTER" | sort | grep -vxF "$CONTROL_PLANE" || true; }
 
 backend_node_runs() { [ "$(docker inspect --format '{{.State.Running}}' "$1")" = true ]; }
 
@@ -65,13 +68,6 @@ backend_on_node() { docker exec --interactive "$@"; }
 backend_stop_node() { ! backend_node_runs "$1" || docker kill "$1" >/dev/null; }
 
 backend_start_node() { docker start "$1" >/dev/null; }
-
-backend_add_node() {
-  [ -f "$STATE/spare-node" ] || die "a kind cluster has one spare node, and it is in use"
-  backend_start_node "$(cat "$STATE/spare-node")"
-  cat "$STATE/spare-node"
-  rm "$STATE/spare-node"
-}
 
 # The kubelet runs the API server for as long as its manifest is in place.
 move_on_control_plane() { docker exec "$CONTROL_PLANE" sh -c "[ ! -e $1 ] || mv $1 $2"; }

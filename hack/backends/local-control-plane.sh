@@ -5,6 +5,7 @@ CONTROL_PLANE_IP=10.200.0.1
 CONTROL_PLANE_IPV6=fd00:200::1
 SERVICE_NETWORK=10.96.0.0/16
 SERVICE_NETWORK_IPV6=fd00:96::/112
+SERVICE_TABLE=96
 API_SERVICE_IP=10.96.0.1
 PKI=$STATE/pki
 
@@ -22,7 +23,8 @@ write_credentials() {
   certificate tokens /CN=service-account-tokens
   certificate admin /O=system:masters/CN=admin "${signed[@]}"
   certificate api /CN=kube-apiserver "${signed[@]}" \
-    -addext "subjectAltName=IP:$CONTROL_PLANE_IP,IP:$API_SERVICE_IP,DNS:kubernetes.default.svc"
+    -addext "subjectAltName=IP:127.0.0.1,IP:$CONTROL_PLANE_IP,IP:$API_SERVICE_IP,DNS:kubernetes.default.svc"
+  # Outside `hack/cluster run`, a private address might be someone else's machine.
   cat >"$KUBECONFIG" <<YAML
 apiVersion: v1
 kind: Config
@@ -32,12 +34,13 @@ contexts:
     context: {cluster: local, user: admin}
 clusters:
   - name: local
-    cluster: {server: "https://$CONTROL_PLANE_IP:6443", certificate-authority: "$PKI/ca.crt"}
+    cluster: {server: "https://127.0.0.1:6443", certificate-authority: "$PKI/ca.crt"}
 users:
   - name: admin
     user: {client-certificate: "$PKI/admin.crt", client-key: "$PKI/admin.key"}
 YAML
-  chmod 600 "$KUBECONFIG"
+  sed "s/127.0.0.1:6443/$CONTROL_PLANE_IP:6443/" "$KUBECONFIG" >"$PKI/nodes.kubeconfig"
+  chmod 600 "$KUBECONFIG" "$PKI/nodes.kubeconfig"
 }
 
 backend_start_api() {
@@ -84,6 +87,7 @@ start_control_plane() {
 link add nodes address 02:00:00:00:01:00 type bridge
 address add $CONTROL_PLANE_IP/24 dev nodes
 link set nodes up
+rule add iif lo to $SERVICE_NETWORK table $SERVICE_TABLE
 IP
   ! has_ipv6 || in_network control-plane ip address add $CONTROL_PLANE_IPV6/64 dev nodes
   for bridge_filter in /proc/sys/net/bridge/bridge-nf-call-ip{,6}tables; do

@@ -129,6 +129,17 @@ route add ::/0 via $CONTROL_PLANE_IPV6
 IP
 }
 
+# Only nodes run kube-proxy, so the API server reaches webhooks' Services through the first that is on.
+# The route is for its own packets alone: one that a node sends here must not go back.
+route_to_services() {
+  local node
+  for node in $(backend_nodes); do
+    network_exists "$node" || continue
+    in_network control-plane ip route replace "$SERVICE_NETWORK" via "10.200.0.$((10 + ${node#node-}))" table "$SERVICE_TABLE"
+    return
+  done
+}
+
 backend_nodes() { [ ! -d "$STATE/nodes" ] || ls -v "$STATE/nodes"; }
 
 backend_node_runs() { daemon_runs "$1" "$1"; }
@@ -145,6 +156,7 @@ backend_start_node() {
   backend_stop_node "$node" # What a crash left.
   create_cgroups "$node"
   connect_node "$node" "$address" "$ipv6"
+  route_to_services
   start_daemon "$node" "$node" unshare --mount --uts --pid --mount-proc --fork --kill-child \
     "$ROOT/hack/backends/local-node-init" "$node" "$(per_family "$address" "$ipv6")" \
     "$(per_family 10.244.0.0/16 fd00:244::/32)" "zone-$(((number - 1) % 3 + 1))"
@@ -158,12 +170,5 @@ backend_stop_node() {
   wait_until "the containers of $1 are gone" delete_cgroups "$1"
   in_network control-plane ip link delete "$1" 2>/dev/null || true
   delete_network "$1"
-}
-
-backend_add_node() {
-  local node
-  node=node-$(($(backend_nodes | wc -l) + 1))
-  write_node_config "$node"
-  backend_start_node "$node"
-  echo "$node"
+  ! network_exists control-plane || route_to_services
 }

@@ -8,9 +8,6 @@ source "$ROOT/hack/lib/archive.sh"
 source "$ROOT/hack/backends/local-control-plane.sh"
 source "$ROOT/hack/backends/local-node.sh"
 
-# Where the kernel has IPv6, the cluster is dual-stack, with IPv4 first.
-has_ipv6() { [ -e /proc/net/if_inet6 ]; }
-
 # per_family IPV4 IPV6
 per_family() { if has_ipv6; then echo "$1,$2"; else echo "$1"; fi; }
 
@@ -72,7 +69,10 @@ backend_create() {
   mkdir -p "$STATE"/{logs,pids,nodes}
   pack_pause_image
   start_control_plane
-  for ((added = 0; added < $1; added++)); do backend_add_node >/dev/null; done
+  for ((added = 1; added <= $1; added++)); do
+    write_node_config "node-$added"
+    backend_start_node "node-$added"
+  done
 }
 
 backend_delete() {

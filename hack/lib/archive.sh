@@ -10,17 +10,22 @@ image_architecture() {
 }
 
 # pack_image ARCHIVE FOLDER USER ENTRYPOINT_JSON NAME[,VARIABLE=VALUE]...
-# Each NAME is an image of the same files, with its own environment.
+# Each NAME is an image of the same files, with its own environment. USER (uid:gid) owns the folders
+# in USERS_FOLDERS, and root all others.
 # Equal contents give an equal archive, which is how a cluster tells that it has an image already.
 pack_image() {
   local archive=$1 folder=$2 user=$3 entrypoint=$4 work digest architecture image count=0
-  local reproducible=(--sort=name --mtime=@0 --numeric-owner --owner=0 --group=0)
+  local reproducible=(--sort=name --mtime=@0 --numeric-owner --owner=0 --group=0) owned
   shift 4
   architecture=$(image_architecture)
   mkdir -p "$(dirname "$archive")"
   work=$(mktemp -d "$archive.XXXXXX")
 
   tar "${reproducible[@]}" -C "$folder" -cf "$work/layer.tar" .
+  for owned in ${USERS_FOLDERS:-}; do
+    # The later entry wins.
+    tar "${reproducible[@]}" --owner="${user%:*}" --group="${user#*:}" -C "$folder" -rf "$work/layer.tar" "$owned"
+  done
   digest=$(sha256sum "$work/layer.tar")
   for image; do
     jq -n --arg architecture "$architecture" --arg user "$user" --argjson entrypoint "$entrypoint" \

@@ -25,7 +25,21 @@ is_linux() { [ "$(uname -s)" = Linux ]; }
 
 is_root() { [ "$(id -u)" = 0 ]; }
 
+# Whether test clusters are dual-stack, with IPv4 first. Docker often lacks IPv6, so there it takes IPV6=1.
+has_ipv6() { [ "$IPV6" = 1 ]; }
+
+choose_ip_families() {
+  if [ -z "${IPV6:-}" ]; then
+    IPV6=0
+    if [ -e /proc/net/if_inet6 ] && { [ "${BACKEND:-}" = local ] || ! docker_answers; }; then IPV6=1; fi
+  fi
+  export IPV6
+}
+
 docker_answers() { has docker && docker info >/dev/null 2>&1; }
+
+# Only a Docker engine can be expected to pull the official images.
+default_images() { if docker_answers; then echo real; else echo stand-in; fi; }
 
 has_static_busybox() { has busybox && ! ldd "$(command -v busybox)" >/dev/null 2>&1; }
 

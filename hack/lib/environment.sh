@@ -10,6 +10,7 @@ fullnameOverride: $1
 scyllaImage: {repository: "$SCYLLA_REPOSITORY", tag: "$SCYLLA_VERSION"}
 agentImage: {repository: "$AGENT_REPOSITORY", tag: "$AGENT_VERSION"}
 developerMode: true
+scyllaArgs: "$SCYLLA_ARGS"
 backups:
   # Without a start date, the first run is at once.
   - {name: hourly, interval: 1h, location: ["${BACKUP_LOCATION:-s3:backups}"]}
@@ -24,8 +25,23 @@ racks:
 YAML
 }
 
+# install_beside_manager FILE: applies a file of e2e/real, with the settings filled in.
+install_beside_manager() {
+  sed "s|S3_IMAGE|$S3_IMAGE|; s|STAND_IN_MANAGER|$STAND_INS/scylla-manager:$MANAGER_VERSION|" "$ROOT/e2e/real/$1" |
+    kubectl_in_cluster apply --namespace "$MANAGER_NAMESPACE" --filename - >/dev/null
+}
+
+# give_agents_storage NAMESPACE
+give_agents_storage() {
+  kubectl_in_cluster create secret generic scylla-agent-config-secret --dry-run=client --output yaml \
+    --from-literal "scylla-manager-agent.yaml=$AGENT_STORAGE" |
+    kubectl_in_cluster apply --namespace "$1" --filename - >/dev/null
+}
+
 # Starts or reuses the cluster CLUSTER. It comes first, so that missing rights or tools show at once.
 prepare_environment() {
+  local restarted='' deployment
+  [ "$IMAGES" = stand-in ] || restarted=app=manager-proxy
   cluster up "${NODES:-3}"
   "$ROOT/hack/test-images"
 
@@ -36,7 +52,7 @@ prepare_environment() {
   # On a reused cluster these would go on running their old images.
   kubectl_in_cluster delete pods --namespace local-provisioner --all >/dev/null
   kubectl_in_cluster delete pods --namespace "$OPERATOR_NAMESPACE" --all >/dev/null
-  kubectl_in_cluster delete pods --namespace "$MANAGER_NAMESPACE" --all >/dev/null
+  kubectl_in_cluster delete pods --namespace "$MANAGER_NAMESPACE" --selector "$restarted" >/dev/null
 
   step "Installing the volume provisioner"
   kubectl_in_cluster apply --filename "$ROOT/e2e/stand-ins/provisioner.yaml" >/dev/null
@@ -44,8 +60,12 @@ prepare_environment() {
   "$ROOT/hack/install-operator"
   step "Installing Scylla Manager's chart in the namespace $MANAGER_NAMESPACE"
   "$ROOT/hack/install-manager"
+  give_agents_storage "$MANAGER_NAMESPACE"
+  [ "$IMAGES" = stand-in ] || install_beside_manager s3.yaml
+  [ "$MANAGER_SERVICE" = scylla-manager ] || install_beside_manager manager-proxy.yaml
   kubectl_in_cluster rollout status deployment/provisioner --namespace local-provisioner \
     --timeout "${PATIENCE}s" >/dev/null
-  kubectl_in_cluster rollout status deployment/scylla-manager --namespace "$MANAGER_NAMESPACE" \
-    --timeout "${PATIENCE}s" >/dev/null
+  for deployment in $(kubectl_in_cluster get deployments --namespace "$MANAGER_NAMESPACE" --output name); do
+    kubectl_in_cluster rollout status "$deployment" --namespace "$MANAGER_NAMESPACE" --timeout "${PATIENCE}s" >/dev/null
+  done
 }

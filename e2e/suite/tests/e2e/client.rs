@@ -11,12 +11,12 @@ use futures::{Stream, StreamExt};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
-use crate::harness::{Api, Change, Rows, StandIn, name_of};
+use crate::harness::{Api, Change, Cql, Rows, name_of};
 use crate::ring::{is_up, some_rows, text};
 
 const PAUSE: Duration = Duration::from_millis(500);
 /// A Pod that has just gone may swallow packets.
-const REQUEST_TIME: Duration = Duration::from_secs(15);
+const REQUEST_TIME: Duration = Duration::from_secs(if cfg!(feature = "real") { 45 } else { 15 });
 const NO_QUORUM: &str = "Cannot achieve consistency level";
 
 /// The Pods of the members, as last heard of.
@@ -47,8 +47,9 @@ impl Api {
             let pod = pod.with_context(|| format!("{member} is down before the change"))?;
             pods.borrow_mut().latest.insert((*member).to_owned(), pod.clone());
         }
-        let mut client = Client { api: self, pods: &pods, rows: some_rows(), requests: 0 };
-        self.stand_in(members[0]).write_rows(&client.rows).await?;
+        let mut client =
+            Client { api: self, pods: &pods, rows: some_rows(), requests: 0, sessions: BTreeMap::new() };
+        self.member(members[0]).write_rows(&client.rows).await?;
         tokio::select! {
             outcome = change() => outcome?,
             Err(error) = client.keep_going() => return Err(error.context("the client failed")),
@@ -82,6 +83,7 @@ struct Client<'a> {
     /// What the database has acknowledged.
     rows: Rows,
     requests: usize,
+    sessions: BTreeMap<String, Cql>,
 }
 
 impl Client<'_> {
@@ -98,23 +100,33 @@ impl Client<'_> {
         // If the round is cut short, the row may have either value.
         self.rows.remove(&key);
         let row = Rows::from([(key, format!("{:?}", Instant::now()))]);
-        self.request(async |member| member.write_rows(&row).await).await?;
+        self.request(async |member| member.write(&row).await).await?;
         self.rows.extend(row);
-        let read = self.request(async |member| member.read_rows().await).await?;
+        let read = self.request(async |member| member.read().await).await?;
         let wrong: Vec<_> = self.rows.iter().filter(|(key, value)| read.get(*key) != Some(value)).collect();
         ensure!(wrong.is_empty(), "a read lacks {wrong:?}");
         Ok(())
     }
 
     /// Like a driver, this moves on from a member that it can't reach, and never from a lack of quorum.
-    async fn request<T>(&mut self, send: impl AsyncFn(StandIn) -> Result<T>) -> Result<T> {
+    async fn request<T>(&mut self, send: impl AsyncFn(&Cql) -> Result<T>) -> Result<T> {
         let mut members = self.pods.borrow().that_are_up();
+        self.sessions.retain(|member, _| members.contains(member));
         self.requests += 1;
         let first = self.requests % members.len().max(1);
         members.rotate_left(first);
         let mut errors = Vec::new();
         for member in &members {
-            match timeout(REQUEST_TIME, send(self.api.stand_in(member))).await {
+            let attempt = async {
+                let session = match self.sessions.remove(member) {
+                    Some(session) => session,
+                    None => self.api.member(member).cql().await?,
+                };
+                let answer = send(&session).await?;
+                self.sessions.insert(member.clone(), session);
+                anyhow::Ok(answer)
+            };
+            match timeout(REQUEST_TIME, attempt).await {
                 Ok(Ok(answer)) => return Ok(answer),
                 Ok(Err(error)) if format!("{error:#}").contains(NO_QUORUM) => return Err(error),
                 Ok(Err(error)) => errors.push(format!("{error:#}")),

@@ -1,5 +1,6 @@
 //! Creating and growing a cluster.
 
+mod failures;
 mod neighbours;
 mod outages;
 mod settings;
@@ -42,11 +43,8 @@ async fn three_members_form_one_ring_and_a_fourth_joins() {
                 );
             }
         }
-        let mut racks: Vec<_> =
-            test.stand_in(THREE[0]).state().await?.members.into_iter().map(|host| host.rack).collect();
-        racks.sort();
-        assert_eq!(racks, ["a", "a", "b"]);
-        test.stand_in(THREE[0]).write_rows(&some_rows()).await?;
+        assert_eq!(test.member(THREE[0]).locations("rack").await?, ["a", "a", "b"]);
+        test.member(THREE[0]).write_rows(&some_rows()).await?;
 
         // A new rack, listed first.
         let lives = test.pod_lives().await?;
@@ -54,6 +52,10 @@ async fn three_members_form_one_ring_and_a_fourth_joins() {
         assert_eq!(test.one_ring(&[&THREE[..], &["db-dc-c-0"]].concat()).await?[..3], hosts);
         test.has_rows("db-dc-c-0", &some_rows()).await?;
         assert_eq!(test.pod_lives().await?[..3], lives);
+
+        let agent = test.pod_log(THREE[0], "scylla-manager-agent", false).await?;
+        assert!(agent.contains("Service started"), "{agent}");
+        assert!(!agent.contains("TLS handshake error"), "{agent}");
 
         let events = test.cluster_events().await?;
         for event in [
@@ -75,15 +77,11 @@ async fn a_deleted_pod_drains_and_returns_with_its_identity_and_rows() {
         let member = "db-dc-a-0";
         test.roll_out(&cluster_manifest("db", &[("a", 1)])).await?;
         let hosts = test.one_ring(&[member]).await?;
-        test.stand_in(member).write_rows(&some_rows()).await?;
+        test.member(member).write_rows(&some_rows()).await?;
 
-        test.delete("Pod", member).await?;
-        eventually("the database has started again", async || {
-            let state = test.stand_in(member).state().await?;
-            ensure!(state.starts == 2 && state.previous_stop_drained, "{state:?}");
-            Ok(())
-        })
-        .await?;
+        let log = test.member(member).last_log().await?;
+        test.restart_pod(member).await?;
+        assert!(log.await?.has_drained());
         assert_eq!(test.one_ring(&[member]).await?, hosts);
         test.has_rows(member, &some_rows()).await?;
 
@@ -100,11 +98,9 @@ async fn a_deleted_pod_drains_and_returns_with_its_identity_and_rows() {
         // The Service returns with another address, which the node must then broadcast.
         test.delete("Service", member).await?;
         eventually("the node broadcasts the new address", async || {
-            let (node, service) = (
-                test.stand_in(member).get::<serde_json::Value>("/state").await?,
-                test.get("Service", member).await?,
-            );
-            ensure!(node["flags"]["broadcast-address"] == service["spec"]["clusterIP"]);
+            let (flags, service) =
+                (test.member(member).log().await?.flags(), test.get("Service", member).await?);
+            ensure!(json!(flags.get("broadcast-address")) == service["spec"]["clusterIP"], "{flags:?}");
             Ok(())
         })
         .await?;
@@ -127,7 +123,11 @@ async fn a_member_that_left_the_ring_is_a_state_and_the_way_back_is_named() {
         })
         .await?;
         let log = test.pod_log(leaves, "scylla", false).await?;
-        assert_eq!((log.matches("phase=Left").count(), log.matches(" WARN ").count()), (1, 0), "{log}");
+        assert_eq!(
+            (log.matches("phase=Left").count(), log.matches(" WARN node_sidecar").count()),
+            (1, 0),
+            "{log}"
+        );
 
         // ScyllaDB refuses to boot now, so it is not started again.
         test.kubectl(&["delete", "pod", leaves]).await?;

@@ -10,6 +10,7 @@ mod change;
 mod chaos;
 mod charts;
 mod compat;
+mod conformance;
 mod create;
 mod faults;
 mod manager;

@@ -6,12 +6,13 @@ mod explained;
 mod outages;
 mod runs;
 mod secrets;
+mod snapshots;
 mod stable;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::harness::{Api, Manager, cluster_manifest, condition, elements, eventually};
+use crate::harness::{Api, Manager, cluster_manifest, condition, elements, eventually, path_of};
 use crate::ring::text;
 
 const MEMBER: &str = "db-dc-a-0";
@@ -54,19 +55,14 @@ fn task_status<'a>(cluster: &'a Value, name: &str) -> &'a Value {
     tasks.find(|task| task["name"] == name).unwrap_or(&Value::Null)
 }
 
-/// Where Manager's API has a task.
-fn path_of(task: &Value) -> String {
-    format!("/cluster/{}/task/{}/{}", text(&task["cluster_id"]), text(&task["type"]), text(&task["id"]))
-}
-
 impl Api {
     /// Rolls out a cluster that opts out, and waits until Manager can reach its agent. Once it opts in,
     /// the first registration is then one that Manager takes.
     async fn reachable(&self, name: &str) -> Result<()> {
         self.roll_out(&cluster_manifest(name, &[("a", 1)])).await?;
         let host = format!("{name}-client.{}.svc", self.namespace);
-        let knock =
-            ["exec", "deployment/scylla-manager", "--", "nc", "-w", "2", &host, "10001", "-e", "true"];
+        let connect = format!("exec 3<>/dev/tcp/{host}/10001");
+        let knock = ["exec", "deployment/scylla-manager", "--", "bash", "-c", &connect];
         eventually("Manager reaches the agent", async || self.managers_home().kubectl(&knock).await.map(drop))
             .await
     }
@@ -130,6 +126,14 @@ impl Manager {
         expected.sort_unstable();
         ensure!(writes == expected, "Manager received {writes:#?}, not {expected:#?}");
         Ok(())
+    }
+
+    /// What the bucket has under this registration's ID: one item for each task.
+    async fn snapshots(&self, cluster_id: &str) -> Result<Vec<Value>> {
+        let reader = self.entry().await?["id"].take();
+        let path =
+            format!("/cluster/{}/backups?locations=s3:backups&query_cluster_id={cluster_id}", text(&reader));
+        Ok(elements(&self.sctool(http::Method::GET, &path, None).await?).to_vec())
     }
 
     /// Waits until the cluster is deregistered.

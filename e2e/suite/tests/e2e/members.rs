@@ -4,8 +4,6 @@ mod dead_nodes;
 mod leaving;
 mod replacing;
 
-use std::collections::BTreeMap;
-
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
@@ -13,20 +11,15 @@ use crate::harness::{Api, elements, eventually, name_of};
 use crate::ring::some_rows;
 
 const THREE: [&str; 3] = ["db-dc-a-0", "db-dc-a-1", "db-dc-b-0"];
-const DECOMMISSION: &str = "POST /storage_service/decommission";
+const DECOMMISSION: &str = "decommission";
 
 impl Api {
-    /// Rolls out a cluster of [`THREE`], and gives it rows. Returns the host IDs.
-    async fn three_with_rows(&self, manifest: &Value, replicas: u32) -> Result<Vec<String>> {
+    /// Rolls out a cluster of these members, and gives it rows. Returns the host IDs.
+    async fn with_rows(&self, manifest: &Value, members: &[&str], replicas: usize) -> Result<Vec<String>> {
         self.roll_out(manifest).await?;
-        let hosts = self.one_ring(&THREE).await?;
-        self.set_keyspace("test", json!({"replication_factor": replicas})).await?;
-        self.stand_in(THREE[0]).write_rows(&some_rows()).await?;
+        let hosts = self.one_ring(members).await?;
+        self.member(members[0]).write_copies(&some_rows(), replicas).await?;
         Ok(hosts)
-    }
-
-    async fn set_keyspace(&self, name: &str, settings: Value) -> Result<()> {
-        self.stand_in(THREE[0]).post(&format!("/keyspaces/{name}"), &settings).await
     }
 
     async fn set_members(&self, rack: usize, members: u32) -> Result<()> {
@@ -36,10 +29,9 @@ impl Api {
             .map(drop)
     }
 
-    /// How often a member's ScyllaDB has had the calls that start with `route`, on its present volume.
-    async fn calls_to(&self, member: &str, route: &str) -> Result<u64> {
-        let calls: BTreeMap<String, u64> = self.stand_in(member).get("/calls").await?;
-        Ok(calls.iter().filter(|(call, _)| call.starts_with(route)).map(|(_, count)| count).sum())
+    /// How often a member's ScyllaDB has logged this call, in its present container.
+    async fn calls_to(&self, member: &str, name: &str) -> Result<usize> {
+        Ok(self.member(member).log().await?.calls(name).len())
     }
 
     async fn member_status(&self, member: &str) -> Result<Value> {

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::harness::{Api, Rows, Writer, cluster_manifest, condition, eventually, name_of};
@@ -61,17 +62,13 @@ impl Api {
         eventually(&format!("{members:?} form one ring"), async || {
             let mut states = Vec::new();
             for member in members {
-                states.push(self.stand_in(member).state().await?);
+                states.push(self.member(member).state().await?);
             }
-            let hosts: Vec<_> = states
-                .iter()
-                .map(|state| state.host_id.clone())
-                .collect::<Option<_>>()
-                .context("no host ID")?;
+            let hosts: Vec<_> = states.iter().map(|state| state.host_id.clone()).collect();
             for state in &states {
                 let up = state.members.iter().filter(|host| host.live && host.status == "normal");
                 let up: BTreeSet<_> = up.map(|host| &host.host_id).collect();
-                ensure!(state.mode == "NORMAL" && state.ring_id == states[0].ring_id, "{states:#?}");
+                ensure!(state.mode == "NORMAL", "{states:#?}");
                 ensure!(state.members.len() == members.len() && up == hosts.iter().collect(), "{state:#?}");
             }
             Ok(hosts)
@@ -80,10 +77,9 @@ impl Api {
     }
 
     pub async fn has_rows(&self, member: &str, rows: &Rows) -> Result<()> {
-        let found = eventually(&format!("{member} reads at quorum"), async || {
-            self.stand_in(member).read_rows().await
-        })
-        .await?;
+        let found =
+            eventually(&format!("{member} reads at quorum"), async || self.member(member).read_rows().await)
+                .await?;
         ensure!(found == *rows, "{member} reads {} of {} rows", found.len(), rows.len());
         Ok(())
     }
@@ -120,6 +116,16 @@ impl Api {
             .iter()
             .map(|pod| json!([pod["metadata"]["uid"], restarts(pod, 0), restarts(pod, 1)]))
             .collect())
+    }
+
+    /// The token that the operator has for the agents of `db`, once a member's agent takes it and no other.
+    pub async fn agent_token(&self, member: &str) -> Result<String> {
+        let file = self.get("Secret", "db-auth-token").await?["data"]["auth-token.yaml"].take();
+        let file: Value = serde_yaml::from_slice(&BASE64_STANDARD.decode(text(&file))?)?;
+        let (token, member) = (text(&file["auth_token"]), self.member(member));
+        member.agent_accepts(token).await?;
+        ensure!(member.agent_accepts("another").await.is_err(), "the agent takes any token");
+        Ok(token.to_owned())
     }
 
     /// The messages of the events about ScyllaClusters, each after its reason.

@@ -6,8 +6,8 @@ use serde_json::json;
 use super::{THREE, TWO_RACKS};
 use crate::harness::{self, cluster_manifest, rack};
 
-const CLEAN: &str = "read_request_timeout_in_ms: 7\nwrite_request_timeout_in_ms: 7\n";
-const AS_SAVED: &str = "\u{feff}---\r\n# Tuned.\r\nwrite_request_timeout_in_ms: &short 7\r\nread_request_timeout_in_ms: *short\r\n";
+const CLEAN: &str = "read_request_timeout_in_ms: 7000\nwrite_request_timeout_in_ms: 7000\n";
+const AS_SAVED: &str = "\u{feff}---\r\n# Tuned.\r\nwrite_request_timeout_in_ms: &long 7000\r\nread_request_timeout_in_ms: *long\r\n";
 
 #[tokio::test]
 async fn an_edit_rolls_the_racks_that_use_the_file_and_only_if_it_means_something_else() {
@@ -21,9 +21,7 @@ async fn an_edit_rolls_the_racks_that_use_the_file_and_only_if_it_means_somethin
             object[if kind == "Secret" { "stringData" } else { "data" }] = json!({key: file});
             test.apply(&object).await
         };
-        let timeout_of = async |member| {
-            anyhow::Ok(test.stand_in(member).state().await?.config["read_request_timeout_in_ms"].take())
-        };
+        let timeout_of = async |member| test.member(member).setting("read_request_timeout_in_ms").await;
         test.set_scylla_config(CLEAN).await?;
         set_file("ConfigMap", "other-config", "scylla.yaml", "").await?;
         set_file("Secret", "agent-of-b", "scylla-manager-agent.yaml", "").await?;
@@ -39,16 +37,18 @@ async fn an_edit_rolls_the_racks_that_use_the_file_and_only_if_it_means_somethin
         });
         assert_eq!(restarted.await?, [""; 0]);
 
-        let edit = test.set_scylla_config("read_request_timeout_in_ms: 8\n");
+        let edit = test.set_scylla_config("read_request_timeout_in_ms: 8000\n");
         let restarted = test.while_serving(&THREE, async || test.rolls_through(a_0, edit).await);
         assert_eq!(restarted.await?, [a_1, a_0]);
-        assert_eq!([timeout_of(a_1).await?, timeout_of(a_0).await?, timeout_of(b_0).await?], [8, 8, 5000]);
+        assert_eq!(
+            [timeout_of(a_1).await?, timeout_of(a_0).await?, timeout_of(b_0).await?],
+            [8000, 8000, 5000]
+        );
 
         let edit = set_file("Secret", "agent-of-b", "scylla-manager-agent.yaml", "prometheus: ':5091'\n");
         let restarted = test.while_serving(&THREE, async || test.rolls_through(b_0, edit).await);
         assert_eq!(restarted.await?, [b_0]);
-        let agent = test.pod_http(Method::GET, b_0, 7778, "/state", None).await?.json()?;
-        assert_eq!(agent["config"]["prometheus"], ":5091");
+        test.pod_http(Method::GET, b_0, 5091, "/metrics", None).await?.text()?;
 
         let restarted = test.while_serving(&THREE, async || {
             test.delete("ConfigMap", "scylla-config").await?;
@@ -56,7 +56,7 @@ async fn an_edit_rolls_the_racks_that_use_the_file_and_only_if_it_means_somethin
             test.restart_pod(a_0).await
         });
         assert_eq!(restarted.await?, [a_0]);
-        assert_eq!(timeout_of(a_0).await?, 8);
+        assert_eq!(timeout_of(a_0).await?, 8000);
         Ok(())
     })
     .await;
@@ -64,21 +64,27 @@ async fn an_edit_rolls_the_racks_that_use_the_file_and_only_if_it_means_somethin
 
 /// The supervisor respawns without end a process that outlives its first second.
 #[tokio::test]
-async fn a_file_that_kills_scylladb_late_in_its_boot_stops_the_rollout_until_it_is_reverted() {
+async fn a_file_that_opens_scylladb_or_kills_it_late_in_its_boot_stops_the_rollout_until_it_is_reverted() {
     harness::shared(async |test| {
         let first = THREE[0];
         test.set_scylla_config(CLEAN).await?;
         test.roll_out(&cluster_manifest("db", &TWO_RACKS)).await?;
 
-        let restarted = test.while_serving(&THREE, async || {
-            let bad =
-                "stand_in_boot_ms: 3000\nclient_encryption_options: {enabled: true, keyfile: /no-such.key}\n";
-            test.set_scylla_config(bad).await?;
-            test.says("db", "Degraded", &["RolloutBlocked", first, "/no-such.key"]).await?;
-            test.set_scylla_config(CLEAN).await?;
-            test.rolled_out("db").await.map(drop)
-        });
-        assert_eq!(restarted.await?, [first, first]);
+        for (bad, words) in [
+            ("authenticator: NoSuchAuthenticator\n", "authenticator"),
+            (
+                "stand_in_boot_ms: 3000\nclient_encryption_options: {enabled: true, keyfile: /no-such.key}\n",
+                "/no-such.key",
+            ),
+        ] {
+            let restarted = test.while_serving(&THREE, async || {
+                test.set_scylla_config(bad).await?;
+                test.says("db", "Degraded", &["RolloutBlocked", first, "ScyllaDB ", words]).await?;
+                test.set_scylla_config(CLEAN).await?;
+                test.rolled_out("db").await.map(drop)
+            });
+            assert_eq!(restarted.await?, [first, first], "{words}");
+        }
         Ok(())
     })
     .await;

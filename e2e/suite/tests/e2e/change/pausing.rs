@@ -1,6 +1,7 @@
 //! `spec.paused` and `spec.stopped`.
 
 use anyhow::ensure;
+use futures::future::try_join_all;
 use serde_json::json;
 
 use super::{THREE, TWO_RACKS};
@@ -52,7 +53,8 @@ async fn a_paused_cluster_is_only_watched_and_a_stopped_one_returns_as_the_same_
         });
         assert_eq!(restarted.await?, [a_1, b_0]);
 
-        let ring = test.stand_in(b_0).state().await?.ring_id;
+        let ring = test.member(b_0).cql().await?.ring_id().await?;
+        let logs = try_join_all(THREE.map(async |member| test.member(member).last_log().await)).await?;
         manifest["spec"]["stopped"] = true.into();
         test.apply(&manifest).await?;
         let stopped = test.wait_for_condition("db", "Stopped", "True").await?;
@@ -62,11 +64,11 @@ async fn a_paused_cluster_is_only_watched_and_a_stopped_one_returns_as_the_same_
         manifest["spec"]["stopped"] = false.into();
         test.roll_out(&manifest).await?;
         assert_eq!(test.one_ring(&THREE).await?, hosts);
-        for member in THREE {
-            let state = test.stand_in(member).state().await?;
-            assert!(state.previous_stop_drained && state.ring_id == ring, "{state:?}");
+        for (member, log) in THREE.into_iter().zip(logs) {
+            assert!(log.await?.has_drained(), "{member} was not drained");
+            assert_eq!(test.member(member).cql().await?.ring_id().await?, ring);
         }
-        let read = test.stand_in(b_0).read_rows().await?;
+        let read = test.member(b_0).read_rows().await?;
         assert!(some_rows().iter().all(|(key, value)| read.get(key) == Some(value)), "{read:?}");
         Ok(())
     })

@@ -1,6 +1,5 @@
 //! The settings that production asks of a Pod.
 
-use http::Method;
 use serde_json::json;
 
 use crate::harness::{self, cluster_manifest, rack};
@@ -45,7 +44,10 @@ async fn priority_spread_security_and_sidecar_resources_reach_a_running_member()
             process.lines().any(|line| line.starts_with("Groups:") && line.contains("4321")),
             "{process}"
         );
-        assert_eq!(test.pod_http(Method::GET, member, 7778, "/state", None).await?.json()?["uid"], 1234);
+        assert_eq!(
+            test.kubectl(&["exec", member, "-c", "scylla-manager-agent", "--", "id", "-u"]).await?,
+            "1234\n"
+        );
         Ok(())
     })
     .await;

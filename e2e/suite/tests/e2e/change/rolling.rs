@@ -1,14 +1,15 @@
 //! Changes to the Pod template go through one member at a time, and a bad one stops at the first.
 
 use anyhow::ensure;
+use futures::future::try_join_all;
 use serde_json::{Value, json};
 
 use super::{THREE, TWO_RACKS};
-use crate::harness::{self, Writer, cluster_manifest, condition, rack, settings};
+use crate::harness::{self, Writer, cluster_manifest, condition, rack, scylla_args, settings};
 use crate::ring::text;
 
 #[tokio::test]
-async fn three_racks_roll_in_turn_each_once_its_peers_see_the_last_one_up() {
+async fn three_racks_roll_in_turn_and_within_their_budget() {
     harness::shared(async |test| {
         let members @ [a, b, c] = ["db-dc-a-0", "db-dc-b-0", "db-dc-c-0"];
         let mut manifest = cluster_manifest("db", &[("a", 1), ("b", 1), ("c", 1)]);
@@ -17,35 +18,19 @@ async fn three_racks_roll_in_turn_each_once_its_peers_see_the_last_one_up() {
 
         let patch = &settings().releases.next_patch;
         manifest["spec"]["version"] = json!(patch);
-        manifest["spec"]["scyllaArgs"] = "--idle-poll-time-us 50".into();
+        manifest["spec"]["scyllaArgs"] = scylla_args("--idle-poll-time-us 50");
         rack(&mut manifest, 1)["resources"]["requests"]["memory"] = "9Mi".into();
         rack(&mut manifest, 2)["placement"] =
             json!({"tolerations": [{"key": "dedicated", "operator": "Exists"}]});
-        let restarted = test.while_serving(&members, async || {
-            test.hold_pod(a).await?;
-            test.apply(&manifest).await?;
-            test.is_evicted(a).await?;
-            test.stand_in(c).post("/faults", &json!({"see_down": [hosts[0]]})).await?;
-            test.release_pod(a).await?;
-            test.status_where("the next member waits for the ring alone", |cluster| {
-                cluster["status"]["racks"]["a"]["updatedMembers"] == 1
-                    && cluster["status"]["availableMembers"] == 3
-                    && text(&condition(cluster, "Progressing")["reason"]).contains("WaitingForRing")
-            })
-            .await?;
-            ensure!(test.stand_in(b).state().await?.starts == 1, "{b} did not wait");
-
-            // Nothing in Kubernetes changes with this, so the controller has to be watching the ring.
-            test.stand_in(c).post("/faults", &json!({"see_down": []})).await?;
-            test.rolled_out("db").await.map(drop)
-        });
+        let logs = try_join_all(members.map(async |member| test.member(member).last_log().await)).await?;
+        let restarted = test.while_serving(&members, async || test.roll_out(&manifest).await.map(drop));
         assert_eq!(restarted.await?, members);
 
-        for member in members {
-            let state = test.stand_in(member).state().await?;
-            assert_eq!(state.versions, [settings().scylla_version.as_str(), patch]);
-            assert_eq!(state.flags["idle-poll-time-us"], "50");
-            assert!(state.previous_stop_drained && state.snapshots_taken.is_empty(), "{state:?}");
+        for (member, log) in members.into_iter().zip(logs) {
+            let (member, log) = (test.member(member), log.await?);
+            assert_eq!(member.version().await?, *patch);
+            assert_eq!(member.log().await?.flags()["idle-poll-time-us"], "50");
+            assert!(log.has_drained() && log.calls("take_snapshot").is_empty(), "{}", log.0);
         }
         let (second, third) = (test.get("Pod", b).await?, test.get("Pod", c).await?);
         assert_eq!(second["spec"]["containers"][0]["resources"]["requests"]["memory"], "9Mi");
@@ -65,16 +50,51 @@ async fn three_racks_roll_in_turn_each_once_its_peers_see_the_last_one_up() {
         manifest["spec"]["podDisruptionBudget"] = json!({"maxUnavailable": 0});
         test.roll_out(&manifest).await?;
         let restarted = test.while_serving(&members, async || {
+            let lives = test.pod_lives().await?;
             manifest["spec"]["forceRedeploymentReason"] = "new kernel".into();
             test.apply(&manifest).await?;
             test.says("db", "Progressing", &["WaitingForDisruptionBudget"]).await?;
-            ensure!(test.stand_in(a).state().await?.starts == 2, "{a} went against the budget");
+            ensure!(test.pod_lives().await? == lives, "{a} went against the budget");
             manifest["spec"]["podDisruptionBudget"] = json!({"maxUnavailable": "100%"});
             test.roll_out(&manifest).await.map(drop)
         });
         assert_eq!(restarted.await?, members);
         assert_eq!(test.one_ring(&members).await?, hosts);
         test.stays_quiet("db", test.writes().await?.len()).await
+    })
+    .await;
+}
+
+#[tokio::test]
+#[cfg_attr(feature = "real", ignore = "needs a member that sees a peer as down")]
+async fn the_next_member_rolls_once_its_peers_see_the_last_one_up() {
+    harness::shared(async |test| {
+        let members @ [a, b, c] = ["db-dc-a-0", "db-dc-b-0", "db-dc-c-0"];
+        let mut manifest = cluster_manifest("db", &[("a", 1), ("b", 1), ("c", 1)]);
+        test.roll_out(&manifest).await?;
+        let (hosts, lives) = (test.one_ring(&members).await?, test.pod_lives().await?);
+
+        manifest["spec"]["forceRedeploymentReason"] = "new kernel".into();
+        let restarted = test.while_serving(&members, async || {
+            test.hold_pod(a).await?;
+            test.apply(&manifest).await?;
+            test.is_evicted(a).await?;
+            test.member(c).set_faults(json!({"see_down": [hosts[0]]})).await?;
+            test.release_pod(a).await?;
+            test.status_where("the next member waits for the ring alone", |cluster| {
+                cluster["status"]["racks"]["a"]["updatedMembers"] == 1
+                    && cluster["status"]["availableMembers"] == 3
+                    && text(&condition(cluster, "Progressing")["reason"]).contains("WaitingForRing")
+            })
+            .await?;
+            ensure!(test.pod_lives().await?[1] == lives[1], "{b} did not wait");
+
+            // Nothing in Kubernetes changes with this, so the controller has to be watching the ring.
+            test.member(c).set_faults(json!({"see_down": []})).await?;
+            test.rolled_out("db").await.map(drop)
+        });
+        assert_eq!(restarted.await?, members);
+        Ok(())
     })
     .await;
 }
@@ -92,8 +112,8 @@ async fn a_bad_image_flag_or_affinity_stops_at_the_first_member_and_heals_with_t
         let placement = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": nowhere}});
         let bad_image = with(&|bad| bad["spec"]["repository"] = "localhost/no-such-image".into());
         let bad_affinity = with(&|bad| rack(bad, 0)["placement"] = placement.clone());
-        let bad_flag = with(&|bad| bad["spec"]["scyllaArgs"] = "--no-such-flag=1".into());
-        let corrected = with(&|fixed| fixed["spec"]["scyllaArgs"] = "--idle-poll-time-us=1".into());
+        let bad_flag = with(&|bad| bad["spec"]["scyllaArgs"] = scylla_args("--no-such-flag=1"));
+        let corrected = with(&|fixed| fixed["spec"]["scyllaArgs"] = scylla_args("--idle-poll-time-us=1"));
         test.roll_out(&good).await?;
         let hosts = test.one_ring(&THREE).await?;
 

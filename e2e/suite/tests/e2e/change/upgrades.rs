@@ -1,10 +1,13 @@
 //! Going to another release of ScyllaDB.
 
 use anyhow::{Result, ensure};
+use futures::future::try_join_all;
 use serde_json::{Value, json};
 
+use tokio::task::JoinHandle;
+
 use super::{THREE, TWO_RACKS};
-use crate::harness::{self, Api, Controller, cluster_manifest, rack, settings};
+use crate::harness::{self, Api, Controller, Log, cluster_manifest, rack, settings};
 use crate::ring::{some_rows, text};
 
 const ALLOW_UNSUPPORTED: &str = "scylla-operator.scylladb.com/allow-unsupported-upgrade";
@@ -16,10 +19,9 @@ impl Api {
         let manifest = cluster_manifest("db", &TWO_RACKS);
         self.roll_out(&manifest).await?;
         self.one_ring(&THREE).await?;
-        self.stand_in(THREE[0]).write_rows(&some_rows()).await?;
-        let url = format!("http://127.0.0.1:10000/storage_service/snapshots?tag={THEIR_SNAPSHOT}");
+        self.member(THREE[0]).write_rows(&some_rows()).await?;
         for member in THREE {
-            self.exec(member, &["wget", "-q", "-O-", "--post-data=", &url]).await?;
+            self.member(member).take_snapshot(THEIR_SNAPSHOT).await?;
         }
         Ok(manifest)
     }
@@ -34,37 +36,62 @@ impl Api {
         ensure!(status["upgrade"].is_null(), "{status:#}");
         ensure!(self.find("ConfigMap", "db-upgrade-context").await?.is_none(), "its ConfigMap is left");
         for member in THREE {
-            let snapshots = self.stand_in(member).state().await?.snapshots;
-            ensure!(snapshots.keys().eq([THEIR_SNAPSHOT]), "{member} has {snapshots:?}");
+            let snapshots = self.member(member).snapshots().await?;
+            ensure!(snapshots == [THEIR_SNAPSHOT], "{member} has {snapshots:?}");
         }
         Ok(())
     }
 
+    async fn last_logs(&self) -> Result<Vec<JoinHandle<Log>>> {
+        try_join_all(THREE.map(async |member| self.member(member).last_log().await)).await
+    }
+
     /// Checks that each member took both snapshots once, on the old release, then drained and upgraded.
-    async fn took_every_step_of(&self, upgrade: &Value) -> Result<()> {
+    async fn took_every_step_of(&self, upgrade: &Value, old_logs: Vec<JoinHandle<Log>>) -> Result<()> {
         let [system, data] = ["systemSnapshotTag", "dataSnapshotTag"].map(|tag| text(&upgrade[tag]));
         ensure!(system.starts_with("so_system_") && data.starts_with("so_data_"), "{upgrade}");
-        for member in THREE {
-            let state = self.stand_in(member).state().await?;
-            let keyspaces_in = |tag| -> Vec<_> {
-                let taken = state.snapshots_taken.iter().filter(|taken| taken.tag == tag);
-                let in_time = taken.filter(|taken| taken.version == upgrade["fromVersion"]);
-                let mut keyspaces: Vec<_> =
-                    in_time.flat_map(|taken| &taken.keyspaces).map(String::as_str).collect();
-                keyspaces.sort_unstable();
-                keyspaces
+        for (member, log) in THREE.into_iter().zip(old_logs) {
+            let log = log.await?;
+            let calls = log.calls("take_snapshot");
+            let keyspaces_in = |tag: &str| {
+                let taken = calls.iter().filter(|call| call.contains(tag));
+                let words: Vec<_> =
+                    taken.flat_map(|call| call.split(|c: char| !c.is_alphanumeric() && c != '_')).collect();
+                ["system", "system_schema", "system_traces", "test", "spread"]
+                    .map(|keyspace| words.iter().filter(|word| **word == keyspace).count())
             };
-            let others = ["system_distributed", "system_distributed_everywhere", "system_traces", "test"];
-            ensure!(keyspaces_in(system) == ["system", "system_schema"], "{member}: {state:#?}");
-            ensure!(keyspaces_in(data) == others, "{member}: {state:#?}");
-            ensure!(state.previous_stop_drained, "{member} was not drained");
-            ensure!(state.versions.last().is_some_and(|last| *last == upgrade["toVersion"]), "{state:#?}");
+            ensure!(
+                [system, data].map(keyspaces_in) == [[1, 1, 0, 0, 0], [0, 0, 1, 1, 1]],
+                "{member}: {calls:#?}"
+            );
+            ensure!(log.has_drained(), "{member} was not drained");
+            ensure!(upgrade["toVersion"] == self.member(member).version().await?, "{member} is not upgraded");
         }
         Ok(())
     }
 }
 
 #[tokio::test]
+async fn a_minor_upgrade_snapshots_and_drains_each_member_and_leaves_nothing() {
+    harness::shared(async |test| {
+        let (mut manifest, logs) = (test.three_with_snapshots().await?, test.last_logs().await?);
+        let restarted = test.while_serving(&THREE, async || {
+            test.hold_pod(THREE[0]).await?;
+            manifest["spec"]["version"] = json!(settings().releases.next_minor);
+            test.apply(&manifest).await?;
+            let upgrade = test.upgrade_is_at("RolloutRun").await?;
+            test.release_pod(THREE[0]).await?;
+            test.upgrade_left_nothing().await?;
+            test.took_every_step_of(&upgrade, logs).await
+        });
+        assert_eq!(restarted.await?, THREE);
+        Ok(())
+    })
+    .await;
+}
+
+#[tokio::test]
+#[cfg_attr(feature = "real", ignore = "needs a schema that lags")]
 async fn a_minor_upgrade_can_be_backed_out_and_holds_growth_until_it_ends() {
     harness::shared(async |test| {
         let [first, second, last] = THREE;
@@ -86,9 +113,10 @@ async fn a_minor_upgrade_can_be_backed_out_and_holds_growth_until_it_ends() {
 
         let restarted = test.while_serving(&THREE, async || {
             let snapshots_taken =
-                async || anyhow::Ok(test.stand_in(first).state().await?.snapshots_taken.len());
+                async || anyhow::Ok(test.member(first).log().await?.calls("take_snapshot").len());
+            let logs = test.last_logs().await?;
             let before = snapshots_taken().await?;
-            test.stand_in(last).post("/faults", &json!({"schema_lags": true})).await?;
+            test.member(last).set_faults(json!({"schema_lags": true})).await?;
             manifest["spec"]["version"] = json!(new);
             test.apply(&manifest).await?;
             test.says("db", "Progressing", &["WaitingForSchema"]).await?;
@@ -97,34 +125,36 @@ async fn a_minor_upgrade_can_be_backed_out_and_holds_growth_until_it_ends() {
             assert_eq!(snapshots_taken().await?, before);
 
             test.hold_pod(second).await?;
-            test.stand_in(last).post("/faults", &json!({"schema_lags": false})).await?;
+            test.member(last).set_faults(json!({"schema_lags": false})).await?;
             test.is_evicted(second).await?;
             rack(&mut manifest, 1)["members"] = 2.into();
             test.apply(&manifest).await?;
             let now = test.upgrade_is_at("RolloutRun").await?;
             assert_eq!([&now["currentNode"], &now["currentRack"]], [second, "a"]);
             assert_eq!(test.get("StatefulSet", "db-dc-b").await?["spec"]["replicas"], 1);
-            let kept = test.stand_in(first).state().await?.snapshots;
-            assert!(kept.keys().eq([THEIR_SNAPSHOT, text(&upgrade["systemSnapshotTag"])]), "{kept:?}");
+            let kept = test.member(first).snapshots().await?;
+            assert_eq!(kept, [THEIR_SNAPSHOT, text(&upgrade["systemSnapshotTag"])]);
 
             test.release_pod(second).await?;
             test.upgrade_left_nothing().await?;
-            test.took_every_step_of(&upgrade).await
+            test.took_every_step_of(&upgrade, logs).await
         });
         assert_eq!(restarted.await?, THREE);
         test.one_ring(&[first, second, last, "db-dc-b-1"]).await?;
-        assert_eq!(test.stand_in("db-dc-b-1").state().await?.versions, [new.as_str()]);
+        assert_eq!(test.member("db-dc-b-1").version().await?, *new);
         Ok(())
     })
     .await;
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "real", ignore = "needs a schema that lags")]
 async fn an_upgrade_resumes_after_the_controller_is_killed_in_each_state() {
     harness::exclusive(async |test| {
         let [first, second, _] = THREE;
         let mut manifest = test.three_with_snapshots().await?;
-        let set_faults = async |faults| test.stand_in(first).post("/faults", &faults).await;
+        let logs = test.last_logs().await?;
+        let set_faults = async |faults| test.member(first).set_faults(faults).await;
         let restarted = test.while_serving(&THREE, async || {
             set_faults(json!({"schema_lags": true})).await?;
             test.hold_pod(second).await?;
@@ -144,7 +174,7 @@ async fn an_upgrade_resumes_after_the_controller_is_killed_in_each_state() {
             test.kill_controller(Controller::Cluster).await?;
             set_faults(json!({"rest_errors": []})).await?;
             test.upgrade_left_nothing().await?;
-            test.took_every_step_of(&upgrade).await
+            test.took_every_step_of(&upgrade, logs).await
         });
         assert_eq!(restarted.await?, THREE);
         Ok(())
@@ -153,11 +183,11 @@ async fn an_upgrade_resumes_after_the_controller_is_killed_in_each_state() {
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "real", ignore = "needs a database that boots on any release's data")]
 async fn an_unsupported_path_needs_its_override_and_a_tag_that_is_no_version_just_rolls() {
     harness::shared(async |test| {
         let (member, releases) = ("db-dc-a-0", &settings().releases);
         let mut manifest = cluster_manifest("db", &[("a", 1)]);
-        let state = async || test.stand_in(member).state().await;
         manifest["spec"]["version"] = json!(releases.old);
         test.roll_out(&manifest).await?;
 
@@ -169,13 +199,13 @@ async fn an_unsupported_path_needs_its_override_and_a_tag_that_is_no_version_jus
 
         manifest["metadata"]["annotations"][ALLOW_UNSUPPORTED] = json!(releases.next_minor);
         test.rolls_through(member, test.apply(&manifest)).await?;
-        assert_eq!(state().await?.versions, [releases.old.as_str(), &releases.next_minor]);
+        assert_eq!(test.member(member).version().await?, releases.next_minor);
 
         manifest["spec"]["version"] = "latest".into();
-        test.roll_out(&manifest).await?;
+        test.rolls_through(member, test.apply(&manifest)).await?;
         manifest["spec"]["forceRedeploymentReason"] = "again".into();
-        test.roll_out(&manifest).await?;
-        assert_eq!(state().await?.starts, 4);
+        test.rolls_through(member, test.apply(&manifest)).await?;
+        assert_eq!(test.member(member).version().await?, "latest");
         Ok(())
     })
     .await;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::database::Database;
 use super::{leftovers, verdict};
-use crate::harness::{self, Api, eventually};
+use crate::harness::{self, Api, eventually, path_of};
 use crate::ring::{some_rows, text};
 
 const MEMBERS: [&str; 2] = ["db-dc-a-0", "db-dc-a-1"];
@@ -26,7 +26,7 @@ async fn notices(words: &[&str], check: impl AsyncFn() -> Result<()>) -> Result<
 async fn sound(api: &Api) -> Result<Database> {
     let db = Database::create(api, "db", &[("a", 2)]).await?;
     eventually("it has converged", async || verdict::converged(api, &db).await).await?;
-    api.stand_in(MEMBERS[0]).write_rows(&some_rows()).await?;
+    api.member(MEMBERS[0]).write_rows(&some_rows()).await?;
     db.rows.replace(some_rows());
     eventually("every check holds", async || {
         verdict::one_ring(api, &db).await?;
@@ -39,6 +39,7 @@ async fn sound(api: &Api) -> Result<Database> {
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "real", ignore = "needs files that can be edited by hand")]
 async fn each_check_notices_its_damage() {
     harness::shared(async |test| {
         let db = sound(test).await?;
@@ -96,7 +97,7 @@ async fn break_the_quiet(api: &Api, db: &Database) -> Result<()> {
     ensure!(outcome.contains("a member has restarted"), "{outcome}");
 
     let task = manager.task("backups").await?;
-    let path = format!("/cluster/{}/task/backup/{}", text(&task["cluster_id"]), text(&task["id"]));
+    let path = path_of(&task);
     let delete = async { manager.sctool(Method::DELETE, &path, None).await.map(drop) };
     let outcome = said(verdict::quiet(api, all, 1, delete).await);
     ensure!(outcome.contains("new writes to Manager"), "{outcome}");
@@ -119,8 +120,7 @@ async fn litter(api: &Api, db: &Database) -> Result<()> {
     api.apply(&object("Service", "gone-0", json!({"ports": [{"port": 9042}]}))).await?;
     // One of two members is never replaced, so the label stays.
     api.patch("Service", MEMBERS[0], &json!({"metadata": {"labels": {labels::REPLACE: ""}}})).await?;
-    let snapshot = "http://127.0.0.1:10000/storage_service/snapshots?tag=so_stray";
-    api.exec(MEMBERS[0], &["wget", "-q", "-O-", "--post-data=", snapshot]).await?;
+    api.member(MEMBERS[0]).take_snapshot("so_stray").await?;
 
     let (manager, ghost) = (api.manager(db.name), api.manager("gone"));
     let entry = manager.entry().await?;
@@ -143,5 +143,5 @@ async fn litter(api: &Api, db: &Database) -> Result<()> {
     notices(&strays, async || leftovers::none(api, slice::from_ref(db)).await).await?;
     api.patch("Service", MEMBERS[0], &json!({"metadata": {"labels": {labels::REPLACE: null}}})).await?;
     api.delete("PersistentVolume", &api.namespace).await?;
-    ghost.lose_store().await
+    ghost.deregister().await
 }

@@ -95,7 +95,7 @@ impl Database {
             rack["scyllaConfig"] = format!("{name}-settings").into();
             rack["placement"] = json!({"podAntiAffinity": apart});
         }
-        let wish = Wish { manifest, tuned_value: 1000 };
+        let wish = Wish { manifest, tuned_value: 10_000 };
         wish.apply(api).await?;
         Ok(Self {
             name,
@@ -150,10 +150,14 @@ impl Database {
 
     /// Asks a member about its ring, and remembers the ring's ID and hosts.
     pub async fn ask(&self, api: &Api, member: &str) -> Result<NodeState> {
-        let state = api.stand_in(member).state().await?;
+        let state = api.member(member).state().await?;
         // After a node's restart, a Pod's status may show an address that another Pod has now.
         ensure!(state.cluster_name == self.name, "{member} answers for the cluster {:?}", state.cluster_name);
-        self.ring_ids.borrow_mut().extend(state.ring_id.clone());
+        // One that serves no clients yet is asked again later.
+        if let Ok(cql) = api.member(member).cql().await {
+            let ring = cql.ring_id().await?;
+            self.ring_ids.borrow_mut().insert(ring);
+        }
         let members = state.members.iter().filter(|host| host.status == "normal");
         self.hosts.borrow_mut().extend(members.map(|host| host.host_id.clone()));
         Ok(state)

@@ -126,7 +126,6 @@ impl Draft<'_> {
         self.wish.manifest["spec"]["datacenter"]["racks"].as_array_mut()
     }
 
-    /// The stand-in has few releases and boots on any one's data, so a run goes back and forth.
     fn set_version(&mut self, version: &str) -> Option<String> {
         self.wish.manifest["spec"]["version"] = version.into();
         self.wish.manifest["metadata"]["annotations"] = json!({ALLOW_UNSUPPORTED_UPGRADE: version});
@@ -191,9 +190,11 @@ fn patch_release(draft: &mut Draft) -> Option<String> {
     draft.set_version(patches[1 - current])
 }
 
+/// The stand-in boots on any release's data, so there a run goes back and forth.
 fn minor_release(draft: &mut Draft) -> Option<String> {
     let (first, next) = (&settings().scylla_version, &settings().releases.next_minor);
-    draft.set_version(if draft.version() == next { first } else { next })
+    let may_return = !cfg!(feature = "real");
+    draft.set_version(if draft.version() == next { may_return.then_some(first)? } else { next })
 }
 
 fn config(draft: &mut Draft) -> Option<String> {

@@ -41,7 +41,7 @@ pub async fn none(api: &Api, databases: &[Database]) -> Result<()> {
     found.extend(in_manager(api, databases).await?);
     for db in databases {
         for member in db.wish().members() {
-            let tags = db.ask(api, &member).await?.snapshots.into_keys();
+            let tags = api.member(&member).snapshots().await?.into_iter();
             found.extend(tags.map(|tag| format!("snapshot {tag} on {member}")));
         }
     }
@@ -110,8 +110,7 @@ async fn in_manager(api: &Api, databases: &[Database]) -> Result<Vec<String>> {
             TASK_LISTS.iter().flat_map(|(list, _)| wish.tasks(list)).any(|own| own["name"] == task["name"])
         };
         let tasks = elements(&entry["tasks"]).iter();
-        let strays = tasks
-            .filter(|task| task["type"] != "healthcheck" && task["deleted"] != true && !is_declared(task));
+        let strays = tasks.filter(|task| task["type"] != "healthcheck" && !is_declared(task));
         found.extend(strays.map(|task| format!("Manager's task {} of {}", text(&task["name"]), db.name)));
     }
     Ok(found)

@@ -8,6 +8,9 @@ use super::run::Run;
 use crate::harness::{Api, Controller, elements, name_of};
 use crate::ring::text;
 
+/// The images have no `pkill` in common.
+const KILL_SCYLLA: &str = r#"for p in /proc/[0-9]*; do [ "$(<$p/comm)" = scylla ] && kill -KILL "${p#/proc/}" && exit; done; exit 1"#;
+
 #[derive(Clone, Copy)]
 enum Victim {
     Leader(Controller),
@@ -47,7 +50,7 @@ async fn kill(run: &Run<'_>, victim: Victim, rng: &mut Rng) -> Result<String> {
     match victim {
         Victim::Leader(which) => kill_container(run, &api, &pod, which.name()).await?,
         Victim::Sidecar => kill_container(run, &api, &pod, "scylla").await?,
-        Victim::Database => api.stand_in(&name).post("/crash", &Value::Null).await?,
+        Victim::Database => drop(api.exec(&name, &["bash", "-c", KILL_SCYLLA]).await?),
         Victim::Pod => api.delete("Pod", &name).await?,
     }
     Ok(name)

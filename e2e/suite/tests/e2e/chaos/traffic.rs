@@ -5,19 +5,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use futures::future::{join, join_all};
-use http::Method;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
 use super::database::{Database, REPLICATION_FACTOR};
 use super::run::Run;
-use crate::harness::{Rows, condition, elements, name_of};
+use crate::harness::{CQL_PORT, Cql, Relay, Rows, condition, elements, name_of};
 use crate::ring::{is_up, text};
 
 const PAUSE: Duration = Duration::from_secs(1);
 /// A node without power swallows packets.
-const REQUEST_TIME: Duration = Duration::from_secs(6);
-const CONTROL_PORT: u16 = 7777;
+const REQUEST_TIME: Duration = Duration::from_secs(if cfg!(feature = "real") { 20 } else { 6 });
 
 pub async fn flow(run: &Run<'_>) -> Infallible {
     let writers = join_all(run.databases.iter().map(|db| keep_writing(run, db)));
@@ -49,17 +47,18 @@ async fn keep_writing(run: &Run<'_>, db: &Database) {
 }
 
 async fn write(run: &Run<'_>, db: &Database, pod: &Value, row: &Rows) -> Result<()> {
-    let body = json!(row);
-    let reply: Value = if run.api_is_down.get() {
+    let relay = if run.api_is_down.get() {
         let address = pod["status"]["podIP"].as_str().context("the Pod has no address")?;
-        let (url, body) = (format!("http://{address}:{CONTROL_PORT}/rows"), body.to_string());
-        let curl = ["curl", "--fail", "--silent", "--noproxy", "*", "--max-time", "5", "--data", &body, &url];
-        serde_json::from_str(&run.test.on_node(&run.haven, &curl).await?)?
+        Relay::through_node(&run.haven, address, CQL_PORT).await?
     } else {
-        run.test.pod_http(Method::POST, name_of(pod)?, CONTROL_PORT, "/rows", Some(&body)).await?.json()?
+        run.test.relay(name_of(pod)?, CQL_PORT).await?
     };
-    ensure!(reply["cluster_name"] == db.name, "another cluster's Pod has this address now");
-    Ok(())
+    let cql = Cql::open(relay).await?;
+    ensure!(cql.cluster_name().await? == db.name, "another cluster's Pod has this address now");
+    if db.rows.borrow().is_empty() {
+        cql.create_keyspaces(REPLICATION_FACTOR).await?;
+    }
+    cql.write(row).await
 }
 
 async fn follow_status(run: &Run<'_>, db: &Database) {

@@ -21,13 +21,13 @@ pub async fn converged(api: &Api, db: &Database) -> Result<()> {
 
     for rack in wish.racks() {
         for member in wish.members_of(rack) {
-            let (pod, state) = (api.get("Pod", &member).await?, db.ask(api, &member).await?);
+            let (pod, node) = (api.get("Pod", &member).await?, api.member(&member));
             let claim = api.get("PersistentVolumeClaim", &format!("data-{member}")).await?;
             ensure!(is_up(&pod), "{member} is down");
             let restarted_for = &pod["metadata"]["annotations"][FORCE_REDEPLOYMENT_REASON];
             for (what, found, wanted) in [
-                ("version", &json!(state.versions.last()), &spec["version"]),
-                ("setting", &state.config[TUNED_SETTING], &json!(wish.tuned_value)),
+                ("version", &json!(node.version().await?), &spec["version"]),
+                ("setting", &node.setting(TUNED_SETTING).await?, &json!(wish.tuned_value)),
                 ("restart reason", restarted_for, &spec["forceRedeploymentReason"]),
                 ("capacity", &claim["status"]["capacity"]["storage"], &rack["storage"]["capacity"]),
             ] {
@@ -53,7 +53,7 @@ pub async fn one_ring(api: &Api, db: &Database) -> Result<()> {
     }
     let rings = db.ring_ids.borrow();
     ensure!(rings.len() == 1, "{} has had {} rings: {rings:?}", db.name, rings.len());
-    let hosts: BTreeSet<_> = states.iter().filter_map(|(state, _)| state.host_id.as_ref()).collect();
+    let hosts: BTreeSet<_> = states.iter().map(|(state, _)| &state.host_id).collect();
     for (state, member) in &states {
         let up = state.members.iter().filter(|host| host.live && host.status == "normal");
         let up: BTreeSet<_> = up.map(|host| &host.host_id).collect();
@@ -67,7 +67,7 @@ pub async fn no_row_lost(api: &Api, db: &Database) -> Result<()> {
     let rows = db.rows.borrow().clone();
     ensure!(!rows.is_empty(), "{} never acknowledged a row", db.name);
     for member in db.wish().members() {
-        let read = api.stand_in(&member).read_rows().await?;
+        let read = api.member(&member).read_rows().await?;
         let lost: Vec<_> = rows.keys().filter(|key| read.get(*key) != rows.get(*key)).collect();
         ensure!(lost.is_empty(), "{member} has lost {} of {} rows: {lost:?}", lost.len(), rows.len());
     }

@@ -1,7 +1,6 @@
 //! The DynamoDB API.
 
 use anyhow::ensure;
-use http::Method;
 use rcgen::CertificateParams;
 use serde_json::json;
 
@@ -21,8 +20,17 @@ async fn alternator_serves_with_our_certificate_or_the_users() {
             ensure!(reply.starts_with(b"HTTP/1.0 200"), "{}", String::from_utf8_lossy(&reply));
             Ok(())
         };
-        let unsigned_request =
-            async |port| test.pod_http(Method::POST, MEMBER, port, "/", Some(&json!({}))).await;
+        let unsigned_request = async |port| {
+            let relay = test.relay(MEMBER, port).await?;
+            let (target, url) =
+                ("X-Amz-Target: DynamoDB_20120810.ListTables", format!("http://{}/", relay.address));
+            harness::run(
+                "curl",
+                &["--silent", "--noproxy", "*", "--header", target, "--data", "{}", &url],
+                "",
+            )
+            .await
+        };
         let service_ports = async || {
             let service = test.get("Service", "db-client").await?;
             let port = |name| elements(&service["spec"]["ports"]).iter().find(|port| port["name"] == name);
@@ -38,17 +46,15 @@ async fn alternator_serves_with_our_certificate_or_the_users() {
             "insecureEnableHTTP": true,
             "servingCertificate": {"type": "OperatorManaged", "operatorManagedOptions": extra},
         });
+        manifest["spec"]["dnsDomains"] = json!(["db.example.com"]);
         test.roll_out(&manifest).await?;
         let ours = test.bundle_in("db-alternator-local-serving-ca").await?;
         for name in [NAME, "192.0.2.1", &format!("db-client.{}.svc", test.namespace)] {
             serves_as(name, &ours).await?;
         }
-        assert!(unsigned_request(8000).await?.body.contains("MissingAuthenticationToken"));
+        assert!(unsigned_request(8000).await?.contains("MissingAuthenticationToken"));
         assert_eq!(service_ports().await?, [Some(8000), Some(8043)]);
-        assert_eq!(
-            test.stand_in(MEMBER).state().await?.config["alternator_write_isolation"],
-            "always_use_lwt"
-        );
+        assert_eq!(test.member(MEMBER).setting("alternator_write_isolation").await?, "always_use_lwt");
 
         // The old `port` also turns authorization off.
         let issue = async || {
@@ -63,9 +69,9 @@ async fn alternator_serves_with_our_certificate_or_the_users() {
         });
         test.roll_out(&manifest).await?;
         serves_as(NAME, &first).await?;
-        assert_eq!(unsigned_request(8001).await?.status, 200);
+        assert!(unsigned_request(8001).await?.contains("TableNames"));
         assert_eq!(service_ports().await?, [Some(8001), Some(8043)]);
-        assert_eq!(test.stand_in(MEMBER).state().await?.config["alternator_write_isolation"], "forbid_rmw");
+        assert_eq!(test.member(MEMBER).setting("alternator_write_isolation").await?, "forbid_rmw");
 
         let (lives, renewed) = (test.pod_lives().await?, issue().await?);
         test.once_mounted(MEMBER, "the renewed certificate is served", async || {

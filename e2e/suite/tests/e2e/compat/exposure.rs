@@ -34,8 +34,8 @@ impl Api {
 
     /// What a member tells its peers, and what it tells clients.
     pub(super) async fn broadcasts(&self, member: &str) -> Result<[String; 2]> {
-        let flags = self.stand_in(member).state().await?.flags;
-        Ok(["broadcast-address", "broadcast-rpc-address"].map(|flag| text(&flags[flag]).to_owned()))
+        let flags = self.member(member).log().await?.flags();
+        Ok(["broadcast-address", "broadcast-rpc-address"].map(|flag| flags[flag].clone()))
     }
 }
 
@@ -100,7 +100,7 @@ async fn members_wait_for_their_load_balancers_and_each_gets_an_ingress() {
             Err(error) = test.play_load_balancer() => return Err(error),
         };
         let hosts = test.one_ring(&TWO).await?;
-        test.stand_in(TWO[0]).write_rows(&some_rows()).await?;
+        test.member(TWO[0]).write_rows(&some_rows()).await?;
         test.has_rows(TWO[1], &some_rows()).await?;
         for member in TWO {
             let found = test.get("Service", member).await?;

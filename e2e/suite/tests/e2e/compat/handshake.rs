@@ -8,6 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rcgen::{CertificateParams, KeyPair};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
@@ -81,34 +82,34 @@ pub fn decode(base64: &Value) -> Result<String> {
 }
 
 impl Api {
-    pub(super) async fn identity_in(&self, secret: &str) -> Result<Identity> {
+    pub async fn identity_in(&self, secret: &str) -> Result<Identity> {
         let data = self.get("Secret", secret).await?["data"].take();
         Ok(Identity { certificate: decode(&data["tls.crt"])?, key: decode(&data["tls.key"])? })
     }
 
-    pub(super) async fn bundle_in(&self, config_map: &str) -> Result<String> {
+    pub async fn bundle_in(&self, config_map: &str) -> Result<String> {
         Ok(text(&self.get("ConfigMap", config_map).await?["data"]["ca-bundle.crt"]).to_owned())
     }
 
     /// What the Go operator's documentation has a client of the cluster `db` use.
-    pub(super) async fn admin(&self) -> Result<Credentials> {
+    pub async fn admin(&self) -> Result<Credentials> {
         let identity = Some(self.identity_in("db-local-user-admin").await?);
         Ok(Credentials { roots: self.bundle_in("db-local-serving-ca").await?, identity })
     }
 
     /// Sends `request` over TLS to a port of `member`, whose certificate must be good for `name`.
-    pub(super) async fn ask_securely(
+    pub async fn ask_securely(
         &self,
         (member, port): (&str, u16),
         name: &str,
         credentials: &Credentials,
         request: &[u8],
     ) -> Result<Vec<u8>> {
-        let mut tunnel =
-            self.tunnel(member, text(&self.get("Pod", member).await?["status"]["podIP"]), port)?;
+        let relay = self.relay(member, port).await?;
         let exchange = async {
             let name = ServerName::try_from(name.to_owned())?;
-            let mut stream = credentials.connector()?.connect(name, &mut tunnel.stream).await?;
+            let mut stream =
+                credentials.connector()?.connect(name, TcpStream::connect(relay.address).await?).await?;
             stream.write_all(request).await?;
             stream.flush().await?;
             let mut reply = Vec::new();
@@ -119,7 +120,7 @@ impl Api {
     }
 
     /// In TLS 1.3 only an answer shows that the server has accepted the client.
-    pub(super) async fn greet(&self, member: &str, name: &str, credentials: &Credentials) -> Result<()> {
+    pub async fn greet(&self, member: &str, name: &str, credentials: &Credentials) -> Result<()> {
         let reply = self.ask_securely((member, CQL_TLS_PORT), name, credentials, &OPTIONS).await;
         let reply = reply.with_context(|| format!("CQL to {member} as {name}"))?;
         ensure!(reply.starts_with(&SUPPORTED), "{member} answered {reply:?}");
@@ -128,7 +129,7 @@ impl Api {
 
     /// Waits for a `check` that needs new files in a Pod. A change to the Pod makes the kubelet bring them
     /// before its timer does.
-    pub(super) async fn once_mounted(
+    pub async fn once_mounted(
         &self,
         pod: &str,
         what: &str,
@@ -143,7 +144,7 @@ impl Api {
     }
 
     /// Waits until `member` serves CQL as each of `names`.
-    pub(super) async fn serves_as(&self, member: &str, names: &[&str]) -> Result<()> {
+    pub async fn serves_as(&self, member: &str, names: &[&str]) -> Result<()> {
         for name in names {
             let greet = async || self.greet(member, name, &self.admin().await?).await;
             self.once_mounted(member, &format!("{member} serves as {name}"), greet).await?;

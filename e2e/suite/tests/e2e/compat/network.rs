@@ -11,7 +11,9 @@ const TWO: [&str; 2] = ["db-dc-a-0", "db-dc-a-1"];
 impl Api {
     /// Checks from the first member that the second has CQL at `address`, and no REST API.
     async fn keeps_its_api_to_itself(&self, address: &str) -> Result<()> {
-        let knock = async |port| self.exec(TWO[0], &["nc", "-w", "5", address, port, "-e", "true"]).await;
+        let knock = async |port| {
+            self.exec(TWO[0], &["bash", "-c", &format!("exec 3<>/dev/tcp/{address}/{port}")]).await
+        };
         knock("9042").await?;
         let answer = knock("10000").await;
         ensure!(answer.as_ref().is_err_and(|error| error.to_string().contains("refused")), "{answer:?}");
@@ -38,6 +40,7 @@ async fn members_on_the_hosts_network_keep_the_rest_api_on_loopback() {
 }
 
 #[tokio::test]
+#[cfg_attr(not(feature = "ipv6"), ignore = "needs IPv6")]
 async fn members_speak_ipv6_through_dual_stack_services_and_manager_reaches_them() {
     harness::shared(async |test| {
         let mut manifest = cluster_manifest("db", &[("a", 2)]);
@@ -58,8 +61,7 @@ async fn members_speak_ipv6_through_dual_stack_services_and_manager_reaches_them
         test.keeps_its_api_to_itself(own[0]).await?;
         test.serves_as(TWO[1], &own).await?;
 
-        test.stand_in(TWO[0]).post("/keyspaces/test", &json!({"replication_factor": 1})).await?;
-        test.stand_in(TWO[0]).write_rows(&some_rows()).await?;
+        test.member(TWO[0]).write_copies(&some_rows(), 1).await?;
         rack(&mut manifest, 0)["members"] = 1.into();
         test.roll_out(&manifest).await?;
         test.one_ring(&TWO[..1]).await?;
@@ -77,10 +79,8 @@ async fn two_clusters_form_one_ring_and_each_minds_only_its_own_datacenter() {
         east.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})).await?;
         let ring_has = async |datacenters: &[&str]| {
             eventually(&format!("the ring has {datacenters:?}"), async || {
-                let members = east.stand_in(TWO[0]).state().await?.members;
-                let up = members.iter().filter(|member| member.live && member.status == "normal");
-                let mut up: Vec<_> = up.map(|member| member.dc.as_str()).collect();
-                up.sort_unstable();
+                let member = east.member(TWO[0]);
+                let (members, up) = (member.state().await?.members, member.locations("datacenter").await?);
                 ensure!(up == datacenters && members.len() == up.len(), "{members:#?}");
                 Ok(())
             })
@@ -88,16 +88,17 @@ async fn two_clusters_form_one_ring_and_each_minds_only_its_own_datacenter() {
         };
 
         east.roll_out(&cluster_manifest("db", &[("a", 1)])).await?;
-        east.stand_in(TWO[0]).post("/keyspaces/test", &json!({"replication_factor": 1})).await?;
-        east.stand_in(TWO[0]).write_rows(&some_rows()).await?;
+        east.member(TWO[0]).write_copies(&some_rows(), 1).await?;
         let mut manifest = cluster_manifest("db", &[("a", 2)]);
         manifest["spec"]["datacenter"]["name"] = "west".into();
         // A seed that leads nowhere founds no ring, and its correction gets through.
         manifest["spec"]["externalSeeds"] = json!([format!("db-client.{}.svc", west.namespace)]);
         west.apply(&manifest).await?;
         eventually("it is looking for the wrong seed", async || {
-            let state = west.stand_in("db-west-a-0").state().await?;
-            ensure!(state.host_id.is_some() && state.ring_id.is_none(), "{state:?}");
+            let member = west.member("db-west-a-0");
+            let (log, serves) =
+                (member.log().await?, member.get::<bool>("/storage_service/native_transport").await);
+            ensure!(log.0.contains(" raft_group0 - ") && !serves.unwrap_or_default(), "{}", log.0);
             Ok(())
         })
         .await?;

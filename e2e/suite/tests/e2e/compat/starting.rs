@@ -56,7 +56,7 @@ async fn a_member_serves_out_its_grace_period_and_the_next_waits_out_its_ready_s
         test.apply(&manifest).await?;
         let evicted = eviction_of(first).await?;
         eventually("the first member has stopped serving", async || {
-            let members = test.stand_in(last).state().await?.members;
+            let members = test.member(last).state().await?.members;
             ensure!(members.iter().any(|member| !member.live), "all are up");
             Ok(())
         })
@@ -74,6 +74,7 @@ async fn a_member_serves_out_its_grace_period_and_the_next_waits_out_its_ready_s
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "real", ignore = "needs joins that are held")]
 async fn new_members_join_at_once_when_the_spec_allows() {
     harness::shared(async |test| {
         test.set_scylla_config("stand_in_hold_streaming: true\n").await?;
@@ -82,13 +83,13 @@ async fn new_members_join_at_once_when_the_spec_allows() {
         manifest["spec"]["enableParallelNodeOperations"] = true.into();
         test.apply(&manifest).await?;
         eventually("both have asked to join the first", async || {
-            let members = test.stand_in(MEMBERS[0]).state().await?.members;
+            let members = test.member(MEMBERS[0]).state().await?.members;
             ensure!(members.iter().filter(|member| member.status == "joining").count() == 2, "{members:#?}");
             Ok(())
         })
         .await?;
         for member in &MEMBERS[1..] {
-            test.stand_in(member).post("/faults", &json!({"hold_streaming": false})).await?;
+            test.member(member).set_faults(json!({"hold_streaming": false})).await?;
         }
         test.rolled_out("db").await?;
         test.one_ring(&MEMBERS).await.map(drop)

@@ -2,6 +2,7 @@
 
 mod go_cluster;
 mod go_operator;
+mod round_trip;
 
 use std::collections::BTreeSet;
 
@@ -74,7 +75,10 @@ async fn nothing_changes_while_go_controls(test: &Api, children: &[Value]) -> Re
     let ours =
         writes.iter().filter(|write| write.by == Writer::Operator).map(|write| write.resource.as_str());
     assert_eq!(ours.filter(|it| *it != "events").collect::<BTreeSet<_>>(), ["scyllaclusters/status"].into());
-    assert_eq!(test.manager("db").writes().await?, ["POST /clusters", "POST /cluster/*/tasks daily"]);
+    assert_eq!(
+        test.manager("db").writes().await?,
+        ["POST /clusters", "POST /cluster/*/tasks daily", "PUT /cluster/*/task/*/*/start daily"]
+    );
 
     test.kubectl(&["label", "service", MEMBERS[1], "scylla/decommissioned=false"]).await?;
     test.scylla_refuses("takeover db --yes", &["db-dc-a-1 is being decommissioned"]).await?;
@@ -83,10 +87,10 @@ async fn nothing_changes_while_go_controls(test: &Api, children: &[Value]) -> Re
 
 #[tokio::test]
 async fn a_go_built_cluster_is_handed_over_and_migrates_with_all_that_it_had() {
-    harness::shared(async |test| {
+    harness::exclusive(async |test| {
         go_operator::install(test).await?;
         go_cluster::build(test).await?;
-        test.stand_in(MEMBERS[0]).write_rows(&some_rows()).await?;
+        test.member(MEMBERS[0]).write_rows(&some_rows()).await?;
         let (identities, lives) = (test.identities().await?, test.pod_lives().await?);
         let children = test.go_children().await?;
         go_cluster::declare(test).await?;
@@ -141,7 +145,7 @@ async fn a_go_built_cluster_is_handed_over_and_migrates_with_all_that_it_had() {
         assert_ne!(condition(&test.rolled_out("db").await?, "MigrationPending")["status"], "True");
         assert_eq!(test.identities().await?, identities);
         for member in MEMBERS {
-            let rows = test.stand_in(member).read_rows().await?;
+            let rows = test.member(member).read_rows().await?;
             assert!(
                 some_rows().iter().all(|(key, value)| rows.get(key) == Some(value)),
                 "{member} reads {rows:?}"

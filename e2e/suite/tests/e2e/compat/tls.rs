@@ -87,7 +87,7 @@ async fn clients_must_authenticate_and_certificates_follow_addresses_with_no_res
 
         test.greet(MEMBER, &name, &admin).await?;
         assert_eq!(
-            (&test.pod_lives().await?[..1], test.stand_in(MEMBER).state().await?.starts),
+            (&test.pod_lives().await?[..1], test.member(MEMBER).log().await?.starts()),
             (&lives[..], 1)
         );
         test.stays_quiet("db", test.writes().await?.len()).await
@@ -159,7 +159,7 @@ async fn authorities_near_their_end_roll_over_with_overlap_and_no_restart() {
         let greet = async || test.greet(MEMBER, &name, &late).await;
         test.once_mounted(MEMBER, "the member serves the successor's certificate", greet).await?;
         test.greet(MEMBER, &name, &early).await?;
-        assert_eq!((test.pod_lives().await?, test.stand_in(MEMBER).state().await?.starts), (lives, 1));
+        assert_eq!((test.pod_lives().await?, test.member(MEMBER).log().await?.starts()), (lives, 1));
         Ok(())
     })
     .await;

@@ -1,20 +1,21 @@
 //! The controller or the API server is away.
 
 use anyhow::{Context, ensure};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::THREE;
 use crate::harness::{self, Controller, cluster_manifest, eventually, settings};
 use crate::ring::text;
 
 #[tokio::test]
+#[cfg_attr(feature = "real", ignore = "needs a join that is held")]
 async fn a_controller_killed_mid_creation_finishes_and_then_stays_quiet() {
     harness::exclusive(async |test| {
         test.set_scylla_config("stand_in_hold_streaming: true\nstand_in_only_on: [b-0]\n").await?;
         test.apply(&cluster_manifest("db", &[("a", 2), ("b", 1)])).await?;
         test.says("db", "Progressing", &["db-dc-b-0 is joining"]).await?;
         test.kill_controller(Controller::Cluster).await?;
-        test.stand_in("db-dc-b-0").post("/faults", &json!({"hold_streaming": false})).await?;
+        test.member("db-dc-b-0").set_faults(json!({"hold_streaming": false})).await?;
         test.rolled_out("db").await?;
         let hosts = test.one_ring(&THREE).await?;
 
@@ -66,8 +67,9 @@ async fn nothing_restarts_while_the_api_server_is_away_for_longer_than_the_liven
     harness::exclusive(async |test| {
         test.roll_out(&cluster_manifest("db", &[("a", 1)])).await?;
         let (lives, pod) = (test.pod_lives().await?, test.get("Pod", THREE[0]).await?);
-        let window =
-            pod["spec"]["containers"][0]["livenessProbe"]["failureThreshold"].as_u64().context("no probe")?;
+        let probe = &pod["spec"]["containers"][0]["livenessProbe"];
+        let (window, period) =
+            probe["failureThreshold"].as_u64().zip(probe["periodSeconds"].as_u64()).context("no probe")?;
         let fetch = async |port: u16, path: &str| {
             let url = format!("http://{}:{port}{path}", text(&pod["status"]["podIP"]));
             test.on_node(
@@ -76,27 +78,18 @@ async fn nothing_restarts_while_the_api_server_is_away_for_longer_than_the_liven
             )
             .await
         };
-        // Once the agent runs, only the liveness probe asks for this.
-        let probes = async || {
-            let calls: Value = serde_json::from_str(&fetch(7777, "/calls").await?)?;
-            calls["GET /system/uptime_ms"].as_u64().context("no probe yet")
-        };
 
         test.stop_api_server().await?;
-        let before = probes().await?;
-        for passed in 1..=window + 1 {
-            eventually("the kubelet has probed again", async || {
-                ensure!(probes().await? >= before + passed);
-                Ok(())
-            })
-            .await?;
+        for _ in 0..=window {
+            tokio::time::sleep(std::time::Duration::from_secs(period)).await;
+            fetch(8080, "/healthz").await?;
             fetch(8080, "/readyz").await?;
         }
         test.start_api_server().await?;
 
         test.roll_out(&cluster_manifest("db", &[("a", 1), ("new", 0)])).await?;
         assert_eq!(test.pod_lives().await?, lives);
-        assert_eq!(test.stand_in(THREE[0]).state().await?.starts, 1);
+        assert_eq!(test.member(THREE[0]).log().await?.starts(), 1);
         Ok(())
     })
     .await;

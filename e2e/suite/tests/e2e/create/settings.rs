@@ -1,32 +1,18 @@
 //! What the user sets reaches the Pods, ScyllaDB and the agent.
 
-use anyhow::{Result, ensure};
+use anyhow::ensure;
 use http::Method;
 use serde_json::{Value, json};
 
-use crate::harness::{self, Api, Controller, cluster_manifest, elements, eventually, settings};
-use crate::ring::text;
+use crate::harness::{self, Controller, cluster_manifest, elements, eventually, scylla_args, settings};
 
 const MEMBER: &str = "db-dc-a-0";
-
-async fn agent_state(test: &Api) -> Result<Value> {
-    test.pod_http(Method::GET, MEMBER, 7778, "/state", None).await?.json()
-}
-
-async fn set_agent_config(test: &Api, file: &str) -> Result<Value> {
-    let data = json!({"scylla-manager-agent.yaml": file});
-    test.apply(
-        &json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "scylla-agent-config"}, "stringData": data}),
-    )
-    .await
-}
 
 fn manifest() -> Value {
     let mut manifest = cluster_manifest("db", &[("a", 1)]);
     let spec = &mut manifest["spec"];
-    spec["developerMode"] = false.into();
     spec["scyllaArgs"] =
-        "--idle-poll-time-us 50 --default-log-level='info' --abort-on-seastar-bad-alloc".into();
+        scylla_args("--idle-poll-time-us 50 --default-log-level='info' --abort-on-seastar-bad-alloc");
     spec["imagePullSecrets"] = json!([{"name": "pull"}]);
     spec["podMetadata"] = json!({"labels": {"team": "shop"}, "annotations": {"note": "$(kept) as: text"}});
     let rack = &mut spec["datacenter"]["racks"][0];
@@ -43,9 +29,10 @@ fn manifest() -> Value {
 #[tokio::test]
 async fn the_spec_and_the_users_config_reach_the_member() {
     harness::shared(async |test| {
-        test.set_scylla_config("\u{feff}internode_compression: none\r\nread_request_timeout_in_ms: 7\r\n")
+        test.set_scylla_config("\u{feff}internode_compression: none\r\nread_request_timeout_in_ms: 7000\r\n")
             .await?;
-        set_agent_config(test, "auth_token: first-secret\nprometheus: ':5091'\n").await?;
+        test.set_agent_config("scylla-agent-config", "auth_token: first-secret\nprometheus: ':5091'\n")
+            .await?;
         test.roll_out(&manifest()).await?;
 
         let pod = test.get("Pod", MEMBER).await?;
@@ -71,32 +58,51 @@ async fn the_spec_and_the_users_config_reach_the_member() {
             ["fast", "512Mi"]
         );
 
-        let node: Value = test.stand_in(MEMBER).get("/state").await?;
-        let (config, flags) = (&node["config"], &node["flags"]);
+        let member = test.member(MEMBER);
         assert_eq!(
-            [&config["internode_compression"], &config["cluster_name"], &node["dc"]],
-            ["none", "db", "dc"]
+            [member.setting("internode_compression").await?, member.setting("cluster_name").await?],
+            ["none", "db"]
         );
-        assert_eq!([&flags["idle-poll-time-us"], &flags["default-log-level"]], ["50", "info"]);
-        assert!(elements(&node["args"]).contains(&json!("--abort-on-seastar-bad-alloc")), "{}", node["args"]);
-        assert_eq!(flags["broadcast-address"], test.get("Service", MEMBER).await?["spec"]["clusterIP"]);
-        assert_eq!((&node["uid"], &node["iotune_ran"]), (&json!(0), &json!(true)));
-        let agent = agent_state(test).await?;
+        assert_eq!(member.locations("datacenter").await?, ["dc"]);
+        let flags = member.log().await?.flags();
         assert_eq!(
-            [&agent["config"]["auth_token"], &agent["config"]["prometheus"]],
-            ["first-secret", ":5091"]
+            [&flags["idle-poll-time-us"], &flags["default-log-level"], &flags["abort-on-seastar-bad-alloc"]],
+            ["50", "info", ""]
         );
+        assert_eq!(
+            json!(flags["broadcast-address"]),
+            test.get("Service", MEMBER).await?["spec"]["clusterIP"]
+        );
+        assert_eq!(test.exec(MEMBER, &["id", "-u"]).await?, "0\n");
+        member.agent_accepts("first-secret").await?;
+        test.pod_http(Method::GET, MEMBER, 5091, "/metrics", None).await?.text()?;
         test.stays_quiet("db", test.writes().await?.len()).await?;
 
-        // A restart keeps the last good config, and measures the disk no second time.
+        // A restart keeps the last good config.
         test.set_scylla_config("a: 1\nb: [unclosed\n").await?;
         test.kubectl(&["delete", "pod", MEMBER]).await?;
         test.says("db", "Degraded", &["InvalidConfig", "ConfigMap scylla-config", "line 2"]).await?;
         test.one_ring(&[MEMBER]).await?;
-        let node: Value = test.stand_in(MEMBER).get("/state").await?;
-        assert_eq!(
-            (text(&node["config"]["internode_compression"]), &node["iotune_ran"]),
-            ("none", &json!(false))
+        assert_eq!(test.member(MEMBER).setting("read_request_timeout_in_ms").await?, 7000);
+        Ok(())
+    })
+    .await;
+}
+
+#[tokio::test]
+#[cfg_attr(feature = "real", ignore = "needs a disk that passes for XFS")]
+async fn a_disk_is_measured_once() {
+    harness::shared(async |test| {
+        let mut manifest = cluster_manifest("db", &[("a", 1)]);
+        manifest["spec"]["developerMode"] = false.into();
+        test.roll_out(&manifest).await?;
+        assert!(test.member(MEMBER).log().await?.0.contains("Running iotune"));
+        test.restart_pod(MEMBER).await?;
+        let log = test.member(MEMBER).log().await?;
+        assert!(
+            !log.0.contains("Running iotune") && log.flags().contains_key("io-properties-file"),
+            "{}",
+            log.0
         );
         Ok(())
     })
@@ -109,17 +115,17 @@ async fn a_new_token_restarts_the_agent_and_not_the_database() {
         let mut manifest = cluster_manifest("db", &[("a", 1)]);
         manifest["spec"]["datacenter"]["racks"][0]["scyllaAgentConfig"] = "scylla-agent-config".into();
         test.roll_out(&manifest).await?;
-        assert_eq!(text(&agent_state(test).await?["config"]["auth_token"]).len(), 128);
+        assert_eq!(test.agent_token(MEMBER).await?.len(), 128);
         let lives = test.pod_lives().await?;
 
-        set_agent_config(test, "auth_token: users-secret\n").await?;
+        test.set_agent_config("scylla-agent-config", "auth_token: users-secret\n").await?;
         let mut pokes = 0;
         eventually("the agent has the user's token", async || {
             // A change to the Pod wakes both the controller and the kubelet before their timers do.
             pokes += 1;
             test.patch("Pod", MEMBER, &json!({"metadata": {"annotations": {"poke": pokes.to_string()}}}))
                 .await?;
-            ensure!(agent_state(test).await?["config"]["auth_token"] == "users-secret");
+            ensure!(test.agent_token(MEMBER).await? == "users-secret");
             Ok(())
         })
         .await?;

@@ -26,7 +26,7 @@ async fn a_deleted_cluster_returns_from_its_claims_even_without_the_first() {
         let manifest = cluster_manifest("db", &[("a", 2), ("b", 1)]);
         test.roll_out(&manifest).await?;
         let hosts = test.one_ring(&THREE).await?;
-        test.stand_in(THREE[0]).write_rows(&some_rows()).await?;
+        test.member(THREE[0]).write_rows(&some_rows()).await?;
 
         // At once, while Kubernetes still removes the old objects.
         test.delete("ScyllaCluster", "db").await?;

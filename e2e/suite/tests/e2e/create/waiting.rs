@@ -46,6 +46,7 @@ async fn a_refused_write_is_shown_and_tried_again() {
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "real", ignore = "needs a join that is held")]
 async fn a_slow_joiner_is_live_and_unready_and_the_next_one_waits() {
     harness::shared(async |test| {
         let slow = "db-dc-a-1";
@@ -57,19 +58,9 @@ async fn a_slow_joiner_is_live_and_unready_and_the_next_one_waits() {
         }
         assert_eq!(test.get("StatefulSet", "db-dc-a").await?["spec"]["replicas"], 2);
 
-        test.stand_in(slow).post("/faults", &json!({"hold_streaming": false})).await?;
+        test.member(slow).set_faults(json!({"hold_streaming": false})).await?;
         test.rolled_out("db").await?;
         test.one_ring(&["db-dc-a-0", slow, "db-dc-a-2"]).await.map(drop)
-    })
-    .await;
-}
-
-#[tokio::test]
-async fn an_entrypoint_that_gives_up_ends_its_container() {
-    harness::shared(async |test| {
-        test.set_scylla_config("stand_in_setup_error: true\n").await?;
-        test.apply(&cluster_manifest("db", &[("a", 1)])).await?;
-        test.says("db", "Progressing", &["container scylla", "exited with status 0"]).await.map(drop)
     })
     .await;
 }

@@ -66,7 +66,9 @@ impl Test {
         let api = Api::connect("default").await?;
         let wanted = json!({"metadata": {"generateName": format!("{prefix}-"), "labels": {"e2e": "test"}}});
         let created = api.send(Method::POST, "/api/v1/namespaces", JSON, Some(&wanted)).await?.json()?;
-        Ok(Self { name, api: api.in_namespace(name_of(&created)?) })
+        let api = api.in_namespace(name_of(&created)?);
+        api.set_agent_config("scylla-agent-config-secret", "").await?;
+        Ok(Self { name, api })
     }
 
     async fn end(&self, outcome: Result<()>) -> Result<()> {

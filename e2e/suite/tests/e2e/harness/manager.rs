@@ -1,4 +1,5 @@
-//! The Manager stand-in that all tests share. e2e/stand-ins/README.md describes its control port.
+//! The Manager that all tests share. The stand-in logs and intercepts the calls, also to a real one
+//! behind it. e2e/stand-ins/README.md describes its control port.
 
 use std::sync::Mutex;
 
@@ -9,7 +10,8 @@ use serde_json::{Value, json};
 
 use super::{Api, Exclusive, elements, eventually, name_of, settings};
 
-const SELECTOR: &str = "app.kubernetes.io/name=scylla-manager";
+const SELECTOR: &str =
+    if cfg!(feature = "real") { "app=manager-proxy" } else { "app.kubernetes.io/name=scylla-manager" };
 const API_PORT: u16 = 5080;
 const CONTROL_PORT: u16 = 7779;
 pub const TASKS: &str = "/cluster/*/tasks";
@@ -44,6 +46,14 @@ impl Api {
     /// The view from Manager's namespace.
     pub fn managers_home(&self) -> Api {
         self.in_namespace(&settings().manager_namespace)
+    }
+
+    /// Stores a config for agents, which also leads them to the buckets.
+    pub async fn set_agent_config(&self, secret: &str, file: &str) -> Result<()> {
+        let data = json!({"scylla-manager-agent.yaml": format!("{}\n{file}", settings().agent_storage)});
+        let secret =
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": secret}, "stringData": data});
+        self.apply(&secret).await.map(drop)
     }
 
     pub fn manager(&self, cluster: &str) -> Manager {
@@ -87,9 +97,20 @@ impl Manager {
         .await
     }
 
-    /// The registrations under this name, each with its secrets and `tasks`.
+    /// The registrations under this name, each with its `tasks`.
     pub async fn entries(&self) -> Result<Vec<Value>> {
-        Ok(elements(&self.state().await?["clusters"]).to_vec())
+        let mut entries = elements(&self.read("/clusters").await?).to_vec();
+        entries.retain(|entry| entry["name"] == *self.cluster);
+        for entry in &mut entries {
+            let id = entry["id"].as_str().context("an entry has no ID")?;
+            entry["tasks"] = self.read(&format!("/cluster/{id}/tasks?all=true")).await?;
+        }
+        Ok(entries)
+    }
+
+    /// Reads the API past the log of calls and the rules.
+    pub async fn read(&self, path: &str) -> Result<Value> {
+        self.control(Method::GET, &format!("/api/v1{path}"), None).await
     }
 
     /// The only registration.
@@ -99,15 +120,30 @@ impl Manager {
         Ok(entry.clone())
     }
 
-    /// The only task of this name that is not deleted, with its `runs`.
+    /// The only task of this name, with its `runs`.
     pub async fn task(&self, name: &str) -> Result<Value> {
         let entry = self.entry().await?;
         let tasks = elements(&entry["tasks"]).iter();
-        let found: Vec<_> = tasks.filter(|task| task["name"] == name && task["deleted"] != true).collect();
+        let found: Vec<_> = tasks.filter(|task| task["name"] == name).collect();
         let [task] = found.as_slice() else { bail!("{} tasks named {name}", found.len()) };
-        Ok((*task).clone())
+        let mut task = (*task).clone();
+        task["runs"] = self.read(&format!("{}/history?limit=100", path_of(&task))).await?;
+        Ok(task)
     }
 
+    /// Starts a task as `sctool` would, and waits for its success.
+    pub async fn run(&self, name: &str) -> Result<()> {
+        let before = self.task(name).await?;
+        self.sctool(Method::PUT, &format!("{}/start?continue=false", path_of(&before)), None).await?;
+        eventually(&format!("{name} has succeeded"), async || {
+            let task = self.task(name).await?;
+            ensure!(task["success_count"] != before["success_count"], "{}", task["runs"]);
+            Ok(())
+        })
+        .await
+    }
+
+    /// Only the stand-in has this, its faults, and [`Self::backdate`].
     pub async fn state(&self) -> Result<Value> {
         self.control(Method::GET, &self.scoped("/state"), None).await
     }
@@ -121,8 +157,10 @@ impl Manager {
         self.control(Method::POST, "/backdate", Some(&ages)).await.map(drop)
     }
 
-    pub async fn lose_store(&self) -> Result<()> {
-        self.control(Method::POST, &self.scoped("/lose-store"), None).await.map(drop)
+    /// Leaves Manager as the loss of its store would, as far as this cluster goes.
+    pub async fn deregister(&self) -> Result<()> {
+        let id = self.entry().await?["id"].as_str().context("an entry has no ID")?.to_owned();
+        self.sctool(Method::DELETE, &format!("/cluster/{id}"), None).await.map(drop)
     }
 
     /// Adds a rule for this cluster's calls alone.
@@ -179,6 +217,12 @@ impl Manager {
         let text = reply.text().with_context(|| format!("{path} on Manager"))?;
         Ok(if text.is_empty() { Value::Null } else { serde_json::from_str(&text)? })
     }
+}
+
+/// Where Manager's API has a task.
+pub fn path_of(task: &Value) -> String {
+    let [cluster, kind, id] = ["cluster_id", "type", "id"].map(|key| task[key].as_str().unwrap_or_default());
+    format!("/cluster/{cluster}/task/{kind}/{id}")
 }
 
 impl Exclusive {

@@ -33,6 +33,7 @@ pub fn cluster_manifest(name: &str, racks: &[(&str, i32)]) -> Value {
             "agentRepository": settings.agent_repository,
             "agentVersion": settings.agent_version,
             "developerMode": true,
+            "scyllaArgs": settings.scylla_args,
             "minReadySeconds": 0,
             "minTerminationGracePeriodSeconds": 0,
             "datacenter": {"name": "dc", "racks": racks.collect::<Vec<_>>()},
@@ -43,4 +44,9 @@ pub fn cluster_manifest(name: &str, racks: &[(&str, i32)]) -> Value {
 /// A rack of a manifest, to edit.
 pub fn rack(manifest: &mut Value, index: usize) -> &mut Value {
     &mut manifest["spec"]["datacenter"]["racks"][index]
+}
+
+/// The `scyllaArgs` of every test, and `more`.
+pub fn scylla_args(more: &str) -> Value {
+    format!("{} {more}", settings().scylla_args).into()
 }

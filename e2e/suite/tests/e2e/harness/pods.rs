@@ -1,7 +1,8 @@
 //! Reaching into a Pod, through the API server, so that it works on either back end.
 
 use anyhow::Result;
-use http::Method;
+use futures::AsyncReadExt;
+use http::{Method, Request};
 use serde_json::Value;
 
 use super::api::{Api, JSON, Reply};
@@ -26,5 +27,21 @@ impl Api {
         self.read(&format!("{pod}/log?container={container}&previous={previous}&timestamps=true"))
             .await?
             .text()
+    }
+
+    /// Begins to read now. The future gives the whole log, once the container has ended.
+    pub async fn follow_log(
+        &self,
+        pod: &str,
+        container: &str,
+    ) -> Result<impl Future<Output = String> + use<>> {
+        let path = format!("{}/log?container={container}&follow=true", self.path("Pod", pod).await?);
+        let mut stream = Box::pin(self.client.request_stream(Request::get(path).body(Vec::new())?).await?);
+        Ok(async move {
+            let mut log = Vec::new();
+            // What came before a broken end is still the log.
+            _ = stream.read_to_end(&mut log).await;
+            String::from_utf8_lossy(&log).into_owned()
+        })
     }
 }

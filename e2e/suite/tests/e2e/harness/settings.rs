@@ -22,6 +22,12 @@ pub struct Settings {
     pub scylla_repository: String,
     pub scylla_version: String,
     pub releases: Releases,
+    /// Flags that keep a member small.
+    pub scylla_args: String,
+    /// The line of an agent's config that leads it to the buckets.
+    pub agent_storage: String,
+    /// An image with busybox, whichever others the run has.
+    pub tools_image: String,
     pub agent_repository: String,
     pub agent_version: String,
     /// The CPU and memory limits of a member, which the real ScyllaDB needs higher.
@@ -33,7 +39,7 @@ pub struct Settings {
     pub patience: Duration,
 }
 
-/// The other tags of the ScyllaDB stand-in.
+/// The other tags of the ScyllaDB image.
 pub struct Releases {
     pub next_patch: String,
     pub next_minor: String,
@@ -58,10 +64,13 @@ pub fn settings() -> &'static Settings {
         scylla_repository: required("SCYLLA_REPOSITORY"),
         scylla_version: required("SCYLLA_VERSION"),
         releases: Releases {
-            next_patch: required("STAND_IN_NEXT_PATCH"),
-            next_minor: required("STAND_IN_NEXT_MINOR"),
-            old: required("STAND_IN_OLD_VERSION"),
+            next_patch: required("SCYLLA_NEXT_PATCH"),
+            next_minor: required("SCYLLA_NEXT_MINOR"),
+            old: required("SCYLLA_OLD_VERSION"),
         },
+        scylla_args: required("SCYLLA_ARGS"),
+        agent_storage: required("AGENT_STORAGE"),
+        tools_image: required("STAND_IN_PROVISIONER"),
         agent_repository: required("AGENT_REPOSITORY"),
         agent_version: required("AGENT_VERSION"),
         member_cpu: required("MEMBER_CPU"),

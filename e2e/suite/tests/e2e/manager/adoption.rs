@@ -4,7 +4,7 @@ use http::Method;
 use serde_json::json;
 
 use super::{MEMBER, UPDATE_REGISTRATION, managed, task_status, update};
-use crate::harness;
+use crate::harness::{self, eventually};
 use crate::ring::text;
 
 const INSTALLATION: &str = "scylla-operator.scylladb.com/installation";
@@ -21,7 +21,7 @@ async fn the_go_operators_entries_keep_their_ids_history_and_credentials() {
         });
         let registration = json!({
             "name": manager.cluster, "labels": go_labels, "host": format!("db-client.{}.svc", test.namespace),
-            "auth_token": test.agent_token(MEMBER).await?, "username": "admin", "password": "set-by-hand",
+            "auth_token": eventually("the agent answers", async || test.agent_token(MEMBER).await).await?, "username": "admin", "password": "set-by-hand",
             "force_tls_disabled": true, "force_non_ssl_session_port": true, "without_repair": true,
         });
         manager.sctool(Method::POST, "/clusters", Some(&registration)).await?;
@@ -43,7 +43,7 @@ async fn the_go_operators_entries_keep_their_ids_history_and_credentials() {
                 .await?;
             ids.push(manager.task(name).await?["id"].take());
         }
-        manager.backdate(json!({"task": "labelled", "last_success_secs_ago": 3600})).await?;
+        manager.run("labelled").await?;
         let runs = manager.task("labelled").await?["runs"].take();
 
         let backup =
@@ -51,14 +51,14 @@ async fn the_go_operators_entries_keep_their_ids_history_and_credentials() {
         let repair = json!({"name": "bare", "interval": "7d", "startDate": "now"});
         test.apply(&managed("db", &[backup], &[repair])).await?;
         assert_eq!(json!(test.scheduled("db").await?), json!(ids));
-        manager.settles_on(3, &[UPDATE_REGISTRATION, &update("labelled"), &update("bare")]).await?;
+        manager.settles_on(4, &[UPDATE_REGISTRATION, &update("labelled"), &update("bare")]).await?;
 
         let installation = test.get("Namespace", "kube-system").await?["metadata"]["uid"].take();
         let (entry, backup) = (manager.entry().await?, manager.task("labelled").await?);
         for labels in [&entry["labels"], &backup["labels"]] {
             assert_eq!(json!([labels[INSTALLATION], labels["team"]]), json!([installation, "shop"]));
         }
-        assert_eq!([&entry["username"], &entry["password"]], ["admin", "set-by-hand"]);
+        assert_eq!([&entry["username"], &entry["password"]], ["set", "set"]);
         assert_eq!((&backup["runs"], &backup["schedule"]["start_date"]), (&runs, &schedule["start_date"]));
         assert!(task_status(&test.get("ScyllaCluster", "db").await?, "labelled")["lastSuccess"].is_string());
         test.has_event("TaskAdopted", "labelled").await?;

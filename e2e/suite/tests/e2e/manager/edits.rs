@@ -4,8 +4,8 @@ use anyhow::ensure;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::{REGISTER, create, idle_backup, managed, path_of, update};
-use crate::harness::{self, TASK, eventually};
+use super::{MEMBER, REGISTER, create, idle_backup, managed, path_of, update};
+use crate::harness::{self, TASK, elements, eventually};
 use crate::ring::text;
 
 #[tokio::test]
@@ -65,6 +65,55 @@ async fn a_task_is_written_once_and_once_more_for_a_real_edit() {
 }
 
 #[tokio::test]
+async fn a_one_off_that_is_moved_to_now_runs_and_a_local_time_zone_is_at_rest() {
+    harness::shared(async |test| {
+        let (manager, mut nightly) = (test.manager("db"), idle_backup("nightly"));
+        nightly["timezone"] = "Local".into();
+        let with = |start| {
+            managed(
+                "db",
+                &[nightly.clone(), json!({"name": "once", "startDate": start, "location": ["s3:backups"]})],
+                &[],
+            )
+        };
+        test.apply(&with("now+1h")).await?;
+        test.scheduled("db").await?;
+        test.apply(&with("now")).await?;
+        eventually("it has run", async || {
+            let task = manager.task("once").await?;
+            ensure!(task["success_count"] == 1, "{task}");
+            Ok(())
+        })
+        .await?;
+        test.scheduled("db").await?;
+        manager.settles_on(0, &[REGISTER, &create("nightly"), &create("once"), &update("once")]).await
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_cluster_that_is_deleted_just_after_an_edit_leaves_no_nameless_entry() {
+    harness::shared(async |test| {
+        let manager = test.manager("db");
+        test.apply(&managed("db", &[idle_backup("daily")], &[])).await?;
+        let id = test.scheduled("db").await?.remove(0);
+        let mut edited = idle_backup("daily");
+        edited["retention"] = 5.into();
+        test.apply(&managed("db", &[edited], &[])).await?;
+        test.has_event("TaskUpdated", "daily").await?;
+        test.delete("ScyllaCluster", "db").await?;
+        test.wait_until_gone("Pod", MEMBER).await?;
+        eventually("no entry has its ID", async || {
+            let all = manager.read("/clusters").await?;
+            ensure!(elements(&all).iter().all(|entry| entry["id"] != id), "it is still there");
+            Ok(())
+        })
+        .await
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn what_sctool_does_to_our_task_is_undone_and_its_own_tasks_stay() {
     harness::shared(async |test| {
         let manager = test.manager("db");
@@ -106,14 +155,14 @@ async fn what_sctool_does_to_our_task_is_undone_and_its_own_tasks_stay() {
             assert_eq!(manager.task(name).await?["enabled"], true, "{name}");
         }
 
-        manager.lose_store().await?;
-        eventually("the task is back", async || {
+        manager.deregister().await?;
+        eventually("the task is back, under an ID that no old snapshot has", async || {
             let task = manager.task("daily").await?;
-            ensure!(text(&task["cluster_id"]) == ids[0], "{task}");
+            ensure!(text(&task["cluster_id"]) != ids[0], "{task}");
             Ok(())
         })
         .await?;
-        manager.settles_on(before + 4, &[REGISTER, &create("daily")]).await
+        manager.settles_on(before + 5, &[REGISTER, &create("daily")]).await
     })
     .await;
 }

@@ -20,6 +20,7 @@ async fn tasks_added_by_helm_upgrade_in_managers_own_namespace_are_scheduled() {
             "scyllaImage": {"repository": spec["repository"], "tag": spec["version"]},
             "agentImage": {"repository": spec["agentRepository"], "tag": spec["agentVersion"]},
             "developerMode": true,
+            "scyllaArgs": spec["scyllaArgs"],
             "minReadySeconds": 0,
             "minTerminationGracePeriodSeconds": 0,
             "datacenter": "dc",
@@ -35,7 +36,7 @@ async fn tasks_added_by_helm_upgrade_in_managers_own_namespace_are_scheduled() {
         let tasks = ["daily backup", "cluster repair"];
         values["backups"] = json!([{
             "name": tasks[0], "startDate": "now", "interval": "1d", "numRetries": 3,
-            "location": ["gcs:backups"], "retention": 3,
+            "location": ["s3:backups"], "retention": 3,
         }]);
         values["repairs"] = json!([{
             "name": tasks[1], "startDate": "now", "interval": "2d", "numRetries": 3,
@@ -76,6 +77,7 @@ async fn tasks_added_by_helm_upgrade_in_managers_own_namespace_are_scheduled() {
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "real", ignore = "needs a Manager that drops labels")]
 async fn an_opt_out_and_a_manager_without_labels_are_reported() {
     harness::shared(async |test| {
         let manager = test.manager("db");
@@ -133,14 +135,38 @@ async fn a_refused_task_has_managers_words_and_holds_up_no_other() {
         test.apply(&managed("db", &[idle_backup("bad"), idle_backup("good")], &[])).await?;
         assert_eq!(test.scheduled("db").await?[2], good);
         assert!(task_status(&test.get("ScyllaCluster", "db").await?, "bad")["error"].is_null());
+        Ok(())
+    })
+    .await;
+}
 
-        // An update that Manager takes and forgets is reported, and not repeated.
+#[tokio::test]
+#[cfg_attr(feature = "real", ignore = "needs a Manager that drops properties")]
+async fn an_update_that_manager_takes_and_forgets_is_reported_and_not_repeated() {
+    harness::shared(async |test| {
+        let (manager, mut backup) = (test.manager("db"), idle_backup("daily"));
+        test.apply(&managed("db", &[backup.clone()], &[])).await?;
+        test.scheduled("db").await?;
         manager.set_faults(json!({"drop_properties": ["rate_limit"]})).await?;
-        let mut limited = idle_backup("good");
-        limited["rateLimit"] = json!(["10"]);
-        test.apply(&managed("db", &[idle_backup("bad"), limited], &[])).await?;
-        test.complains("db", "UpdateIneffective", "good").await?;
+        backup["rateLimit"] = json!(["10"]);
+        test.apply(&managed("db", &[backup], &[])).await?;
+        test.complains("db", "UpdateIneffective", "daily").await?;
         manager.stays_quiet().await
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_manager_that_is_late_has_not_refused() {
+    harness::shared(async |test| {
+        let manager = test.manager("db");
+        let late = manager.intercept(json!({"method": "POST", "task": "daily", "hold": "write"})).await?;
+        test.apply(&managed("db", &[idle_backup("daily")], &[])).await?;
+        test.complains("db", "ManagerTimeout", "daily").await?;
+        manager.release(late).await?;
+        test.scheduled("db").await?;
+        assert!(!test.cluster_events().await?.contains("TaskRefused"));
+        Ok(())
     })
     .await;
 }

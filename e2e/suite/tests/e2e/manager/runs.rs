@@ -4,8 +4,8 @@ use anyhow::{Context, Result, ensure};
 use http::Method;
 use serde_json::{Value, json};
 
-use super::{REGISTER, create, delete, managed, path_of, stop, task_status};
-use crate::harness::{self, Api, Controller, elements, eventually, name_of};
+use super::{REGISTER, create, managed, path_of, stop, task_status};
+use crate::harness::{self, Api, Controller, eventually, name_of};
 use crate::ring::text;
 
 const METRICS_PORT: u16 = 8080;
@@ -59,7 +59,7 @@ async fn a_backup_is_scheduled_runs_and_goes_with_its_cluster() {
         })
         .await?;
         assert!(text(&status["nextRun"]) > text(&status["lastSuccess"]), "{status}");
-        assert_eq!(manager.state().await?["snapshots"][0]["task_id"], ids[1]);
+        assert_eq!(manager.snapshots(&ids[0]).await?[0]["task_id"], ids[1]);
         column_shows(test, &text(&status["lastSuccess"])[.."2000-01-01".len()]).await?;
         metric_is(test, "last_success_timestamp_seconds", |time| time > Some(1e9)).await?;
         metric_is(test, "last_success_age_seconds", |age| age.is_some_and(|age| age < 3600.0)).await?;
@@ -74,6 +74,7 @@ async fn a_backup_is_scheduled_runs_and_goes_with_its_cluster() {
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "real", ignore = "needs runs that fail, and lie in the past")]
 async fn a_failing_or_overdue_backup_shows_in_a_column_a_condition_an_event_and_a_metric() {
     harness::shared(async |test| {
         let manager = test.manager("db");
@@ -119,6 +120,7 @@ async fn a_failing_or_overdue_backup_shows_in_a_column_a_condition_an_event_and_
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "real", ignore = "needs a run that is held")]
 async fn removing_a_task_stops_its_run_first() {
     harness::shared(async |test| {
         let manager = test.manager("db");
@@ -135,11 +137,10 @@ async fn removing_a_task_stops_its_run_first() {
         test.apply(&managed("db", &[], &[])).await?;
         test.has_event("TaskRemoved", "daily").await?;
         manager.resyncs(2).await?;
-        assert_eq!(manager.writes().await?[2..], [stop("daily"), delete("daily")]);
-        let entry = manager.entry().await?;
-        let task =
-            elements(&entry["tasks"]).iter().find(|task| task["name"] == "daily").context("no task")?;
-        assert_eq!(json!([task["deleted"], task["runs"][0]["status"]]), json!([true, "STOPPED"]));
+        // Its run may have left files, so it is not deleted.
+        assert_eq!(manager.writes().await?[2..], [stop("daily")]);
+        let task = manager.task("daily").await?;
+        assert_eq!(json!([task["enabled"], task["runs"][0]["status"]]), json!([false, "STOPPED"]));
         assert!(task_status(&test.get("ScyllaCluster", "db").await?, "daily").is_null());
         Ok(())
     })

@@ -3,22 +3,11 @@
 use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
-use http::Method;
 use serde_json::{Value, json};
 
 use super::{MEMBER, UPDATE_REGISTRATION, idle_backup, managed};
 use crate::harness::{self, Api, Controller, eventually};
 use crate::ring::text;
-
-const AGENT_CONTROL_PORT: u16 = 7778;
-
-impl Api {
-    /// The token that a member's agent is running with.
-    pub(super) async fn agent_token(&self, member: &str) -> Result<String> {
-        let state = self.pod_http(Method::GET, member, AGENT_CONTROL_PORT, "/state", None).await?.json()?;
-        Ok(text(&state["config"]["auth_token"]).to_owned())
-    }
-}
 
 async fn set_secret(test: &Api, name: &str, data: Value) -> Result<()> {
     let secret =
@@ -57,7 +46,7 @@ async fn a_deleted_or_replaced_token_ends_the_same_in_the_agent_and_manager() {
         let manager = test.manager("db");
         let mut manifest = managed("db", &[idle_backup("daily")], &[]);
         manifest["spec"]["datacenter"]["racks"][0]["scyllaAgentConfig"] = "agent-config".into();
-        set_secret(test, "agent-config", json!({"scylla-manager-agent.yaml": "{}"})).await?;
+        test.set_agent_config("agent-config", "").await?;
         test.apply(&manifest).await?;
         let ids = test.scheduled("db").await?;
         let first = test.agent_token(MEMBER).await?;
@@ -67,8 +56,7 @@ async fn a_deleted_or_replaced_token_ends_the_same_in_the_agent_and_manager() {
         assert_eq!(test.scheduled("db").await?, ids);
         manager.stays_quiet().await?;
 
-        set_secret(test, "agent-config", json!({"scylla-manager-agent.yaml": "auth_token: users-own\n"}))
-            .await?;
+        test.set_agent_config("agent-config", "auth_token: users-own\n").await?;
         one_token(test, |token| token == "users-own").await?;
         assert_eq!(test.scheduled("db").await?, ids);
         manager.stays_quiet().await?;
@@ -83,12 +71,13 @@ async fn a_deleted_or_replaced_token_ends_the_same_in_the_agent_and_manager() {
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "real", ignore = "needs a Manager that shows the passwords that it has")]
 async fn credentials_follow_their_secret_and_stay_without_it() {
     harness::shared(async |test| {
         let manager = test.manager("db");
         let has = async |wanted: [&str; 4]| {
             eventually("Manager has the credentials", async || {
-                let entry = manager.entry().await?;
+                let entry = manager.state().await?["clusters"][0].take();
                 let keys =
                     ["username", "password", "alternator_access_key_id", "alternator_secret_access_key"];
                 let found = keys.map(|key| text(&entry[key]));

@@ -139,9 +139,8 @@ async fn a_kill_after_each_write_repeats_none() {
             manager.has_caught(&rules[write]).await?;
             kill(test).await
         };
-        manager.set_faults(json!({"hold_runs": true})).await?;
 
-        let mut backup = json!({"name": "daily", "interval": "1d", "location": ["s3:backups"]});
+        let mut backup = idle_backup("daily");
         test.reachable("db").await?;
         test.apply(&managed("db", &[backup.clone()], &[])).await?;
         kill_after(0).await?;

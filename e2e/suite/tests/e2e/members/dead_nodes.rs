@@ -3,10 +3,12 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::{DECOMMISSION, THREE};
+use super::DECOMMISSION;
 use crate::harness::{self, Controller, Exclusive, cluster_manifest, eventually, name_of};
 use crate::ring::text;
 
+/// Tablets move to no rack that has a replica already, so a rack can go only if there is one to spare.
+const THREE: [&str; 3] = ["db-dc-a-0", "db-dc-b-0", "db-dc-c-0"];
 /// The member that is alone on the machine which dies.
 const MORTAL: &str = THREE[2];
 
@@ -48,10 +50,10 @@ impl<'a> Machine<'a> {
     }
 
     fn manifest(&self, grace_seconds: u32) -> Value {
-        let mut manifest = cluster_manifest("db", &[("a", 2), ("b", 1)]);
+        let mut manifest = cluster_manifest("db", &[("a", 1), ("b", 1), ("c", 1)]);
         manifest["spec"]["automaticOrphanedNodeCleanup"] = true.into();
         manifest["spec"]["orphanedNodeGracePeriodSeconds"] = grace_seconds.into();
-        for (rack, operator) in [(0, "NotIn"), (1, "In")] {
+        for (rack, operator) in [(0, "NotIn"), (1, "NotIn"), (2, "In")] {
             let terms = json!([{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": operator, "values": [self.name]}]}]);
             manifest["spec"]["datacenter"]["racks"][rack]["placement"] = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}});
         }
@@ -104,24 +106,24 @@ async fn has_volumes(test: &Exclusive, wanted: &[&str]) -> Result<()> {
 async fn a_terminated_member_outlives_a_brief_scale_down_and_is_removed_only_with_consent() {
     harness::exclusive(async |test| {
         let machine = Machine::vacate(test).await?;
-        let hosts = test.three_with_rows(&machine.manifest(3600), 2).await?;
+        let hosts = test.with_rows(&machine.manifest(3600), &THREE, 2).await?;
 
         machine.terminate().await?;
-        test.set_members(1, 0).await?;
-        test.says("db", "Progressing", &["db-dc-b-0 must be up to leave", "no longer exists"]).await?;
-        test.set_members(1, 1).await?;
+        test.set_members(2, 0).await?;
+        test.says("db", "Progressing", &["db-dc-c-0 must be up to leave", "no longer exists"]).await?;
+        test.set_members(2, 1).await?;
         machine.start().await?;
         assert_eq!(test.whole_with_rows(&THREE).await?, hosts);
         assert_eq!(test.calls_to(MORTAL, DECOMMISSION).await?, 0);
 
         // This time the Node stays, dead, and so does its Pod.
         test.stop_node(&machine.name).await?;
-        test.set_members(1, 0).await?;
-        test.says("db", "Progressing", &["label service db-dc-b-0 scylla/replace="]).await?;
+        test.set_members(2, 0).await?;
+        test.says("db", "Progressing", &["label service db-dc-c-0 scylla/replace="]).await?;
         test.kubectl(&["label", "service", MORTAL, "scylla/replace="]).await?;
         test.wait_until_gone("Service", MORTAL).await?;
         assert_eq!(test.whole_with_rows(&THREE[..2]).await?, hosts[..2]);
-        assert_eq!(test.calls_to(THREE[0], "POST /storage_service/remove_node").await?, 1);
+        assert_eq!(test.calls_to(THREE[0], "remove_node").await?, 1);
         Ok(())
     })
     .await;
@@ -131,8 +133,8 @@ async fn a_terminated_member_outlives_a_brief_scale_down_and_is_removed_only_wit
 async fn five_replacements_leave_one_volume_for_each_member() {
     harness::exclusive(async |test| {
         let machine = Machine::vacate(test).await?;
-        let mut hosts = test.three_with_rows(&machine.manifest(0), 3).await?;
-        let leftovers = [("old", "data-db-dc-b-7", "Delete"), ("kept", "data-db-dc-b-8", "Retain"), ("theirs", "data-queue-0", "Delete")];
+        let mut hosts = test.with_rows(&machine.manifest(0), &THREE, 3).await?;
+        let leftovers = [("old", "data-db-dc-c-7", "Delete"), ("kept", "data-db-dc-c-8", "Retain"), ("theirs", "data-queue-0", "Delete")];
         for (name, claim, policy) in leftovers {
             let terms = json!([{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["long-gone"]}]}]);
             // A CSI driver's finalizer, which nobody is left to remove.
@@ -151,8 +153,8 @@ async fn five_replacements_leave_one_volume_for_each_member() {
             machine.lose_disk().await?;
             if stays_away {
                 machine.terminate().await?;
-                test.says("db", "Progressing", &["Pod db-dc-b-0 is not scheduled", "node affinity"]).await?;
-                has_volumes(test, &["data-db-dc-a-0", "data-db-dc-a-1", "data-db-dc-b-8", "data-queue-0"]).await?;
+                test.says("db", "Progressing", &["Pod db-dc-c-0 is not scheduled", "node affinity"]).await?;
+                has_volumes(test, &["data-db-dc-a-0", "data-db-dc-b-0", "data-db-dc-c-8", "data-queue-0"]).await?;
                 machine.start().await?;
             } else {
                 // It is back, as another machine, before the controller has seen it gone.
@@ -163,8 +165,8 @@ async fn five_replacements_leave_one_volume_for_each_member() {
             }
             test.replaced(MORTAL, &hosts[2]).await?;
             hosts = test.whole_with_rows(&THREE).await?;
-            assert_eq!(test.stand_in(MORTAL).get::<Value>("/state").await?["local_rows"], 60, "round {round}");
-            let one_each = ["data-db-dc-a-0", "data-db-dc-a-1", "data-db-dc-b-0", "data-db-dc-b-8", "data-queue-0"];
+            assert_eq!(test.member(MORTAL).local_rows().await?, 60, "round {round}");
+            let one_each = ["data-db-dc-a-0", "data-db-dc-b-0", "data-db-dc-c-0", "data-db-dc-c-8", "data-queue-0"];
             has_volumes(test, &one_each).await?;
         }
         assert!(test.cluster_events().await?.contains("is another machine now"));

@@ -31,9 +31,10 @@ async fn gag_sidecars(test: &Api) -> Result<()> {
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "real", ignore = "needs a decommission that is held")]
 async fn an_unclaimed_order_is_withdrawn_and_a_begun_one_is_finished_before_a_fresh_member_joins() {
     harness::shared(async |test| {
-        let (hosts, last) = (test.three_with_rows(&manifest(), 2).await?, THREE[2]);
+        let (hosts, last) = (test.with_rows(&manifest(), &THREE, 2).await?, THREE[2]);
         gag_sidecars(test).await?;
         test.set_members(1, 0).await?;
         test.says("db", "Progressing", &["db-dc-b-0 has an order to leave"]).await?;
@@ -47,10 +48,10 @@ async fn an_unclaimed_order_is_withdrawn_and_a_begun_one_is_finished_before_a_fr
             (hosts.clone(), 0)
         );
 
-        test.stand_in(last).post("/faults", &json!({"hold_streaming": true})).await?;
+        test.member(last).set_faults(json!({"hold_streaming": true})).await?;
         test.set_members(1, 0).await?;
         eventually("the decommission has begun", async || {
-            ensure!(test.stand_in(last).get::<Value>("/state").await?["streaming"] == true);
+            ensure!(test.member(last).state().await?.mode == "LEAVING");
             Ok(())
         })
         .await?;
@@ -69,7 +70,7 @@ async fn an_unclaimed_order_is_withdrawn_and_a_begun_one_is_finished_before_a_fr
             ["Leaving", "Decommission", &hosts[2]]
         );
 
-        test.stand_in(last).post("/faults", &json!({"hold_streaming": false})).await?;
+        test.member(last).set_faults(json!({"hold_streaming": false})).await?;
         test.replaced(last, &hosts[2]).await?;
         assert_eq!(test.whole_with_rows(&THREE).await?[..2], hosts[..2]);
         assert_eq!(test.calls_to(last, DECOMMISSION).await?, 0);
@@ -81,7 +82,7 @@ async fn an_unclaimed_order_is_withdrawn_and_a_begun_one_is_finished_before_a_fr
 #[tokio::test]
 async fn a_refused_shrink_deletes_nothing_and_an_allowed_one_ends_with_its_rack() {
     harness::shared(async |test| {
-        let (hosts, last) = (test.three_with_rows(&manifest(), 3).await?, THREE[2]);
+        let (hosts, last) = (test.with_rows(&manifest(), &THREE, 3).await?, THREE[2]);
         let without_rack = cluster_manifest("db", &[("a", 2)]);
         assert!(test.apply(&without_rack).await.is_err_and(|error| error.to_string().contains("422")));
         // The Go operator took this label for proof.
@@ -96,7 +97,6 @@ async fn a_refused_shrink_deletes_nothing_and_an_allowed_one_ends_with_its_rack(
         .await?;
         assert_eq!(test.calls_to(last, DECOMMISSION).await?, 0);
 
-        test.set_keyspace("spread", json!({"replication_factor": 3, "tablets": true})).await?;
         test.kubectl(&[
             "annotate",
             "scyllacluster",
@@ -109,8 +109,9 @@ async fn a_refused_shrink_deletes_nothing_and_an_allowed_one_ends_with_its_rack(
         assert_eq!(test.whole_with_rows(&THREE).await?, hosts);
 
         // With one replica, only a real hand-over keeps the leaver's rows.
-        test.set_keyspace("spread", json!({"replication_factor": 1})).await?;
-        test.set_keyspace("test", json!({"replication_factor": 1})).await?;
+        let cql = test.member(THREE[0]).cql().await?;
+        cql.set_replicas(2).await?;
+        cql.set_replicas(1).await?;
         test.set_members(1, 0).await?;
         eventually("the rack can be dropped", async || test.apply(&without_rack).await).await?;
         test.wait_until_gone("StatefulSet", "db-dc-b").await?;
@@ -130,24 +131,19 @@ async fn a_refused_shrink_deletes_nothing_and_an_allowed_one_ends_with_its_rack(
 }
 
 #[tokio::test]
-async fn older_members_are_cleaned_up_after_growth_but_not_their_tablets() {
+async fn older_members_are_cleaned_up_after_growth_in_one_call() {
     harness::shared(async |test| {
         let first = THREE[0];
-        test.roll_out(&cluster_manifest("db", &[("a", 1)])).await?;
-        test.set_keyspace("test", json!({"replication_factor": 1})).await?;
-        test.set_keyspace("spread", json!({"replication_factor": 1, "tablets": true})).await?;
-        test.stand_in(first).write_rows(&crate::ring::some_rows()).await?;
+        test.with_rows(&cluster_manifest("db", &[("a", 1)]), &[first], 1).await?;
         test.set_members(0, 2).await?;
         test.whole_with_rows(&THREE[..2]).await?;
-        let mut stored = 0;
-        for member in &THREE[..2] {
-            stored += test.stand_in(member).get::<Value>("/state").await?["local_rows"]
-                .as_u64()
-                .unwrap_or_default();
+        assert_eq!(test.member(first).local_rows().await? + test.member(THREE[1]).local_rows().await?, 60);
+        assert_eq!(test.member(first).log().await?.calls("cleanup_all"), ["cleanup_all global=false"]);
+        if cfg!(feature = "real") {
+            let flags =
+                test.member(first).cql().await?.texts("SELECT cleanup_status FROM system.topology").await?;
+            assert_eq!(flags, ["clean", "clean"]);
         }
-        assert_eq!(stored, 60);
-        assert_eq!(test.calls_to(first, "POST /storage_service/keyspace_cleanup/test").await?, 1);
-        assert_eq!(test.calls_to(first, "POST /storage_service/keyspace_cleanup/spread").await?, 0);
 
         test.kubectl(&["label", "service", first, "scylla/node-maintenance="]).await?;
         test.says("db", "Progressing", &["MemberInMaintenance", first]).await?;

@@ -57,7 +57,7 @@ async fn members_are_shown_paused_restarted_and_replaced() {
     harness::shared(async |test| {
         test.roll_out(&with_tasks(&[("a", 2), ("b", 1)], "s3:backups")).await?;
         let hosts = test.one_ring(&MEMBERS).await?;
-        test.stand_in(MEMBERS[0]).write_rows(&some_rows()).await?;
+        test.member(MEMBERS[0]).write_rows(&some_rows()).await?;
         has_tasks(test).await?;
         test.scylla("run db daily --wait").await?;
         let screen = eventually("the screen has the backup", async || {
@@ -141,11 +141,12 @@ async fn members_are_shown_paused_restarted_and_replaced() {
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "real", ignore = "needs runs that fail and are held")]
 async fn a_backup_is_run_listed_and_restored_across_a_failure_and_an_interruption() {
     harness::shared(async |test| {
         let (manager, bucket) = (test.manager("db"), format!("s3:{}", test.namespace));
         test.roll_out(&with_tasks(&[("a", 1)], &bucket)).await?;
-        test.stand_in(MEMBERS[0]).write_rows(&some_rows()).await?;
+        test.member(MEMBERS[0]).write_rows(&some_rows()).await?;
         has_tasks(test).await?;
         assert!(test.scylla("backups db").await?.contains("No snapshot"));
         test.scylla_refuses("run db hourly", &["backup/daily", "repair/weekly"]).await?;
@@ -218,9 +219,7 @@ async fn a_backup_is_run_listed_and_restored_across_a_failure_and_an_interruptio
 #[tokio::test]
 async fn must_gather_has_the_evidence_and_none_of_the_secrets() {
     harness::shared(async |test| {
-        let agent = "scylla-manager-agent.yaml=s3: {secret_access_key: hush-bucket}";
-        test.kubectl(&["create", "secret", "generic", "scylla-agent-config-secret", "--from-literal", agent])
-            .await?;
+        test.set_agent_config("scylla-agent-config-secret", "azure: {key: hush-bucket}").await?;
         let login = ["--from-literal=username=admin", "--from-literal=password=hush-login"];
         test.kubectl(&[&["create", "secret", "generic", "login"][..], &login].concat()).await?;
         test.set_scylla_config("ldap_bind_passwd: hush-ldap\nread_request_timeout_in_ms: 4321\n").await?;

@@ -93,7 +93,8 @@ impl Builder<'_> {
             self.plain("ConfigMap", name, json!({"data": {key: content}}))
         };
         let scylla = "cluster_name: db\nendpoint_snitch: GossipingPropertyFileSnitch\n";
-        let agent = "scylla: {api_address: 127.0.0.1, api_port: 10000}\n";
+        let agent =
+            &format!("scylla: {{api_address: 127.0.0.1, api_port: 10000}}\n{}\n", settings().agent_storage);
         let snitch = |(rack, _)| {
             file(
                 &format!("db-{rack}-snitch-config"),
@@ -221,13 +222,13 @@ fn pod(rack: &str) -> Value {
         "serviceAccountName": "db-member", "securityContext": {"runAsUser": 0, "runAsGroup": 0}, "volumes": volumes,
         "containers": [
             {
-                "name": "scylla", "image": image, "command": ["sh", "-ec", SCYLLA], "env": env, "volumeMounts": mounts,
+                "name": "scylla", "image": image, "command": ["/usr/bin/bash", "-ec", format!("{} {}", SCYLLA.trim_end(), settings.scylla_args)], "env": env, "volumeMounts": mounts,
                 "readinessProbe": listens(9042), "lifecycle": {"preStop": {"exec": {"command": ["nodetool", "drain"]}}},
             },
-            {"name": "scylladb-ignition", "image": image, "command": ["sh", "-c", IGNITION], "env": env, "volumeMounts": [mount("shared")]},
+            {"name": "scylladb-ignition", "image": settings.tools_image, "command": ["sh", "-c", IGNITION], "env": env, "volumeMounts": [mount("shared")]},
             {
                 "name": "scylla-manager-agent", "image": format!("{}:{}", settings.agent_repository, settings.agent_version),
-                "args": ["-c", "/mnt/agent/scylla-manager-agent.yaml", "-c", "/mnt/token/auth-token.yaml"],
+                "command": ["/usr/bin/bash", "-c", "exec scylla-manager-agent -c /mnt/agent/*.yaml -c /mnt/token/auth-token.yaml"],
                 "volumeMounts": (["agent", "token"].map(mount)), "readinessProbe": listens(10001),
             },
         ],
@@ -282,7 +283,7 @@ async fn register(test: &Api) -> Result<()> {
     });
     let path = format!("/cluster/{}/tasks", text(&manager.entry().await?["id"]));
     manager.sctool(Method::POST, &path, Some(&task)).await?;
-    manager.backdate(json!({"task": "daily", "last_success_secs_ago": 3600})).await
+    manager.run("daily").await
 }
 
 /// Adds the ScyllaCluster, and the Go operator's objects for Manager.

@@ -62,6 +62,7 @@ async fn terminate(test: &Exclusive, pod: &str) -> Result<()> {
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "real", ignore = "needs a decommission that is held")]
 async fn a_standby_finishes_a_lost_leaders_decommission_and_a_shutdown_hands_over_in_two_seconds() {
     harness::exclusive(async |test| {
         let (operator, [staying, leaving]) = (test.operator(), ["db-dc-a-0", "db-dc-a-1"]);
@@ -71,15 +72,14 @@ async fn a_standby_finishes_a_lost_leaders_decommission_and_a_shutdown_hands_ove
         operator.helm(&[&upgrade[..], &changes].concat()).await?;
         test.roll_out(&cluster_manifest("db", &[("a", 2)])).await?;
         let hosts = test.one_ring(&[staying, leaving]).await?;
-        test.stand_in(staying).post("/keyspaces/test", &json!({"replication_factor": 1})).await?;
-        test.stand_in(staying).write_rows(&some_rows()).await?;
+        test.member(staying).write_copies(&some_rows(), 1).await?;
         let [old, new] = leader_and_standby(&operator, CLUSTER_CONTROLLER).await?;
 
-        test.stand_in(leaving).post("/faults", &json!({"hold_streaming": true})).await?;
+        test.member(leaving).set_faults(json!({"hold_streaming": true})).await?;
         test.apply(&cluster_manifest("db", &[("a", 1)])).await?;
         let ours = format!("namespace=\"{}\"", test.namespace);
         eventually("the decommission has begun, and the metrics show it", async || {
-            ensure!(test.stand_in(leaving).get::<Value>("/state").await?["streaming"] == true);
+            ensure!(test.member(leaving).state().await?.mode == "LEAVING");
             let seen = metrics(&operator, &old).await?;
             ensure!(metric(&seen, "members", &[&ours, "\"Leaving\""]) == 1.0, "{seen}");
             ensure!(metric(&seen, "cluster_condition", &[&ours, "\"Progressing\""]) == 1.0, "{seen}");
@@ -103,7 +103,7 @@ async fn a_standby_finishes_a_lost_leaders_decommission_and_a_shutdown_hands_ove
         let before = metrics(&operator, &old).await?;
         assert!(metric(&before, "errors_total", &["kubernetes"]) > 0.0, "{before}");
 
-        test.stand_in(leaving).post("/faults", &json!({"hold_streaming": false})).await?;
+        test.member(leaving).set_faults(json!({"hold_streaming": false})).await?;
         test.wait_until_gone("PersistentVolumeClaim", &format!("data-{leaving}")).await?;
         test.rolled_out("db").await?;
         assert_eq!(test.one_ring(&[staying]).await?, hosts[..1]);

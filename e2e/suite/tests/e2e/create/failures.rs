@@ -1,0 +1,49 @@
+//! A member that can't start as it was told to says why, and serves nobody.
+
+use anyhow::ensure;
+
+use crate::harness::{self, cluster_manifest, eventually};
+
+const MEMBER: &str = "db-dc-a-0";
+
+#[tokio::test]
+async fn a_first_member_with_a_bad_file_quotes_the_reason_and_starts_once_it_is_mended() {
+    harness::shared(async |test| {
+        for (file, words) in [
+            ("workdir: /proc/none", ["entrypoint has failed", "/proc/none"]),
+            ("authenticator: NoSuchAuthenticator", ["would run without", "authenticator"]),
+            ("read_request_timeout_in_ms: soon", ["would run without", "read_request_timeout_in_ms"]),
+            (
+                "client_encryption_options: {enabled: true, keyfile: /no-such.key}",
+                ["can't start", "/no-such.key"],
+            ),
+        ] {
+            test.set_scylla_config(file).await?;
+            test.apply(&cluster_manifest("db", &[("a", 1)])).await?;
+            test.says("db", "Progressing", &words).await?;
+            assert!(test.member(MEMBER).cql().await.is_err(), "it serves with {file}");
+        }
+        test.set_scylla_config("").await?;
+        test.rolled_out("db").await.map(drop)
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_hangup_reaches_scylladb_and_ends_nothing() {
+    harness::shared(async |test| {
+        test.roll_out(&cluster_manifest("db", &[("a", 1)])).await?;
+        let lives = test.pod_lives().await?;
+        test.exec(MEMBER, &["bash", "-c", "kill -HUP 1"]).await?;
+        eventually("ScyllaDB has read its file again", async || {
+            let log = test.member(MEMBER).log().await?;
+            ensure!(log.0.contains("re-reading configuration file") && log.starts() == 1, "{}", log.0);
+            Ok(())
+        })
+        .await?;
+        test.one_ring(&[MEMBER]).await?;
+        assert_eq!(test.pod_lives().await?, lives);
+        Ok(())
+    })
+    .await;
+}
