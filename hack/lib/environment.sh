@@ -40,8 +40,8 @@ give_agents_storage() {
 
 # Starts or reuses the cluster CLUSTER. It comes first, so that missing rights or tools show at once.
 prepare_environment() {
-  local restarted='' deployment
-  [ "$IMAGES" = stand-in ] || restarted=app=manager-proxy
+  local restarted=--all deployment
+  [ "$IMAGES" = stand-in ] || restarted=--selector=app=manager-proxy
   cluster up "${NODES:-3}"
   "$ROOT/hack/test-images"
 
@@ -52,7 +52,7 @@ prepare_environment() {
   # On a reused cluster these would go on running their old images.
   kubectl_in_cluster delete pods --namespace local-provisioner --all >/dev/null
   kubectl_in_cluster delete pods --namespace "$OPERATOR_NAMESPACE" --all >/dev/null
-  kubectl_in_cluster delete pods --namespace "$MANAGER_NAMESPACE" --selector "$restarted" >/dev/null
+  kubectl_in_cluster delete pods --namespace "$MANAGER_NAMESPACE" "$restarted" >/dev/null
 
   step "Installing the volume provisioner"
   kubectl_in_cluster apply --filename "$ROOT/e2e/stand-ins/provisioner.yaml" >/dev/null

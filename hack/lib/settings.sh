@@ -24,7 +24,7 @@ export STAND_IN_PROVISIONER=$STAND_INS/provisioner:dev
 
 export IMAGES=${IMAGES:-stand-in}
 case $IMAGES in
-  real) images_from=docker.io/scylladb patience=600 manager_timeout=60 ;;
+  real) images_from=docker.io/scylladb patience=600 manager_timeout=30 ;;
   stand-in) images_from=$STAND_INS patience=180 manager_timeout=5 ;;
   *) die "IMAGES=$IMAGES: choose real or stand-in" ;;
 esac

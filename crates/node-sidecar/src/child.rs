@@ -1,12 +1,15 @@
 //! The one child of a container's first process.
 
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::Context;
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use tokio::signal::unix::{self, SignalKind};
+
+const REMINDER: Duration = Duration::from_millis(500);
 
 /// The signals that a container's first process is sent.
 pub struct Signals(Vec<(Signal, unix::Signal)>);
@@ -57,6 +60,18 @@ impl Child {
         _ = kill(self.pid, signal);
     }
 
+    /// Like [`Self::wait`], and meanwhile goes on sending `signal` to the process that `target` names.
+    pub async fn wait_signalling(&mut self, signal: Signal, target: impl Fn() -> Option<Pid>) -> u8 {
+        loop {
+            if let Some(process) = target() {
+                _ = kill(process, signal);
+            }
+            if let Ok(status) = tokio::time::timeout(REMINDER, self.wait()).await {
+                return status;
+            }
+        }
+    }
+
     /// Its exit status, as a shell gives it. Orphans are handed to the first process, and reaped here.
     pub async fn wait(&mut self) -> u8 {
         loop {
@@ -82,5 +97,10 @@ mod tests {
         let mut stopped = Child::spawn(Command::new("sleep").arg("600")).unwrap();
         stopped.signal(Signal::SIGTERM);
         assert_eq!(stopped.wait().await, 143);
+
+        // The target appears only after the first look.
+        let mut late = Child::spawn(Command::new("sleep").arg("600")).unwrap();
+        let (pid, exists) = (late.pid, std::cell::Cell::new(false));
+        assert_eq!(late.wait_signalling(Signal::SIGTERM, || exists.replace(true).then_some(pid)).await, 143);
     }
 }

@@ -47,6 +47,17 @@ impl Volume {
         File::open(&self.root)?.sync_all()
     }
 
+    /// ScyllaDB stores the seeds of its first try to join, and then ignores the ones that it is given.
+    pub fn forget_seeds(&self) -> io::Result<()> {
+        for table in fs::read_dir(&self.system_tables)? {
+            let table = table?;
+            if table.file_name().to_string_lossy().starts_with("discovery-") {
+                fs::remove_dir_all(table.path())?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn mark_joined(&self) -> io::Result<()> {
         match fs::remove_file(self.root.join(JOINING_MARKER)) {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
@@ -72,6 +83,15 @@ mod tests {
         assert_eq!(volume.read().unwrap(), Disk::Joining);
         volume.mark_joined().unwrap();
         assert_eq!(volume.read().unwrap(), Disk::Data);
+    }
+
+    #[test]
+    fn only_the_table_of_seeds_is_forgotten() {
+        let root = tempfile::tempdir().unwrap();
+        let tables = ["discovery-1", "local-1"].map(|table| root.path().join("data/system").join(table));
+        tables.iter().for_each(|table| fs::create_dir_all(table.join("upload")).unwrap());
+        Volume::new(root.path(), &Map::new(), &[]).forget_seeds().unwrap();
+        assert_eq!(tables.map(|table| table.exists()), [false, true]);
     }
 
     #[test]

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::Signal;
 use operator_runtime::cache::Key;
 use operator_runtime::retry::Backoff;
 use reconcile_core::scylla::node::{Clearance, Failure, Launch, Start, files, plan_start};
@@ -86,6 +86,8 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
     if disk == Disk::Empty {
         volume.mark_joining().context("Can't write to the data volume")?;
         node.disk.send_replace(Disk::Joining);
+    } else if disk == Disk::Joining {
+        volume.forget_seeds().context("Can't write to the data volume")?;
     }
     let linger = Duration::from_secs(settings.linger_seconds);
     let (mut entrypoint, output) = start(settings, &clearance)?;
@@ -138,7 +140,8 @@ async fn stop(node: &Node, mut entrypoint: Child, signal: Signal, linger: Durati
     tokio::select! {
         () = drain(node, linger) => {
             entrypoint.signal(signal);
-            entrypoint.wait().await
+            // supervisord signals once, and a process that it has only just forked misses that.
+            entrypoint.wait_signalling(Signal::SIGTERM, image::scylla_process).await
         }
         status = entrypoint.wait() => status,
     }
@@ -147,11 +150,10 @@ async fn stop(node: &Node, mut entrypoint: Child, signal: Signal, linger: Durati
 async fn abort(mut entrypoint: Child, failure: &Failure) {
     entrypoint.signal(Signal::SIGTERM);
     // Asked to stop, ScyllaDB may finish its boot first. It reads its config before it opens any data.
-    if let (Failure::IgnoredSetting(_), Some(scylla)) = (failure, image::scylla_process()) {
-        _ = kill(scylla, Signal::SIGKILL);
-    }
+    let signal =
+        if matches!(failure, Failure::IgnoredSetting(_)) { Signal::SIGKILL } else { Signal::SIGTERM };
     // What is left ends with the container.
-    _ = tokio::time::timeout(ABORT_DEADLINE, entrypoint.wait()).await;
+    _ = tokio::time::timeout(ABORT_DEADLINE, entrypoint.wait_signalling(signal, image::scylla_process)).await;
 }
 
 async fn await_new_seeds(node: &Node, identity: &Identity, clearance: &Clearance) {

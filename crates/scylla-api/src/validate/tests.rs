@@ -162,6 +162,7 @@ fn mistakes_in_tasks_are_named() {
     assert_refused("spec.", &[
         (json!({"backups": [{}]}), "backups[0].name", "1 to 253"),
         (json!({"backups": [{"name": "123e4567-e89b-12d3-a456-426614174000"}]}), "backups[0].name", "UUID"),
+        (json!({"backups": [{"name": "123e4567e89b12d3a456426614174000"}]}), "backups[0].name", "32 hex"),
         (json!({"repairs": [{"name": "a"}, {"name": "a"}]}), "repairs[1].name", "twice"),
         (json!({"backups": [{"name": "a", "cron": "0 25 * * *"}]}), "backups[0].cron", "the hour"),
         (json!({"backups": [{"name": "a", "cron": "@daily", "interval": "1d"}]}), "backups[0].interval", "remove interval"),

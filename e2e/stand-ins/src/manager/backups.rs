@@ -56,8 +56,7 @@ impl Location {
 
     pub fn check_exists(&self) -> Answer<()> {
         if self.bucket.contains(":missing") {
-            let reason = "NoSuchBucket: The specified bucket does not exist";
-            return Err(refuse(500, format!("location is not accessible: {}: {reason}", self.bucket)));
+            return Err(refuse(500, "specified bucket does not exist"));
         }
         Ok(())
     }

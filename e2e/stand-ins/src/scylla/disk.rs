@@ -13,6 +13,7 @@ use crate::host;
 
 const IDENTITY: &str = "data/system/local-7ad54392bcdd35a684174e047860b377/host-id.json";
 const RING: &str = "data/system/topology-5be1feb739293f8fa4fd38b4f66c0b30/ring.json";
+const SEEDS: &str = "data/system/discovery-1ef3d7924f263706a049fc39024f49c5/seeds.json";
 const ROWS: &str = "data/test/rows/rows.json";
 const SNAPSHOTS: &str = "data/system/snapshots/tags.json";
 
@@ -46,6 +47,14 @@ impl Disk {
 
     pub fn save_host_id(&self, host_id: &HostId) {
         self.save(IDENTITY, host_id);
+    }
+
+    /// Those of the first try to join. Later ones are ignored.
+    pub fn first_seeds(&self, given: &[String]) -> Vec<String> {
+        let stored: Option<Vec<String>> = host::read_json(&self.workdir.join(SEEDS)).unwrap_or_default();
+        let seeds = stored.unwrap_or_else(|| given.to_vec());
+        self.save(SEEDS, &seeds);
+        seeds
     }
 
     pub fn save_ring(&self, ring: &Ring) {

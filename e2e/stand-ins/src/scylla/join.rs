@@ -81,7 +81,8 @@ pub async fn enter_ring(node: &Node) -> Result<()> {
 /// Returns a ring and its live members, or nothing if this node is to found one.
 async fn discover(node: &Node) -> Option<(Ring, BTreeSet<HostId>)> {
     let own_address = &node.config.broadcast_address;
-    node.state().discovered.extend(node.config.seeds.iter().cloned());
+    let seeds = node.disk.first_seeds(&node.config.seeds);
+    node.state().discovered.extend(seeds);
     log::info("raft_group0", format_args!("looking for a cluster through {:?}", node.config.seeds));
     let others =
         || -> Vec<_> { node.state().discovered.iter().filter(|it| *it != own_address).cloned().collect() };

@@ -42,9 +42,23 @@ async fn reads(test: &Api, hosts: &[String]) -> Result<()> {
     }
     let entries =
         Value::from_iter(addresses.iter().zip(hosts).map(|(key, value)| json!({"key": key, "value": value})));
+    let replicated = [
+        "audit",
+        "system_auth",
+        "system_distributed",
+        "system_distributed_everywhere",
+        "system_replicated_keys",
+        "system_traces",
+        "test",
+    ];
     answers(
         &first,
         &[
+            (
+                "/storage_service/keyspaces",
+                json!([&replicated[..], &["spread", "system", "system_schema"]].concat()),
+            ),
+            ("/storage_service/keyspaces?type=non_local_strategy&replication=vnodes", json!(replicated)),
             ("/storage_service/operation_mode", json!("NORMAL")),
             ("/storage_service/hostid/local", json!(hosts[0])),
             ("/storage_service/host_id", entries),
@@ -53,7 +67,7 @@ async fn reads(test: &Api, hosts: &[String]) -> Result<()> {
             ("/storage_service/nodes/leaving", json!([])),
             ("/storage_service/native_transport", json!(true)),
             (&format!("/snitch/datacenter?host={}", text(&addresses[1])), json!("dc")),
-            ("/storage_service/keyspaces?type=user&replication=vnodes", json!(["test"])),
+            ("/storage_service/keyspaces?type=user&replication=vnodes", json!(["audit", "test"])),
             ("/storage_service/keyspaces?type=user&replication=tablets", json!(["spread"])),
             ("/storage_service/describe_ring/absent", refused(400, "absent")),
             ("/no/such/route", refused(404, "")),
@@ -64,15 +78,6 @@ async fn reads(test: &Api, hosts: &[String]) -> Result<()> {
     ensure!(first.get::<f64>("/system/uptime_ms").await? > 0.0);
     let release: String = first.get("/storage_service/scylla_release_version").await?;
     ensure!(release.starts_with(&format!("{}-", first.version().await?)), "{release}");
-    let all: Vec<String> = first.get("/storage_service/keyspaces").await?;
-    let replicated: Vec<String> =
-        first.get("/storage_service/keyspaces?type=non_local_strategy&replication=vnodes").await?;
-    let listed = |name: &str| [&all, &replicated].map(|list| list.iter().any(|it| it == name));
-    let found = ["system", "system_schema", "spread", "system_distributed", "test"].map(listed);
-    ensure!(
-        found == [[true, false], [true, false], [true, false], [true; 2], [true; 2]],
-        "{all:?} {replicated:?}"
-    );
     let ranges: Vec<Value> = first.get("/storage_service/describe_ring/test").await?;
     let has_one_owner =
         |range: &Value| matches!(elements(&range["endpoints"]), [one] if addresses.contains(one));
@@ -117,8 +122,9 @@ async fn writes(test: &Api, hosts: &[String]) -> Result<()> {
     )
     .await?;
     let tasks: Vec<Value> = first.get("/task_manager/list_module_tasks/node_ops").await?;
+    // Only one that is unfinished names its host.
     let is_it = |task: &Value| {
-        json!([task["type"], task["state"], task["entity"]]) == json!(["decommission", "done", hosts[1]])
+        json!([task["type"], task["state"], task["entity"]]) == json!(["decommission", "done", ""])
     };
     ensure!(tasks.iter().any(is_it), "{tasks:?}");
     answers(

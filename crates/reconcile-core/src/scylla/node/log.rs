@@ -89,8 +89,8 @@ impl LogReader {
             (self.spawned, self.last_error, self.startup_failure) = (Some(now), None, None);
         }
         let how = event.strip_prefix("exited: scylla (")?.split(';').next()?;
-        let was_short =
-            self.spawned.is_some_and(|since| now.duration_since(since).unsigned_abs() < SHORT_LIFE);
+        // supervisord writes each of its lines twice.
+        let was_short = now.duration_since(self.spawned.take()?).unsigned_abs() < SHORT_LIFE;
         self.short_lives = if was_short { self.short_lives + 1 } else { 0 };
         let reason = match (&self.startup_failure, &self.last_error) {
             (Some(cause), _) => format!("ScyllaDB can't start: {cause}"),
@@ -203,7 +203,7 @@ mod tests {
     fn a_member_that_has_served_may_crash_but_not_over_and_over() {
         let other = "2026-01-02 03:04:09,678 WARN exited: scylla-housekeeping (exit status 1; not expected)";
         assert_eq!(first_failure(&[SPAWNED, other], false), None);
-        assert_eq!(first_failure(&[SPAWNED, EXITED].repeat(2), true), None);
+        assert_eq!(first_failure(&[SPAWNED, SPAWNED, EXITED, EXITED].repeat(2), true), None);
         assert!(first_failure(&[SPAWNED, EXITED].repeat(3), true).is_some());
         assert!(first_failure(&[SPAWNED, &init("ERROR", "Startup failed: no"), EXITED], true).is_some());
     }

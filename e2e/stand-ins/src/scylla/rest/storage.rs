@@ -16,8 +16,16 @@ use crate::scylla::rows;
 use crate::scylla::wire::{self, Reply, Request};
 
 const LOCAL_KEYSPACES: [&str; 2] = ["system", "system_schema"];
-const REPLICATED_SYSTEM_KEYSPACES: [(&str, usize); 3] =
-    [("system_distributed", 3), ("system_distributed_everywhere", usize::MAX), ("system_traces", 2)];
+/// ScyllaDB makes it, and lists it among the users' keyspaces.
+const AUDIT: &str = "audit";
+const REPLICATED_SYSTEM_KEYSPACES: [(&str, usize); 6] = [
+    (AUDIT, 3),
+    ("system_auth", 1),
+    ("system_distributed", 3),
+    ("system_distributed_everywhere", usize::MAX),
+    ("system_replicated_keys", usize::MAX),
+    ("system_traces", 2),
+];
 
 /// Each keyspace with its replication, which a local one doesn't have.
 fn all_keyspaces(node: &Node) -> BTreeMap<String, Option<Keyspace>> {
@@ -40,7 +48,7 @@ pub fn keyspaces(node: &Node, parameters: &Parameters) -> Answer {
     let user = node.ring().keyspaces;
     match parameters.text("type") {
         "" | "all" => {}
-        "user" => keyspaces.retain(|name, _| user.contains_key(name)),
+        "user" => keyspaces.retain(|name, _| user.contains_key(name) || name == AUDIT),
         "non_local_strategy" => keyspaces.retain(|_, replication| replication.is_some()),
         other => return Err(ApiError::bad_request(format!("Unknown type {other}"))),
     }

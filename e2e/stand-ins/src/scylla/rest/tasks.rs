@@ -59,9 +59,10 @@ fn describe(id: &str, operation: &Operation) -> Value {
         Step::Done => "done",
         Step::Failed => "failed",
     };
+    let host = operation.incoming().or(operation.outgoing.as_ref()).filter(|_| !operation.is_over());
     json!({
         "task_id": id, "id": id, "type": kind, "kind": "cluster", "scope": "cluster", "state": state,
-        "entity": operation.incoming().or(operation.outgoing.as_ref()), "error": operation.error,
+        "entity": host.map_or("", String::as_str), "error": operation.error,
         "is_abortable": operation.kind == Kind::Decommission,
     })
 }

@@ -130,6 +130,7 @@ pub fn refused() -> Vec<(Value, &'static str, &'static str)> {
         cases.extend([
             (json!({list: [{}]}), "[0].name", "give the task a name"),
             (json!({list: [{"name": "123e4567-e89b-12d3-a456-426614174000"}]}), "[0].name", "not a UUID"),
+            (json!({list: [{"name": "123e4567e89b12d3a456426614174000"}]}), "[0].name", "32 hex digits"),
             (json!({list: [{"name": "a"}, {"name": "a"}]}), list, "give each task"),
             (json!({list: [{"name": "a", "cron": "TZ=UTC 0 0 * * *"}]}), "[0].cron", "timezone field"),
             (json!({list: [{"name": "a", "cron": "0 0 *"}]}), "[0].cron", "five fields"),

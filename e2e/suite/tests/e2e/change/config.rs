@@ -73,8 +73,8 @@ async fn a_file_that_opens_scylladb_or_kills_it_late_in_its_boot_stops_the_rollo
         for (bad, words) in [
             ("authenticator: NoSuchAuthenticator\n", "authenticator"),
             (
-                "stand_in_boot_ms: 3000\nclient_encryption_options: {enabled: true, keyfile: /no-such.key}\n",
-                "/no-such.key",
+                "stand_in_boot_ms: 3000\nclient_encryption_options: {enabled: true, certificate: /no-such.pem, keyfile: /no-such.pem}\n",
+                "/no-such.pem",
             ),
         ] {
             let restarted = test.while_serving(&THREE, async || {

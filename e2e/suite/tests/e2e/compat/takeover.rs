@@ -64,6 +64,7 @@ async fn nothing_changes_while_go_controls(test: &Api, children: &[Value]) -> Re
     test.scylla_refuses("takeover db --yes", &["holds the Lease"]).await?;
     go_operator::release_lease(test).await?;
     test.scylla_refuses("takeover db", &["--yes"]).await?;
+    test.scylla_refuses("remove-go-operator --yes", &["still needs it"]).await?;
     let plan = test.scylla("takeover db --dry-run").await?;
     ensure!(
         plan.contains("move StatefulSet db-dc-a") && plan.contains("delete ScyllaDBDatacenter db"),
@@ -122,6 +123,9 @@ async fn a_go_built_cluster_is_handed_over_and_migrates_with_all_that_it_had() {
             .filter(|entry| !entry["fieldsV1"]["f:spec"].is_null());
         assert_eq!(Vec::from_iter(owners.map(|entry| text(&entry["manager"]))), ["cluster-controller"]);
 
+        assert!(test.scylla("remove-go-operator --yes").await?.contains("is removed"));
+        assert!(test.find("Deployment", "scylla-operator").await?.is_none());
+        assert!(test.find("ClusterRole", go_operator::MEMBER_ROLE).await?.is_none());
         go_operator::uninstall(test).await?;
         assert_eq!(test.pod_lives().await?, lives);
         // It starts only if it may still read its Service, and finds the annotation there.

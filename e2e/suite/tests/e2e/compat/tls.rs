@@ -50,7 +50,9 @@ async fn clients_must_authenticate_and_certificates_follow_addresses_with_no_res
         let acting_as = |identity| Credentials { identity, ..admin.clone() };
         test.greet(MEMBER, &name, &acting_as(Some(mounted))).await?;
         test.refuses(&name, &acting_as(None), "CertificateRequired").await?;
-        test.refuses(&name, &acting_as(Some(stranger)), "UnknownCA").await?;
+        // ScyllaDB checks a certificate after the handshake, and so hangs up with no alert.
+        let rebuff = if cfg!(feature = "real") { "peer closed connection" } else { "UnknownCA" };
+        test.refuses(&name, &acting_as(Some(stranger)), rebuff).await?;
         test.refuses("cql.db.example.com", &admin, "not valid for name").await?;
         for secret in AUTHORITIES.into_iter().chain(["db-local-serving-certs", "db-local-user-admin"]) {
             let key = pem::parse(test.identity_in(secret).await?.key)?;

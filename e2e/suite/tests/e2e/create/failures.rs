@@ -14,8 +14,8 @@ async fn a_first_member_with_a_bad_file_quotes_the_reason_and_starts_once_it_is_
             ("authenticator: NoSuchAuthenticator", ["would run without", "authenticator"]),
             ("read_request_timeout_in_ms: soon", ["would run without", "read_request_timeout_in_ms"]),
             (
-                "client_encryption_options: {enabled: true, keyfile: /no-such.key}",
-                ["can't start", "/no-such.key"],
+                "client_encryption_options: {enabled: true, certificate: /no-such.pem, keyfile: /no-such.pem}",
+                ["can't start", "/no-such.pem"],
             ),
         ] {
             test.set_scylla_config(file).await?;

@@ -114,6 +114,7 @@ async fn a_new_token_restarts_the_agent_and_not_the_database() {
     harness::shared(async |test| {
         let mut manifest = cluster_manifest("db", &[("a", 1)]);
         manifest["spec"]["datacenter"]["racks"][0]["scyllaAgentConfig"] = "scylla-agent-config".into();
+        test.set_agent_config("scylla-agent-config", "").await?;
         test.roll_out(&manifest).await?;
         assert_eq!(test.agent_token(MEMBER).await?.len(), 128);
         let lives = test.pod_lives().await?;

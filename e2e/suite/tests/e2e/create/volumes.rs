@@ -52,7 +52,8 @@ async fn a_deleted_cluster_returns_from_its_claims_even_without_the_first() {
         let empty = view(test, THREE[0]).await?;
         assert_eq!([&empty["phase"], &empty["disk"]], ["AwaitingOrder", "Empty"]);
 
-        test.kubectl(&["exec", THREE[1], "-c", "scylla", "--", "nodetool", "removenode", &hosts[0]]).await?;
+        // The other advice. ScyllaDB removes no host whose tablets have nowhere to go.
+        test.kubectl(&["label", "service", THREE[0], "scylla/replace="]).await?;
         test.rolled_out("db").await?;
         assert_eq!(test.one_ring(&THREE).await?[1..], hosts[1..]);
         test.has_rows(THREE[0], &some_rows()).await

@@ -1,13 +1,17 @@
 //! Rows, written and read with ScyllaDB's own driver. Each is kept once with vnodes and once with tablets.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::net::SocketAddr;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use scylla::client::session::Session;
 use scylla::client::session_builder::SessionBuilder;
-use scylla::policies::host_filter::AllowListHostFilter;
+use scylla::cluster::metadata::Peer;
+use scylla::errors::TranslationError;
+use scylla::policies::address_translator::{AddressTranslator, UntranslatedPeer};
+use scylla::policies::host_filter::HostFilter;
 use scylla::response::query_result::QueryResult;
 use scylla::statement::{Consistency, Statement};
 
@@ -27,11 +31,32 @@ pub struct Cql {
     _relay: Relay,
 }
 
+/// Has the driver keep one pool of connections, and make them all to the relay.
+struct OneHost {
+    relay: SocketAddr,
+    chosen: OnceLock<u128>,
+}
+
+impl HostFilter for OneHost {
+    fn accept(&self, peer: &Peer) -> bool {
+        *self.chosen.get_or_init(|| peer.host_id.as_u128()) == peer.host_id.as_u128()
+    }
+}
+
+#[async_trait::async_trait]
+impl AddressTranslator for OneHost {
+    async fn translate_address(&self, _: &UntranslatedPeer) -> Result<SocketAddr, TranslationError> {
+        Ok(self.relay)
+    }
+}
+
 impl Cql {
     pub async fn open(relay: Relay) -> Result<Self> {
+        let host = Arc::new(OneHost { relay: relay.address, chosen: OnceLock::new() });
         let builder = SessionBuilder::new()
             .known_node_addr(relay.address)
-            .host_filter(Arc::new(AllowListHostFilter::new([relay.address])?))
+            .host_filter(host.clone())
+            .address_translator(host)
             .disallow_shard_aware_port(true)
             .keyspaces_to_fetch([VNODES])
             .fetch_schema_metadata(false)

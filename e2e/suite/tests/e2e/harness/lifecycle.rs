@@ -46,8 +46,14 @@ pub async fn shared(body: impl AsyncFnOnce(&Test) -> Result<()>) {
 /// operator and its CRD are put back.
 pub async fn exclusive(body: impl AsyncFnOnce(&Exclusive) -> Result<()>) {
     // Going last keeps the ordinary tests side by side.
-    _ = ORDINARY_TESTS_LEFT.subscribe().wait_for(|left| *left == 0).await;
-    let _turn = CLUSTER.write().await;
+    let _turn = loop {
+        _ = ORDINARY_TESTS_LEFT.subscribe().wait_for(|left| *left == 0).await;
+        let turn = CLUSTER.write().await;
+        // Tests start in any order, so more may have come since.
+        if *ORDINARY_TESTS_LEFT.borrow() == 0 {
+            break turn;
+        }
+    };
     let test = Exclusive(Test::begin().await.expect("the test should get a namespace"));
     let outcome = catching_panics(body(&test)).await;
     // Evidence needs the API server and the kubelets, and must be taken before the operator is replaced.

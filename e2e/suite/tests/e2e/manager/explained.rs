@@ -110,11 +110,11 @@ async fn a_refused_task_has_managers_words_and_holds_up_no_other() {
         let mut bad = idle_backup("bad");
         bad["location"] = json!(["s3:missing-bucket"]);
         test.apply(&managed("db", &[bad, idle_backup("good")], &[])).await?;
-        test.complains("db", "TaskRefused", "missing-bucket").await?;
+        test.complains("db", "TaskRefused", "bucket does not exist").await?;
         let good = eventually("each task has its own status", async || {
             let cluster = test.get("ScyllaCluster", "db").await?;
             let [bad, good] = ["bad", "good"].map(|name| task_status(&cluster, name));
-            ensure!(text(&bad["error"]).contains("missing-bucket") && bad["id"].is_null(), "{bad}");
+            ensure!(text(&bad["error"]).contains("bucket does not exist") && bad["id"].is_null(), "{bad}");
             ensure!(good["error"].is_null() && good["id"] == manager.task("good").await?["id"], "{good}");
             Ok(good["id"].clone())
         })

@@ -210,7 +210,8 @@ fn pod(rack: &str) -> Value {
         json!({"name": "client-ca", "configMap": {"name": "db-local-client-ca"}}),
     ];
     let mut mounts = Vec::from(["shared", "managed", "snitch"].map(mount));
-    mounts.push(json!({"name": "data", "mountPath": "/var/lib/scylla"}));
+    let data = json!({"name": "data", "mountPath": "/var/lib/scylla"});
+    mounts.push(data.clone());
     mounts.push(
         json!({"name": "client-ca", "mountPath": format!("/var/run/configmaps/{PREFIX}/scylladb/client-ca")}),
     );
@@ -229,7 +230,7 @@ fn pod(rack: &str) -> Value {
             {
                 "name": "scylla-manager-agent", "image": format!("{}:{}", settings.agent_repository, settings.agent_version),
                 "command": ["/usr/bin/bash", "-c", "exec scylla-manager-agent -c /mnt/agent/*.yaml -c /mnt/token/auth-token.yaml"],
-                "volumeMounts": (["agent", "token"].map(mount)), "readinessProbe": listens(10001),
+                "volumeMounts": [mount("agent"), mount("token"), data], "readinessProbe": listens(10001),
             },
         ],
     })

@@ -1,4 +1,4 @@
-//! Our clusters go to the real Go operator and come back.
+//! Our clusters are handed back, to nobody or to the real Go operator, and return.
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -60,7 +60,7 @@ async fn identities(test: &Api) -> Result<Value> {
 
 async fn go_and_return(test: &Exclusive) -> Result<()> {
     let clusters = [(Api::clone(test), ["db", MEMBER]), (test.managers_home(), STORE)];
-    test.scylla("handback --yes").await?;
+    eventually("every cluster is at rest", async || test.scylla("handback --yes").await).await?;
     assert!(test.scylla("handback").await?.contains("Nothing to do"));
     install_go_operator(test).await?;
     for (home, names) in &clusters {
@@ -82,6 +82,38 @@ async fn go_and_return(test: &Exclusive) -> Result<()> {
     }
     assert_eq!(identities(test).await?, under_go);
     Ok(())
+}
+
+#[tokio::test]
+async fn a_handback_restarts_nothing_and_this_operator_can_take_the_cluster_again() {
+    harness::exclusive(async |test| {
+        let mut manifest = cluster_manifest("db", &[("a", 1)]);
+        manifest["spec"]["paused"] = false.into();
+        test.roll_out(&manifest).await?;
+        let (lives, token, client) =
+            (test.pod_lives().await?, test.agent_token(MEMBER).await?, test.admin().await?);
+        test.patch("ScyllaCluster", "db", &json!({"spec": {"paused": true}})).await?;
+        test.scylla_refuses("handback --yes", &["db is paused"]).await?;
+        test.roll_out(&manifest).await?;
+
+        assert!(test.scylla("handback --dry-run").await?.contains("StatefulSet db-dc-a"));
+        eventually("every cluster is at rest", async || test.scylla("handback --yes").await).await?;
+        assert!(test.operator().list("Pod", "").await?.is_empty());
+        test.wait_until_gone("StatefulSet", "db-dc-a").await?;
+        for (kind, name) in [("Secret", "db-auth-token"), ("Service", MEMBER), ("Pod", MEMBER)] {
+            assert!(
+                elements(&test.get(kind, name).await?["metadata"]["ownerReferences"]).is_empty(),
+                "{kind}"
+            );
+        }
+
+        test.restore_operator().await?;
+        eventually("the rack is back", async || test.get("StatefulSet", "db-dc-a").await).await?;
+        test.rolled_out("db").await?;
+        assert_eq!((test.pod_lives().await?, test.agent_token(MEMBER).await?), (lives, token));
+        test.greet(MEMBER, &format!("db-client.{}.svc", test.namespace), &client).await
+    })
+    .await;
 }
 
 #[tokio::test]
