@@ -2,6 +2,7 @@
 
 use rcgen::{BasicConstraints, CertificateParams, DistinguishedName, DnType, IsCa, KeyUsagePurpose};
 use reconcile_core::scylla::certificate::KeyPair;
+use x509_parser::oid_registry::OID_PKCS1_RSAENCRYPTION;
 use x509_parser::pem::parse_x509_pem;
 use yasna::models::ObjectIdentifier;
 
@@ -16,14 +17,19 @@ pub fn is_named(pair: &KeyPair, name: &str) -> bool {
     subject() == Some(format!("CN={name}"))
 }
 
+/// Whether the certificate is for an RSA key.
+pub fn is_rsa(pair: &KeyPair) -> bool {
+    let is_rsa = || {
+        let (_, pem) = parse_x509_pem(pair.certificate.as_bytes()).ok()?;
+        Some(pem.parse_x509().ok()?.public_key().algorithm.algorithm == OID_PKCS1_RSAENCRYPTION)
+    };
+    is_rsa() == Some(true)
+}
+
 /// The same key and validity, under the name `name`. `None` if the key is not one that we made.
 ///
-/// Where the Go operator makes RSA keys, it expects every CA to allow key encipherment.
-pub fn for_go_operator(
-    pair: &KeyPair,
-    name: &str,
-    makes_rsa_keys: bool,
-) -> Result<Option<KeyPair>, IssueError> {
+/// Only a Go operator that makes ECDSA keys can sign with it. One that makes RSA keys replaces it.
+pub fn for_go_operator(pair: &KeyPair, name: &str) -> Result<Option<KeyPair>, IssueError> {
     let stored = pem::parse(pair.key.expose()).map_err(|_| IssueError::Key)?;
     let key = rcgen::KeyPair::try_from(stored.contents()).ok().filter(|_| stored.tag() == "PRIVATE KEY");
     let Some(key) = key.filter(|key| key.algorithm() == &rcgen::PKCS_ECDSA_P256_SHA256) else {
@@ -39,7 +45,6 @@ pub fn for_go_operator(
         (validity.not_before.to_datetime(), validity.not_after.to_datetime());
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params.key_usages = vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyCertSign];
-    params.key_usages.extend(makes_rsa_keys.then_some(KeyUsagePurpose::KeyEncipherment));
     Ok(Some(KeyPair {
         certificate: encode("CERTIFICATE", params.self_signed(&key)?.der()),
         key: encode("EC PRIVATE KEY", &sec1(stored.contents()).map_err(|_| IssueError::Key)?).into(),
@@ -75,11 +80,12 @@ mod tests {
             certificate: encode("CERTIFICATE", CertificateParams::default().self_signed(&key).unwrap().der()),
             key: encode("PRIVATE KEY", key.serialized_der()).into(),
         };
-        let theirs = for_go_operator(&ours, "db-local-serving-ca", true).unwrap().unwrap();
+        let theirs = for_go_operator(&ours, "db-local-serving-ca").unwrap().unwrap();
         assert!(is_named(&theirs, "db-local-serving-ca") && !is_named(&ours, "db-local-serving-ca"));
+        assert!(!is_rsa(&theirs));
         // Either certificate goes with the rewritten key.
         crate::read_issuer(&theirs).unwrap();
         crate::read_issuer(&KeyPair { key: theirs.key.clone(), ..ours }).unwrap();
-        assert_eq!(for_go_operator(&theirs, "db-local-serving-ca", true).unwrap(), None);
+        assert_eq!(for_go_operator(&theirs, "db-local-serving-ca").unwrap(), None);
     }
 }

@@ -4,7 +4,7 @@
 
 mod go;
 
-pub use go::{for_go_operator, is_named};
+pub use go::{for_go_operator, is_named, is_rsa};
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
     KeyUsagePurpose, PublicKeyData, SignatureAlgorithm, SigningKey,

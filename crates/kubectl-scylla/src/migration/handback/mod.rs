@@ -2,13 +2,14 @@
 //!
 //! The Go operator takes all ScyllaClusters, so they all go back together.
 
+mod authorities;
 mod steps;
 
 use anyhow::{Context, Result, ensure};
 use scylla_api::json::merge;
 use serde_json::json;
 
-use self::steps::KeyType;
+use self::authorities::KeyType;
 use super::go;
 use super::step::{Review, Stage, Step, Write, take_steps};
 use super::world::{self, World};
@@ -24,9 +25,10 @@ const OWNER_UID: &str = "scylla-operator.scylladb.com/owner-uid";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Go operator's --crypto-key-type. It replaces a CA that is made for the other type
-    #[arg(long, default_value = "rsa", ignore_case = true)]
-    go_key_type: KeyType,
+    /// The --crypto-key-type that the Go operator will run with. It replaces the CAs of the other type
+    /// [default: that of all the CAs]
+    #[arg(long, ignore_case = true)]
+    go_key_type: Option<KeyType>,
     #[command(flatten)]
     review: Review,
     #[command(flatten)]
@@ -34,8 +36,11 @@ pub struct Args {
 }
 
 pub async fn run(kube: &Connection, args: Args) -> Result<()> {
-    let (worlds, stop, release) = plan(kube, args.go_key_type).await?;
+    let worlds = World::of_all_clusters(kube, &world::read_global(kube).await?).await?;
+    let key_type = args.go_key_type.map_or_else(|| authorities::common_key_type(&worlds), Ok)?;
+    let (worlds, stop, release) = plan(kube, key_type).await?;
     let mut notes: Vec<_> = worlds.iter().flat_map(steps::notes).collect();
+    notes.extend(authorities::notes(&worlds, key_type));
     let mut has_tasks = false;
     for world in &worlds {
         if let Some((_, tasks)) = owned_tasks(kube, &args.manager, world).await? {
@@ -56,16 +61,18 @@ pub async fn run(kube: &Connection, args: Args) -> Result<()> {
     if !args.review.approves(&stages, &notes, "Stop this operator, and hand them back?")? {
         return Ok(());
     }
-    let outcome = hand_back(kube, &args).await;
+    let outcome = hand_back(kube, &args, key_type).await;
     outcome.context("the handback is not finished. It is safe to run the same command again")?;
-    Ok(say(
+    let flag = if key_type == KeyType::Ecdsa { "ECDSA" } else { "RSA" };
+    Ok(say(format!(
         "Every cluster is handed back, and no operator runs. Install or start the Go operator now, with its \
-         CRDs: until then, a member's Pod that goes does not come back.",
-    )?)
+         CRDs: until then, a member's Pod that goes does not come back. To keep the CAs, it must run with \
+         --crypto-key-type={flag}."
+    ))?)
 }
 
-async fn hand_back(kube: &Connection, args: &Args) -> Result<()> {
-    take_steps(kube, async || Ok(plan(kube, args.go_key_type).await?.1)).await?;
+async fn hand_back(kube: &Connection, args: &Args, key_type: KeyType) -> Result<()> {
+    take_steps(kube, async || Ok(plan(kube, key_type).await?.1)).await?;
     follow(async || {
         let global = world::read_global(kube).await?;
         Ok(match global.iter().find(|it| is_running_controller(it, Kind::POD)) {
@@ -74,13 +81,13 @@ async fn hand_back(kube: &Connection, args: &Args) -> Result<()> {
         })
     })
     .await?;
-    for world in plan(kube, args.go_key_type).await?.0 {
+    for world in plan(kube, key_type).await?.0 {
         let Some((manager, tasks)) = owned_tasks(kube, &args.manager, &world).await? else { continue };
         for task in &tasks {
             manager.update(task, |whole| merge(whole, &json!({"labels": {OWNER_UID: null}}))).await?;
         }
     }
-    take_steps(kube, async || Ok(plan(kube, args.go_key_type).await?.2)).await
+    take_steps(kube, async || Ok(plan(kube, key_type).await?.2)).await
 }
 
 fn is_running_controller(workload: &Object, kind: Kind) -> bool {

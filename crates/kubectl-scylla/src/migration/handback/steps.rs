@@ -1,19 +1,16 @@
 //! What stands in the way of a handback, and the writes that it still needs.
 
-use anyhow::{Context, Result};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use reconcile_core::scylla::certificate::KeyPair;
+use anyhow::Result;
 use scylla_api::{labels, names};
 use serde_json::{Map, Value, json};
 
+use super::authorities::{self, KeyType};
 use crate::kind::Kind;
 use crate::migration::go;
 use crate::migration::step::{Stage, Step, Write};
 use crate::migration::world::World;
-use crate::object::{Object, text};
+use crate::object::Object;
 
-const BUNDLE: &str = "ca-bundle.crt";
 /// What the Go operator's CRD drops, under `spec` and under each rack.
 const OUR_FIELDS: [&str; 4] = [
     "/enableParallelNodeOperations",
@@ -39,12 +36,6 @@ const OUR_ANNOTATIONS: [&str; 6] = [
     labels::SNAPSHOTS,
     labels::TEMPLATE_BASIS,
 ];
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum KeyType {
-    Rsa,
-    Ecdsa,
-}
 
 fn ours(world: &World, kind: Kind) -> impl Iterator<Item = &Object> {
     world.all(kind).filter(|object| object.is_controlled_by(&world.cluster))
@@ -95,58 +86,17 @@ pub fn notes(world: &World) -> Vec<String> {
     if ours(world, Kind::STATEFUL_SET).any(|set| !go::built(set)) {
         notes.push(format!("The Go operator will restart the members of {}, one at a time.", title(cluster)));
     }
-    for secret in authorities(world) {
-        let name = secret.name();
-        if key_pair(secret).is_some_and(|pair| !certificates::is_named(&pair, name)) {
-            notes.push(format!(
-                "The Go operator keeps only a CA that is named after its Secret, so {name} in {} changes. Clients \
-                 must trust the ConfigMap {name} as it is after this command, and again once that operator runs.",
-                cluster.namespace()
-            ));
-        }
-    }
     notes
 }
 
 pub fn remaining(worlds: &[World], key_type: KeyType) -> Result<Vec<Stage>> {
-    let mut reissued = Vec::new();
-    for world in worlds {
-        for secret in authorities(world) {
-            reissued.extend(reissue(world, secret, key_type)?);
-        }
-    }
+    let reissued = authorities::reissue(worlds, key_type)?;
     let for_all = |steps: fn(&World) -> Vec<Step>| worlds.iter().flat_map(steps).collect();
     Ok(Stage::needed([
         ("Write the CAs as the Go operator would have, with the same keys, so that it keeps them", reissued),
         ("Release the objects, so that it adopts them and makes no new token", for_all(release_objects)),
         ("Release the StatefulSets. One that it can't update goes, and its Pods stay", for_all(release_sets)),
     ]))
-}
-
-fn authorities(world: &World) -> impl Iterator<Item = &Object> {
-    let names =
-        [names::client_ca, names::serving_ca, names::alternator_ca].map(|name| name(world.cluster.name()));
-    ours(world, Kind::SECRET).filter(move |secret| names.iter().any(|name| name == secret.name()))
-}
-
-fn key_pair(secret: &Object) -> Option<KeyPair> {
-    let file =
-        |key: &str| String::from_utf8(BASE64_STANDARD.decode(text(&secret.json["data"][key])).ok()?).ok();
-    Some(KeyPair { certificate: file("tls.crt")?, key: file("tls.key")?.into() })
-}
-
-/// The bundle is first, so that it has whatever the Secret has.
-fn reissue(world: &World, secret: &Object, key_type: KeyType) -> Result<Vec<Step>> {
-    let Some(pair) = key_pair(secret) else { return Ok(Vec::new()) };
-    let reissued = certificates::for_go_operator(&pair, secret.name(), key_type == KeyType::Rsa);
-    let Some(pair) = reissued.with_context(|| format!("can't read {secret}"))? else { return Ok(Vec::new()) };
-    let publish = world.find(Kind::CONFIG_MAP, secret.name()).map(|bundle| {
-        let both = format!("{}{}", text(&bundle.json["data"][BUNDLE]), pair.certificate);
-        Step::new("add it to", bundle, Write::Patch(json!({"data": {BUNDLE: both}})))
-    });
-    let [certificate, key] = [&pair.certificate, pair.key.expose()].map(|file| BASE64_STANDARD.encode(file));
-    let store = Write::Patch(json!({"data": {"tls.crt": certificate, "tls.key": key}}));
-    Ok(publish.into_iter().chain([Step::new("rewrite", secret, store)]).collect())
 }
 
 fn release(world: &World, object: &Object) -> Value {

@@ -58,8 +58,9 @@ async fn each_check_notices_its_damage() {
             tamper(member, "rm test/rows/rows.json").await?;
         }
         notices(&["has lost 60 of 60 rows"], async || verdict::no_row_lost(test, &db).await).await?;
-        test.exec(MEMBERS[1], &["nodetool", "drain"]).await?;
+        test.member(MEMBERS[0]).set_faults(json!({"see_down": [test.one_ring(&MEMBERS).await?[1]]})).await?;
         notices(&["is not the spec's members"], async || verdict::one_ring(test, &db).await).await?;
+        test.exec(MEMBERS[1], &["nodetool", "drain"]).await?;
         notices(&["is not rolled out"], async || verdict::converged(test, &db).await).await?;
         tamper(MEMBERS[1], r#"sed -i 's/"id":"/"id":"other-/' system/topology-*/ring.json"#).await?;
         notices(&["has had 2 rings"], async || verdict::one_ring(test, &db).await).await

@@ -104,6 +104,12 @@ impl Member<'_> {
         Ok(found)
     }
 
+    /// While tablets move, only the list of tasks tells.
+    pub async fn sees_a_decommission(&self) -> Result<bool> {
+        let tasks: Vec<Value> = self.get("/task_manager/list_module_tasks/node_ops").await?;
+        Ok(tasks.iter().any(|task| task["type"] == "decommission" && task["state"] == "running"))
+    }
+
     /// What ScyllaDB runs with, whether a file or a flag gave it.
     pub async fn setting(&self, name: &str) -> Result<Value> {
         self.get(&format!("/v2/config/{name}")).await

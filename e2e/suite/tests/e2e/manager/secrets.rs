@@ -77,7 +77,7 @@ async fn credentials_follow_their_secret_and_stay_without_it() {
         let manager = test.manager("db");
         let has = async |wanted: [&str; 4]| {
             eventually("Manager has the credentials", async || {
-                let entry = manager.state().await?["clusters"][0].take();
+                let entry = manager.state().await?["clusters"][0].clone();
                 let keys =
                     ["username", "password", "alternator_access_key_id", "alternator_secret_access_key"];
                 let found = keys.map(|key| text(&entry[key]));

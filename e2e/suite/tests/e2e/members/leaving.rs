@@ -51,7 +51,7 @@ async fn an_unclaimed_order_is_withdrawn_and_a_begun_one_is_finished_before_a_fr
         test.member(last).set_faults(json!({"hold_streaming": true})).await?;
         test.set_members(1, 0).await?;
         eventually("the decommission has begun", async || {
-            ensure!(test.member(last).state().await?.mode == "LEAVING");
+            ensure!(test.member(last).sees_a_decommission().await?);
             Ok(())
         })
         .await?;

@@ -10,6 +10,7 @@ use crate::ring::{is_up, some_rows, text};
 const MEMBER: &str = "db-dc-a-0";
 /// Manager's store, which goes along like any other cluster.
 const STORE: [&str; 2] = ["scylla-manager", "scylla-manager-manager-dc-manager-rack-0"];
+const KEY_TYPE: &str = "--crypto-key-type=ECDSA";
 const GO_SIDECAR: &str = "scylladb-ignition";
 
 /// Applies the manifest of its release, less the webhook, which needs cert-manager, and less our CRD.
@@ -17,7 +18,10 @@ async fn install_go_operator(test: &Api) -> Result<()> {
     let path = std::env::var("GO_OPERATOR_MANIFEST").context("GO_OPERATOR_MANIFEST is not set")?;
     let mut items = Vec::new();
     for document in serde_yaml::Deserializer::from_str(&std::fs::read_to_string(path)?) {
-        let object = Value::deserialize(document)?;
+        let mut object = Value::deserialize(document)?;
+        if let Some(Value::Array(flags)) = object.pointer_mut("/spec/template/spec/containers/0/args") {
+            flags.push(KEY_TYPE.into());
+        }
         let name = text(&object["metadata"]["name"]);
         let is_left_out = ["Certificate", "Issuer", "ValidatingWebhookConfiguration", "Namespace", ""]
             .contains(&text(&object["kind"]))
@@ -60,7 +64,8 @@ async fn identities(test: &Api) -> Result<Value> {
 
 async fn go_and_return(test: &Exclusive) -> Result<()> {
     let clusters = [(Api::clone(test), ["db", MEMBER]), (test.managers_home(), STORE)];
-    eventually("every cluster is at rest", async || test.scylla("handback --yes").await).await?;
+    let said = eventually("every cluster is at rest", async || test.scylla("handback --yes").await).await?;
+    assert!(said.contains(KEY_TYPE), "{said}");
     assert!(test.scylla("handback").await?.contains("Nothing to do"));
     install_go_operator(test).await?;
     for (home, names) in &clusters {
@@ -96,6 +101,9 @@ async fn a_handback_restarts_nothing_and_this_operator_can_take_the_cluster_agai
         test.scylla_refuses("handback --yes", &["db is paused"]).await?;
         test.roll_out(&manifest).await?;
 
+        let other_type =
+            eventually("it is at rest", async || test.scylla("handback --dry-run --go-key-type rsa").await);
+        assert!(other_type.await?.contains("db-local-serving-ca has the other type of key"));
         assert!(test.scylla("handback --dry-run").await?.contains("StatefulSet db-dc-a"));
         eventually("every cluster is at rest", async || test.scylla("handback --yes").await).await?;
         assert!(test.operator().list("Pod", "").await?.is_empty());
@@ -135,6 +143,8 @@ async fn clusters_are_handed_back_and_taken_over_again_and_the_go_operator_is_re
             assert!(name_of(&deployment)?.starts_with(&format!("{}-", settings().operator_release)), "{deployment}");
         }
         test.wait_until_gone("CustomResourceDefinition", "scylladbdatacenters.scylla.scylladb.com").await?;
+        // These stay for those who are bound to them, and would be in another test's way.
+        test.kubectl(&["delete", "clusterrole", "scyllacluster-edit", "scyllacluster-view"]).await?;
         test.restart_pod(MEMBER).await?;
         let after = identities(test).await?;
         // The Go operator wants its CAs in a form of its own, so the certificates differ and the keys don't.

@@ -79,7 +79,7 @@ async fn a_standby_finishes_a_lost_leaders_decommission_and_a_shutdown_hands_ove
         test.apply(&cluster_manifest("db", &[("a", 1)])).await?;
         let ours = format!("namespace=\"{}\"", test.namespace);
         eventually("the decommission has begun, and the metrics show it", async || {
-            ensure!(test.member(leaving).state().await?.mode == "LEAVING");
+            ensure!(test.member(leaving).sees_a_decommission().await?);
             let seen = metrics(&operator, &old).await?;
             ensure!(metric(&seen, "members", &[&ours, "\"Leaving\""]) == 1.0, "{seen}");
             ensure!(metric(&seen, "cluster_condition", &[&ours, "\"Progressing\""]) == 1.0, "{seen}");
