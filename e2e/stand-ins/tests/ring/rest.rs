@@ -44,7 +44,7 @@ fn faults_break_only_the_routes_that_they_name() {
     let [a] = ring();
     a.set_faults(json!({"rest_errors": ["operation_mode"], "rest_empty": ["host_id"]}));
     assert_eq!((&a.get("operation_mode")["code"], a.get("host_id")), (&json!(500), json!([])));
-    assert_eq!(a.get("keyspaces?type=user"), json!(["test"]));
+    assert_eq!(a.get("keyspaces?type=user"), json!(["audit", "test"]));
 }
 
 #[test]
