@@ -14,6 +14,8 @@ use crate::harness::{self, cluster_manifest, eventually};
 use crate::ring::{HOST_ID, some_rows, text};
 
 const LEFT_HOST_ID: &str = "internal.scylla-operator.scylladb.com/left-host-id";
+/// ScyllaDB and supervisord warn in the same log, but only the sidecar pads its level after a time in UTC.
+const SIDECAR_WARNING: &str = "Z  WARN ";
 const THREE: [&str; 3] = ["db-dc-a-0", "db-dc-a-1", "db-dc-b-0"];
 
 #[tokio::test]
@@ -124,7 +126,7 @@ async fn a_member_that_left_the_ring_is_a_state_and_the_way_back_is_named() {
         .await?;
         let log = test.pod_log(leaves, "scylla", false).await?;
         assert_eq!(
-            (log.matches("phase=Left").count(), log.matches(" WARN node_sidecar").count()),
+            (log.matches("phase=Left").count(), log.matches(SIDECAR_WARNING).count()),
             (1, 0),
             "{log}"
         );
