@@ -17,6 +17,8 @@ pub(crate) struct TaskEdits {
     declared: BTreeMap<&'static str, Declared>,
     /// What Manager had before the operator came, and the spec never names.
     strangers: Vec<Value>,
+    /// Manager's entry for the cluster, as it was last seen.
+    registration: Option<Value>,
     history: Vec<Store>,
 }
 
@@ -124,7 +126,23 @@ impl TaskEdits {
         model.reached.insert("tasks: edited with sctool");
     }
 
+    /// A cluster that is made again inherits nothing: its predecessor's entry goes, with all of its tasks.
+    fn forget_predecessor(&mut self, model: &mut Model) {
+        let (entries, uid) =
+            (model.registrations(), &model.store.cluster.as_ref().unwrap()["metadata"]["uid"]);
+        if let Some(earlier) = &self.registration {
+            let owner = &earlier["labels"]["scylla-operator.scylladb.com/cluster-uid"];
+            if owner.is_string() && owner != uid && entries.iter().all(|entry| entry["id"] != earlier["id"]) {
+                self.declared.values_mut().for_each(|declared| declared.id = None);
+                self.strangers.clear();
+                model.reached.insert("tasks: a predecessor's entry removed");
+            }
+        }
+        self.registration = entries.into_iter().next();
+    }
+
     fn check_stable(&mut self, model: &mut Model) {
+        self.forget_predecessor(model);
         let tasks = model.manager_tasks();
         for (name, declared) in &mut self.declared {
             let ids: Vec<_> =
