@@ -11,9 +11,9 @@ use reconcile_core::scylla::{Kind, ObjectKey};
 use reconcile_core::{Plan, Step};
 use serde_json::{Value, json};
 
-use crate::Model;
 use crate::promises::Verdict;
 use crate::store::uid_number;
+use crate::{Model, digest};
 
 const MAX_ROUNDS: usize = 30;
 
@@ -127,6 +127,10 @@ impl Model {
         if let Some((world, key)) = self.new_world.as_mut().zip(written.as_ref()) {
             world.learn_created(key.clone(), Arc::clone(&self.store.objects[key].read));
         }
+        // Keys are random, so what holds a certificate counts only by its name.
+        let stored = written.as_ref().filter(|key| !key.name.contains("-local-"));
+        let content = stored.and_then(|key| self.store.objects.get(key)).map(|entry| &entry.json);
+        self.written = digest((self.written, step.note.reason, content));
         self.note(format!("operator: {}", step.note.message));
         self.log.push(step.note.message);
         self.hold_to(verdict, step.note.reason);
@@ -145,6 +149,7 @@ impl Model {
         let (world, plan) = &**self.controller.last.as_ref()?;
         let status = cluster::report(world, plan, None).status?;
         self.writes += 1;
+        self.written = digest((self.written, &status));
         self.store.set_status("cluster-controller", &world.cluster().uid, status);
         Some(())
     }

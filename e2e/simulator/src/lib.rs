@@ -54,6 +54,8 @@ pub struct Model {
     /// The states of each kind of change that this world has been through.
     pub reached: BTreeSet<&'static str>,
     pub writes: usize,
+    /// A digest of the cluster controller's writes so far, with what each left in the store.
+    pub written: u64,
     /// How often the cluster controller has listed all objects past its caches.
     pub lists: usize,
     pub now: Clock,

@@ -12,7 +12,7 @@ use crate::sidecar::Pace;
 use crate::starts::{self, GRACE_SECONDS, Start, Twist};
 use crate::task_edits::TaskEdits;
 use crate::template::racks_of;
-use crate::{Cache, Mishaps, Model, failure_of, surroundings};
+use crate::{Cache, Mishaps, Model, digest, failure_of, surroundings};
 
 const MOST_MEMBERS: i32 = 5;
 
@@ -26,6 +26,8 @@ pub struct Run {
     /// The states that it went through, and its ending.
     pub reached: BTreeSet<&'static str>,
     pub trace: Vec<String>,
+    /// The same for two runs in which the same things happened, and the same was written.
+    pub digest: u64,
     /// The promise that it broke.
     pub failure: Option<String>,
 }
@@ -79,7 +81,8 @@ impl Starts {
             at_rest: None,
         };
         let failure = failure_of(|| schedule.play());
-        Run { reached: schedule.model.reached, trace: schedule.model.trace, failure }
+        let Model { reached, trace, written, tasks, .. } = schedule.model;
+        Run { digest: digest((&trace, written, &tasks.writes)), reached, trace, failure }
     }
 }
 

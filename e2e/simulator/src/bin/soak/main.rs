@@ -53,6 +53,7 @@ fn main() -> ExitCode {
     }
     let (first, count) = (setting("FIRST_SEED").unwrap_or(0), setting("SCHEDULES").unwrap_or(100_000));
     let most_failures = setting("MOST_FAILURES").map_or(usize::MAX, |most| most as usize);
+    let prints_digests = setting("DIGESTS") == Some(1);
     let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
     let (next, tally, began) = (AtomicU64::new(0), Mutex::new(Tally::default()), Instant::now());
     let work = |starts: Starts| {
@@ -64,6 +65,9 @@ fn main() -> ExitCode {
                 return;
             };
             tally.schedules += 1;
+            if prints_digests {
+                println!("digest of seed {seed}: {:016x}", run.digest);
+            }
             run.reached.iter().for_each(|state| *tally.reached.entry(state).or_default() += 1);
             if run.failure.is_some() {
                 eprintln!(
