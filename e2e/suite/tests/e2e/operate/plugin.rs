@@ -211,6 +211,15 @@ async fn a_backup_is_run_listed_and_restored_across_a_failure_and_an_interruptio
             json!({"location": [bucket], "snapshot_tag": tag, "restore_tables": true, "keyspace": ["test"]});
         assert_eq!(manager.task(&tables).await?["properties"], properties);
         assert_eq!([statuses(&schema).await?, statuses(&tables).await?], ["ERROR ERROR DONE", "DONE"]);
+
+        // A task that failed has the only record of the tables' settings, so it is the one that runs again.
+        let again = format!("{restore} --again --only tables");
+        manager.set_faults(json!({"fail_runs": "no space left", "only_task": tables})).await?;
+        test.scylla_refuses(&again, &["no space left"]).await?;
+        manager.set_faults(json!({"fail_runs": ""})).await?;
+        test.scylla(&again).await?;
+        assert_eq!(statuses(&tables).await?, "ERROR DONE");
+        assert_eq!(manager.task(&tables).await?["properties"]["continue"], false);
         Ok(())
     })
     .await;
