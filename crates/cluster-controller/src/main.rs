@@ -20,7 +20,7 @@ use operator_runtime::runtime::{Operator, Runtime};
 use reconcile_core::scylla::observed::FIELD_MANAGER;
 
 use caches::Caches;
-use settings::{Chore, Settings};
+use settings::{Command, Settings};
 
 /// What every reconcile shares.
 struct Controller {
@@ -34,7 +34,7 @@ struct Controller {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     let settings = Settings::parse();
-    if let Some(Chore::ApplyCrd { file }) = &settings.chore {
+    if let Some(Command::ApplyCrd { file }) = &settings.command {
         return crd::apply(file).await;
     }
     let runtime = Runtime::start(FIELD_MANAGER, &settings.common).await?;

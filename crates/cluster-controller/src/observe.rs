@@ -12,10 +12,10 @@ use operator_runtime::cache::Key;
 use operator_runtime::http::{CallError, parse_json};
 use reconcile_core::scylla::cluster::{Question, World};
 use reconcile_core::scylla::observed::{Cluster, Node, Object, Volume};
-use reconcile_core::scylla::view::{self, Disk, NodeView};
 use reconcile_core::scylla::{Kind, ObjectKey};
 use scylla_api::labels;
 use scylla_client::Scylla;
+use scylla_protocol::{Disk, RingView, ring_view};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -90,7 +90,7 @@ impl Controller {
                 Box::new(|world| world.learn_user_config(key, object))
             }
             Question::View { pod, ip } => {
-                let view = self.ask_sidecar(cluster, &pod, ip, view::PATH).await;
+                let view = self.ask_sidecar(cluster, &pod, ip, ring_view::PATH).await;
                 Box::new(|world| world.learn_view(pod, view))
             }
             Question::ViewByAgent { pod, ip, token } => {
@@ -98,7 +98,7 @@ impl Controller {
                 Box::new(|world| world.learn_view(pod, view))
             }
             Question::Schema { pod, ip } => {
-                let versions = self.ask_sidecar(cluster, &pod, ip, view::SCHEMA_PATH).await;
+                let versions = self.ask_sidecar(cluster, &pod, ip, ring_view::SCHEMA_PATH).await;
                 Box::new(|world| world.learn_schema(pod, versions))
             }
             Question::Certificate(request) => {
@@ -172,10 +172,11 @@ impl Controller {
     ) -> Result<T, String> {
         let answer = if self.settings.reaches_pods_directly() {
             self.http
-                .get_json(&format!("http://{}{path}", SocketAddr::new(ip, view::PORT)), VIEW_DEADLINE)
+                .get_json(&format!("http://{}{path}", SocketAddr::new(ip, ring_view::PORT)), VIEW_DEADLINE)
                 .await
         } else {
-            let body = self.api.get_from_pod(&cluster.namespace, pod, view::PORT, path, VIEW_DEADLINE).await;
+            let body =
+                self.api.get_from_pod(&cluster.namespace, pod, ring_view::PORT, path, VIEW_DEADLINE).await;
             body.and_then(|body| parse_json(&body))
         };
         answer.map_err(|error| error.to_string())
@@ -183,7 +184,7 @@ impl Controller {
 }
 
 /// Always directly, since the API server's proxy would not pass the token on.
-async fn ask_agent(ip: IpAddr, token: &str) -> Result<NodeView, CallError> {
+async fn ask_agent(ip: IpAddr, token: &str) -> Result<RingView, CallError> {
     let scylla = Scylla::behind_agent(ip, token);
     scylla.ping().await?;
     Ok(scylla.read_fully().await.view(Disk::Data))

@@ -37,12 +37,12 @@ pub struct Settings {
     pub common: CommonSettings,
 
     #[command(subcommand)]
-    pub chore: Option<Chore>,
+    pub command: Option<Command>,
 }
 
 /// What to do instead of running.
 #[derive(Debug, Subcommand)]
-pub enum Chore {
+pub enum Command {
     /// Applies the CRD in a JSON file, over whoever made it.
     #[command(hide = true)]
     ApplyCrd { file: PathBuf },

@@ -1,6 +1,6 @@
 //! Keeps ScyllaClusters, and their backups and repairs, in step with Scylla Manager.
 
-mod fleet;
+mod cluster_list;
 mod manager;
 mod memory;
 mod metrics;
@@ -18,12 +18,12 @@ use operator_runtime::cache::{Cache, Key};
 use operator_runtime::metrics::Scrape;
 use operator_runtime::queue::Queue;
 use operator_runtime::runtime::{Operator, Runtime};
+use reconcile_core::scylla::manager::{FIELD_MANAGER, ManagedCluster, Token};
 use reconcile_core::scylla::observed::Object;
-use reconcile_core::scylla::tasks::{Declaration, FIELD_MANAGER, Token};
 use scylla_api::{labels, names};
 use serde_json::Value;
 
-use fleet::Fleet;
+use cluster_list::ClusterList;
 use manager::Manager;
 use memory::Memory;
 use settings::Settings;
@@ -37,9 +37,9 @@ struct Controller {
     installation: String,
     api: KubeApi,
     manager: Manager,
-    clusters: Cache<Declaration>,
+    clusters: Cache<ManagedCluster>,
     tokens: Cache<Token>,
-    fleet: Fleet,
+    cluster_list: ClusterList,
     memory: Memory,
     queue: Queue,
 }
@@ -54,12 +54,12 @@ async fn main() -> anyhow::Result<()> {
     tracing::info!(installation, manager = settings.manager_url, "Watching ScyllaClusters in {namespaces}");
     let controller = Controller {
         installation,
-        manager: Manager::new(&settings, api.tenure().clone()),
+        manager: Manager::new(&settings, api.lease().clone()),
         clusters: Cache::new(Resource::scylla_cluster(), |json| {
-            Some((Key::of(json).name, Declaration::read(json)))
+            Some((Key::of(json).name, ManagedCluster::read(json)))
         }),
         tokens: Cache::new(Resource::new("v1", "Secret"), read_token),
-        fleet: Fleet::default(),
+        cluster_list: ClusterList::default(),
         memory: Memory::default(),
         queue: Queue::default(),
         settings,

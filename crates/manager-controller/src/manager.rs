@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use http::StatusCode;
 use operator_runtime::http::{CallError, HttpClient, encode};
+use operator_runtime::lease::LeaderLease;
 use operator_runtime::metrics::{self, Source};
-use operator_runtime::tenure::Tenure;
-use reconcile_core::scylla::tasks::{Call, Outcome, Registration, Task};
+use reconcile_core::scylla::manager::{Call, Outcome, Registration, Task};
 use serde_json::Value;
 
 use crate::settings::Settings;
@@ -19,16 +19,16 @@ pub struct Manager {
     http: HttpClient,
     url: String,
     write_deadline: Duration,
-    tenure: Tenure,
+    lease: LeaderLease,
 }
 
 impl Manager {
-    pub fn new(settings: &Settings, tenure: Tenure) -> Self {
+    pub fn new(settings: &Settings, lease: LeaderLease) -> Self {
         Self {
             http: HttpClient::default(),
             url: settings.manager_url.clone(),
             write_deadline: settings.write_deadline(),
-            tenure,
+            lease,
         }
     }
 
@@ -56,7 +56,7 @@ impl Manager {
         let path: String = call.path.iter().map(|segment| format!("/{}", encode(segment))).collect();
         let url = format!("{}{path}{}", self.url, call.query);
         let write = self.http.call(call.method, &url, call.body.as_ref(), self.write_deadline);
-        self.tenure.guard(write).await.map(drop).inspect_err(count)
+        self.lease.guard(write).await.map(drop).inspect_err(count)
     }
 
     pub async fn write(&self, calls: &[Call]) -> Outcome {

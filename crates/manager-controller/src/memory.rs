@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use operator_runtime::cache::Key;
-use reconcile_core::scylla::tasks::{Ledger, Outcome, Subject, TaskHealth};
+use reconcile_core::scylla::manager::{Outcome, Subject, TaskHealth, WriteLog};
 use tokio::time::Instant;
 
 #[derive(Default)]
@@ -12,7 +12,7 @@ pub struct Memory(Mutex<BTreeMap<Key, Remembered>>);
 
 #[derive(Default)]
 pub struct Remembered {
-    pub ledger: Ledger,
+    pub write_log: WriteLog,
     /// Writes that have ended since the last reconcile began.
     pub ended: Vec<(Subject, Outcome)>,
     /// Older cluster lists may not show our last write to the registration.
@@ -22,11 +22,11 @@ pub struct Remembered {
 
 impl Remembered {
     /// Taken before Manager is read, so that no write counts as ended that the read may have missed.
-    pub fn settled_ledger(&mut self) -> Ledger {
+    pub fn settled_write_log(&mut self) -> WriteLog {
         for (subject, outcome) in self.ended.drain(..) {
-            self.ledger.record(&subject, outcome, jiff::Timestamp::now());
+            self.write_log.record(&subject, outcome, jiff::Timestamp::now());
         }
-        self.ledger.clone()
+        self.write_log.clone()
     }
 }
 

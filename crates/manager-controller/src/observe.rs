@@ -3,7 +3,7 @@
 use operator_runtime::api::Resource;
 use operator_runtime::cache::Key;
 use operator_runtime::http::CallError;
-use reconcile_core::scylla::tasks::{Credentials, Declaration, Registration, Task};
+use reconcile_core::scylla::manager::{Credentials, ManagedCluster, Registration, Task};
 use tokio::time::Instant;
 
 use crate::Controller;
@@ -11,14 +11,14 @@ use crate::Controller;
 pub type InManager = Result<Option<(Registration, Vec<Task>)>, String>;
 
 impl Controller {
-    pub async fn read_cluster(&self, key: &Key) -> Result<Option<Declaration>, CallError> {
+    pub async fn read_cluster(&self, key: &Key) -> Result<Option<ManagedCluster>, CallError> {
         let found = self.api.get(&Resource::scylla_cluster().at(&key.namespace, &key.name)).await?;
-        Ok(found.as_ref().map(Declaration::read))
+        Ok(found.as_ref().map(ManagedCluster::read))
     }
 
     pub async fn read_credentials(
         &self,
-        cluster: &Declaration,
+        cluster: &ManagedCluster,
     ) -> Result<Option<Result<Credentials, String>>, CallError> {
         let Some(name) = cluster.credentials_secret.as_ref().filter(|_| !cluster.opted_out) else {
             return Ok(None);
@@ -33,11 +33,16 @@ impl Controller {
         key: &Key,
         since: Option<Instant>,
     ) -> Result<Option<Registration>, String> {
-        let all = self.fleet.list(&self.manager, since).await?;
+        let all = self.cluster_list.list(&self.manager, since).await?;
         Ok(Registration::find(&all, &key.to_string(), &self.installation).cloned())
     }
 
-    pub async fn read_manager(&self, key: &Key, cluster: &Declaration, since: Option<Instant>) -> InManager {
+    pub async fn read_manager(
+        &self,
+        key: &Key,
+        cluster: &ManagedCluster,
+        since: Option<Instant>,
+    ) -> InManager {
         if cluster.opted_out {
             return Ok(None);
         }

@@ -8,7 +8,7 @@ use operator_runtime::http::CallError;
 use operator_runtime::metrics;
 use operator_runtime::queue::Next;
 use reconcile_core::Step;
-use reconcile_core::scylla::tasks::{self, Outcome, Subject, World, Write};
+use reconcile_core::scylla::manager::{self, Outcome, Subject, World, Write};
 use tokio::time::Instant;
 
 use crate::Controller;
@@ -30,19 +30,19 @@ pub async fn reconcile(controller: Arc<Controller>, key: Key) -> Next {
 
 async fn sync(controller: &Arc<Controller>, key: &Key) -> Result<Next, CallError> {
     let Some(cluster) = controller.clusters.get(key) else { return Ok(Next::Forget) };
-    let (ledger, written) =
-        controller.memory.of(key, |memory| (memory.settled_ledger(), memory.registration_written));
+    let (write_log, written) =
+        controller.memory.of(key, |memory| (memory.settled_write_log(), memory.registration_written));
     let token = controller.tokens.group(key).into_values().next();
     let mut world = World::new(&cluster, &controller.installation, jiff::Timestamp::now());
     world.token = token.as_deref();
     world.credentials = controller.read_credentials(&cluster).await?;
     world.manager = controller.read_manager(key, &cluster, written).await;
 
-    let mut decision = tasks::plan(&world, &ledger);
+    let mut decision = manager::plan(&world, &write_log);
     if decision.plan.steps.iter().any(|step| step.action.subject == Subject::Cluster) {
         // The shared list may be a minute old, and a PUT replaces the whole entry.
         world.manager = controller.read_manager(key, &cluster, Some(Instant::now())).await;
-        decision = tasks::plan(&world, &ledger);
+        decision = manager::plan(&world, &write_log);
     }
     // A cache that lags would have us remove a task that was just added. Its update will queue us again.
     if !decision.plan.steps.is_empty()
@@ -51,9 +51,9 @@ async fn sync(controller: &Arc<Controller>, key: &Key) -> Result<Next, CallError
         return Ok(Next::BackOff);
     }
 
-    let report = tasks::report(&world, &decision);
+    let report = manager::report(&world, &decision);
     controller.memory.of(key, |memory| {
-        memory.ledger = decision.ledger;
+        memory.write_log = decision.write_log;
         memory.health = report.health.unwrap_or_else(|| std::mem::take(&mut memory.health));
     });
     for step in decision.plan.steps {
@@ -90,14 +90,14 @@ async fn write(controller: Arc<Controller>, key: Key, uid: String, step: Step<Wr
 
 /// There is no finalizer, so a deletion never waits for Manager. Each resync finds what is left over.
 async fn deregister(controller: &Controller, key: &Key) -> Result<Next, CallError> {
-    let (ledger, written) =
-        controller.memory.of(key, |memory| (memory.settled_ledger(), memory.registration_written));
-    if ledger.is_busy() {
+    let (write_log, written) =
+        controller.memory.of(key, |memory| (memory.settled_write_log(), memory.registration_written));
+    if write_log.is_busy() {
         return Ok(Next::Forget);
     }
     controller.memory.all(|all| all.remove(key));
     let registration = controller.find_registration(key, written).await.ok().flatten();
-    if let Some(call) = registration.and_then(|entry| tasks::abandoned(&entry, &controller.installation))
+    if let Some(call) = registration.and_then(|entry| manager::abandoned(&entry, &controller.installation))
         && controller.read_cluster(key).await?.is_none()
     {
         match controller.manager.call(&call).await {

@@ -7,8 +7,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
-use reconcile_core::scylla::node::files;
 use scylla_client::Scylla;
+use scylla_protocol::files;
 use tokio::time::{sleep, timeout};
 
 use crate::child::{Child, Signals};

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use reconcile_core::scylla::view::Disk;
+use scylla_protocol::Disk;
 use serde_json::{Map, Value};
 
 /// ScyllaDB writes its tables before it joins, so they alone don't make a member.

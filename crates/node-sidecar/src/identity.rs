@@ -1,4 +1,4 @@
-//! The member's side of Kubernetes: its Service, its claim and the roster.
+//! The member's side of Kubernetes: its Service, its claim and the member list.
 
 use std::sync::Arc;
 
@@ -7,8 +7,8 @@ use operator_runtime::api::{KubeApi, Resource, Selector};
 use operator_runtime::cache::{Cache, Key};
 use reconcile_core::scylla::Kind;
 use reconcile_core::scylla::observed::Object;
-use reconcile_core::scylla::protocol::{AnnotationChanges, ROSTER_KEY, Roster};
 use scylla_api::names;
+use scylla_protocol::{AnnotationChanges, MEMBER_LIST_KEY, MemberList};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
@@ -66,17 +66,17 @@ impl Identity {
         Ok(Object::read(kind, &self.read(kind, &names::claim(&self.member.name)).await?))
     }
 
-    pub async fn read_roster(&self) -> anyhow::Result<Roster> {
+    pub async fn read_member_list(&self) -> anyhow::Result<MemberList> {
         let config = self.read(Kind::ConfigMap, &names::managed_config(&self.cluster)).await?;
-        let mut roster: Roster =
-            serde_json::from_str(config["data"][ROSTER_KEY].as_str().unwrap_or_default())
+        let mut member_list: MemberList =
+            serde_json::from_str(config["data"][MEMBER_LIST_KEY].as_str().unwrap_or_default())
                 .context("the list of members can't be read")?;
-        while let Some(name) = roster.next_pod_to_read(&self.member.name) {
+        while let Some(name) = member_list.next_pod_to_read(&self.member.name) {
             let pod = self.api.get(&resource(Kind::Pod).at(&self.member.namespace, &name)).await;
             let pod = pod.with_context(|| format!("Pod {name} can't be read"))?;
-            roster.learn_pod(name, pod.map(|pod| Object::read(Kind::Pod, &pod)).as_ref());
+            member_list.learn_pod(name, Object::read(Kind::Pod, &pod.unwrap_or_default()).pod_ips());
         }
-        Ok(roster)
+        Ok(member_list)
     }
 
     async fn read(&self, kind: Kind, name: &str) -> anyhow::Result<Value> {

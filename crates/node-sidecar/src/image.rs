@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 use nix::unistd::Pid;
-use reconcile_core::scylla::node::{files, merge_config, merge_snitch_config};
+use reconcile_core::scylla::node::{merge_config, merge_snitch_config};
+use scylla_protocol::files;
 use serde_json::{Map, Value};
 use tokio::net::TcpStream;
 use tokio::time::timeout;

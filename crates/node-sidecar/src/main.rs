@@ -3,11 +3,11 @@
 mod agent;
 mod child;
 mod disk;
-mod duty;
 mod identity;
 mod image;
 mod log;
 mod node;
+mod orders;
 mod record;
 mod run;
 mod server;

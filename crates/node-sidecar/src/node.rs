@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use reconcile_core::scylla::node::{Answers, Liveness};
-use reconcile_core::scylla::view::{Disk, NodeView, Phase};
 use scylla_client::Scylla;
+use scylla_protocol::{Disk, Phase, RingView};
 use tokio::sync::watch;
 
 use crate::image;
@@ -55,18 +55,18 @@ impl Node {
     }
 
     /// Cheap enough for the probes.
-    pub async fn view(&self) -> NodeView {
+    pub async fn view(&self) -> RingView {
         self.view_with(self.scylla.read()).await
     }
 
     /// For decisions about the ring.
-    pub async fn full_view(&self) -> NodeView {
+    pub async fn full_view(&self) -> RingView {
         self.view_with(self.scylla.read_fully()).await
     }
 
-    async fn view_with(&self, answers: impl Future<Output = Answers>) -> NodeView {
+    async fn view_with(&self, answers: impl Future<Output = Answers>) -> RingView {
         let (stage, disk) = (self.stage.borrow().clone(), *self.disk.borrow());
-        let mut view = NodeView::default();
+        let mut view = RingView::default();
         match stage {
             Stage::Held(phase, detail) => (view.phase, view.detail) = (phase, detail),
             Stage::Stopping => view.phase = Phase::Drained,

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use reconcile_core::scylla::node::{Clearance, is_stuck_leaving, record_changes};
-use reconcile_core::scylla::view::{Disk, NodeView, Phase};
+use reconcile_core::scylla::node::{StartConfig, is_stuck_leaving, record_changes};
+use scylla_protocol::{Disk, Phase, RingView};
 
 use crate::disk::Volume;
 use crate::identity::Identity;
@@ -16,18 +16,23 @@ const SLOW_POLL: Duration = Duration::from_secs(5);
 const STUCK_VIEWS: u32 = 20;
 
 /// Runs until ScyllaDB must restart, and says why. A phase or an error is logged once, as it begins.
-pub async fn keep(identity: &Identity, node: &Node, volume: &Volume, clearance: &Clearance) -> &'static str {
+pub async fn keep(
+    identity: &Identity,
+    node: &Node,
+    volume: &Volume,
+    start_config: &StartConfig,
+) -> &'static str {
     let (mut last_phase, mut last_error, mut stuck_views) = (None, None, 0);
     loop {
         let change = identity.next_change();
         if let Some(service) = identity.watched_service() {
-            if clearance.has_lost_address(&service) {
+            if start_config.has_lost_address(&service) {
                 return "the member's Service has a new address";
             }
             node.in_maintenance.send_replace(service.is_in_maintenance());
         }
         let view = node.view().await;
-        if clearance.is_another_host(&view) {
+        if start_config.is_another_host(&view) {
             node.enter(Stage::Held(Phase::DiskLost, "its volume holds another host".to_owned()));
             continue;
         }
@@ -41,7 +46,7 @@ pub async fn keep(identity: &Identity, node: &Node, volume: &Volume, clearance: 
             tracing::info!(?phase, host_id = view.host_id, "ScyllaDB is in a new phase");
         }
         let error =
-            record(identity, node, volume, clearance, view).await.err().map(|error| format!("{error:#}"));
+            record(identity, node, volume, start_config, view).await.err().map(|error| format!("{error:#}"));
         if let Some(error) = error.as_ref().filter(|_| error != last_error) {
             tracing::warn!("Can't record the host ID yet: {error}");
         }
@@ -55,8 +60,8 @@ async fn record(
     identity: &Identity,
     node: &Node,
     volume: &Volume,
-    clearance: &Clearance,
-    mut view: NodeView,
+    start_config: &StartConfig,
+    mut view: RingView,
 ) -> anyhow::Result<()> {
     if view.phase == Phase::Normal && view.disk == Disk::Joining {
         volume.mark_joined().context("the data volume can't be written")?;
@@ -64,7 +69,7 @@ async fn record(
         node.disk.send_replace(Disk::Data);
     }
     let Some(service) = identity.watched_service() else { return Ok(()) };
-    match record_changes(&view, &service, &clearance.volume) {
+    match record_changes(&view, &service, &start_config.volume) {
         Some(changes) => identity.annotate(&service, changes).await,
         None => Ok(()),
     }

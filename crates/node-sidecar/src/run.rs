@@ -11,8 +11,9 @@ use anyhow::Context;
 use nix::sys::signal::Signal;
 use operator_runtime::cache::Key;
 use operator_runtime::retry::Backoff;
-use reconcile_core::scylla::node::{Clearance, Failure, Launch, Start, files, plan_start};
-use reconcile_core::scylla::view::{self, Disk, Phase};
+use reconcile_core::scylla::node::{Failure, Launch, Start, StartConfig, plan_start};
+use scylla_protocol::files;
+use scylla_protocol::{Disk, Phase, ring_view};
 use tokio::net::TcpListener;
 
 use crate::child::{Child, Signals};
@@ -20,7 +21,7 @@ use crate::disk::Volume;
 use crate::identity::Identity;
 use crate::log::Log;
 use crate::node::{Node, Stage};
-use crate::{duty, image, record, server};
+use crate::{image, orders, record, server};
 
 #[derive(Debug, clap::Args)]
 pub struct Settings {
@@ -71,7 +72,7 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
     let node = Arc::new(Node::new(settings.pod_uid.clone(), disk));
     // The first takes both families, where the kernel has IPv6.
     let any: [SocketAddr; 2] =
-        [(Ipv6Addr::UNSPECIFIED, view::PORT).into(), (Ipv4Addr::UNSPECIFIED, view::PORT).into()];
+        [(Ipv6Addr::UNSPECIFIED, ring_view::PORT).into(), (Ipv4Addr::UNSPECIFIED, ring_view::PORT).into()];
     let listener = TcpListener::bind(&any[..]).await.context("Can't listen for probes")?;
     tokio::spawn(axum::serve(listener, server::routes(Arc::clone(&node))).into_future());
     let member = Key { namespace: settings.pod_namespace.clone(), name: settings.pod_name.clone() };
@@ -79,8 +80,8 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
     let watched = Arc::clone(&identity);
     tokio::spawn(async move { watched.follow().await });
 
-    let clearance = tokio::select! {
-        clearance = await_clearance(&identity, &node, disk) => clearance,
+    let start_config = tokio::select! {
+        start_config = await_start_config(&identity, &node, disk) => start_config,
         _ = signals.forward_until_shutdown(|| None) => return Ok(0),
     };
     if disk == Disk::Empty {
@@ -90,7 +91,7 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
         volume.forget_seeds().context("Can't write to the data volume")?;
     }
     let linger = Duration::from_secs(settings.linger_seconds);
-    let (mut entrypoint, output) = start(settings, &clearance)?;
+    let (mut entrypoint, output) = start(settings, &start_config)?;
     let mut log = Log::follow(output, Arc::clone(&node));
     node.enter(Stage::Started);
 
@@ -100,9 +101,9 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
         signal = signals.forward_until_shutdown(scylla) => End::Shutdown(signal),
         _ = entrypoint.wait() => End::EntrypointEnded,
         failure = log.failure() => End::Failed(failure),
-        why = record::keep(&identity, &node, &volume, &clearance) => End::Restart(why),
-        why = duty::carry_out_orders(&identity, &node, &clearance.volume) => End::Restart(why),
-        () = await_new_seeds(&node, &identity, &clearance) => End::Restart("its external seeds have changed"),
+        why = record::keep(&identity, &node, &volume, &start_config) => End::Restart(why),
+        why = orders::carry_out_orders(&identity, &node, &start_config.volume) => End::Restart(why),
+        () = await_new_seeds(&node, &identity, &start_config) => End::Restart("its external seeds have changed"),
     };
     let reason = match end {
         End::Shutdown(signal) => {
@@ -129,7 +130,7 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
     image::write_termination_message(reason);
     if *node.disk.borrow() == Disk::Joining {
         tokio::select! {
-            () = duty::report_failed_join(&identity, &clearance.volume, reason) => {}
+            () = orders::report_failed_join(&identity, &start_config.volume, reason) => {}
             _ = signals.forward_until_shutdown(|| None) => {}
         }
     }
@@ -156,11 +157,11 @@ async fn abort(mut entrypoint: Child, failure: &Failure) {
     _ = tokio::time::timeout(ABORT_DEADLINE, entrypoint.wait_signalling(signal, image::scylla_process)).await;
 }
 
-async fn await_new_seeds(node: &Node, identity: &Identity, clearance: &Clearance) {
+async fn await_new_seeds(node: &Node, identity: &Identity, start_config: &StartConfig) {
     while *node.disk.borrow() == Disk::Joining {
         tokio::time::sleep(Duration::from_secs(5)).await;
-        if let Ok(roster) = identity.read_roster().await
-            && clearance.has_outdated_seeds(&roster, &node.view().await)
+        if let Ok(member_list) = identity.read_member_list().await
+            && start_config.has_outdated_seeds(&member_list, &node.view().await)
         {
             return;
         }
@@ -168,13 +169,13 @@ async fn await_new_seeds(node: &Node, identity: &Identity, clearance: &Clearance
     std::future::pending().await
 }
 
-async fn await_clearance(identity: &Identity, node: &Node, disk: Disk) -> Clearance {
+async fn await_start_config(identity: &Identity, node: &Node, disk: Disk) -> StartConfig {
     let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(10));
     let mut has_claimed = false;
     loop {
         let change = identity.next_change();
-        match try_for_clearance(identity, disk, &mut has_claimed).await {
-            Ok(Ok(clearance)) => return clearance,
+        match try_for_start_config(identity, disk, &mut has_claimed).await {
+            Ok(Ok(start_config)) => return start_config,
             Ok(Err((phase, detail))) => node.enter(Stage::Held(phase, detail.to_owned())),
             Err(error) => node.enter(Stage::Held(Phase::Preparing, format!("{error:#}"))),
         }
@@ -182,16 +183,16 @@ async fn await_clearance(identity: &Identity, node: &Node, disk: Disk) -> Cleara
     }
 }
 
-async fn try_for_clearance(
+async fn try_for_start_config(
     identity: &Identity,
     disk: Disk,
     has_claimed: &mut bool,
-) -> anyhow::Result<Result<Clearance, (Phase, &'static str)>> {
-    // The roster is read last, so it is at least as new as the order.
+) -> anyhow::Result<Result<StartConfig, (Phase, &'static str)>> {
+    // The member list is read last, so it is at least as new as the order.
     let (service, claim) = (identity.read_service().await?, identity.read_claim().await?);
-    let roster = identity.read_roster().await?;
-    Ok(match plan_start(&identity.member.name, &service, &claim, &roster, disk, *has_claimed) {
-        Start::Go(clearance) => Ok(clearance),
+    let member_list = identity.read_member_list().await?;
+    Ok(match plan_start(&identity.member.name, &service, &claim, &member_list, disk, *has_claimed) {
+        Start::Go(start_config) => Ok(start_config),
         Start::Hold(phase, detail) => Err((phase, detail)),
         Start::Release(changes) => {
             identity.annotate(&service, changes).await?;
@@ -206,7 +207,7 @@ async fn try_for_clearance(
 }
 
 /// Gives the entrypoint, and all that it and its children print.
-fn start(settings: Settings, clearance: &Clearance) -> anyhow::Result<(Child, PipeReader)> {
+fn start(settings: Settings, start_config: &StartConfig) -> anyhow::Result<(Child, PipeReader)> {
     let mut launch = Launch::default();
     launch.developer_mode = settings.developer_mode;
     launch.dedicated_cpus = settings.dedicated_cpus;
@@ -214,7 +215,7 @@ fn start(settings: Settings, clearance: &Clearance) -> anyhow::Result<(Child, Pi
     launch.allowed_cpus = image::allowed_cpus();
     launch.io_properties = image::io_properties()?;
     launch.user_flags = settings.flags;
-    let arguments = launch.arguments(clearance);
+    let arguments = launch.arguments(start_config);
     tracing::info!("Starting {} {}", image::ENTRYPOINT, arguments.join(" "));
     // One pipe keeps ScyllaDB's last words before supervisord's news of its exit.
     let (output, input) = std::io::pipe()?;

@@ -6,7 +6,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::get;
 use axum::{Json, Router};
-use reconcile_core::scylla::view::{self, NodeView, Phase};
+use scylla_protocol::{Phase, RingView, ring_view};
 
 use crate::node::Node;
 
@@ -14,8 +14,8 @@ pub fn routes(node: Arc<Node>) -> Router {
     Router::new()
         .route("/healthz", get(live))
         .route("/readyz", get(ready))
-        .route(view::PATH, get(ring))
-        .route(view::SCHEMA_PATH, get(schema))
+        .route(ring_view::PATH, get(ring))
+        .route(ring_view::SCHEMA_PATH, get(schema))
         .with_state(node)
 }
 
@@ -35,7 +35,7 @@ async fn ready(State(node): State<Arc<Node>>) -> (StatusCode, String) {
     (verdict(phase == Phase::Normal), format!("{phase:?}\n"))
 }
 
-async fn ring(State(node): State<Arc<Node>>) -> Json<NodeView> {
+async fn ring(State(node): State<Arc<Node>>) -> Json<RingView> {
     Json(node.full_view().await)
 }
 

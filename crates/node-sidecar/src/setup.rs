@@ -5,8 +5,8 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use reconcile_core::scylla::node::files;
 use scylla_api::Sysctl;
+use scylla_protocol::files;
 
 /// A config file that a Pod keeps as it first found it. A mounted one would change in all Pods at once.
 #[derive(Clone, Copy)]

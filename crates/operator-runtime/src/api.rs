@@ -12,8 +12,8 @@ use tower::util::MapResponseLayer;
 
 use crate::cache::Key;
 use crate::http::{CallError, complete, encode, parse_json};
+use crate::lease::{LeaderLease, LeaseState};
 use crate::metrics::{self, Source};
-use crate::tenure::{Tenure, Term};
 
 const DEADLINE: Duration = Duration::from_secs(20);
 /// How long past the end of our term the server may work on a write. A standby waits longer.
@@ -68,7 +68,7 @@ pub struct ConnectError(#[source] Box<dyn std::error::Error + Send + Sync>);
 pub struct KubeApi {
     pub(crate) client: kube::Client,
     pub(crate) field_manager: &'static str,
-    pub(crate) tenure: Tenure,
+    pub(crate) lease: LeaderLease,
 }
 
 impl KubeApi {
@@ -86,7 +86,7 @@ impl KubeApi {
     }
 
     pub(crate) fn with_client(client: kube::Client, field_manager: &'static str) -> Self {
-        Self { client, field_manager, tenure: Tenure::new(Term::Unlimited) }
+        Self { client, field_manager, lease: LeaderLease::new(LeaseState::Unlimited) }
     }
 
     /// The Pod's namespace, or that of the kubeconfig's context.
@@ -95,8 +95,8 @@ impl KubeApi {
     }
 
     /// What its writes are bound to.
-    pub fn tenure(&self) -> &Tenure {
-        &self.tenure
+    pub fn lease(&self) -> &LeaderLease {
+        &self.lease
     }
 
     async fn send(
@@ -127,7 +127,7 @@ impl KubeApi {
             self.send(method, uri, body, DEADLINE).await
         } else {
             // Behind a broken network, the server wouldn't learn that we have hung up.
-            let limit = self.tenure.remaining().map(|left| {
+            let limit = self.lease.remaining().map(|left| {
                 format!(
                     "{}timeout={}s",
                     if uri.contains('?') { '&' } else { '?' },
@@ -135,7 +135,7 @@ impl KubeApi {
                 )
             });
             let uri = format!("{uri}{}", limit.unwrap_or_default());
-            self.tenure.guard(self.send(method, &uri, body, DEADLINE)).await
+            self.lease.guard(self.send(method, &uri, body, DEADLINE)).await
         };
         if answer.as_ref().is_err_and(|error| !error.is_not_found() && !error.is_conflict()) {
             metrics::count_error(Source::Kubernetes);
@@ -311,7 +311,7 @@ mod tests {
         });
         let (path, end) =
             (Resource::new("v1", "Pod").at("ns", "a"), Instant::now() + Duration::from_secs(10));
-        api.tenure.set(Term::Until(end));
+        api.lease.set(LeaseState::Until(end));
 
         assert!(api.patch_at(&path, json!({}), "1").await.is_err());
         assert_eq!(Instant::now(), end);

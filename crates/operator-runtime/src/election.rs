@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::api::{KubeApi, ObjectPath, Resource};
 use crate::http::CallError;
-use crate::tenure::{Tenure, Term};
+use crate::lease::{LeaderLease, LeaseState};
 
 /// A standby takes a Lease that it has seen unchanged for this long.
 const LEASE_DURATION: Duration = Duration::from_secs(15);
@@ -22,21 +22,21 @@ const ROUND_DEADLINE: Duration = Duration::from_secs(4);
 const API_VERSION: &str = "coordination.k8s.io/v1";
 
 pub(crate) struct Election {
-    /// Not bound to the tenure.
+    /// Not bound to the lease.
     api: KubeApi,
     name: String,
     path: ObjectPath,
     identity: String,
-    tenure: Tenure,
+    lease: LeaderLease,
     /// The last version of the Lease that someone else held, and when it runs out.
     rival: Option<(String, Instant)>,
 }
 
 impl Election {
     /// No other running process may have the same `identity`.
-    pub fn new(api: KubeApi, name: &str, identity: String, tenure: Tenure) -> Self {
+    pub fn new(api: KubeApi, name: &str, identity: String, lease: LeaderLease) -> Self {
         let path = Resource::new(API_VERSION, "Lease").at(api.own_namespace(), name);
-        Self { api, name: name.to_owned(), path, identity, tenure, rival: None }
+        Self { api, name: name.to_owned(), path, identity, lease, rival: None }
     }
 
     /// Takes the Lease whenever it can, and renews it, for ever.
@@ -60,7 +60,7 @@ impl Election {
     async fn take_or_renew(&mut self) -> Result<bool, CallError> {
         let lease = self.api.get(&self.path).await?;
         if self.is_taken(lease.as_ref()) {
-            self.tenure.set(Term::None);
+            self.lease.set(LeaseState::None);
             return Ok(false);
         }
         let (sent, now) = (Instant::now(), format!("{:.6}", Timestamp::now()));
@@ -75,7 +75,7 @@ impl Election {
                 self.api.apply_new(&self.path, lease).await?
             }
         };
-        self.tenure.set(Term::Until(sent + TERM));
+        self.lease.set(LeaseState::Until(sent + TERM));
         Ok(true)
     }
 
@@ -96,7 +96,7 @@ impl Election {
 
     /// Lets a standby take over at once.
     pub async fn release(&self) -> Result<(), CallError> {
-        self.tenure.set(Term::None);
+        self.lease.set(LeaseState::None);
         let release = async {
             while let Some(lease) =
                 self.api.get(&self.path).await?.filter(|lease| holder(lease) == self.identity)
@@ -154,19 +154,19 @@ mod tests {
         }
     }
 
-    fn replica(server: &Arc<Mutex<Server>>, identity: &'static str) -> (Election, Tenure) {
-        let (server, tenure) = (Arc::clone(server), Tenure::new(Term::None));
+    fn replica(server: &Arc<Mutex<Server>>, identity: &'static str) -> (Election, LeaderLease) {
+        let (server, lease) = (Arc::clone(server), LeaderLease::new(LeaseState::None));
         let api = KubeApi::served_by(move |request, body| {
             let mut server = server.lock().unwrap();
             (server.cut_off != identity).then(|| server.answer(request.method == "GET", body))
         });
-        (Election::new(api, "lock", identity.into(), tenure.clone()), tenure)
+        (Election::new(api, "lock", identity.into(), lease.clone()), lease)
     }
 
-    fn campaigning(server: &Arc<Mutex<Server>>, identity: &'static str) -> Tenure {
-        let (mut election, tenure) = replica(server, identity);
+    fn campaigning(server: &Arc<Mutex<Server>>, identity: &'static str) -> LeaderLease {
+        let (mut election, lease) = replica(server, identity);
         tokio::spawn(async move { election.campaign().await });
-        tenure
+        lease
     }
 
     async fn within(seconds: u64, event: impl Future<Output = ()>) -> bool {

@@ -11,9 +11,9 @@ use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use tokio::net::TcpListener;
 
+use crate::lease::LeaderLease;
 use crate::metrics::Scrape;
 use crate::runtime::Operator;
-use crate::tenure::Tenure;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -27,14 +27,14 @@ pub(crate) async fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     }
 }
 
-pub(crate) fn routes(operator: Arc<impl Operator>, tenure: Tenure) -> Router {
+pub(crate) fn routes(operator: Arc<impl Operator>, lease: LeaderLease) -> Router {
     let watcher = Arc::clone(&operator);
     // A standby is ready too, or a rollout would wait for it for ever.
     let ready = move || async move {
         watcher.ready().now_or_never().map(|()| "ok\n").ok_or(StatusCode::SERVICE_UNAVAILABLE)
     };
     let metrics = move || async move {
-        let text = scrape(&*operator, tenure.is_held()).text();
+        let text = scrape(&*operator, lease.is_held()).text();
         text.map(|text| ([(CONTENT_TYPE, OPEN_METRICS)], text)).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
     };
     // One thread does all the work, so any answer shows that it isn't stuck.
@@ -47,7 +47,7 @@ fn scrape(operator: &impl Operator, leads: bool) -> Scrape {
     let leader = scrape.gauge("leader", "Whether this replica is the one that acts", ["version"]);
     leader([env!("CARGO_PKG_VERSION")], leads.into());
     let queue = scrape.gauge("queue", "Clusters in the work queue", ["state"]);
-    for (state, count) in operator.queue().census() {
+    for (state, count) in operator.queue().counts() {
         queue([state], count.try_into().unwrap_or(i64::MAX));
     }
     // Otherwise sums would count each cluster once for each replica.

@@ -7,6 +7,7 @@ mod election;
 mod endpoints;
 pub mod events;
 pub mod http;
+pub mod lease;
 pub mod metrics;
 pub mod namespaces;
 pub mod process;
@@ -17,5 +18,4 @@ pub mod runtime;
 #[cfg(test)]
 mod scripted;
 pub mod settings;
-pub mod tenure;
 mod watch;

@@ -118,7 +118,7 @@ impl Queue {
     }
 
     /// How many keys are in each state.
-    pub(crate) fn census(&self) -> [(&'static str, usize); 3] {
+    pub(crate) fn counts(&self) -> [(&'static str, usize); 3] {
         let (state, now) = (self.state(), Instant::now());
         [
             ("waiting", state.schedule.iter().take_while(|(due, _)| *due <= now).count()),

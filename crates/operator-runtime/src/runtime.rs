@@ -9,10 +9,10 @@ use tokio::net::TcpListener;
 
 use crate::api::{ConnectError, KubeApi};
 use crate::election::Election;
+use crate::lease::{LeaderLease, LeaseState};
 use crate::metrics::Scrape;
 use crate::queue::Queue;
 use crate::settings::CommonSettings;
-use crate::tenure::{Tenure, Term};
 use crate::{endpoints, process};
 
 /// What work under way gets at a shutdown. A plan may be cut off after any write, so it can be short.
@@ -75,14 +75,15 @@ impl Runtime {
         if let Some((major, minor)) = api.version().await.filter(|version| *version < OLDEST_KUBERNETES) {
             return Err(StartError::OldKubernetes(major, minor));
         }
-        let tenure = Tenure::new(if settings.elects_leader() { Term::None } else { Term::Unlimited });
+        let lease =
+            LeaderLease::new(if settings.elects_leader() { LeaseState::None } else { LeaseState::Unlimited });
         let election = settings.elects_leader().then(|| {
             let or = |given: &str, default| if given.is_empty() { default } else { given.to_owned() };
-            let lease = or(&settings.lease, format!("scylla-operator-{program}"));
+            let name = or(&settings.lease, format!("scylla-operator-{program}"));
             let identity = or(&settings.lease_holder, format!("{program}-{:016x}", fastrand::u64(..)));
-            Election::new(api.clone(), &lease, identity, tenure.clone())
+            Election::new(api.clone(), &name, identity, lease.clone())
         });
-        Ok(Self { api: KubeApi { tenure, ..api }, election, listener, shutdown })
+        Ok(Self { api: KubeApi { lease, ..api }, election, listener, shutdown })
     }
 
     /// It writes only while this replica leads.
@@ -92,9 +93,9 @@ impl Runtime {
 
     /// Runs until SIGTERM or SIGINT.
     pub async fn run(self, operator: Arc<impl Operator>) {
-        let Self { api: KubeApi { tenure, .. }, mut election, listener, shutdown } = self;
+        let Self { api: KubeApi { lease, .. }, mut election, listener, shutdown } = self;
         if let Some(listener) = listener {
-            let routes = endpoints::routes(Arc::clone(&operator), tenure.clone());
+            let routes = endpoints::routes(Arc::clone(&operator), lease.clone());
             tokio::spawn(axum::serve(listener, routes).into_future());
         }
         let stop = async {
@@ -102,7 +103,7 @@ impl Runtime {
             tracing::info!("Shutting down");
             let finished = async {
                 operator.queue().drain().await;
-                tenure.quiet().await;
+                lease.quiet().await;
             };
             _ = tokio::time::timeout(TIME_TO_FINISH, finished).await;
         };
@@ -113,7 +114,7 @@ impl Runtime {
                     election.campaign().await;
                 }
             };
-            tokio::join!(campaign, lead_in_turns(&operator, &tenure));
+            tokio::join!(campaign, lead_in_turns(&operator, &lease));
         };
         tokio::select! {
             () = operator.watch() => {}
@@ -129,13 +130,13 @@ impl Runtime {
 }
 
 /// It stands by rather than exits, so that an outage of the API server doesn't end in a crash loop.
-async fn lead_in_turns(operator: &Arc<impl Operator>, tenure: &Tenure) {
+async fn lead_in_turns(operator: &Arc<impl Operator>, lease: &LeaderLease) {
     loop {
-        tenure.begun().await;
+        lease.begun().await;
         tracing::info!("Leading");
         tokio::select! {
             biased;
-            () = tenure.ended() => tracing::warn!("Lost the lead, and stopped all writes"),
+            () = lease.ended() => tracing::warn!("Lost the lead, and stopped all writes"),
             () = operator.lead() => return,
         }
     }

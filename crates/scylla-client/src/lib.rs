@@ -5,7 +5,8 @@ use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use operator_runtime::http::{CallError, HttpClient, encode};
-use reconcile_core::scylla::node::{AGENT_PORT, API_ADDRESS, API_PORT, Answers, cleans_up_at_once};
+use reconcile_core::scylla::node::{Answers, cleans_up_at_once};
+use scylla_protocol::{AGENT_PORT, API_ADDRESS, API_PORT};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;

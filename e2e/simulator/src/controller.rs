@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use reconcile_core::scylla::cluster::{self, Action, Outcome, Question, World};
 use reconcile_core::scylla::observed::{Cluster, Object, Volume};
-use reconcile_core::scylla::view::NodeView;
 use reconcile_core::scylla::{Kind, ObjectKey};
 use reconcile_core::{Plan, Step};
+use scylla_protocol::RingView;
 use serde_json::{Value, json};
 
 use crate::promises::Verdict;
@@ -267,7 +267,7 @@ impl Model {
         Some(())
     }
 
-    fn view(&self, name: &str, mishaps: Mishaps) -> Result<NodeView, String> {
+    fn view(&self, name: &str, mishaps: Mishaps) -> Result<RingView, String> {
         let found = self.pods.iter().enumerate().find(|(_, pod)| pod.keys.pod.name == name);
         let (index, pod) = found.ok_or("no route to host")?;
         let bit = 1 << (index % 8);

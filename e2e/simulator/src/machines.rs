@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use reconcile_core::scylla::observed::{self, Node};
-use reconcile_core::scylla::view::Disk;
 use reconcile_core::scylla::{Kind, ObjectKey};
+use scylla_protocol::Disk;
 use serde_json::json;
 
 use crate::Model;

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use reconcile_core::scylla::cluster::Action;
-use reconcile_core::scylla::protocol::{AnnotationChanges, Order, Task};
 use reconcile_core::scylla::{Kind, ObjectKey};
 use scylla_api::labels;
+use scylla_protocol::{AnnotationChanges, Order, OrderKind};
 use serde_json::Value;
 
 use crate::Model;
@@ -268,10 +268,10 @@ impl Model {
                 .get(service)
                 .map(|live| &live.json["metadata"]["annotations"][labels::ORDER]);
             verdict.state = decode_order(live.and_then(Value::as_str)).and_then(|order| {
-                match (order.task, order.claimed) {
-                    (Task::Decommission, false) => Some("decommission: unclaimed order withdrawn"),
-                    (Task::Decommission, true) => Some("decommission: dead claimant's order settled"),
-                    (Task::Replace, _) => Some("replace: order withdrawn"),
+                match (order.kind, order.claimed) {
+                    (OrderKind::Decommission, false) => Some("decommission: unclaimed order withdrawn"),
+                    (OrderKind::Decommission, true) => Some("decommission: dead claimant's order settled"),
+                    (OrderKind::Replace, _) => Some("replace: order withdrawn"),
                     _ => None,
                 }
             });
@@ -280,18 +280,18 @@ impl Model {
         self.judge_order_in_upgrade(&service.name, &order)?;
         let is_wanted = self.is_wanted(&service.name);
         verdict.is_parallel =
-            (order.task == Task::Join).then(|| self.spec()["enableParallelNodeOperations"] == true);
-        verdict.state = match order.task {
-            Task::Decommission if is_wanted => {
+            (order.kind == OrderKind::Join).then(|| self.spec()["enableParallelNodeOperations"] == true);
+        verdict.state = match order.kind {
+            OrderKind::Decommission if is_wanted => {
                 return Err(format!("Data stays: {} is told to leave, but the spec has it", service.name));
             }
-            Task::Decommission => Some("decommission: ordered"),
-            Task::Retire if is_wanted => Some("decommission: left, though wanted again"),
-            Task::Replace => Some("replace: ordered"),
-            Task::RemoveNode => Some("removenode: ordered"),
+            OrderKind::Decommission => Some("decommission: ordered"),
+            OrderKind::Retire if is_wanted => Some("decommission: left, though wanted again"),
+            OrderKind::Replace => Some("replace: ordered"),
+            OrderKind::RemoveNode => Some("removenode: ordered"),
             _ => None,
         };
-        if matches!(order.task, Task::Replace | Task::RemoveNode) {
+        if matches!(order.kind, OrderKind::Replace | OrderKind::RemoveNode) {
             let hosts = order.host.iter().chain(&order.ignore).filter_map(|id| self.ring.find(id));
             verdict.given_up.extend(hosts.filter(|host| self.has_consent_to_lose(*host)));
         }
@@ -348,8 +348,8 @@ impl Model {
     pub(crate) fn check_claim(&mut self, host: usize, changes: &AnnotationChanges) {
         let Some(order) = decode_order(changes.get(labels::ORDER).and_then(Option::as_deref)) else { return };
         let member = self.ring.hosts[host].member.clone();
-        self.note(format!("{member}: claims its order: {:?}", order.task));
-        if order.task == Task::Decommission {
+        self.note(format!("{member}: claims its order: {:?}", order.kind));
+        if order.kind == OrderKind::Decommission {
             self.reached.insert("decommission: claimed");
             let generation =
                 self.store.cluster.as_ref().and_then(|cluster| cluster["metadata"]["generation"].as_i64());

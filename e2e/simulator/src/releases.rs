@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
 use std::mem::discriminant;
 
-use reconcile_core::scylla::protocol::{Order, Task};
+use scylla_protocol::{Order, OrderKind};
 
 use crate::Model;
 use crate::ring::{Host, Ring};
@@ -20,7 +20,7 @@ pub(crate) const SKIPPING: [Series; 3] = [(2025, 1), (2025, 2), (2025, 3)];
 pub(crate) struct Snapshot {
     pub tag: String,
     /// What it is a whole copy of. One that was cut short has only taken up space.
-    pub holds: Option<Task>,
+    pub holds: Option<OrderKind>,
 }
 
 impl Hash for Snapshot {
@@ -30,7 +30,7 @@ impl Hash for Snapshot {
 }
 
 impl Host {
-    fn has_snapshot(&self, of: Task) -> bool {
+    fn has_snapshot(&self, of: OrderKind) -> bool {
         self.snapshots.iter().any(|snapshot| snapshot.holds == Some(of))
     }
 
@@ -74,7 +74,7 @@ impl Model {
             return;
         };
         // A host that came after the snapshots has nothing of its own to go back to.
-        let is_covered = host.has_snapshot(Task::SnapshotSystem) || host.has_missed_snapshots;
+        let is_covered = host.has_snapshot(OrderKind::SnapshotSystem) || host.has_missed_snapshots;
         assert!(
             series < before || is_covered,
             "Upgrades: h{index} goes to {series:?} with no system snapshot"
@@ -94,16 +94,20 @@ impl Model {
     pub(crate) fn judge_order_in_upgrade(&self, member: &str, order: &Order) -> Result<(), String> {
         let ring = &self.ring;
         let has_place = |host: &Host| host.member == member && (host.has_seen_upgrade || host.is_listed());
-        match order.task {
-            Task::SnapshotSystem if ring.has_two_schemas || ring.members().any(|(_, host)| !host.is_up) => {
+        match order.kind {
+            OrderKind::SnapshotSystem
+                if ring.has_two_schemas || ring.members().any(|(_, host)| !host.is_up) =>
+            {
                 Err(format!("Upgrades: {member} is told to snapshot a schema that not all agree on"))
             }
             // The upgrade can't end while the place of a member that left by hand is empty, or a join is half done.
-            Task::Join if ring.hosts.iter().any(has_place) || self.is_labelled_for_replacement(member) => {
+            OrderKind::Join
+                if ring.hosts.iter().any(has_place) || self.is_labelled_for_replacement(member) =>
+            {
                 Ok(())
             }
-            Task::Join | Task::Decommission if ring.series().len() > 1 => {
-                Err(format!("Upgrades: {member} gets the order {:?} in a ring of two releases", order.task))
+            OrderKind::Join | OrderKind::Decommission if ring.series().len() > 1 => {
+                Err(format!("Upgrades: {member} gets the order {:?} in a ring of two releases", order.kind))
             }
             _ => Ok(()),
         }
@@ -111,7 +115,7 @@ impl Model {
 
     /// For a member that serves, and whose next Pod will have this series.
     pub(crate) fn judge_restart_in_upgrade(&self, host: &Host, next: Option<Series>) -> Result<(), String> {
-        if host.series.is_some() && next > host.series && !host.has_snapshot(Task::SnapshotData) {
+        if host.series.is_some() && next > host.series && !host.has_snapshot(OrderKind::SnapshotData) {
             return Err(format!("Upgrades: {} is restarted for {next:?} with no data snapshot", host.member));
         }
         Ok(())

@@ -6,11 +6,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use reconcile_core::scylla::Kind;
-use reconcile_core::scylla::node::{self, Answers, Attempt, Clearance, Conclusion, Duty, Start};
+use reconcile_core::scylla::node::{self, Answers, Attempt, Conclusion, OrderStep, Start, StartConfig};
 use reconcile_core::scylla::observed::Object;
-use reconcile_core::scylla::protocol::{AnnotationChanges, Order, ROSTER_KEY, Roster, Task};
-use reconcile_core::scylla::view::{Disk, NodeView, Phase};
 use scylla_api::labels;
+use scylla_protocol::{AnnotationChanges, MEMBER_LIST_KEY, MemberList, Order, OrderKind};
+use scylla_protocol::{Disk, Phase, RingView};
 use serde_json::json;
 
 use crate::Model;
@@ -45,7 +45,7 @@ pub(crate) struct Sidecar {
 
 #[derive(Clone)]
 struct Database {
-    clearance: Rc<Clearance>,
+    start_config: Rc<StartConfig>,
     host: usize,
     mode: Mode,
 }
@@ -76,7 +76,7 @@ impl Hash for Sidecar {
         self.call.as_ref().map(|call| format!("{call:?}")).hash(state);
         let database = self.database.as_ref();
         database
-            .map(|own| (own.host, own.mode, &own.clearance.seeds, &own.clearance.replacement_flags))
+            .map(|own| (own.host, own.mode, &own.start_config.seeds, &own.start_config.replacement_flags))
             .hash(state);
     }
 }
@@ -113,9 +113,9 @@ impl Sidecar {
         self.is_normal(ring) && !self.watched.as_ref().is_some_and(|service| service.is_in_maintenance())
     }
 
-    pub fn view(&self, ring: &Ring) -> NodeView {
+    pub fn view(&self, ring: &Ring) -> RingView {
         let Some(database) = &self.database else {
-            let mut view = NodeView::default();
+            let mut view = RingView::default();
             (view.phase, view.disk) = (self.held, self.disk);
             return view;
         };
@@ -200,13 +200,21 @@ impl Model {
         let before = std::mem::replace(&mut sidecar.held, Phase::Preparing);
         let service = Arc::clone(&self.store.objects.get(&keys.service)?.read);
         let claim = &self.store.objects.get(&keys.claim)?.read;
-        let roster = self.store.get(Kind::ConfigMap, "db-managed-config")?["data"][ROSTER_KEY].as_str()?;
-        let mut roster: Roster = serde_json::from_str(roster).ok()?;
-        while let Some(name) = roster.next_pod_to_read(&keys.pod.name) {
+        let member_list =
+            self.store.get(Kind::ConfigMap, "db-managed-config")?["data"][MEMBER_LIST_KEY].as_str()?;
+        let mut member_list: MemberList = serde_json::from_str(member_list).ok()?;
+        while let Some(name) = member_list.next_pod_to_read(&keys.pod.name) {
             let found = self.store.objects.get(&Kind::Pod.named(&name));
-            roster.learn_pod(name, found.map(|pod| &*pod.read));
+            member_list.learn_pod(name, found.map(|pod| &*pod.read).map_or(&[], Object::pod_ips));
         }
-        match node::plan_start(&keys.pod.name, &service, claim, &roster, sidecar.disk, sidecar.has_claimed) {
+        match node::plan_start(
+            &keys.pod.name,
+            &service,
+            claim,
+            &member_list,
+            sidecar.disk,
+            sidecar.has_claimed,
+        ) {
             Start::Hold(phase, _) => sidecar.held = phase,
             Start::Release(changes) => {
                 self.annotate_service(pod, &service, &changes);
@@ -218,9 +226,9 @@ impl Model {
                 self.annotate_service(pod, &service, &changes);
                 self.note(format!("{}: claims its order to start", keys.pod.name));
             }
-            Start::Go(clearance) => {
+            Start::Go(start_config) => {
                 sidecar.has_claimed = false;
-                let address = clearance.address.ip().unwrap();
+                let address = start_config.address.ip().unwrap();
                 let volume = &mut self.machines.volumes[volume];
                 if sidecar.disk == Disk::Empty {
                     (volume.has_joining_marker, sidecar.disk) = (true, Disk::Joining);
@@ -228,7 +236,7 @@ impl Model {
                 let host = *volume.host.get_or_insert_with(|| self.ring.add_host(&keys.pod.name, address));
                 self.ring.hosts[host].address = address;
                 sidecar.database =
-                    Some(Database { clearance: Rc::new(clearance), host, mode: Mode::Starting });
+                    Some(Database { start_config: Rc::new(start_config), host, mode: Mode::Starting });
                 self.note(format!("{}: starts ScyllaDB as h{host}", keys.pod.name));
             }
         }
@@ -266,19 +274,19 @@ impl Model {
     }
 
     /// A node with no ring founds one if it is its only seed, and else waits for a seed that is up.
-    fn ask_to_join(&mut self, Database { clearance, host, .. }: &Database) -> Mode {
-        if clearance.seeds == [clearance.address.clone()] {
+    fn ask_to_join(&mut self, Database { start_config, host, .. }: &Database) -> Mode {
+        if start_config.seeds == [start_config.address.clone()] {
             self.found_ring(*host);
             return Mode::Bootstrap;
         }
         let mut peers =
             self.ring.members().map(|(_, peer)| (peer.address, peer.is_up)).chain(self.ring.foreign_hosts());
-        let has_seed = peers.any(|(address, is_up)| is_up && clearance.seeds.contains(&address.into()));
+        let has_seed = peers.any(|(address, is_up)| is_up && start_config.seeds.contains(&address.into()));
         drop(peers);
         if !has_seed {
             return Mode::Starting;
         }
-        let flag = |name| clearance.replacement_flags.iter().find_map(|flag| flag.strip_prefix(name));
+        let flag = |name| start_config.replacement_flags.iter().find_map(|flag| flag.strip_prefix(name));
         let ignored = flag("--ignore-dead-nodes-for-replace=").into_iter().flat_map(|ids| ids.split(','));
         let ignored: Vec<_> = ignored.filter_map(|id| self.ring.find(id)).collect();
         let old = flag("--replace-node-first-boot=").map(|id| self.ring.find(id).unwrap());
@@ -291,9 +299,9 @@ impl Model {
 
     /// One turn each of keeping the record, watching the join and carrying out orders. Says why to restart.
     fn run_loops(&mut self, pod: usize, sidecar: &mut Sidecar, pace: Pace) -> Option<&'static str> {
-        let (Database { clearance, host, mode }, service) =
+        let (Database { start_config, host, mode }, service) =
             (sidecar.database.clone()?, sidecar.watched.clone()?);
-        if clearance.has_lost_address(&service) {
+        if start_config.has_lost_address(&service) {
             return Some("its Service has a new address");
         }
         let now = self.now.time();
@@ -301,7 +309,7 @@ impl Model {
             && sidecar.disk == Disk::Joining
             && self
                 .conclude(pod, |live| {
-                    node::conclude_failed_join(live, &clearance.volume, "ScyllaDB has ended", now)
+                    node::conclude_failed_join(live, &start_config.volume, "ScyllaDB has ended", now)
                 })?
                 .restart
         {
@@ -324,7 +332,7 @@ impl Model {
         }
         let mut view = sidecar.view(&self.ring);
         assert!(
-            !clearance.is_another_host(&view),
+            !start_config.is_another_host(&view),
             "No inheritance: h{host} runs under another host's record"
         );
         if node::is_stuck_leaving(&view, &service) {
@@ -338,7 +346,7 @@ impl Model {
             // The write to the Service is a step of its own, so that a crash can come between.
             return None;
         }
-        if let Some(changes) = node::record_changes(&view, &service, &clearance.volume) {
+        if let Some(changes) = node::record_changes(&view, &service, &start_config.volume) {
             let is_written = self.annotate_service(pod, &service, &changes);
             self.ring.hosts[host].is_recorded |=
                 is_written && changes[labels::JOINED].as_deref() == Some("true");
@@ -372,29 +380,29 @@ impl Model {
                 (order, Call::Ended(Attempt::Done))
             }
             Some((order, Call::Snapshotting)) => {
-                self.ring.hosts[host].snapshots.last_mut()?.holds = Some(order.task);
+                self.ring.hosts[host].snapshots.last_mut()?.holds = Some(order.kind);
                 self.ring.ticks += 1;
                 (order, Call::Ended(Attempt::Done))
             }
-            None => match node::plan_duty(&view, &service, &clearance.volume, sidecar.has_claimed) {
-                Duty::Rest => {
+            None => match node::plan_order(&view, &service, &start_config.volume, sidecar.has_claimed) {
+                OrderStep::Rest => {
                     sidecar.is_idle = view.phase == Phase::Normal && !service.has_order();
                     return None;
                 }
-                Duty::Write(changes) => {
+                OrderStep::Write(changes) => {
                     if self.annotate_service(pod, &service, &changes) {
                         self.note(format!("{}: ends its order", self.pods[pod].keys.pod.name));
                     }
                     return None;
                 }
-                Duty::Claim(changes) => {
+                OrderStep::Claim(changes) => {
                     sidecar.has_claimed = true;
                     if self.annotate_service(pod, &service, &changes) {
                         self.check_claim(host, &changes);
                     }
                     return None;
                 }
-                Duty::Run(order) => {
+                OrderStep::Run(order) => {
                     let call = self.call_scylla(
                         host,
                         &order,
@@ -414,7 +422,7 @@ impl Model {
             self.ring.ticks += 1;
             let own = &mut self.ring.hosts[host];
             own.drop_snapshot(&tag);
-            if order.task == Task::DropSnapshot {
+            if order.kind == OrderKind::DropSnapshot {
                 return Call::Ended(Attempt::Done);
             }
             own.snapshots.push(Snapshot { tag, holds: None });
@@ -422,15 +430,15 @@ impl Model {
             return self.ring.snapshot_refusal.map_or(Call::Snapshotting, refused);
         }
         assert!(
-            matches!(order.task, Task::Cleanup | Task::RemoveNode | Task::Decommission),
+            matches!(order.kind, OrderKind::Cleanup | OrderKind::RemoveNode | OrderKind::Decommission),
             "the model can't carry out {order:?}"
         );
         let subject = order.host.as_ref().and_then(|id| self.ring.find(id)).unwrap_or(host);
-        if self.ring.is_leaving(subject) && order.task != Task::Cleanup {
+        if self.ring.is_leaving(subject) && order.kind != OrderKind::Cleanup {
             return refused("Operation is in progress, try again");
         }
         self.ring.ticks += 1;
-        if order.task == Task::Cleanup {
+        if order.kind == OrderKind::Cleanup {
             let mut calls = self.pods.iter().filter_map(|pod| pod.sidecar.as_ref()?.call.as_ref());
             assert!(!calls.any(|(_, call)| matches!(call, Call::Cleaning)), "One at a time: two cleanups");
             return Call::Cleaning;
@@ -441,7 +449,7 @@ impl Model {
             self.reached.insert("decommission: held for a keyspace's replicas");
             return refused(&why);
         }
-        let result = if order.task == Task::RemoveNode {
+        let result = if order.kind == OrderKind::RemoveNode {
             let ignored: Vec<_> = order.ignore.iter().filter_map(|id| self.ring.find(id)).collect();
             self.request(Change::Remove, subject, &ignored)
         } else if self.ring.hosts[host].says_leaving {

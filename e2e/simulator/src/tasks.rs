@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use reconcile_core::scylla::Kind;
-use reconcile_core::scylla::tasks::{
-    self, Call, Credentials, Declaration, Ledger, Outcome, Registration, Task, Token, World,
+use reconcile_core::scylla::manager::{
+    self, Call, Credentials, ManagedCluster, Outcome, Registration, Task, Token, World, WriteLog,
 };
 use serde_json::Value;
 use stand_ins::manager::Manager;
@@ -24,7 +24,7 @@ pub struct Tasks {
     pub writes: Vec<String>,
     /// Changes each task on its way in, like a server that doesn't keep what it is given.
     pub mangle: fn(&mut Value),
-    ledger: Ledger,
+    write_log: WriteLog,
     late: Vec<Call>,
 }
 
@@ -37,7 +37,7 @@ impl Default for Tasks {
             is_reachable: true,
             writes: Vec::new(),
             mangle: |_| {},
-            ledger: Ledger::default(),
+            write_log: WriteLog::default(),
             late: Vec::new(),
         }
     }
@@ -97,7 +97,7 @@ impl Model {
     }
 
     pub fn restart_task_controller(&mut self) {
-        self.tasks.ledger = Ledger::default();
+        self.tasks.write_log = WriteLog::default();
     }
 
     pub fn land_late_writes(&mut self) {
@@ -114,7 +114,10 @@ impl Model {
         self.ask_manager(call.method, &format!("/{}{}", call.path.join("/"), call.query), &body)
     }
 
-    fn read_manager(&mut self, cluster: &Declaration) -> Result<Option<(Registration, Vec<Task>)>, String> {
+    fn read_manager(
+        &mut self,
+        cluster: &ManagedCluster,
+    ) -> Result<Option<(Registration, Vec<Task>)>, String> {
         if !self.tasks.is_reachable {
             return Err("connection refused".into());
         }
@@ -136,7 +139,7 @@ impl Model {
 
     /// Plans once from `cache`. `fate` decides what becomes of each call.
     pub fn reconcile_tasks(&mut self, cache: &Store, mut fate: impl FnMut(&Call) -> Delivery) -> Option<()> {
-        let cluster = Declaration::read(cache.cluster.as_ref().filter(|_| self.tasks.is_installed)?);
+        let cluster = ManagedCluster::read(cache.cluster.as_ref().filter(|_| self.tasks.is_installed)?);
         let token = cache.get(Kind::Secret, "db-auth-token").and_then(Token::read);
         let mut world = World::new(&cluster, self.tasks.installation, self.now.time());
         world.token = token.as_ref();
@@ -145,17 +148,17 @@ impl Model {
             .as_ref()
             .map(|name| Credentials::read(self.store.get(Kind::Secret, name)));
         world.manager = self.read_manager(&cluster);
-        let decision = tasks::plan(&world, &self.tasks.ledger);
+        let decision = manager::plan(&world, &self.tasks.write_log);
         if !decision.plan.steps.is_empty()
-            && !Declaration::read(self.store.cluster.as_ref()?).asks_the_same_as(&cluster)
+            && !ManagedCluster::read(self.store.cluster.as_ref()?).asks_the_same_as(&cluster)
         {
             return None;
         }
-        if let Some(status) = tasks::report(&world, &decision).status {
+        if let Some(status) = manager::report(&world, &decision).status {
             self.writes += 1;
-            self.store.set_status(tasks::FIELD_MANAGER, &cluster.uid, status);
+            self.store.set_status(manager::FIELD_MANAGER, &cluster.uid, status);
         }
-        self.tasks.ledger = decision.ledger;
+        self.tasks.write_log = decision.write_log;
         self.log.extend(decision.confirmed.into_iter().map(|note| note.message));
         for step in decision.plan.steps {
             let Some(outcome) = self.write(&step.action.calls, &mut fate) else {
@@ -166,7 +169,7 @@ impl Model {
             if outcome == Outcome::Done {
                 self.log.push(step.note.message);
             }
-            self.tasks.ledger.record(&step.action.subject, outcome, self.now.time());
+            self.tasks.write_log.record(&step.action.subject, outcome, self.now.time());
         }
         Some(())
     }

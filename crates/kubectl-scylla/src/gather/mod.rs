@@ -10,8 +10,8 @@ use anyhow::{Context, Result};
 use futures::StreamExt;
 use operator_runtime::api::Selector;
 use operator_runtime::http::encode;
-use reconcile_core::scylla::view;
 use scylla_api::labels;
+use scylla_protocol::ring_view;
 use serde_json::Value;
 
 use self::archive::Archive;
@@ -217,7 +217,10 @@ fn sources(pod: &Object, tail: u32) -> Vec<(String, String)> {
         }
     }
     if pod.label(labels::RACK).is_some() && pod.status()["phase"] == "Running" {
-        sources.push((format!("{folder}/ring.json"), format!("{path}:{}/proxy{}", view::PORT, view::PATH)));
+        sources.push((
+            format!("{folder}/ring.json"),
+            format!("{path}:{}/proxy{}", ring_view::PORT, ring_view::PATH),
+        ));
     }
     sources
 }

@@ -4,36 +4,30 @@
 //!
 //! The feature `unstable` opens the planners themselves, which may change in any release. `cluster`
 //! decides for a whole ScyllaCluster, from what `observed` has read. `node` decides for the sidecar of
-//! one member. They speak to each other through `protocol` and `view`. `tasks` decides what to write to
+//! one member. They speak to each other through `scylla-protocol`. `manager` decides what to write to
 //! Scylla Manager.
 #![cfg_attr(not(feature = "unstable"), allow(dead_code, unused_imports, reason = "only the binaries use it"))]
 
-mod address;
-mod build;
 pub mod forecast;
 mod hidden;
 mod image;
 mod kind;
 #[cfg(test)]
 mod properties;
-mod roster;
+mod upgrade;
 
 #[cfg(feature = "unstable")]
 pub mod certificate;
 #[cfg(feature = "unstable")]
 pub mod cluster;
 #[cfg(feature = "unstable")]
+pub mod manager;
+#[cfg(feature = "unstable")]
 pub mod node;
 #[cfg(feature = "unstable")]
 pub mod observed;
 #[cfg(feature = "unstable")]
-pub mod protocol;
-#[cfg(feature = "unstable")]
-pub mod tasks;
-#[cfg(feature = "unstable")]
-pub mod view;
-#[cfg(feature = "unstable")]
-pub use {address::Address, hidden::Hidden, kind::Manifest};
+pub use {hidden::Hidden, kind::Manifest};
 
 #[cfg(not(feature = "unstable"))]
 mod certificate;
@@ -41,19 +35,15 @@ mod certificate;
 #[cfg_attr(false, mutants::skip)]
 #[cfg(not(feature = "unstable"))]
 mod cluster;
+#[cfg_attr(false, mutants::skip)]
+#[cfg(not(feature = "unstable"))]
+mod manager;
 #[cfg(not(feature = "unstable"))]
 mod node;
 #[cfg(not(feature = "unstable"))]
 mod observed;
 #[cfg(not(feature = "unstable"))]
-mod protocol;
-#[cfg_attr(false, mutants::skip)]
-#[cfg(not(feature = "unstable"))]
-mod tasks;
-#[cfg(not(feature = "unstable"))]
-mod view;
-#[cfg(not(feature = "unstable"))]
-use {address::Address, hidden::Hidden, kind::Manifest};
+use {hidden::Hidden, kind::Manifest};
 
 pub(crate) use image::{Image, Series};
 pub use kind::{Kind, ObjectKey};

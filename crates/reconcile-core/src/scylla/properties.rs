@@ -6,8 +6,9 @@ use scylla_api::v1::ScyllaClusterSpec;
 use scylla_api::{labels, validate};
 use serde_json::json;
 
-use super::protocol::{HostRecord, Order, Standing, Task, decode};
-use super::{Address, Image};
+use crate::scylla::Image;
+use scylla_protocol::Address;
+use scylla_protocol::{HostRecord, Membership, Order, OrderKind, decode};
 
 /// Every text of one to four pieces.
 fn texts(pieces: &[&str]) -> Vec<String> {
@@ -68,8 +69,12 @@ fn an_image_gives_back_the_version_that_it_was_made_with() {
 #[test]
 fn a_record_reads_back_over_any_earlier_one() {
     let records = ["a", "b"].into_iter().flat_map(|host| {
-        [Standing::Joining, Standing::Joined, Standing::Left].into_iter().flat_map(move |standing| {
-            [None, Some("uid".to_owned())].map(|volume| HostRecord { host_id: host.into(), standing, volume })
+        [Membership::Joining, Membership::Joined, Membership::Left].into_iter().flat_map(move |membership| {
+            [None, Some("uid".to_owned())].map(|volume| HostRecord {
+                host_id: host.into(),
+                membership,
+                volume,
+            })
         })
     });
     for (earlier, record) in records.clone().flat_map(|a| records.clone().map(move |b| (a.clone(), b))) {
@@ -91,13 +96,13 @@ fn an_order_reads_back_whole_or_not_at_all_and_a_later_release_may_add_to_it() {
             ignore: text(3).into_iter().collect(),
             force: has(4),
             is_empty: has(5),
-            ..Order::new(Task::Replace, "uid")
+            ..Order::new(OrderKind::Replace, "uid")
         };
         let written = Order::annotations(Some(&order))[labels::ORDER].clone().unwrap();
         let read = |text: &str| decode::<Order>(&text.into());
         assert_eq!(read(&written).as_ref(), Some(&order));
         assert!(written.char_indices().all(|(end, _)| read(&written[..end]).is_none()), "{written}");
         let later = written.replace("\"Replace\"", "\"Rebalance\",\"more\":[{}]");
-        assert_eq!(read(&later), Some(Order { task: Task::Unknown, ..order }));
+        assert_eq!(read(&later), Some(Order { kind: OrderKind::Unknown, ..order }));
     }
 }

@@ -15,7 +15,7 @@ const TASK_NAME: Syntax = Syntax {
 };
 
 /// The fields that both kinds of task have.
-struct Task<'a> {
+struct Schedule<'a> {
     name: &'a str,
     start_date: Option<&'a str>,
     interval: Option<&'a str>,
@@ -26,7 +26,7 @@ struct Task<'a> {
 
 macro_rules! shared_fields {
     ($tasks:expr) => {
-        Vec::from_iter($tasks.iter().map(|task| Task {
+        Vec::from_iter($tasks.iter().map(|task| Schedule {
             name: &task.name,
             start_date: task.start_date.as_deref(),
             interval: task.interval.as_deref(),
@@ -60,7 +60,7 @@ pub(super) fn check(findings: &mut Findings, spec: &ScyllaClusterSpec) {
     }
 }
 
-fn check_list(findings: &mut Findings, list: &str, tasks: &[Task]) {
+fn check_list(findings: &mut Findings, list: &str, tasks: &[Schedule]) {
     findings.at_most(list, tasks, limits::TASKS);
     findings.unique(list, "name", tasks.iter().map(|task| task.name));
     for (index, task) in tasks.iter().enumerate() {
@@ -68,7 +68,7 @@ fn check_list(findings: &mut Findings, list: &str, tasks: &[Task]) {
     }
 }
 
-fn check_task(findings: &mut Findings, path: &str, task: &Task) {
+fn check_task(findings: &mut Findings, path: &str, task: &Schedule) {
     let field = |key: &str| format!("{path}.{key}");
     findings.syntax(field("name"), task.name, &TASK_NAME);
     if let Some(date) = task.start_date {

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use fastrand::Rng;
 use reconcile_core::scylla::Kind;
 use reconcile_core::scylla::cluster::{self, Outcome, Question};
+use reconcile_core::scylla::manager::{self, ManagedCluster, Registration, Task, Token, WriteLog};
 use reconcile_core::scylla::observed::{Cluster, Object};
-use reconcile_core::scylla::tasks::{self, Declaration, Ledger, Registration, Task, Token};
 use scylla_api::{decode_spec, labels, validate};
 use serde_json::{Value, json};
 use simulator::{Model, spec};
@@ -175,7 +175,7 @@ fn the_cluster_planner_decides_on_any_objects() {
 fn the_task_planner_decides_on_any_reply() {
     let mut model = scheduled(full_spec());
     model.wait(86_400);
-    let stored = Declaration::read(model.store.cluster.as_ref().unwrap());
+    let stored = ManagedCluster::read(model.store.cluster.as_ref().unwrap());
     let token = model.store.get(Kind::Secret, "db-auth-token").and_then(Token::read);
     let history = json!([{"status": "ERROR", "cause": "no bucket"}]);
     let replies = json!([model.registrations()[0], model.manager_tasks(), history]);
@@ -187,10 +187,10 @@ fn the_task_planner_decides_on_any_reply() {
         let mut found: Vec<_> =
             replies[1].as_array().into_iter().flatten().cloned().map(Task::read).collect();
         found.iter_mut().for_each(|task| task.learn_history(&replies[2]));
-        let mut world = tasks::World::new(&stored, model.tasks.installation, model.now.time());
+        let mut world = manager::World::new(&stored, model.tasks.installation, model.now.time());
         (world.token, world.manager) = (token.as_ref(), Ok(Some((Registration::read(&replies[0]), found))));
-        let decision = tasks::plan(&world, &Ledger::default());
-        tasks::report(&world, &decision);
+        let decision = manager::plan(&world, &WriteLog::default());
+        manager::report(&world, &decision);
         quiet += usize::from(decision.plan.steps.is_empty());
     }
     assert!((40..760).contains(&quiet), "{quiet} plans had no step");

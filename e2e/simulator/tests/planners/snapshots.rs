@@ -1,6 +1,6 @@
 //! No snapshot goes but by the retention that the user set.
 
-use reconcile_core::scylla::tasks::{Registration, leftovers};
+use reconcile_core::scylla::manager::{Registration, leftovers};
 use serde_json::{Value, json};
 use simulator::Model;
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use reconcile_core::scylla::Kind;
-use reconcile_core::scylla::tasks::{Registration, abandoned};
+use reconcile_core::scylla::manager::{Registration, abandoned};
 use serde_json::{Value, json};
 use simulator::{Delivery, Model, path_of, spec};
 
@@ -399,10 +399,10 @@ fn a_backup_that_stops_succeeding_is_overdue_after_two_missed_times() {
 
 #[test]
 fn of_two_creates_that_both_landed_the_one_with_a_history_stays() {
-    use reconcile_core::scylla::tasks::{self, Declaration, Ledger, Task, World};
+    use reconcile_core::scylla::manager::{self, ManagedCluster, Task, World, WriteLog};
 
     let mut model = scheduled(backup(json!({"cron": "@daily"})));
-    let cluster = Declaration::read(model.store.cluster.as_ref().unwrap());
+    let cluster = ManagedCluster::read(model.store.cluster.as_ref().unwrap());
     let (mut fresh, mut seasoned) = (only_task(&mut model), only_task(&mut model));
     (fresh["id"], seasoned["id"], seasoned["success_count"]) = ("a".into(), "b".into(), 1.into());
     let mut world = World::new(&cluster, "here", model.now.time());
@@ -410,7 +410,7 @@ fn of_two_creates_that_both_landed_the_one_with_a_history_stays() {
         Registration::read(&model.registrations()[0]),
         vec![Task::read(fresh), Task::read(seasoned)],
     )));
-    let steps = tasks::plan(&world, &Ledger::default()).plan.steps;
+    let steps = manager::plan(&world, &WriteLog::default()).plan.steps;
     let calls: Vec<_> = steps
         .iter()
         .flat_map(|step| &step.action.calls)

@@ -5,47 +5,23 @@
 //! The caller adds the answers to the world and plans again. No step is planned from caches alone.
 
 mod action;
-mod admission;
-mod census;
 mod certificates;
-mod cleanup;
-mod course;
-mod dead_volumes;
-mod explain;
-mod growth;
-mod ingress;
-mod loss;
-mod lost_joiners;
-mod members;
-mod objects;
-mod orders;
-mod pass;
-mod recreation;
-mod removal;
-mod replacement;
-mod rollout;
+mod model;
+pub(crate) mod objects;
+mod operations;
+mod planner;
+mod safety;
 mod status;
-mod stop;
-mod takeover;
-mod task_news;
-mod teardown;
-mod testimony;
-mod topology;
-mod upgrade;
-mod upgrade_path;
-mod user_config;
-mod volumes;
-mod world;
 
 pub use action::Action;
+pub use model::world::{Question, World};
+pub(crate) use objects::user_config::config_meaning;
 pub use status::{Report, report};
-pub(crate) use user_config::config_meaning;
-pub use world::{Question, World};
 
-use super::build::Blueprint;
 use crate::Plan;
-use members::Racks;
-use pass::Pass;
+use model::member::Racks;
+use objects::manifests::DesiredObjects;
+use planner::Planner;
 
 /// What one run of the planner came to.
 #[derive(Debug)]
@@ -59,68 +35,68 @@ pub enum Outcome {
 
 /// Plans the next steps for the world's cluster.
 pub fn plan(world: &World) -> Outcome {
-    let mut pass = Pass::new(world);
+    let mut planner = Planner::new(world);
     // Garbage collection removes the objects, and nothing owns the claims.
-    if world.cluster.deleting || takeover::check_handed_over(&mut pass).is_break() {
-        return pass.finish();
+    if world.cluster.deleting || operations::migrate::check_handed_over(&mut planner).is_break() {
+        return planner.finish();
     }
-    match world.cluster.spec.as_ref().map(|valid| Blueprint::new(&world.cluster, valid)) {
-        Ok(blueprint) if world.cluster.paused => plan_paused(&mut pass, blueprint),
-        Ok(blueprint) => plan_changes(&mut pass, blueprint),
+    match world.cluster.spec.as_ref().map(|valid| DesiredObjects::new(&world.cluster, valid)) {
+        Ok(desired) if world.cluster.paused => plan_paused(&mut planner, desired),
+        Ok(desired) => plan_changes(&mut planner, desired),
         Err(errors) => {
-            errors.iter().for_each(|error| pass.plan.problem("InvalidSpec", error.to_string()));
-            certificates::renew(&mut pass, None);
+            errors.iter().for_each(|error| planner.plan.problem("InvalidSpec", error.to_string()));
+            certificates::renew(&mut planner, None);
         }
     }
-    pass.finish()
+    planner.finish()
 }
 
-fn plan_paused<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>) {
-    certificates::renew(pass, Some(blueprint));
-    let racks = Racks::survey(pass.world, Some(blueprint));
-    user_config::read(pass, blueprint, racks.has_go_pods);
-    explain::all(pass, &racks);
+fn plan_paused<'w>(planner: &mut Planner<'w>, desired: DesiredObjects<'w>) {
+    certificates::renew(planner, Some(desired));
+    let racks = Racks::survey(planner.world, Some(desired));
+    objects::user_config::read(planner, desired, racks.has_go_pods);
+    status::explain::all(planner, &racks);
 }
 
-fn plan_changes<'w>(pass: &mut Pass<'w>, blueprint: Blueprint<'w>) {
-    let racks = Racks::survey(pass.world, Some(blueprint));
-    let mut configs = user_config::read(pass, blueprint, racks.has_go_pods);
+fn plan_changes<'w>(planner: &mut Planner<'w>, desired: DesiredObjects<'w>) {
+    let racks = Racks::survey(planner.world, Some(desired));
+    let mut configs = objects::user_config::read(planner, desired, racks.has_go_pods);
     // First, so that no write which keeps being refused lets a certificate expire.
-    certificates::renew(pass, Some(blueprint));
-    if pass.has_questions() || !pass.plan.steps.is_empty() {
+    certificates::renew(planner, Some(desired));
+    if planner.has_questions() || !planner.plan.steps.is_empty() {
         return;
     }
-    members::record_hosts_on_claims(pass, &racks);
-    let is_stopped = stop::is_due(pass, &racks, blueprint.spec.stopped);
+    model::member::record_hosts_on_claims(planner, &racks);
+    let is_stopped = operations::stop::is_due(planner, &racks, desired.spec.stopped);
     let replicas = if is_stopped {
         vec![0; racks.all.len()]
     } else {
-        growth::size_racks(pass, &racks, configs.are_usable)
+        operations::grow::size_racks(planner, &racks, configs.are_usable)
     };
-    let wanted = objects::desired(pass, blueprint, &racks, &replicas, &mut configs);
-    if objects::sync(pass, &racks, wanted).is_break() {
+    let wanted = objects::desired(planner, desired, &racks, &replicas, &mut configs);
+    if objects::sync(planner, &racks, wanted).is_break() {
         return;
     }
     if is_stopped {
-        return stop::explain(pass, &racks);
+        return operations::stop::explain(planner, &racks);
     }
-    topology::advance(pass, &racks);
-    pass.first_with_steps(&[
-        &|pass| objects::adopt_kept_sets(pass, blueprint, &racks),
-        &|pass| {
+    operations::advance(planner, &racks);
+    planner.first_with_steps(&[
+        &|planner| objects::adopt_kept_sets(planner, desired, &racks),
+        &|planner| {
             if configs.are_usable {
-                recreation::delete_outdated_sets(pass, blueprint, &racks, &configs.meanings);
+                operations::recreate::delete_outdated_sets(planner, desired, &racks, &configs.meanings);
             }
         },
-        &|pass| upgrade::advance(pass, blueprint, &racks),
-        &|pass| rollout::renew_broken(pass, &racks),
-        &|pass| rollout::restart_next(pass, &racks),
-        &|pass| takeover::advance(pass, &racks),
-        &|pass| dead_volumes::sweep(pass, &racks),
-        &|pass| teardown::racks(pass, &racks),
-        &|pass| teardown::unstarted_racks(pass, blueprint, &racks),
+        &|planner| operations::upgrade::advance(planner, desired, &racks),
+        &|planner| operations::restart::renew_broken(planner, &racks),
+        &|planner| operations::restart::restart_next(planner, &racks),
+        &|planner| operations::migrate::advance(planner, &racks),
+        &|planner| operations::dead_volumes::sweep(planner, &racks),
+        &|planner| operations::teardown::racks(planner, &racks),
+        &|planner| operations::teardown::unstarted_racks(planner, desired, &racks),
         // Last, since a quota may refuse it for as long as it likes.
-        &|pass| volumes::grow(pass, &racks),
+        &|planner| operations::expand::grow(planner, &racks),
     ]);
-    explain::all(pass, &racks);
+    status::explain::all(planner, &racks);
 }

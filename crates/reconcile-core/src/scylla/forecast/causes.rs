@@ -6,8 +6,8 @@ use scylla_api::{Quantity, decode_spec, labels, parse_scylla_args};
 use serde_json::{Value, json};
 
 use super::{Change, Present};
-use crate::scylla::build::Blueprint;
 use crate::scylla::cluster::config_meaning;
+use crate::scylla::cluster::objects::manifests::DesiredObjects;
 use crate::scylla::observed::{Cluster, config_sources, items, text};
 use crate::scylla::{Image, ObjectKey};
 
@@ -66,7 +66,7 @@ impl Causes {
             let settings = |cluster: &Cluster| {
                 let valid = cluster.spec.as_ref().ok()?;
                 let (rack, image) = (valid.spec.datacenter.racks.get(index)?, Image::of(&valid.spec));
-                Some(Blueprint::new(cluster, valid).pod_settings(rack, &image, [None; 2]).fingerprint())
+                Some(DesiredObjects::new(cluster, valid).pod_settings(rack, &image, [None; 2]).fingerprint())
             };
             let (wanted, own) = (settings(&cluster), format!("{path}."));
             let reverts = causes

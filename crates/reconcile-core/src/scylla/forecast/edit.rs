@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Present;
 use crate::extract_owned;
-use crate::scylla::build::secret_data;
+use crate::scylla::cluster::objects::manifests::secret_data;
 use crate::scylla::observed::{items, strings, text};
 use crate::scylla::{Kind, ObjectKey};
 

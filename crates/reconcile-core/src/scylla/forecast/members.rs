@@ -6,14 +6,14 @@ use std::sync::Arc;
 use scylla_api::{labels, names};
 use serde_json::{Value, json};
 
-use super::ideal::Ideal;
+use super::simulated::Simulated;
 use crate::scylla::Kind;
 use crate::scylla::node::{Attempt, conclude};
 use crate::scylla::observed::{Object, Service, items};
-use crate::scylla::protocol::{HostRecord, Order, Standing, Task};
-use crate::scylla::view::{Disk, NodeView, Phase, RingHost};
+use scylla_protocol::{Disk, Phase, RingHost, RingView};
+use scylla_protocol::{HostRecord, Membership, Order, OrderKind};
 
-impl Ideal {
+impl Simulated {
     fn object(&self, kind: Kind, name: &str) -> Option<&Object> {
         self.objects.get(&kind.named(name)).map(AsRef::as_ref)
     }
@@ -43,8 +43,9 @@ impl Ideal {
         let claims = self.names(Kind::PersistentVolumeClaim);
         let members = claims.iter().filter_map(|claim| names::member_of_claim(claim).map(str::to_owned));
         let hosts = members.chain(self.names(Kind::Service)).filter_map(|member| {
-            let joined = self.record(&member).filter(|record| record.standing == Standing::Joined);
-            let replaced = self.service(&member).and_then(|service| service.rebuild.as_ref()?.host.clone());
+            let joined = self.record(&member).filter(|record| record.membership == Membership::Joined);
+            let replaced =
+                self.service(&member).and_then(|service| service.replacement.as_ref()?.host.clone());
             Some((joined.map(|record| record.host_id.clone()).or(replaced)?, member))
         });
         hosts.collect()
@@ -89,19 +90,18 @@ impl Ideal {
         self.ring.iter().map(host).chain((0..others).map(foreign)).collect()
     }
 
-    pub fn view(&self, member: &str, ring: &Arc<[RingHost]>) -> Result<NodeView, String> {
+    pub fn view(&self, member: &str, ring: &Arc<[RingHost]>) -> Result<RingView, String> {
         let pod_uid = self.object(Kind::Pod, member).map(|pod| pod.uid.clone()).unwrap_or_default();
-        let has_left = self
-            .record(member)
-            .zip(self.claim(member))
-            .is_some_and(|(record, claim)| record.standing != Standing::Joining && record.is_on(&claim.uid));
+        let has_left = self.record(member).zip(self.claim(member)).is_some_and(|(record, claim)| {
+            record.membership != Membership::Joining && record.is_on(&claim.uid)
+        });
         let (phase, disk, ring) = match self.host(member) {
             Some(_) if self.is_up(member) => (Phase::Normal, Disk::Data, Some(Arc::clone(ring))),
             Some(_) => return Err("it is down".to_owned()),
             None if has_left => (Phase::Left, Disk::Data, None),
             None => (Phase::AwaitingOrder, Disk::Empty, None),
         };
-        Ok(NodeView { pod_uid, phase, disk, ring, ..NodeView::default() })
+        Ok(RingView { pod_uid, phase, disk, ring, ..RingView::default() })
     }
 
     pub fn run_kubernetes(&mut self) {
@@ -233,11 +233,11 @@ impl Ideal {
 
     fn carry_out(&mut self, member: &str, order: &Order) -> Option<()> {
         let (key, host) = (Kind::Service.named(member), order.host.as_deref().unwrap_or_default());
-        let changes = match order.task {
-            Task::Found | Task::Join | Task::Replace => {
+        let changes = match order.kind {
+            OrderKind::Found | OrderKind::Join | OrderKind::Replace => {
                 let record = HostRecord {
                     host_id: self.new_id(),
-                    standing: Standing::Joined,
+                    membership: Membership::Joined,
                     volume: Some(order.volume.clone()),
                 };
                 self.ring.retain(|_, owner| owner != member);
@@ -247,14 +247,14 @@ impl Ideal {
                 changes
             }
             // ScyllaDB refuses that of its last node.
-            Task::Decommission if self.ring.len() > 1 || self.has_other_datacenters => {
+            OrderKind::Decommission if self.ring.len() > 1 || self.has_other_datacenters => {
                 self.ring.remove(host)?;
                 Order::annotations(Some(&Order { claimed: true, ..order.clone() }))
             }
-            Task::Decommission | Task::Retire | Task::Unknown => return None,
+            OrderKind::Decommission | OrderKind::Retire | OrderKind::Unknown => return None,
             _ => {
                 self.ring.remove(host);
-                conclude(order, &Attempt::Done, &NodeView::default(), self.objects.get(&key)?, self.now)
+                conclude(order, &Attempt::Done, &RingView::default(), self.objects.get(&key)?, self.now)
                     .changes?
             }
         };

@@ -28,10 +28,10 @@
 
 mod causes;
 mod edit;
-mod ideal;
 mod members;
 mod report;
 mod run;
+mod simulated;
 mod steps;
 mod tasks;
 
@@ -46,7 +46,7 @@ pub use report::{Change, Forecast, Step, Verb, render};
 
 use super::observed::{Cluster, config_sources, items, text};
 use super::{Kind, ObjectKey};
-use ideal::Ideal;
+use simulated::Simulated;
 
 /// Each member is looked at for each step of every other, so larger clusters would take minutes.
 const MAX_MEMBERS: i64 = 300;
@@ -125,18 +125,18 @@ pub fn forecast(
         check_size(manifest, stored)?;
     }
     check_size(manifest, &edited)?;
-    let mut ideal = Ideal::new(&mut present, now);
-    ideal.assumptions.extend(kept.iter().map(|field| {
+    let mut simulated = Simulated::new(&mut present, now);
+    simulated.assumptions.extend(kept.iter().map(|field| {
         format!(
             "spec.{field} stays, since it was set by other means. Helm removes it if the chart had it before."
         )
     }));
-    ideal.has_other_datacenters =
+    simulated.has_other_datacenters =
         present.cluster.iter().chain([&edited]).any(|own| !items(&own["spec"]["externalSeeds"]).is_empty());
-    ideal.configs.extend(edit::configs(&edited, files));
-    let causes = causes::Causes::new(&present, &edited, &ideal.configs);
+    simulated.configs.extend(edit::configs(&edited, files));
+    let causes = causes::Causes::new(&present, &edited, &simulated.configs);
 
-    let mut forecast = run::forward(&mut ideal, &edited, &causes);
+    let mut forecast = run::forward(&mut simulated, &edited, &causes);
     let (task_steps, problems) = tasks::forecast(&present, &edited, now);
     // Tasks have a controller of their own, which waits only for a running cluster.
     let is_running = present.cluster.as_ref().is_some_and(|stored| stored["spec"]["stopped"] != true);

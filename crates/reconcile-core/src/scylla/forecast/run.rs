@@ -7,14 +7,14 @@ use scylla_api::names;
 use serde_json::{Value, json};
 
 use super::causes::Causes;
-use super::ideal::Ideal;
+use super::simulated::Simulated;
 use super::steps::Describer;
 use super::{Forecast, Present, Verb};
 use crate::Plan;
 use crate::scylla::Kind;
 use crate::scylla::cluster::Action;
 use crate::scylla::observed::{Cluster, items, text};
-use crate::scylla::protocol::{HostRecord, Standing};
+use scylla_protocol::{HostRecord, Membership};
 
 /// Far more than the steps of the largest cluster. It ends a run that goes round in circles.
 const MAX_ROUNDS: usize = 20_000;
@@ -23,35 +23,36 @@ const LONG_WAIT: SignedDuration = SignedDuration::from_hours(24 * 30);
 
 /// Gives the last plan, which has steps only if the run was cut short.
 fn converge(
-    ideal: &mut Ideal,
+    simulated: &mut Simulated,
     cluster: &Arc<Cluster>,
-    mut witness: impl FnMut(&mut Ideal, &Plan<Action>),
+    mut witness: impl FnMut(&mut Simulated, &Plan<Action>),
 ) -> Plan<Action> {
     let mut has_waited = false;
     for _ in 0..MAX_ROUNDS {
-        let (before, plan) = (ideal.writes, ideal.plan(cluster));
-        witness(ideal, &plan);
-        plan.steps.iter().for_each(|step| ideal.execute(&step.action));
-        ideal.run_kubernetes();
-        ideal.run_sidecars();
-        if ideal.writes == before {
-            ideal.revive();
+        let (before, plan) = (simulated.writes, simulated.plan(cluster));
+        witness(simulated, &plan);
+        plan.steps.iter().for_each(|step| simulated.execute(&step.action));
+        simulated.run_kubernetes();
+        simulated.run_sidecars();
+        if simulated.writes == before {
+            simulated.revive();
         }
-        if ideal.writes != before {
+        if simulated.writes != before {
             has_waited = false;
         } else if has_waited || plan.recheck_after.is_none() {
             return plan;
         } else {
-            (ideal.now, has_waited) = (ideal.now.checked_add(LONG_WAIT).unwrap_or(ideal.now), true);
+            (simulated.now, has_waited) =
+                (simulated.now.checked_add(LONG_WAIT).unwrap_or(simulated.now), true);
         }
     }
-    ideal.plan(cluster)
+    simulated.plan(cluster)
 }
 
-pub(super) fn forward(ideal: &mut Ideal, edited: &Value, causes: &Causes) -> Forecast {
+pub(super) fn forward(simulated: &mut Simulated, edited: &Value, causes: &Causes) -> Forecast {
     let cluster = Arc::new(Cluster::read(edited));
     let mut describer = Describer::new(causes);
-    let last = converge(ideal, &cluster, |ideal, plan| describer.describe(ideal, plan));
+    let last = converge(simulated, &cluster, |simulated, plan| describer.describe(simulated, plan));
 
     let mut holds: Vec<_> =
         last.problems.iter().chain(&last.waits).map(|note| note.message.clone()).collect();
@@ -67,15 +68,15 @@ pub(super) fn forward(ideal: &mut Ideal, edited: &Value, causes: &Causes) -> For
     holds.extend(cluster.deleting.then(|| "The cluster is being deleted.".to_owned()));
     let steps = describer.steps;
     if steps.iter().any(|step| matches!(step.action, Verb::Leave | Verb::RemoveDead)) {
-        if ideal.ring.len() == 1 && ideal.objects.values().any(|object| object.has_order()) {
+        if simulated.ring.len() == 1 && simulated.objects.values().any(|object| object.has_order()) {
             holds.push("A ring's last member can't leave. To stop it, set spec.stopped.".to_owned());
         }
-        ideal.assumptions.insert("Every keyspace has enough members left for its replicas.".to_owned());
+        simulated.assumptions.insert("Every keyspace has enough members left for its replicas.".to_owned());
     }
-    if ideal.has_other_datacenters {
-        ideal.assumptions.insert("The other datacenters are up, and are most of the ring.".to_owned());
+    if simulated.has_other_datacenters {
+        simulated.assumptions.insert("The other datacenters are up, and are most of the ring.".to_owned());
     } else if holds.iter().any(|hold| hold.contains("majority") || hold.contains("last member")) {
-        ideal
+        simulated
             .assumptions
             .insert("The ring has no other datacenter. With one, what is held may go ahead.".to_owned());
     }
@@ -86,7 +87,7 @@ pub(super) fn forward(ideal: &mut Ideal, edited: &Value, causes: &Causes) -> For
         changes: Vec::new(),
         steps,
         holds,
-        assumptions: std::mem::take(&mut ideal.assumptions).into_iter().collect(),
+        assumptions: std::mem::take(&mut simulated.assumptions).into_iter().collect(),
     }
 }
 
@@ -102,7 +103,7 @@ pub(super) fn settle(present: &Present, now: Timestamp) -> Vec<(Kind, Value)> {
         {
             let record = HostRecord {
                 host_id: member.clone(),
-                standing: Standing::Joined,
+                membership: Membership::Joined,
                 volume: Some(member.clone()),
             };
             let (storage, claim) = (&rack["storage"], names::claim(&member));
@@ -118,12 +119,12 @@ pub(super) fn settle(present: &Present, now: Timestamp) -> Vec<(Kind, Value)> {
         }
     }
     // An earlier time keeps this run's IDs apart from the next one's.
-    let mut ideal = Ideal::new(&mut start, now.checked_sub(LONG_WAIT * 12).unwrap_or(now));
+    let mut simulated = Simulated::new(&mut start, now.checked_sub(LONG_WAIT * 12).unwrap_or(now));
     let is_stopped = cluster["spec"]["stopped"].take();
     cluster["spec"]["paused"] = Value::Null;
     for stopped in [Value::Null, is_stopped] {
         cluster["spec"]["stopped"] = stopped;
-        converge(&mut ideal, &Arc::new(Cluster::read(&cluster)), |_, _| {});
+        converge(&mut simulated, &Arc::new(Cluster::read(&cluster)), |_, _| {});
     }
-    ideal.json.into_iter().map(|(key, object)| (key.kind, object)).collect()
+    simulated.json.into_iter().map(|(key, object)| (key.kind, object)).collect()
 }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use scylla_api::{labels, names};
 
 use super::causes::Causes;
-use super::ideal::Ideal;
+use super::simulated::Simulated;
 use super::{Step, Verb};
 use crate::Plan;
 use crate::scylla::cluster::Action;
 use crate::scylla::observed::text;
-use crate::scylla::protocol::{Order, Task, decode};
 use crate::scylla::{Kind, ObjectKey};
+use scylla_protocol::{Order, OrderKind, decode};
 
 const IMAGE_FIELDS: [&str; 2] = ["spec.version", "spec.repository"];
 
@@ -26,31 +26,31 @@ impl<'a> Describer<'a> {
     }
 
     /// Call it before the plan's steps are taken.
-    pub fn describe(&mut self, ideal: &mut Ideal, plan: &Plan<Action>) {
+    pub fn describe(&mut self, simulated: &mut Simulated, plan: &Plan<Action>) {
         // What would be planned without each changed field. Worked out once, and only if it is needed.
         let mut alternatives = None;
         for step in &plan.steps {
             match &step.action {
                 Action::Patch { key, patch, .. } if key.kind == Kind::Service => {
                     decode(&patch["metadata"]["annotations"][labels::ORDER])
-                        .inspect(|order| self.order(ideal, &key.name, order));
+                        .inspect(|order| self.order(simulated, &key.name, order));
                 }
                 Action::Patch { key, patch, .. } if key.kind == Kind::StatefulSet => {
-                    self.scaling(ideal, key, &patch["spec"])
+                    self.scaling(simulated, key, &patch["spec"])
                 }
                 Action::Patch { key, patch, .. } if !patch["spec"].is_null() => {
                     self.add(
                         Verb::GrowVolume,
                         &key.name,
-                        self.causes.of_rack(&rack_of(ideal, key), "storage"),
+                        self.causes.of_rack(&rack_of(simulated, key), "storage"),
                     );
                 }
-                Action::Evict { pod, .. } => self.restart(ideal, pod),
-                Action::Delete { key, .. } => self.deletion(ideal, key),
+                Action::Evict { pod, .. } => self.restart(simulated, pod),
+                Action::Delete { key, .. } => self.deletion(simulated, key),
                 Action::Orphan { key, .. } => {
                     let (rack, is_go) = (
-                        rack_of(ideal, key),
-                        ideal
+                        rack_of(simulated, key),
+                        simulated
                             .objects
                             .get(key)
                             .and_then(|set| set.stateful_set())
@@ -68,7 +68,7 @@ impl<'a> Describer<'a> {
                         (&manifest.key, text(&manifest.body["metadata"]["labels"][labels::RACK]));
                     let verb = if matches!(action, Action::Create(_)) { Verb::Create } else { Verb::Update };
                     if key.kind == Kind::StatefulSet {
-                        self.scaling(ideal, key, &manifest.body["spec"]);
+                        self.scaling(simulated, key, &manifest.body["spec"]);
                     }
                     let is_listed =
                         |step: &Step| step.subject == key.to_string() && step.action != Verb::Delete;
@@ -78,7 +78,8 @@ impl<'a> Describer<'a> {
                     {
                         continue;
                     }
-                    let alternatives: &Vec<_> = alternatives.get_or_insert_with(|| self.alternatives(ideal));
+                    let alternatives: &Vec<_> =
+                        alternatives.get_or_insert_with(|| self.alternatives(simulated));
                     let is_planned =
                         |plan: &Plan<Action>| plan.steps.iter().any(|step| step.action == *action);
                     let mut causes: Vec<_> = match verb {
@@ -108,13 +109,13 @@ impl<'a> Describer<'a> {
         }
     }
 
-    fn alternatives(&self, ideal: &mut Ideal) -> Vec<(&'a str, Plan<Action>)> {
-        let assumptions = ideal.assumptions.clone();
+    fn alternatives(&self, simulated: &mut Simulated) -> Vec<(&'a str, Plan<Action>)> {
+        let assumptions = simulated.assumptions.clone();
         let reverts = self.causes.reverts.iter();
         let plans = reverts
-            .map(|(field, cluster)| (field.as_str(), ideal.plan(&Arc::new(cluster.clone()))))
+            .map(|(field, cluster)| (field.as_str(), simulated.plan(&Arc::new(cluster.clone()))))
             .collect();
-        ideal.assumptions = assumptions;
+        simulated.assumptions = assumptions;
         plans
     }
 
@@ -123,81 +124,82 @@ impl<'a> Describer<'a> {
         self.steps.push(Step::new(action, subject.to_string(), causes));
     }
 
-    fn order(&mut self, ideal: &Ideal, member: &str, order: &Order) {
+    fn order(&mut self, simulated: &Simulated, member: &str, order: &Order) {
         let dead = order
             .host
             .as_ref()
-            .and_then(|host| ideal.ring.get(host))
-            .filter(|_| order.task == Task::RemoveNode);
+            .and_then(|host| simulated.ring.get(host))
+            .filter(|_| order.kind == OrderKind::RemoveNode);
         let member = dead.map_or(member, String::as_str);
-        let (size, image) = (self.size_causes(ideal, member), self.causes.changed(&IMAGE_FIELDS));
-        let (verb, causes) = match order.task {
-            Task::Found => (Verb::Found, size),
-            Task::Join => (Verb::Join, size),
-            Task::Replace => (Verb::Replace, size),
-            Task::Decommission => (Verb::Leave, size),
-            Task::RemoveNode => (Verb::RemoveDead, size),
-            Task::Cleanup => (Verb::CleanUp, self.causes.of_size()),
-            Task::SnapshotSystem => (Verb::SnapshotSchema, image),
-            Task::SnapshotData => (Verb::SnapshotData, image),
-            Task::DropSnapshot => (Verb::DropSnapshot, image),
-            Task::Retire | Task::Unknown => return,
+        let (size, image) = (self.size_causes(simulated, member), self.causes.changed(&IMAGE_FIELDS));
+        let (verb, causes) = match order.kind {
+            OrderKind::Found => (Verb::Found, size),
+            OrderKind::Join => (Verb::Join, size),
+            OrderKind::Replace => (Verb::Replace, size),
+            OrderKind::Decommission => (Verb::Leave, size),
+            OrderKind::RemoveNode => (Verb::RemoveDead, size),
+            OrderKind::Cleanup => (Verb::CleanUp, self.causes.of_size()),
+            OrderKind::SnapshotSystem => (Verb::SnapshotSchema, image),
+            OrderKind::SnapshotData => (Verb::SnapshotData, image),
+            OrderKind::DropSnapshot => (Verb::DropSnapshot, image),
+            OrderKind::Retire | OrderKind::Unknown => return,
         };
         self.add(verb, member, causes);
     }
 
-    fn size_causes(&self, ideal: &Ideal, member: &str) -> Vec<String> {
-        match ideal.service(member) {
+    fn size_causes(&self, simulated: &Simulated, member: &str) -> Vec<String> {
+        match simulated.service(member) {
             Some(service) if service.replace_requested => vec![format!("the label {}", labels::REPLACE)],
             Some(service)
-                if service.rebuild.is_some()
-                    && service.order.as_ref().is_none_or(|order| order.task != Task::Retire) =>
+                if service.replacement.is_some()
+                    && service.order.as_ref().is_none_or(|order| order.kind != OrderKind::Retire) =>
             {
                 self.causes.changed(&["spec.automaticOrphanedNodeCleanup"])
             }
-            _ => self.causes.of_rack(&rack_of(ideal, &Kind::Service.named(member)), "members"),
+            _ => self.causes.of_rack(&rack_of(simulated, &Kind::Service.named(member)), "members"),
         }
     }
 
-    fn restart(&mut self, ideal: &Ideal, member: &str) {
+    fn restart(&mut self, simulated: &Simulated, member: &str) {
         // Else it only lets go of a volume whose deletion is a step already.
-        let claim = ideal.objects.get(&Kind::PersistentVolumeClaim.named(names::claim(member)));
+        let claim = simulated.objects.get(&Kind::PersistentVolumeClaim.named(names::claim(member)));
         if claim.is_none_or(|claim| !claim.deleting) {
             self.add(
                 Verb::Restart,
                 member,
-                self.causes.of_restart(&rack_of(ideal, &Kind::Pod.named(member))),
+                self.causes.of_restart(&rack_of(simulated, &Kind::Pod.named(member))),
             );
         }
     }
 
-    fn deletion(&mut self, ideal: &Ideal, key: &ObjectKey) {
+    fn deletion(&mut self, simulated: &Simulated, key: &ObjectKey) {
         match key.kind {
-            Kind::Pod => self.restart(ideal, &key.name),
+            Kind::Pod => self.restart(simulated, &key.name),
             Kind::PersistentVolumeClaim => {
                 let member = names::member_of_claim(&key.name).unwrap_or_default();
-                self.add(Verb::DeleteVolume, &key.name, self.size_causes(ideal, member));
+                self.add(Verb::DeleteVolume, &key.name, self.size_causes(simulated, member));
             }
             Kind::Ingress => {
                 let options = self.causes.changed(&["spec.exposeOptions"]);
                 self.add(Verb::Delete, key, if options.is_empty() { self.causes.of_size() } else { options });
             }
             _ if is_bookkeeping(key) => {}
-            _ => self.add(Verb::Delete, key, self.causes.of_rack(&rack_of(ideal, key), "members")),
+            _ => self.add(Verb::Delete, key, self.causes.of_rack(&rack_of(simulated, key), "members")),
         }
     }
 
     /// A member of the ring gains or loses its Pod this way only when all start or stop.
-    fn scaling(&mut self, ideal: &Ideal, set: &ObjectKey, spec: &serde_json::Value) {
+    fn scaling(&mut self, simulated: &Simulated, set: &ObjectKey, spec: &serde_json::Value) {
         let Some(replicas) = spec["replicas"].as_u64().and_then(|count| u32::try_from(count).ok()) else {
             return;
         };
-        let before = ideal.objects.get(set).and_then(|set| set.stateful_set()).map_or(0, |set| set.replicas);
+        let before =
+            simulated.objects.get(set).and_then(|set| set.stateful_set()).map_or(0, |set| set.replicas);
         for member in
             (before.min(replicas)..before.max(replicas)).map(|ordinal| names::member(&set.name, ordinal))
         {
-            let has_pod = ideal.objects.contains_key(&Kind::Pod.named(&member));
-            if ideal.host(&member).is_some() && has_pod == (replicas < before) {
+            let has_pod = simulated.objects.contains_key(&Kind::Pod.named(&member));
+            if simulated.host(&member).is_some() && has_pod == (replicas < before) {
                 let causes = if self.causes.is_new() {
                     vec!["spec".to_owned()]
                 } else {
@@ -209,10 +211,10 @@ impl<'a> Describer<'a> {
     }
 }
 
-fn rack_of(ideal: &Ideal, key: &ObjectKey) -> String {
+fn rack_of(simulated: &Simulated, key: &ObjectKey) -> String {
     let member = names::member_of_claim(&key.name).filter(|_| key.kind == Kind::PersistentVolumeClaim);
     let labelled = member.map_or_else(|| key.clone(), |member| Kind::Service.named(member));
-    ideal
+    simulated
         .json
         .get(&labelled)
         .map(|object| text(&object["metadata"]["labels"][labels::RACK]))

@@ -7,18 +7,21 @@ use serde_json::{Value, json};
 
 use super::{Present, Step, Verb};
 use crate::Plan;
-use crate::scylla::build::{TOKEN_KEY, secret_data};
+use crate::scylla::cluster::objects::manifests::{TOKEN_KEY, secret_data};
+use crate::scylla::manager::{
+    self, ManagedCluster, Registration, Subject, Task, Token, World, Write, WriteLog,
+};
 use crate::scylla::observed::{items, text};
-use crate::scylla::tasks::{self, Declaration, Ledger, Registration, Subject, Task, Token, World, Write};
 
 const INSTALLATION: &str = "forecast";
 
 fn plan(cluster: &Value, manager: Option<(Registration, Vec<Task>)>, now: Timestamp) -> Plan<Write> {
-    let declaration = Declaration::read(&json!({"metadata": cluster["metadata"], "spec": cluster["spec"]}));
+    let declaration =
+        ManagedCluster::read(&json!({"metadata": cluster["metadata"], "spec": cluster["spec"]}));
     let token = Token::read(&json!({"data": secret_data([(TOKEN_KEY, "auth_token: x")])}));
     let mut world = World::new(&declaration, INSTALLATION, now);
     (world.token, world.manager) = (token.as_ref(), Ok(manager));
-    tasks::plan(&world, &Ledger::default()).plan
+    manager::plan(&world, &WriteLog::default()).plan
 }
 
 fn bodies(plan: Plan<Write>) -> impl Iterator<Item = Value> {

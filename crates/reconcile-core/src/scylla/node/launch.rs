@@ -3,7 +3,8 @@
 use scylla_api::yaml::{self, YamlError};
 use serde_json::{Map, Value};
 
-use super::{API_ADDRESS, Clearance};
+use super::StartConfig;
+use scylla_protocol::API_ADDRESS;
 
 /// Lays config files over each other. A later file replaces a top-level key whole.
 pub fn merge_config(files: &[&str]) -> Result<Map<String, Value>, YamlError> {
@@ -48,9 +49,9 @@ pub struct Launch {
 impl Launch {
     /// The arguments. A user's flag replaces ours of the same name; validation has already refused
     /// those that carry the member's identity.
-    pub fn arguments(&self, clearance: &Clearance) -> Vec<String> {
-        let any = Some(if clearance.is_ipv6 { "::" } else { "0.0.0.0" }.to_owned());
-        let seeds: Vec<_> = clearance.seeds.iter().map(ToString::to_string).collect();
+    pub fn arguments(&self, start_config: &StartConfig) -> Vec<String> {
+        let any = Some(if start_config.is_ipv6 { "::" } else { "0.0.0.0" }.to_owned());
+        let seeds: Vec<_> = start_config.seeds.iter().map(ToString::to_string).collect();
         let digit = |flag: bool| Some(u8::from(flag).to_string());
         let ours = [
             ("--developer-mode", digit(self.developer_mode)),
@@ -59,11 +60,11 @@ impl Launch {
             ("--cpuset", self.allowed_cpus.clone()),
             ("--api-address", Some(API_ADDRESS.to_owned())),
             ("--listen-address", any.clone()),
-            ("--rpc-address", any.clone().filter(|_| clearance.is_ipv6)),
-            ("--enable-ipv6-dns-lookup", digit(true).filter(|_| clearance.is_ipv6)),
+            ("--rpc-address", any.clone().filter(|_| start_config.is_ipv6)),
+            ("--enable-ipv6-dns-lookup", digit(true).filter(|_| start_config.is_ipv6)),
             ("--prometheus-address", any),
-            ("--broadcast-address", Some(clearance.address.to_string())),
-            ("--broadcast-rpc-address", Some(clearance.client_address.to_string())),
+            ("--broadcast-address", Some(start_config.address.to_string())),
+            ("--broadcast-rpc-address", Some(start_config.client_address.to_string())),
             ("--seeds", Some(seeds.join(","))),
             ("--io-setup", self.io_properties.as_ref().and(digit(false))),
             ("--io-properties-file", self.io_properties.clone()),
@@ -72,7 +73,7 @@ impl Launch {
         let ours = ours.into_iter().filter(|(name, _)| !is_users(name));
         ours.filter_map(|(name, value)| Some(format!("{name}={}", value?)))
             .chain(self.user_flags.clone())
-            .chain(clearance.replacement_flags.clone())
+            .chain(start_config.replacement_flags.clone())
             .collect()
     }
 }
@@ -82,7 +83,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::scylla::Address;
+    use scylla_protocol::Address;
 
     fn merged(files: &[&str]) -> Value {
         merge_config(files).unwrap().into()
@@ -133,10 +134,10 @@ mod tests {
         assert!(arguments.ends_with(expected), "{arguments}");
     }
 
-    fn cleared(own: &str, for_clients: &str, peer: &str) -> Clearance {
+    fn cleared(own: &str, for_clients: &str, peer: &str) -> StartConfig {
         let [address, client_address, peer] =
             [own, for_clients, peer].map(|text| Address::parse(text).unwrap());
-        Clearance {
+        StartConfig {
             is_ipv6: own.contains(':'),
             seeds: vec![peer, address.clone()],
             address,

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use crate::scylla::observed::Object;
-use crate::scylla::protocol::{AnnotationChanges, HostRecord, Order, Standing, Task};
-use crate::scylla::view::{Disk, NodeView, Phase, RingHost};
+use scylla_protocol::{AnnotationChanges, HostRecord, Membership, Order, OrderKind};
+use scylla_protocol::{Disk, Phase, RingHost, RingView};
 
 /// One round of answers from ScyllaDB's REST API. `None` is an error, or a route not yet there.
 #[derive(Clone, Debug, Default)]
@@ -33,7 +33,7 @@ pub struct Answers {
 
 impl Answers {
     /// The view of a node whose ScyllaDB has been started. It is ready in [`Phase::Normal`] only.
-    pub fn view(&self, disk: Disk) -> NodeView {
+    pub fn view(&self, disk: Disk) -> RingView {
         let ring = self.ring();
         let own = ring.iter().flatten().find(|host| Some(&host.host_id) == self.host_id.as_ref());
         let (phase, detail) = match (self.mode.as_deref(), own) {
@@ -56,13 +56,13 @@ impl Answers {
             }
         };
         let ring = own.and(ring.as_deref()).map(Into::into);
-        NodeView {
+        RingView {
             phase,
             disk,
             detail: detail.to_owned(),
             host_id: self.host_id.clone(),
             ring,
-            ..NodeView::default()
+            ..RingView::default()
         }
     }
 
@@ -84,18 +84,18 @@ impl Answers {
 }
 
 /// What to write on the Service so that it tells of the host in `view`, on the claim `volume`.
-pub fn record_changes(view: &NodeView, service: &Object, volume: &str) -> Option<AnnotationChanges> {
-    let is_retiring = |order: &Order| order.task == Task::Retire;
+pub fn record_changes(view: &RingView, service: &Object, volume: &str) -> Option<AnnotationChanges> {
+    let is_retiring = |order: &Order| order.kind == OrderKind::Retire;
     let service = service.service().filter(|service| !service.order.as_ref().is_some_and(is_retiring))?;
-    let standing = match (view.phase, view.disk) {
-        (Phase::Left, _) => Standing::Left,
-        (Phase::Normal, Disk::Data) => Standing::Joined,
+    let membership = match (view.phase, view.disk) {
+        (Phase::Left, _) => Membership::Left,
+        (Phase::Normal, Disk::Data) => Membership::Joined,
         // A founder isn't recorded before it is through, so any record proves that a ring existed.
-        (_, Disk::Joining) if service.order.as_ref()?.task != Task::Found => Standing::Joining,
+        (_, Disk::Joining) if service.order.as_ref()?.kind != OrderKind::Found => Membership::Joining,
         _ => return None,
     };
-    let record = HostRecord { host_id: view.host_id.clone()?, standing, volume: Some(volume.to_owned()) };
-    let is_carried_out = standing != Standing::Joining
+    let record = HostRecord { host_id: view.host_id.clone()?, membership, volume: Some(volume.to_owned()) };
+    let is_carried_out = membership != Membership::Joining
         && service.order.as_ref().is_some_and(|order| order.claimed && order.starts_scylla());
     let mut changes = record.annotations();
     if is_carried_out {

@@ -2,10 +2,10 @@
 
 use scylla_api::v1::BroadcastType;
 
-use crate::scylla::Address;
 use crate::scylla::observed::Object;
-use crate::scylla::protocol::{AnnotationChanges, HostRecord, Order, Roster, Standing, Task};
-use crate::scylla::view::{Disk, NodeView, Phase};
+use scylla_protocol::Address;
+use scylla_protocol::{AnnotationChanges, HostRecord, MemberList, Membership, Order, OrderKind};
+use scylla_protocol::{Disk, Phase, RingView};
 
 /// The sidecar's next move before ScyllaDB runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,13 +17,13 @@ pub enum Start {
     /// Drop an order whose try is over by writing this, if the Service is unchanged.
     Release(AnnotationChanges),
     /// Start ScyllaDB.
-    Go(Clearance),
+    Go(StartConfig),
 }
 
 /// What ScyllaDB may start as.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Clearance {
+pub struct StartConfig {
     /// The address to broadcast to other nodes.
     pub address: Address,
     pub(super) client_address: Address,
@@ -42,23 +42,26 @@ pub struct Clearance {
     pub(super) host_id: Option<String>,
 }
 
-impl Clearance {
+impl StartConfig {
     /// Whether the volume turns out to hold somebody else, as a wrong snapshot or a reused disk does.
-    pub fn is_another_host(&self, view: &NodeView) -> bool {
+    pub fn is_another_host(&self, view: &RingView) -> bool {
         self.host_id.as_ref().zip(view.host_id.as_ref()).is_some_and(|(recorded, found)| recorded != found)
     }
 
     /// Whether it is still looking for a ring, by external seeds that have since been corrected.
-    pub fn has_outdated_seeds(&self, roster: &Roster, view: &NodeView) -> bool {
-        self.external_seeds != roster.external_seeds && view.disk == Disk::Joining && view.hosts().len() <= 1
+    pub fn has_outdated_seeds(&self, member_list: &MemberList, view: &RingView) -> bool {
+        self.external_seeds != member_list.external_seeds
+            && view.disk == Disk::Joining
+            && view.hosts().len() <= 1
     }
 
     /// Whether the Service was made again, so that nobody reaches the address that is broadcast.
     pub fn has_lost_address(&self, service: &Object) -> bool {
         let Some(service) = service.service() else { return false };
         // A load balancer's status may be blank for a while, with its address still working.
-        let is_blank = service.load_balancers.is_empty() && self.has_load_balancer;
-        !is_blank && self.from_service.iter().any(|used| !service.addresses().any(|address| address == *used))
+        let is_blank = service.addresses.load_balancers.is_empty() && self.has_load_balancer;
+        !is_blank
+            && self.from_service.iter().any(|used| !service.addresses.all().any(|address| address == *used))
     }
 }
 
@@ -68,23 +71,23 @@ pub fn plan_start(
     name: &str,
     service: &Object,
     claim: &Object,
-    roster: &Roster,
+    member_list: &MemberList,
     disk: Disk,
     has_claimed: bool,
 ) -> Start {
     let Some(own) = service.service() else { return Start::Hold(Phase::Preparing, "it has no Service") };
-    let broadcasts = [roster.nodes, roster.clients];
+    let broadcasts = [member_list.nodes, member_list.clients];
     #[warn(clippy::wildcard_enum_match_arm, reason = "a new type needs an arm of its own")]
     let find = |kind| match kind {
         BroadcastType::PodIP => {
-            roster.pod_address(name).ok_or("its Pod has no address of the first IP family")
+            member_list.pod_address(name).ok_or("its Pod has no address of the first IP family")
         }
         BroadcastType::ServiceClusterIP => {
-            roster.service_address(own, kind).ok_or("its Service has no address")
+            member_list.service_address(&own.addresses, kind).ok_or("its Service has no address")
         }
-        BroadcastType::ServiceLoadBalancerIngress => {
-            roster.service_address(own, kind).ok_or("no load balancer has given its Service an address")
-        }
+        BroadcastType::ServiceLoadBalancerIngress => member_list
+            .service_address(&own.addresses, kind)
+            .ok_or("no load balancer has given its Service an address"),
         _ => Err("its broadcast type is unknown"),
     };
     let (address, client_address) = match broadcasts.map(find) {
@@ -95,28 +98,31 @@ pub fn plan_start(
         HostRecord::current(own.record.as_ref(), claim.claim().and_then(|claim| claim.record.as_ref()));
     let order = own.order.as_ref().filter(|order| order.volume == claim.uid);
     // A successor on a new volume takes nothing over from the record of the old one.
-    let is_successor =
-        own.rebuild.as_ref().is_some_and(|rebuild| rebuild.volume != claim.uid || rebuild.is_retry);
+    let is_successor = own
+        .replacement
+        .as_ref()
+        .is_some_and(|replacement| replacement.volume != claim.uid || replacement.is_retry);
     let record = record.filter(|record| !is_successor || record.volume.as_ref() == Some(&claim.uid));
     // A reused address, or one list of external seeds for all datacenters, must not make it its own seed.
     let peers = |only_joined: bool| -> Vec<Address> {
-        let all = roster.peer_seeds(name, only_joined).into_iter().chain(roster.external_seeds.clone());
+        let all =
+            member_list.peer_seeds(name, only_joined).into_iter().chain(member_list.external_seeds.clone());
         all.filter(|seed| *seed != address).collect()
     };
     let joined_peers = peers(true);
     let host_id =
-        record.filter(|record| record.standing == Standing::Joined).map(|record| record.host_id.clone());
+        record.filter(|record| record.membership == Membership::Joined).map(|record| record.host_id.clone());
     let replacement_flags = order.filter(|_| disk != Disk::Data).map(replacement_flags).unwrap_or_default();
     let go = |seeds| {
-        Start::Go(Clearance {
+        Start::Go(StartConfig {
             address: address.clone(),
             client_address,
-            is_ipv6: roster.is_ipv6,
-            external_seeds: roster.external_seeds.clone(),
+            is_ipv6: member_list.is_ipv6,
+            external_seeds: member_list.external_seeds.clone(),
             has_load_balancer: broadcasts.contains(&BroadcastType::ServiceLoadBalancerIngress),
             from_service: broadcasts
                 .into_iter()
-                .filter_map(|kind| roster.service_address(own, kind))
+                .filter_map(|kind| member_list.service_address(&own.addresses, kind))
                 .collect(),
             seeds,
             volume: claim.uid.clone(),
@@ -125,18 +131,20 @@ pub fn plan_start(
         })
     };
 
-    match (record.map(|record| record.standing), disk) {
-        _ if order.is_some_and(|order| order.task == Task::Retire) => return Start::Hold(Phase::Left, ""),
+    match (record.map(|record| record.membership), disk) {
+        _ if order.is_some_and(|order| order.kind == OrderKind::Retire) => {
+            return Start::Hold(Phase::Left, "");
+        }
         // ScyllaDB would refuse to boot, over and over.
-        (Some(Standing::Left), _) => return Start::Hold(Phase::Left, ""),
+        (Some(Membership::Left), _) => return Start::Hold(Phase::Left, ""),
         (_, Disk::Data) => {
             // It knows its ring, so it may be its own seed. Others help if addresses have changed.
             let mut seeds = if joined_peers.is_empty() { peers(false) } else { joined_peers };
             seeds.push(address.clone());
             return go(seeds);
         }
-        (Some(Standing::Joined), _) => return Start::Hold(Phase::DiskLost, ""),
-        (Some(Standing::Joining) | None, _) => {}
+        (Some(Membership::Joined), _) => return Start::Hold(Phase::DiskLost, ""),
+        (Some(Membership::Joining) | None, _) => {}
     }
 
     let Some(order) = order else {
@@ -146,14 +154,14 @@ pub fn plan_start(
     if order.claimed
         && !has_claimed
         && disk == Disk::Empty
-        && matches!(order.task, Task::Join | Task::Replace)
+        && matches!(order.kind, OrderKind::Join | OrderKind::Replace)
     {
         return Start::Release(Order::annotations(None));
     }
-    let seeds = match order.task {
+    let seeds = match order.kind {
         _ if order.starts_scylla() && !joined_peers.is_empty() => joined_peers,
-        Task::Found => vec![address.clone()],
-        Task::Join | Task::Replace => {
+        OrderKind::Found => vec![address.clone()],
+        OrderKind::Join | OrderKind::Replace => {
             return Start::Hold(Phase::Preparing, "no member that could be its seed is listed");
         }
         _ => return Start::Hold(Phase::Preparing, "its order is not one that it can start on"),
@@ -166,7 +174,9 @@ pub fn plan_start(
 }
 
 fn replacement_flags(order: &Order) -> Vec<String> {
-    let Some(host) = order.host.as_ref().filter(|_| order.task == Task::Replace) else { return Vec::new() };
+    let Some(host) = order.host.as_ref().filter(|_| order.kind == OrderKind::Replace) else {
+        return Vec::new();
+    };
     // They pass through a shell, and anyone who may edit a Service can write them.
     let safe = |id: &str| id.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != ',', "");
     let ignored = (!order.ignore.is_empty())
@@ -189,7 +199,7 @@ mod tests {
     fn start(on_service: Value, on_claim: Value, peer_has_joined: bool, disk: Disk) -> Start {
         let service = json!({"metadata": {"annotations": on_service}, "spec": {"clusterIP": "10.0.0.1"}});
         let claim = json!({"metadata": {"uid": "mine", "annotations": on_claim}});
-        let roster = json!({"members": [
+        let member_list = json!({"members": [
             {"name": "me", "address": "10.0.0.1", "joined": false},
             {"name": "peer", "address": "10.0.0.2", "joined": peer_has_joined},
         ]});
@@ -197,14 +207,14 @@ mod tests {
             "me",
             &Object::read(Kind::Service, &service),
             &Object::read(Kind::PersistentVolumeClaim, &claim),
-            &serde_json::from_value(roster).unwrap(),
+            &serde_json::from_value(member_list).unwrap(),
             disk,
             true,
         )
     }
 
     fn go(seeds: Vec<Address>) -> Start {
-        Start::Go(Clearance {
+        Start::Go(StartConfig {
             address: ip(1),
             client_address: ip(1),
             is_ipv6: false,
@@ -218,8 +228,8 @@ mod tests {
         })
     }
 
-    fn order(task: &str, volume: &str, claimed: bool) -> Value {
-        json!({labels::ORDER: json!({"task": task, "volume": volume, "claimed": claimed}).to_string()})
+    fn order(kind: &str, volume: &str, claimed: bool) -> Value {
+        json!({labels::ORDER: json!({"task": kind, "volume": volume, "claimed": claimed}).to_string()})
     }
 
     #[test]
@@ -238,8 +248,8 @@ mod tests {
 
     #[test]
     fn an_empty_node_is_never_its_own_seed_once_there_is_a_member() {
-        for task in ["Found", "Join"] {
-            let started = start(order(task, "mine", true), json!({}), true, Disk::Empty);
+        for kind in ["Found", "Join"] {
+            let started = start(order(kind, "mine", true), json!({}), true, Disk::Empty);
             assert_eq!(started, go(vec![ip(2)]));
         }
         let seedless = start(order("Join", "mine", true), json!({}), false, Disk::Empty);
@@ -266,30 +276,31 @@ mod tests {
 
     #[test]
     fn a_stranger_on_the_volume_is_noticed() {
-        let Start::Go(clearance) = start(json!({}), json!({labels::HOST_ID: "h"}), true, Disk::Data) else {
+        let Start::Go(start_config) = start(json!({}), json!({labels::HOST_ID: "h"}), true, Disk::Data)
+        else {
             panic!()
         };
         let view =
-            |host_id: Option<&str>| NodeView { host_id: host_id.map(Into::into), ..NodeView::default() };
+            |host_id: Option<&str>| RingView { host_id: host_id.map(Into::into), ..RingView::default() };
         assert_eq!(
-            [None, Some("h"), Some("other")].map(|id| clearance.is_another_host(&view(id))),
+            [None, Some("h"), Some("other")].map(|id| start_config.is_another_host(&view(id))),
             [false, false, true]
         );
     }
 
     #[test]
     fn corrected_external_seeds_restart_only_a_node_that_has_found_no_ring() {
-        let Start::Go(clearance) = go(vec![]) else { panic!() };
-        let corrected = Roster { external_seeds: vec![ip(9)], ..Roster::default() };
-        let view = |disk, hosts| NodeView {
+        let Start::Go(start_config) = go(vec![]) else { panic!() };
+        let corrected = MemberList { external_seeds: vec![ip(9)], ..MemberList::default() };
+        let view = |disk, hosts| RingView {
             disk,
             ring: Some(vec![Default::default(); hosts].into()),
-            ..NodeView::default()
+            ..RingView::default()
         };
-        assert!(clearance.has_outdated_seeds(&corrected, &view(Disk::Joining, 1)));
-        assert!(!clearance.has_outdated_seeds(&Roster::default(), &view(Disk::Joining, 1)));
-        assert!(!clearance.has_outdated_seeds(&corrected, &view(Disk::Joining, 2)));
-        assert!(!clearance.has_outdated_seeds(&corrected, &view(Disk::Data, 1)));
+        assert!(start_config.has_outdated_seeds(&corrected, &view(Disk::Joining, 1)));
+        assert!(!start_config.has_outdated_seeds(&MemberList::default(), &view(Disk::Joining, 1)));
+        assert!(!start_config.has_outdated_seeds(&corrected, &view(Disk::Joining, 2)));
+        assert!(!start_config.has_outdated_seeds(&corrected, &view(Disk::Data, 1)));
     }
 
     #[test]

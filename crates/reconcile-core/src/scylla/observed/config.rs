@@ -7,8 +7,8 @@ use serde_json::{Map, Value};
 
 use super::optional_text;
 use crate::scylla::Hidden;
-use crate::scylla::build::{AGENT_CONFIG_KEY, TOKEN_KEY};
 use crate::scylla::certificate::{Credential, KeyPair};
+use crate::scylla::cluster::objects::manifests::{AGENT_CONFIG_KEY, TOKEN_KEY};
 
 /// The keys of a certificate and its private key.
 pub(crate) const CURRENT_KEYS: [&str; 2] = ["tls.crt", "tls.key"];

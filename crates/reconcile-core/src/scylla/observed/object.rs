@@ -6,13 +6,13 @@ use serde_json::Value;
 
 use super::config::read_token;
 use super::{FIELD_MANAGER, Pod, StatefulSet, TlsSecret, items, optional_text, text};
-use crate::scylla::build::BUNDLE_KEY;
 use crate::scylla::certificate::Certificate;
-use crate::scylla::protocol::{
-    HostRecord, Loss, Order, Rebuild, Refusal, Snapshots, UPGRADE_KEY, Upgrade, decode,
-};
-use crate::scylla::{Address, Hidden, Image, Kind};
+use crate::scylla::cluster::objects::manifests::BUNDLE_KEY;
+use crate::scylla::upgrade::{UPGRADE_KEY, Upgrade};
+use crate::scylla::{Hidden, Image, Kind};
 use crate::{Fingerprint, OwnedFields, managed_fields};
+use scylla_protocol::Address;
+use scylla_protocol::{HostRecord, Loss, Order, Refusal, Replacement, ServiceAddresses, Snapshots, decode};
 
 /// One object under a cluster, or one that holds a name which the cluster needs.
 #[derive(Debug)]
@@ -60,14 +60,12 @@ enum Detail {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Service {
-    /// That of the first IP family comes first.
-    pub cluster_ips: Vec<IpAddr>,
+    pub addresses: ServiceAddresses,
     pub is_dual_stack: bool,
-    pub load_balancers: Vec<Address>,
     pub record: Option<HostRecord>,
     pub order: Option<Order>,
     pub refusal: Option<Refusal>,
-    pub rebuild: Option<Rebuild>,
+    pub replacement: Option<Replacement>,
     pub loss: Option<Loss>,
     pub snapshots: Option<Snapshots>,
     pub cleanup_due: bool,
@@ -97,23 +95,23 @@ impl Service {
         let ingresses = items(&object["status"]["loadBalancer"]["ingress"]).iter();
         let load_balancers = ingresses.flat_map(|ingress| [&ingress["ip"], &ingress["hostname"]]);
         Self {
-            cluster_ips: cluster_ips.filter_map(|ip| ip.as_str()?.parse().ok()).collect(),
+            addresses: ServiceAddresses {
+                cluster_ips: cluster_ips.filter_map(|ip| ip.as_str()?.parse().ok()).collect(),
+                load_balancers: load_balancers
+                    .filter_map(|address| Address::parse(address.as_str()?))
+                    .collect(),
+            },
             is_dual_stack: items(&spec["ipFamilies"]).len() > 1,
-            load_balancers: load_balancers.filter_map(|address| Address::parse(address.as_str()?)).collect(),
             record: HostRecord::read(annotations),
             order: decode(&annotations[labels::ORDER]),
             refusal: decode(&annotations[labels::REFUSAL]),
-            rebuild: decode(&annotations[labels::REBUILD]),
+            replacement: decode(&annotations[labels::REBUILD]),
             loss: decode(&annotations[labels::LOST]),
             snapshots: decode(&annotations[labels::SNAPSHOTS]),
             cleanup_due: annotations[labels::CLEANUP_DUE].is_string(),
             replace_requested: metadata["labels"][labels::REPLACE].is_string(),
             in_maintenance: metadata["labels"][labels::MAINTENANCE].is_string(),
         }
-    }
-
-    pub fn addresses(&self) -> impl Iterator<Item = Address> {
-        self.cluster_ips.iter().map(|ip| Address::from(*ip)).chain(self.load_balancers.iter().cloned())
     }
 }
 
@@ -194,6 +192,11 @@ impl Object {
     /// Whether it is a Service with the label that keeps its member live and unready.
     pub fn is_in_maintenance(&self) -> bool {
         self.service().is_some_and(|service| service.in_maintenance)
+    }
+
+    /// Its addresses, if it is a Pod.
+    pub fn pod_ips(&self) -> &[IpAddr] {
+        self.pod().map_or(&[], |pod| &pod.ips)
     }
 
     /// Whether it is a Service with an order for its member.

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Strings, items, optional_text, strings, text, time};
 use crate::Fingerprint;
 use crate::scylla::Image;
-use crate::scylla::build::{INJECTION_CONTAINER, SCYLLA_CONTAINER};
+use crate::scylla::cluster::objects::manifests::{INJECTION_CONTAINER, SCYLLA_CONTAINER};
 
 #[derive(Clone, Debug)]
 pub(crate) struct StatefulSet {

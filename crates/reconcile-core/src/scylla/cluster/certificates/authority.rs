@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use super::{CLOCK_SKEW, Content, DAY, Files, Issuance, is_due};
 use crate::scylla::Kind;
-use crate::scylla::build::BUNDLE_KEY;
 use crate::scylla::certificate::{Certificate, Credential, Purpose};
-use crate::scylla::cluster::pass::Pass;
+use crate::scylla::cluster::objects::manifests::BUNDLE_KEY;
+use crate::scylla::cluster::planner::Planner;
 use crate::scylla::observed::{CURRENT_KEYS, NEXT_KEYS};
 
 const LONGEST_OVERLAP: Duration = DAY.saturating_mul(7);
@@ -22,10 +22,10 @@ pub(super) struct Authority<'w> {
 
 impl<'w> Authority<'w> {
     /// Adds its Secret and its ConfigMap to `files`.
-    pub fn keep(pass: &mut Pass<'w>, name: String, files: &mut Vec<Files<'w>>) -> Option<Self> {
+    pub fn keep(planner: &mut Planner<'w>, name: String, files: &mut Vec<Files<'w>>) -> Option<Self> {
         let (secret_key, bundle_key) = (Kind::Secret.named(&name), Kind::ConfigMap.named(&name));
-        let (secret, now) = (pass.look_up(&secret_key), pass.world.now);
-        let published = pass.look_up(&bundle_key).map_or(&[][..], |object| object.bundle());
+        let (secret, now) = (planner.look_up(&secret_key), planner.world.now);
+        let published = planner.look_up(&bundle_key).map_or(&[][..], |object| object.bundle());
         let stored = secret.and_then(|secret| secret.tls());
         let [old, next] =
             [stored.and_then(|tls| tls.current.as_ref()), stored.and_then(|tls| tls.next.as_ref())];
@@ -34,11 +34,11 @@ impl<'w> Authority<'w> {
                 "{secret_key} is not a kubernetes.io/tls Secret with a CA's certificate and key, so nothing is issued \
                  from it. Restore it, or delete it to have a new CA made."
             );
-            pass.plan.problem("InvalidCertificate", message);
+            planner.plan.problem("InvalidCertificate", message);
             return None;
         }
         let is_valid = |certificate: &Certificate| now < certificate.not_after;
-        let issue = |pass: &mut Pass<'w>| {
+        let issue = |planner: &mut Planner<'w>| {
             // The Go operator keeps only a CA that is named after its Secret. A successor must differ
             // from its predecessor, within X.509's 64 characters.
             let is_first = old.is_none() && published.is_empty();
@@ -50,14 +50,16 @@ impl<'w> Authority<'w> {
                 names: [].into(),
                 issuer: None,
             }
-            .ask(pass)
+            .ask(planner)
         };
         let (signer, successor) =
             match [old, next].map(|found| found.filter(|found| is_valid(&found.certificate))) {
-                [None, None] => (issue(pass)?, None),
+                [None, None] => (issue(planner)?, None),
                 [None, Some(next)] => (next, None),
-                [Some(old), Some(next)] if has_overlapped(pass, old, next, published) => (next, None),
-                [Some(old), None] if is_due(pass, &old.certificate, Purpose::Authority) => (old, issue(pass)),
+                [Some(old), Some(next)] if has_overlapped(planner, old, next, published) => (next, None),
+                [Some(old), None] if is_due(planner, &old.certificate, Purpose::Authority) => {
+                    (old, issue(planner))
+                }
                 [Some(old), next] => (old, next),
             };
 
@@ -83,9 +85,14 @@ impl<'w> Authority<'w> {
     }
 }
 
-fn has_overlapped(pass: &mut Pass, old: &Credential, next: &Credential, published: &[Certificate]) -> bool {
+fn has_overlapped(
+    planner: &mut Planner,
+    old: &Credential,
+    next: &Credential,
+    published: &[Certificate],
+) -> bool {
     let made = next.certificate.not_before.saturating_add(CLOCK_SKEW).unwrap_or(next.certificate.not_before);
     let remaining: Duration = old.certificate.not_after.duration_since(made).try_into().unwrap_or_default();
     published.iter().any(|listed| listed.pem == next.certificate.pem)
-        && pass.time_left(made, (remaining / 2).min(LONGEST_OVERLAP)).is_none()
+        && planner.time_left(made, (remaining / 2).min(LONGEST_OVERLAP)).is_none()
 }

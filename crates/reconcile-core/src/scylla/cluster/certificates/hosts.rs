@@ -6,9 +6,9 @@ use std::net::IpAddr;
 use scylla_api::names;
 
 use crate::scylla::Kind;
-use crate::scylla::build::{Blueprint, cql_host};
 use crate::scylla::cluster::World;
-use crate::scylla::cluster::members::Racks;
+use crate::scylla::cluster::model::member::Racks;
+use crate::scylla::cluster::objects::manifests::{DesiredObjects, cql_host};
 
 #[derive(Clone)]
 pub(super) struct Hosts {
@@ -26,7 +26,7 @@ impl Hosts {
         let mut names = BTreeSet::new();
         for (name, service) in members.chain(client_service.map(|service| (&client, service))) {
             names.insert(format!("{name}.{}.svc", world.cluster.namespace));
-            names.extend(service.addresses().map(|address| address.to_string()));
+            names.extend(service.addresses.all().map(|address| address.to_string()));
         }
         // A StatefulSet that is being made again has left its Pods running.
         let running = || racks.members().filter(|m| m.is_started() || (m.set.is_none() && m.pod.is_some()));
@@ -39,8 +39,8 @@ impl Hosts {
         Self { names, is_partial: false }
     }
 
-    pub fn with_cql_domains(mut self, blueprint: Blueprint, racks: &Racks) -> Self {
-        for any_member in blueprint.spec.dns_domains.iter().map(|domain| cql_host(domain)) {
+    pub fn with_cql_domains(mut self, desired: DesiredObjects, racks: &Racks) -> Self {
+        for any_member in desired.spec.dns_domains.iter().map(|domain| cql_host(domain)) {
             let records = racks.members().filter_map(|member| member.record());
             self.names.extend(records.map(|record| format!("{}.{any_member}", record.host_id)));
             self.names.insert(any_member);
@@ -48,8 +48,8 @@ impl Hosts {
         self
     }
 
-    pub fn with_alternator_names(mut self, blueprint: Blueprint) -> Self {
-        let certificate = blueprint.spec.alternator.as_ref().and_then(|own| own.serving_certificate.as_ref());
+    pub fn with_alternator_names(mut self, desired: DesiredObjects) -> Self {
+        let certificate = desired.spec.alternator.as_ref().and_then(|own| own.serving_certificate.as_ref());
         if let Some(options) =
             certificate.and_then(|certificate| certificate.operator_managed_options.as_ref())
         {

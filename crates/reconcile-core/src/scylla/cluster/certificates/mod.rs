@@ -9,12 +9,13 @@ use std::time::Duration;
 use scylla_api::names;
 use serde_json::{Map, Value, json};
 
-use super::members::Racks;
-use super::objects::Wanted;
-use super::pass::Pass;
-use super::{Action, World};
-use crate::scylla::build::{Blueprint, secret_data};
 use crate::scylla::certificate::{Certificate, Credential, KeyPair, Purpose, Request};
+use crate::scylla::cluster::Action;
+use crate::scylla::cluster::World;
+use crate::scylla::cluster::model::member::Racks;
+use crate::scylla::cluster::objects::LazyManifest;
+use crate::scylla::cluster::objects::manifests::{DesiredObjects, secret_data};
+use crate::scylla::cluster::planner::Planner;
 use crate::scylla::observed::{CURRENT_KEYS, NEXT_KEYS, Object};
 use crate::scylla::{Kind, ObjectKey};
 use authority::Authority;
@@ -62,26 +63,26 @@ impl<'w> Files<'w> {
 }
 
 /// In the order in which to write them: nothing is signed by a CA that isn't stored and published.
-pub(super) fn desired<'a, 'w: 'a>(
-    pass: &mut Pass<'w>,
-    blueprint: Blueprint<'a>,
+pub(crate) fn desired<'a, 'w: 'a>(
+    planner: &mut Planner<'w>,
+    desired: DesiredObjects<'a>,
     racks: &Racks,
-) -> Vec<Wanted<'a>> {
-    let members = Hosts::of_members(pass.world, racks).with_cql_domains(blueprint, racks);
-    let is_managed = blueprint.alternator().is_some_and(|alternator| alternator.users_certificate.is_none());
-    let alternator = is_managed.then(|| members.clone().with_alternator_names(blueprint));
-    let files = keep_all(pass, Some(blueprint), Some(members), alternator);
+) -> Vec<LazyManifest<'a>> {
+    let members = Hosts::of_members(planner.world, racks).with_cql_domains(desired, racks);
+    let is_managed = desired.alternator().is_some_and(|alternator| alternator.users_certificate.is_none());
+    let alternator = is_managed.then(|| members.clone().with_alternator_names(desired));
+    let files = keep_all(planner, Some(desired), Some(members), alternator);
     let wanted = |Files { key, content, .. }: Files<'w>| {
-        Wanted::new(blueprint, key.clone(), content.clone(), move || {
-            blueprint.tls_object(key, content.into_data())
+        LazyManifest::new(desired, key.clone(), content.clone(), move || {
+            desired.tls_object(key, content.into_data())
         })
     };
     files.into_iter().map(wanted).collect()
 }
 
 /// Adds nothing and changes no name, so it suits a cluster that is paused or whose spec is invalid.
-pub(super) fn renew(pass: &mut Pass, blueprint: Option<Blueprint>) {
-    let (world, cluster) = (pass.world, &pass.world.cluster.name);
+pub(crate) fn renew(planner: &mut Planner, desired: Option<DesiredObjects>) {
+    let (world, cluster) = (planner.world, &planner.world.cluster.name);
     let ours = |key: &ObjectKey| ours(world, key);
     let hosts = |secret: String| {
         Some(Hosts::exactly(
@@ -95,13 +96,13 @@ pub(super) fn renew(pass: &mut Pass, blueprint: Option<Blueprint>) {
     let has_authority = ours(&Kind::Secret.named(names::alternator_ca(cluster))).is_some();
     let alternator = hosts(names::alternator_certificate(cluster)).filter(|_| has_authority);
     for Files { key, content, is_new } in
-        keep_all(pass, blueprint, hosts(names::serving_certificate(cluster)), alternator)
+        keep_all(planner, desired, hosts(names::serving_certificate(cluster)), alternator)
     {
         let Some(object) = ours(&key).filter(|_| is_new) else { continue };
         let mut data = content.into_data();
         NEXT_KEYS.into_iter().for_each(|name| _ = data.entry(name).or_insert(Value::Null));
         let (message, version) = (format!("Renewed {key}."), object.version.clone());
-        pass.plan.act(
+        planner.plan.act(
             Action::Patch { key, version, patch: json!({"data": data}) },
             "CertificateRenewed",
             message,
@@ -114,25 +115,25 @@ fn ours<'w>(world: &'w World, key: &ObjectKey) -> Option<&'w Object> {
 }
 
 fn keep_all<'w>(
-    pass: &mut Pass<'w>,
-    blueprint: Option<Blueprint>,
+    planner: &mut Planner<'w>,
+    desired: Option<DesiredObjects>,
     cql: Option<Hosts>,
     alternator: Option<Hosts>,
 ) -> Vec<Files<'w>> {
-    let (cluster, mut files) = (&pass.world.cluster.name, Vec::new());
-    if !pass.world.has_certificates {
+    let (cluster, mut files) = (&planner.world.cluster.name, Vec::new());
+    if !planner.world.has_certificates {
         return files;
     }
-    let client_ca = Authority::keep(pass, names::client_ca(cluster), &mut files);
-    let serving_ca = Authority::keep(pass, names::serving_ca(cluster), &mut files);
+    let client_ca = Authority::keep(planner, names::client_ca(cluster), &mut files);
+    let serving_ca = Authority::keep(planner, names::serving_ca(cluster), &mut files);
     let admin = client_ca.and_then(|authority| {
         let admin = Hosts::exactly(["admin".to_owned()].into());
-        keep_leaf(pass, &authority, names::admin_certificate(cluster), Purpose::Client, admin, &mut files)
+        keep_leaf(planner, &authority, names::admin_certificate(cluster), Purpose::Client, admin, &mut files)
     });
-    if let (Some(blueprint), Some(serving_ca), Some(admin)) = (blueprint, &serving_ca, admin) {
-        let data = blueprint.connection_configs(&serving_ca.bundle, &admin.pair);
+    if let (Some(desired), Some(serving_ca), Some(admin)) = (desired, &serving_ca, admin) {
+        let data = desired.connection_configs(&serving_ca.bundle, &admin.pair);
         // `renew` stores no source that is missing, and so would find that one new every time.
-        let is_stored = |key: &ObjectKey| ours(pass.world, key).is_some();
+        let is_stored = |key: &ObjectKey| ours(planner.world, key).is_some();
         let is_new = !data.is_empty()
             && is_stored(&Kind::Secret.named(names::admin_certificate(cluster)))
             && files.iter().any(|source| source.is_new && is_stored(&source.key));
@@ -143,13 +144,20 @@ fn keep_all<'w>(
         });
     }
     if let Some((authority, hosts)) = serving_ca.zip(cql) {
-        keep_leaf(pass, &authority, names::serving_certificate(cluster), Purpose::Server, hosts, &mut files);
+        keep_leaf(
+            planner,
+            &authority,
+            names::serving_certificate(cluster),
+            Purpose::Server,
+            hosts,
+            &mut files,
+        );
     }
     if let Some(hosts) = alternator
-        && let Some(authority) = Authority::keep(pass, names::alternator_ca(cluster), &mut files)
+        && let Some(authority) = Authority::keep(planner, names::alternator_ca(cluster), &mut files)
     {
         keep_leaf(
-            pass,
+            planner,
             &authority,
             names::alternator_certificate(cluster),
             Purpose::Server,
@@ -161,7 +169,7 @@ fn keep_all<'w>(
 }
 
 fn keep_leaf<'w>(
-    pass: &mut Pass<'w>,
+    planner: &mut Planner<'w>,
     authority: &Authority,
     secret: String,
     purpose: Purpose,
@@ -169,24 +177,25 @@ fn keep_leaf<'w>(
     files: &mut Vec<Files<'w>>,
 ) -> Option<&'w Credential> {
     let key = Kind::Secret.named(&secret);
-    let stored = pass.look_up(&key).and_then(|object| object.tls()?.current.as_ref());
+    let stored = planner.look_up(&key).and_then(|object| object.tls()?.current.as_ref());
     let kept = stored.filter(|Credential { certificate, .. }| {
         certificate.is_issued_by(&authority.signer.certificate)
             && hosts.are_served_by(&certificate.names)
-            && !is_due(pass, certificate, purpose)
+            && !is_due(planner, certificate, purpose)
     });
-    let common_name = if purpose == Purpose::Client { "admin" } else { &pass.world.cluster.name }.to_owned();
+    let common_name =
+        if purpose == Purpose::Client { "admin" } else { &planner.world.cluster.name }.to_owned();
     let issuance =
         Issuance { secret: &secret, purpose, common_name, names: hosts.names, issuer: Some(authority) };
-    let credential = kept.or_else(|| issuance.ask(pass))?;
+    let credential = kept.or_else(|| issuance.ask(planner))?;
     files.push(Files::secret(key, [(CURRENT_KEYS, Some(credential))], kept.is_none()));
     Some(credential)
 }
 
-fn is_due(pass: &mut Pass, certificate: &Certificate, purpose: Purpose) -> bool {
+fn is_due(planner: &mut Planner, certificate: &Certificate, purpose: Purpose) -> bool {
     let lifetime = certificate.lifetime();
     let kept_for = if purpose == Purpose::Server { lifetime / 3 * 2 } else { lifetime / 5 * 4 };
-    pass.time_left(certificate.not_before, kept_for).is_none()
+    planner.time_left(certificate.not_before, kept_for).is_none()
 }
 
 struct Issuance<'a> {
@@ -198,9 +207,9 @@ struct Issuance<'a> {
 }
 
 impl Issuance<'_> {
-    fn ask<'w>(self, pass: &mut Pass<'w>) -> Option<&'w Credential> {
+    fn ask<'w>(self, planner: &mut Planner<'w>) -> Option<&'w Credential> {
         let Self { secret, purpose, common_name, names, issuer } = self;
-        let not_before = pass.world.now.checked_sub(CLOCK_SKEW).ok()?;
+        let not_before = planner.world.now.checked_sub(CLOCK_SKEW).ok()?;
         let not_after =
             not_before.checked_add(DAY * if purpose == Purpose::Server { 30 } else { 3650 }).ok()?;
         let signer = issuer.map(|issuer| issuer.signer);
@@ -212,7 +221,7 @@ impl Issuance<'_> {
             not_after,
             issuer: signer.map(|own| own.pair.clone()),
         };
-        let why = match pass.certificate(request)? {
+        let why = match planner.certificate(request)? {
             Ok(issued)
                 if signer.is_none_or(|signer| issued.certificate.is_issued_by(&signer.certificate)) =>
             {
@@ -225,7 +234,7 @@ impl Issuance<'_> {
             .map(|issuer| format!(" Correct Secret {}, or delete it to have a new CA made.", issuer.name));
         let message =
             format!("No certificate can be issued for Secret {secret}: {why}.{}", remedy.unwrap_or_default());
-        pass.plan.problem("InvalidCertificate", message);
+        planner.plan.problem("InvalidCertificate", message);
         None
     }
 }

@@ -1,0 +1,255 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::scylla::certificate::{Credential, KeyPair, Request};
+use crate::scylla::observed::{Cluster, Node, NodeQuery, Object, Volume};
+use crate::scylla::{Hidden, ObjectKey};
+use scylla_protocol::{RingHost, RingView};
+
+/// Something that the planner needs and no cache holds.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Question {
+    /// Read the ScyllaCluster and list its objects past the cache. Answer with [`World::refresh`].
+    Everything,
+    /// Read only the ScyllaCluster past the cache. Answer with [`World::learn_cluster`].
+    Cluster,
+    /// Read an object that isn't cached, in case it exists without our labels. Answer with
+    /// [`World::learn_object`].
+    Object(ObjectKey),
+    /// Read a user's ConfigMap or Secret. Answer with [`World::learn_user_config`].
+    UserConfig(ObjectKey),
+    /// Ask a member's sidecar for its view. Answer with [`World::learn_view`].
+    View {
+        /// The Pod's name.
+        pod: String,
+        /// The Pod's address.
+        ip: IpAddr,
+    },
+    /// Read the ring through the agent of a Pod that has no sidecar of ours. Answer with [`World::learn_view`].
+    ViewByAgent {
+        /// The Pod's name.
+        pod: String,
+        /// The Pod's address.
+        ip: IpAddr,
+        /// The agent's token.
+        token: Hidden,
+    },
+    /// Ask a member's sidecar for the ring's schema versions. Answer with [`World::learn_schema`].
+    Schema {
+        /// The Pod's name.
+        pod: String,
+        /// The Pod's address.
+        ip: IpAddr,
+    },
+    /// Make a key and a certificate for it. Answer with [`World::learn_certificate`].
+    Certificate(Box<Request>),
+    /// Read a StorageClass by name. Answer with [`World::learn_storage_class`].
+    StorageClass(String),
+    /// Read a PersistentVolume by name. Answer with [`World::learn_volume`].
+    Volume(String),
+    /// List the PersistentVolumes past the cache. Answer with [`World::learn_all_volumes`].
+    AllVolumes,
+    /// Find a Node. Answer with [`World::learn_node`].
+    Node(NodeQuery),
+    /// Find the latest warning event about an object. Answer with [`World::learn_warning`].
+    Warning {
+        /// The object's UID.
+        uid: String,
+    },
+}
+
+/// How much of a world was read past the cache.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Freshness {
+    Cached,
+    /// The ScyllaCluster, and this many objects that have since been created for it.
+    Cluster {
+        created: usize,
+    },
+    Everything,
+}
+
+/// All that the planner knows of one cluster. It has no `Debug`, since it holds users' secrets.
+#[derive(Clone)]
+pub struct World {
+    pub(crate) cluster: Arc<Cluster>,
+    pub(crate) objects: BTreeMap<ObjectKey, Arc<Object>>,
+    pub(crate) now: Timestamp,
+    pub(crate) sidecar_image: String,
+    pub(crate) entropy: [u8; 32],
+    pub(crate) freshness: Freshness,
+    /// Whether Nodes, PersistentVolumes and StorageClasses may be read.
+    pub(crate) sees_machines: bool,
+    /// Off for a forecast, which has no keys to issue them with.
+    pub(in crate::scylla) has_certificates: bool,
+    pub(crate) certificates: BTreeMap<Request, Result<Credential, String>>,
+    pub(crate) schemas: BTreeMap<String, Result<Vec<String>, String>>,
+    pub(crate) expandable_classes: BTreeMap<String, bool>,
+    pub(crate) looked_up: BTreeSet<ObjectKey>,
+    pub(crate) user_configs: BTreeMap<ObjectKey, Option<Value>>,
+    pub(crate) views: BTreeMap<String, Result<RingView, String>>,
+    /// The distinct rings among the views.
+    rings: Vec<Arc<[RingHost]>>,
+    pub(crate) volumes: BTreeMap<String, Option<Volume>>,
+    pub(crate) nodes: BTreeMap<NodeQuery, Option<Node>>,
+    pub(crate) all_volumes: Option<Vec<Volume>>,
+    pub(crate) released_volumes: Vec<Arc<Volume>>,
+    pub(crate) warnings: BTreeMap<String, Option<String>>,
+}
+
+impl World {
+    /// A world as cached: a cluster and the objects that carry its labels.
+    ///
+    /// `entropy` must be secret and random. It becomes the agents' token if there is none yet.
+    pub fn new(
+        cluster: Arc<Cluster>,
+        objects: BTreeMap<ObjectKey, Arc<Object>>,
+        sidecar_image: &str,
+        now: Timestamp,
+        entropy: [u8; 32],
+    ) -> Self {
+        Self {
+            cluster,
+            objects,
+            now,
+            sidecar_image: sidecar_image.to_owned(),
+            entropy,
+            freshness: Freshness::Cached,
+            sees_machines: true,
+            has_certificates: true,
+            certificates: BTreeMap::new(),
+            schemas: BTreeMap::new(),
+            expandable_classes: BTreeMap::new(),
+            looked_up: BTreeSet::new(),
+            user_configs: BTreeMap::new(),
+            views: BTreeMap::new(),
+            rings: Vec::new(),
+            volumes: BTreeMap::new(),
+            nodes: BTreeMap::new(),
+            all_volumes: None,
+            released_volumes: Vec::new(),
+            warnings: BTreeMap::new(),
+        }
+    }
+
+    /// Says that nothing outside of the namespace may be read. The planner then asks about no Node,
+    /// PersistentVolume or StorageClass, and says which features are off.
+    pub fn confine_to_namespace(&mut self) {
+        self.sees_machines = false;
+    }
+
+    /// The cluster that is planned for.
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    /// One with the cluster's labels and no owner was orphaned, and is the cluster's again.
+    pub(crate) fn owns(&self, object: &Object) -> bool {
+        let is_orphan = object.controller.is_none() && object.cluster.as_ref() == Some(&self.cluster.name);
+        is_orphan || object.is_controlled_by(&self.cluster.uid)
+    }
+
+    /// Answers [`Question::Everything`]. Earlier views are forgotten: evidence must be newer than
+    /// the objects that it is about.
+    pub fn refresh(&mut self, cluster: impl Into<Arc<Cluster>>, objects: BTreeMap<ObjectKey, Arc<Object>>) {
+        self.cluster = cluster.into();
+        self.objects = objects;
+        self.freshness = Freshness::Everything;
+        self.looked_up.clear();
+        self.views.clear();
+        self.rings.clear();
+        self.schemas.clear();
+        self.volumes.clear();
+        self.nodes.clear();
+        self.all_volumes = None;
+    }
+
+    /// Answers [`Question::Cluster`].
+    pub fn learn_cluster(&mut self, cluster: impl Into<Arc<Cluster>>) {
+        self.cluster = cluster.into();
+        self.freshness = Freshness::Cluster { created: 0 };
+    }
+
+    /// Whether the cluster has nothing but what was created from this world. Then the next plan is
+    /// made from it too, with [`World::learn_created`], and needs no list of objects.
+    pub fn is_new(&self) -> bool {
+        self.freshness == Freshness::Cluster { created: self.objects.len() }
+    }
+
+    /// Takes in the answer to an [`Action::Create`](crate::scylla::cluster::Action::Create).
+    pub fn learn_created(&mut self, key: ObjectKey, object: impl Into<Arc<Object>>) {
+        if let Freshness::Cluster { created } = &mut self.freshness {
+            *created += 1;
+            self.objects.insert(key, object.into());
+        }
+    }
+
+    /// Answers [`Question::Object`].
+    pub fn learn_object(&mut self, key: ObjectKey, object: Option<impl Into<Arc<Object>>>) {
+        self.objects.extend(object.map(|object| (key.clone(), object.into())));
+        self.looked_up.insert(key);
+    }
+
+    /// Answers [`Question::UserConfig`], with the object as the API server returns it.
+    pub fn learn_user_config(&mut self, key: ObjectKey, object: Option<Value>) {
+        self.user_configs.insert(key, object);
+    }
+
+    /// Answers [`Question::View`], or says why the sidecar gave none.
+    pub fn learn_view(&mut self, pod: String, mut view: Result<RingView, String>) {
+        // Members mostly agree, and a ring that they share is stored and looked through only once.
+        if let Ok(RingView { ring: Some(ring), .. }) = &mut view {
+            match self.rings.iter().find(|earlier| Arc::ptr_eq(ring, earlier) || ring == *earlier) {
+                Some(earlier) => *ring = Arc::clone(earlier),
+                None => self.rings.push(Arc::clone(ring)),
+            }
+        }
+        self.views.insert(pod, view);
+    }
+
+    /// Answers [`Question::Schema`], or says why the sidecar gave no versions.
+    pub fn learn_schema(&mut self, pod: String, versions: Result<Vec<String>, String>) {
+        self.schemas.insert(pod, versions);
+    }
+
+    /// Answers [`Question::Certificate`], or says why none can be made.
+    pub fn learn_certificate(&mut self, request: Request, issued: Result<KeyPair, String>) {
+        let read = |pair| Credential::read(pair).ok_or_else(|| "the new one can't be read".to_owned());
+        self.certificates.insert(request, issued.and_then(read));
+    }
+
+    /// Answers [`Question::StorageClass`], with the object as the API server returns it.
+    pub fn learn_storage_class(&mut self, name: String, class: Option<&Value>) {
+        self.expandable_classes
+            .insert(name, class.is_some_and(|class| class["allowVolumeExpansion"] == true));
+    }
+
+    /// Answers [`Question::Volume`].
+    pub fn learn_volume(&mut self, name: String, volume: Option<Volume>) {
+        self.volumes.insert(name, volume);
+    }
+
+    /// Answers [`Question::AllVolumes`].
+    pub fn learn_all_volumes(&mut self, volumes: Vec<Volume>) {
+        self.all_volumes = Some(volumes);
+    }
+
+    /// Answers [`Question::Node`].
+    pub fn learn_node(&mut self, query: NodeQuery, node: Option<Node>) {
+        self.nodes.insert(query, node);
+    }
+
+    /// Adds the PersistentVolumes that claims in the cluster's namespace have abandoned.
+    pub fn add_released_volumes(&mut self, volumes: impl IntoIterator<Item = Arc<Volume>>) {
+        self.released_volumes.extend(volumes);
+    }
+
+    /// Answers [`Question::Warning`].
+    pub fn learn_warning(&mut self, uid: String, message: Option<String>) {
+        self.warnings.insert(uid, message);
+    }
+}

@@ -1,0 +1,95 @@
+//! ConfigMaps and Secrets.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use scylla_api::v1::Rack;
+use scylla_api::{labels, names, yaml};
+use serde_json::{Value, json};
+
+use super::{DesiredObjects, tls};
+use crate::Fingerprint;
+use crate::scylla::upgrade::{UPGRADE_KEY, Upgrade};
+use crate::scylla::{Image, Kind, Manifest};
+use scylla_protocol::{API_ADDRESS, API_PORT, files};
+use scylla_protocol::{MEMBER_LIST_KEY, MemberList, encode};
+
+pub(crate) const AGENT_CONFIG_KEY: &str = "scylla-manager-agent.yaml";
+pub(crate) const TOKEN_KEY: &str = "auth-token.yaml";
+
+/// JSON is YAML too, should the YAML writer ever refuse a value.
+pub(super) fn yaml_file(settings: &Value) -> String {
+    yaml::write(settings).unwrap_or_else(|_| settings.to_string())
+}
+
+impl DesiredObjects<'_> {
+    pub fn managed_config(&self, member_list: &MemberList, has_go_pods: bool, image: &Image) -> Manifest {
+        let any = if self.is_ipv6() { "::" } else { "0.0.0.0" };
+        let mut settings = json!({
+            "cluster_name": self.name(),
+            "listen_address": any,
+            "rpc_address": any,
+            // The Go operator's probes need this over IPv6. A flag keeps our own Pods on loopback.
+            "api_address": if has_go_pods && self.is_ipv6() { any } else { API_ADDRESS },
+            "api_port": API_PORT,
+            "endpoint_snitch": "GossipingPropertyFileSnitch",
+            "internode_compression": "all",
+        });
+        let more = [tls::cql_config(), json!(self.alternator().map(|alternator| alternator.config()))];
+        for (key, value) in
+            more.iter().filter_map(Value::as_object).flatten().filter(|(_, value)| !value.is_null())
+        {
+            settings[key] = value.clone();
+        }
+        let data = json!({files::MANAGED_CONFIG: yaml_file(&settings), MEMBER_LIST_KEY: json!(member_list).to_string()});
+        self.object_with(
+            Kind::ConfigMap,
+            names::managed_config(self.name()),
+            self.cluster_labels(),
+            [(labels::IMAGE.to_owned(), image.to_string())].into(),
+            json!({"data": data}),
+        )
+    }
+
+    pub fn snitch_config(&self, rack: &Rack) -> Manifest {
+        let file = format!("dc={}\nrack={}\nprefer_local=false\n", self.spec.datacenter.name, rack.name);
+        let name = names::snitch_config(self.name(), &rack.name);
+        self.object(
+            Kind::ConfigMap,
+            name,
+            self.rack_labels(&rack.name),
+            json!({"data": {files::SNITCH_CONFIG: file}}),
+        )
+    }
+
+    pub fn managed_agent_config(&self) -> Manifest {
+        let file = yaml_file(&json!({"scylla": {"api_address": API_ADDRESS, "api_port": API_PORT}}));
+        let name = names::managed_agent_config(self.name());
+        self.object(Kind::ConfigMap, name, self.cluster_labels(), json!({"data": {AGENT_CONFIG_KEY: file}}))
+    }
+
+    pub fn auth_token(&self, token: &str) -> Manifest {
+        let file = BASE64_STANDARD.encode(yaml_file(&json!({"auth_token": token})));
+        let secret = json!({"type": "Opaque", "data": {TOKEN_KEY: file}});
+        self.object(Kind::Secret, names::auth_token(self.name()), self.cluster_labels(), secret)
+    }
+
+    /// Every key is copied, since a config file may name its neighbours.
+    pub fn user_config_copy(
+        &self,
+        rack: &Rack,
+        kind: Kind,
+        original: &Value,
+        meaning: Option<Fingerprint>,
+    ) -> Manifest {
+        let name = names::user_config_copy(&self.stateful_set_name(rack));
+        let content = json!({"data": original["data"], "binaryData": original["binaryData"]});
+        let annotations = meaning.map(|meaning| (labels::CONFIG_MEANING.to_owned(), meaning.to_string()));
+        self.object_with(kind, name, self.rack_labels(&rack.name), annotations.into_iter().collect(), content)
+    }
+
+    pub fn upgrade_context(&self, upgrade: &Upgrade) -> Manifest {
+        let (name, content) =
+            (names::upgrade_context(self.name()), json!({"data": {UPGRADE_KEY: encode(upgrade)}}));
+        self.object(Kind::ConfigMap, name, self.cluster_labels(), content)
+    }
+}

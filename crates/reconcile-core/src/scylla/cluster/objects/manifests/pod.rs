@@ -1,0 +1,240 @@
+//! The template of a member's Pod.
+
+use scylla_api::{labels, names};
+use serde_json::{Value, json};
+
+use super::config::{AGENT_CONFIG_KEY, TOKEN_KEY};
+use super::settings::{DEFAULT_DNS_POLICY, PodSettings};
+use super::{moving_in, tls, with};
+use crate::scylla::image::with_registry;
+use crate::scylla::observed::{Strings, items};
+use scylla_protocol::ring_view;
+use scylla_protocol::{AGENT_PORT, files};
+
+pub(crate) const SCYLLA_CONTAINER: &str = "scylla";
+pub(crate) const INJECTION_CONTAINER: &str = "sidecar-injection";
+pub(super) const MEMBER_POD: (&str, &str) = (labels::POD_TYPE, "scylladb-node");
+
+const SIDECAR: &str = "/mnt/shared/node-sidecar";
+const SHUTDOWN_SECONDS: i64 = 900;
+const SCYLLA_PORTS: [(&str, i32); 8] = [
+    ("intra-node", 7000),
+    ("tls-intra-node", 7001),
+    ("cql", 9042),
+    ("cql-ssl", 9142),
+    ("jmx", 7199),
+    ("prometheus", 9180),
+    ("node-exporter", 9100),
+    ("thrift", 9160),
+];
+
+/// What never changes about a rack.
+pub(super) struct RackNames<'a> {
+    pub cluster: &'a str,
+    pub rack: &'a str,
+    pub set: &'a str,
+}
+
+impl PodSettings<'_> {
+    /// Its init containers lack the sidecar's image.
+    pub(super) fn template(&self, names: &RackNames, own_labels: &Strings) -> Value {
+        let mut metadata = self.metadata.cloned().unwrap_or_default();
+        metadata.labels.extend(own_labels.clone());
+        let mut annotations =
+            with(Strings::new(), [("prometheus.io/scrape", "true"), ("prometheus.io/port", "9180")]);
+        annotations.extend(metadata.annotations);
+        annotations.insert(labels::POD_SETTINGS.to_owned(), self.fingerprint().to_string());
+        let annotations = with(
+            annotations,
+            self.redeployment_reason.map(|reason| (labels::FORCE_REDEPLOYMENT_REASON, reason)),
+        );
+
+        let placement = self.placement.cloned().unwrap_or_default();
+        let (certificates, certificate_mounts): (Vec<_>, Vec<_>) =
+            tls::volumes(names.cluster, self.alternator.as_ref())
+                .into_iter()
+                .map(|(volume, path)| {
+                    (volume.clone(), mount(volume["name"].as_str().unwrap_or_default(), path))
+                })
+                .unzip();
+        let spec = json!({
+            "serviceAccountName": names::member_account(names.cluster),
+            // The official image writes under /etc as it starts, and existing data is root's.
+            "securityContext": or(&self.pod_security, json!({"runAsUser": 0, "runAsGroup": 0})),
+            "terminationGracePeriodSeconds": SHUTDOWN_SECONDS + i64::from(self.linger_seconds),
+            // Each member's Service would add dozens of variables to every container.
+            "enableServiceLinks": false,
+            "hostNetwork": self.host_network.then_some(true),
+            "dnsPolicy": self.dns_policy.unwrap_or(DEFAULT_DNS_POLICY),
+            "imagePullSecrets": unless_empty(items(&self.pull_secrets)),
+            "readinessGates": unless_empty(items(&self.readiness_gates)),
+            "priorityClassName": self.priority_class,
+            "affinity": {
+                "nodeAffinity": placement.node_affinity,
+                "podAffinity": placement.pod_affinity,
+                "podAntiAffinity": placement.pod_anti_affinity,
+            },
+            "tolerations": unless_empty(&placement.tolerations),
+            "topologySpreadConstraints": unless_empty(&placement.topology_spread_constraints),
+        });
+        let containers =
+            vec![self.scylla_container(names.cluster, &certificate_mounts), self.agent_container()];
+        let volumes =
+            own_volumes(names).into_iter().chain(certificates).chain(items(&self.volumes).iter().cloned());
+        let lists = [
+            ("initContainers", Value::Array(self.init_containers())),
+            ("containers", Value::Array(containers)),
+            ("volumes", volumes.collect()),
+        ];
+        let template = json!({"metadata": {"labels": metadata.labels, "annotations": annotations}});
+        moving_in(template, [("spec", moving_in(spec, lists))])
+    }
+
+    /// Equal requests and limits leave the Pod's QoS class to the other containers.
+    fn init_resources(&self) -> Value {
+        let size = json!({"cpu": "50m", "memory": "100Mi"});
+        or(&self.sidecar_resources, json!({"requests": size, "limits": size}))
+    }
+
+    fn init_containers(&self) -> Vec<Value> {
+        let container = |name: &str, args: Value, security: &Value, mounts: Value| {
+            json!({
+                "name": name,
+                "imagePullPolicy": "IfNotPresent",
+                "args": args,
+                "resources": self.init_resources(),
+                "securityContext": security,
+                "terminationMessagePolicy": "FallbackToLogsOnError",
+                "volumeMounts": mounts,
+            })
+        };
+        let mounts = json!([
+            {"name": "shared", "mountPath": files::SHARED_DIR},
+            {"name": "operator-pinned", "mountPath": files::PINNED_DIR},
+            mount("operator-config", files::MANAGED_DIR),
+            mount("operator-user-config", files::USER_DIR),
+            mount("operator-agent-config", files::AGENT_DIR),
+        ]);
+        let mut containers =
+            vec![container(INJECTION_CONTAINER, json!(["install", SIDECAR]), &self.sidecar_security, mounts)];
+        if !self.sysctls.is_empty() {
+            // Kubernetes would take `$(NAME)` for a variable.
+            let settings = self.sysctls.iter().map(|setting| setting.replace('$', "$$"));
+            let args = ["sysctl".to_owned()].into_iter().chain(settings).collect();
+            let as_root = json!({"privileged": true, "runAsUser": 0, "runAsNonRoot": false});
+            containers.push(container("sysctl-buddy", args, &as_root, Value::Null));
+        }
+        containers
+    }
+
+    fn scylla_container(&self, cluster: &str, certificate_mounts: &[Value]) -> Value {
+        let has_own_cpus =
+            [&self.resources, &self.agent_resources, &self.init_resources()].into_iter().all(is_guaranteed);
+        let mut command = vec![SIDECAR.to_owned(), "run".to_owned(), format!("--cluster={cluster}")];
+        command.extend(self.developer_mode.then(|| "--developer-mode".to_owned()));
+        command.extend(has_own_cpus.then(|| "--dedicated-cpus".to_owned()));
+        command
+            .extend((self.linger_seconds > 0).then(|| format!("--linger-seconds={}", self.linger_seconds)));
+        command.push("--".to_owned());
+        command.extend_from_slice(&self.flags);
+
+        let from_pod = |name, path| json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}});
+        let probe = |path, period, failures| {
+            let target = json!({"path": path, "port": ring_view::PORT});
+            json!({"httpGet": target, "periodSeconds": period, "timeoutSeconds": 10, "failureThreshold": failures})
+        };
+        let ports =
+            SCYLLA_PORTS.into_iter().chain(self.alternator.iter().flat_map(|alternator| alternator.ports()));
+        let mounts = [&[mount("operator-user-config", files::USER_DIR)], certificate_mounts].concat();
+        let container = json!({
+            "name": SCYLLA_CONTAINER,
+            "image": with_registry(&self.image.0),
+            "imagePullPolicy": "IfNotPresent",
+            "command": command,
+            "env": [
+                from_pod("POD_NAME", "metadata.name"),
+                from_pod("POD_NAMESPACE", "metadata.namespace"),
+                from_pod("POD_UID", "metadata.uid"),
+                {"name": "CPU_COUNT", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu", "divisor": "1"}}},
+            ],
+            "resources": self.resources,
+            "securityContext": or(&self.security, json!({"capabilities": {"add": ["SYS_NICE"]}})),
+            // No start-up probe: the sidecar counts a booting node as live for as long as it takes.
+            "livenessProbe": probe("/healthz", 10, 12),
+            "readinessProbe": probe("/readyz", 2, 2),
+            "terminationMessagePolicy": "FallbackToLogsOnError",
+        });
+        let ports = ports.map(|(name, port)| json!({"name": name, "containerPort": port})).collect();
+        moving_in(container, [("ports", ports), ("volumeMounts", all_mounts(&mounts, &self.mounts).into())])
+    }
+
+    fn agent_container(&self) -> Value {
+        let mounts =
+            [mount("operator-agent-config", files::AGENT_DIR), mount("operator-pinned", files::PINNED_DIR)];
+        json!({
+            "name": "scylla-manager-agent",
+            "image": with_registry(&self.agent_image),
+            "imagePullPolicy": "IfNotPresent",
+            "command": [SIDECAR, "agent"],
+            "ports": [{"name": "agent-rest-api", "containerPort": AGENT_PORT}],
+            "resources": self.agent_resources,
+            "securityContext": self.agent_security,
+            // Patient, so that agents restarting for a new token take no database out of service.
+            // The agent logs a TLS error for each probe that only connects.
+            "readinessProbe": {
+                "httpGet": {"scheme": "HTTPS", "path": "/ping", "port": AGENT_PORT},
+                "periodSeconds": 2,
+                "timeoutSeconds": 5,
+                "failureThreshold": 30,
+            },
+            "terminationMessagePolicy": "FallbackToLogsOnError",
+            "volumeMounts": all_mounts(&mounts, &self.agent_mounts),
+        })
+    }
+}
+
+fn own_volumes(&RackNames { cluster, rack, set }: &RackNames) -> Vec<Value> {
+    let copy = names::user_config_copy(set);
+    let file = |name: &str, key, path| json!({"name": name, "items": [{"key": key, "path": path}]});
+    let mut user_agent_config = file(&copy, AGENT_CONFIG_KEY, files::AGENT_USER_CONFIG);
+    user_agent_config["optional"] = true.into();
+    vec![
+        json!({"name": "shared", "emptyDir": {}}),
+        json!({"name": "operator-pinned", "emptyDir": {"medium": "Memory"}}),
+        json!({"name": "operator-config", "projected": {"sources": [
+            {"configMap": file(&names::managed_config(cluster), files::MANAGED_CONFIG, files::MANAGED_CONFIG)},
+            {"configMap": {"name": names::snitch_config(cluster, rack)}},
+        ]}}),
+        json!({"name": "operator-user-config", "configMap": {"name": copy, "optional": true}}),
+        json!({"name": "operator-agent-config", "projected": {"sources": [
+            {"configMap": file(&names::managed_agent_config(cluster), AGENT_CONFIG_KEY, files::AGENT_MANAGED_CONFIG)},
+            {"secret": user_agent_config},
+            {"secret": file(&names::auth_token(cluster), TOKEN_KEY, files::AGENT_TOKEN)},
+        ]}}),
+    ]
+}
+
+fn or(users: &Value, default: Value) -> Value {
+    if users.is_null() { default } else { users.clone() }
+}
+
+fn unless_empty<T>(items: &[T]) -> Option<&[T]> {
+    (!items.is_empty()).then_some(items)
+}
+
+fn mount(name: &str, path: &str) -> Value {
+    json!({"name": name, "mountPath": path, "readOnly": true})
+}
+
+fn all_mounts(ours: &[Value], users: &Value) -> Vec<Value> {
+    let common = [json!({"name": "data", "mountPath": files::DATA_DIR}), mount("shared", files::SHARED_DIR)];
+    [&common, ours, items(users)].concat()
+}
+
+/// Kubernetes' rule for the Guaranteed QoS class, on canonical amounts. A missing request is the limit.
+fn is_guaranteed(requirements: &Value) -> bool {
+    ["cpu", "memory"].into_iter().all(|resource| {
+        let (request, limit) = (&requirements["requests"][resource], &requirements["limits"][resource]);
+        !limit.is_null() && (request.is_null() || request == limit)
+    })
+}

@@ -1,0 +1,3 @@
+//! Whether a disruptive step is safe.
+
+pub(crate) mod peers;

@@ -1,0 +1,242 @@
+//! What a ScyllaCluster asks of Manager, in Manager's terms.
+
+use std::fmt;
+use std::time::Duration;
+
+use scylla_api::v1::{BackupTask, RepairTask};
+use scylla_api::{ByteSize, Cron, StartDate, TaskDuration, TimeZoneName, labels};
+use serde_json::{Map, Value, json};
+
+use super::FIELD_MANAGER;
+use crate::scylla::observed::{Cluster, applied_status, status_fingerprint};
+use crate::{Condition, Fingerprint};
+
+pub(super) const BACKUP: &str = "backup";
+pub(super) const REPAIR: &str = "repair";
+
+/// Each property that the spec governs: its name in Manager, and in the spec.
+pub(super) fn governed_properties(kind: &str) -> &'static [(&'static str, &'static str)] {
+    match kind {
+        BACKUP => &[
+            ("dc", "dc"),
+            ("keyspace", "keyspace"),
+            ("location", "location"),
+            ("retention", "retention"),
+            ("rate_limit", "rateLimit"),
+            ("snapshot_parallel", "snapshotParallel"),
+            ("upload_parallel", "uploadParallel"),
+        ],
+        _ => &[
+            ("dc", "dc"),
+            ("keyspace", "keyspace"),
+            ("fail_fast", "failFast"),
+            ("host", "host"),
+            ("ignore_down_hosts", "ignoreDownHosts"),
+            ("intensity", "intensity"),
+            ("parallel", "parallel"),
+            ("small_table_threshold", "smallTableThreshold"),
+        ],
+    }
+}
+
+/// What identifies a task within a cluster.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TaskKey {
+    /// Manager's type, such as `backup`.
+    pub kind: String,
+    /// Its name.
+    pub name: String,
+}
+
+impl fmt::Display for TaskKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {:?}", self.kind, self.name)
+    }
+}
+
+/// A ScyllaCluster, as far as the task planner reads it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ManagedCluster {
+    /// Its namespace.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+    /// Its UID.
+    pub uid: String,
+    /// The generation of its spec.
+    pub generation: i64,
+    /// Whether it has the annotation that keeps it out of Manager.
+    pub opted_out: bool,
+    /// The Secret with the database's credentials, if the spec names one.
+    pub credentials_secret: Option<String>,
+    pub(super) deleting: bool,
+    /// Paused or stopped.
+    pub(super) is_held: bool,
+    /// Absent while the spec is invalid.
+    pub(super) tasks: Option<Vec<DeclaredTask>>,
+    pub(super) has_no_ready_member: bool,
+    pub(super) conditions: Vec<Condition>,
+    /// Our part of the status, as compact JSON.
+    pub(super) shown: Box<str>,
+    pub(super) reported: Option<Fingerprint>,
+}
+
+impl ManagedCluster {
+    /// Reads a ScyllaCluster as the API server returns it.
+    pub fn read(object: &Value) -> Self {
+        let cluster = Cluster::read(object);
+        let spec = cluster.spec.as_ref().ok().map(|valid| &valid.spec);
+        let shown = applied_status(object, FIELD_MANAGER);
+        Self {
+            opted_out: object["metadata"]["annotations"][labels::MANAGER_OPT_OUT] == "true",
+            credentials_secret: spec.and_then(|spec| spec.manager_credentials_secret.clone()),
+            tasks: spec.map(|spec| {
+                spec.backups
+                    .iter()
+                    .map(DeclaredTask::backup)
+                    .chain(spec.repairs.iter().map(DeclaredTask::repair))
+                    .collect()
+            }),
+            is_held: spec.is_some_and(|spec| spec.paused || spec.stopped),
+            has_no_ready_member: object["status"]["readyMembers"] == 0,
+            shown: shown.as_ref().map(Value::to_string).unwrap_or_default().into(),
+            reported: shown.map(status_fingerprint),
+            namespace: cluster.namespace,
+            name: cluster.name,
+            uid: cluster.uid,
+            generation: cluster.generation,
+            deleting: cluster.deleting,
+            conditions: cluster.conditions,
+        }
+    }
+
+    /// Whether a plan made for `other` is right for this one too.
+    pub fn asks_the_same_as(&self, other: &Self) -> bool {
+        let identity =
+            |cluster: &Self| (cluster.uid.clone(), cluster.generation, cluster.opted_out, cluster.deleting);
+        identity(self) == identity(other)
+    }
+
+    pub(super) fn manager_name(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+}
+
+/// A task of the spec. Equal meanings are equal here: `1GiB` and `1024MiB`, `7d` and `168h`.
+#[derive(Clone, Debug)]
+pub(super) struct DeclaredTask {
+    pub key: TaskKey,
+    pub start: StartDate,
+    pub cron: Option<Cron>,
+    pub timezone: Option<TimeZoneName>,
+    pub interval: TaskDuration,
+    pub retry_wait: TaskDuration,
+    pub num_retries: i64,
+    pub properties: Map<String, Value>,
+}
+
+/// Validation has passed, so what doesn't parse is empty.
+fn parsed<T: std::str::FromStr>(text: &Option<String>) -> Option<T> {
+    text.as_deref()?.parse().ok()
+}
+
+/// The Go operator drops backslashes too, so manifests have them before `!` and `*`.
+fn globs(patterns: &[String]) -> Vec<String> {
+    patterns.iter().map(|pattern| pattern.replace('\\', "")).collect()
+}
+
+macro_rules! declared {
+    ($kind:expr, $task:expr, $properties:expr) => {
+        DeclaredTask {
+            key: TaskKey { kind: $kind.to_owned(), name: $task.name.clone() },
+            start: parsed(&$task.start_date).unwrap_or(StartDate::After(TaskDuration::default())),
+            cron: parsed(&$task.cron),
+            timezone: parsed(&$task.timezone),
+            interval: parsed(&$task.interval).unwrap_or_default(),
+            retry_wait: parsed(&$task.retry_wait).unwrap_or_default(),
+            num_retries: $task.num_retries.unwrap_or(3),
+            properties: settings($kind, &$properties),
+        }
+    };
+}
+
+impl DeclaredTask {
+    fn backup(task: &BackupTask) -> Self {
+        let properties = json!({
+            "dc": globs(&task.dc),
+            "keyspace": globs(&task.keyspace),
+            "location": task.location,
+            "retention": task.retention.unwrap_or(3),
+            "rate_limit": task.rate_limit,
+            "snapshot_parallel": task.snapshot_parallel,
+            "upload_parallel": task.upload_parallel,
+        });
+        declared!(BACKUP, task, properties)
+    }
+
+    fn repair(task: &RepairTask) -> Self {
+        let properties = json!({
+            "dc": globs(&task.dc),
+            "keyspace": globs(&task.keyspace),
+            "fail_fast": task.fail_fast,
+            "host": task.host,
+            "ignore_down_hosts": task.ignore_down_hosts,
+            "intensity": task.intensity.parse::<f64>().ok(),
+            "parallel": task.parallel.unwrap_or(0),
+            "small_table_threshold": task.small_table_threshold.parse().ok().map(ByteSize::bytes),
+        });
+        declared!(REPAIR, task, properties)
+    }
+
+    /// The fields that Manager returns as they were sent, in the form of [`super::Task::fields`].
+    pub fn fields(&self) -> Value {
+        json!({
+            "enabled": true,
+            "cron": self.cron.as_ref().map_or("", Cron::as_str),
+            "timezone": self.timezone.map_or("", TimeZoneName::as_str),
+            "interval": seconds(self.interval),
+            "retry_wait": seconds(self.retry_wait),
+            "num_retries": self.num_retries,
+            "properties": self.properties,
+        })
+    }
+
+    /// The start as declared. `now` stays a word, so that this doesn't change with the time.
+    pub fn start_label(&self) -> String {
+        match self.start {
+            StartDate::At(time) => time.to_string(),
+            StartDate::After(offset) => format!("now+{offset}"),
+            StartDate::Before(offset) => format!("now-{offset}"),
+        }
+    }
+
+    pub fn fingerprint(&self) -> Fingerprint {
+        Fingerprint::of(&json!([self.fields(), self.start_label()]))
+    }
+}
+
+pub(super) fn seconds(duration: TaskDuration) -> u64 {
+    Duration::from(duration).as_secs()
+}
+
+/// The governed properties in one form: nothing that means "unset", and `2.0` as `2`.
+pub(super) fn settings(kind: &str, properties: &Value) -> Map<String, Value> {
+    let set = governed_properties(kind).iter().filter_map(|(name, _)| {
+        let value = match &properties[name] {
+            Value::Null | Value::Bool(false) => return None,
+            Value::Array(items) if items.is_empty() => return None,
+            Value::String(text) if text.is_empty() => return None,
+            Value::Number(number) => match number
+                .as_f64()
+                .filter(|float| number.is_f64() && float.fract() == 0.0 && float.abs() < 1e15)
+            {
+                Some(whole) => json!(whole as i64),
+                None => json!(number),
+            },
+            other => other.clone(),
+        };
+        Some(((*name).to_owned(), value))
+    });
+    set.collect()
+}

@@ -1,0 +1,299 @@
+//! The cluster's own entry in Manager.
+
+use std::fmt;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use jiff::Timestamp;
+use scylla_api::names;
+use serde_json::{Map, Value, json};
+
+use super::wire::label;
+use super::write_log::{DesiredWrite, Planner, TOO_OLD};
+use super::{Call, ManagedCluster, Registration, Subject, World};
+use crate::scylla::observed::{Object, text};
+use crate::scylla::{Hidden, Kind};
+use crate::{Fingerprint, Note};
+
+/// The agents' token. `Debug` hides it.
+#[derive(Clone, Debug)]
+pub struct Token {
+    text: Hidden,
+    /// While the Go operator controls the Secret, it also keeps the cluster's entries in Manager.
+    pub(super) is_controlled_by_go: bool,
+}
+
+impl Token {
+    /// Reads the Secret `<cluster>-auth-token`.
+    pub fn read(secret: &Value) -> Option<Self> {
+        let secret = Object::read(Kind::Secret, secret);
+        Some(Self { text: secret.token()?.clone(), is_controlled_by_go: secret.is_controlled_by_go() })
+    }
+}
+
+/// Each pair of keys in the user's Secret, with Manager's names for them.
+const CREDENTIAL_PAIRS: [[(&str, &str); 2]; 2] = [
+    [("username", "username"), ("password", "password")],
+    [
+        ("alternatorAccessKeyId", "alternator_access_key_id"),
+        ("alternatorSecretAccessKey", "alternator_secret_access_key"),
+    ],
+];
+
+/// What Manager logs in to the database with. `Debug` hides them.
+#[derive(Clone)]
+pub struct Credentials {
+    fields: Map<String, Value>,
+    /// Stands in for a hash of the password, which anyone who can list Manager's labels could attack.
+    version: String,
+}
+
+impl Credentials {
+    /// Reads the Secret that the spec names. The error completes "Secret NAME ...".
+    pub fn read(secret: Option<&Value>) -> Result<Self, String> {
+        let secret = secret.ok_or("does not exist")?;
+        let value = |key: &str| {
+            let decoded =
+                String::from_utf8(BASE64_STANDARD.decode(secret["data"][key].as_str()?).ok()?).ok()?;
+            // A file or an `echo` leaves a line break, which nobody means as part of a password.
+            Some(decoded.trim_end_matches(['\r', '\n']).to_owned()).filter(|value| !value.is_empty())
+        };
+        let mut fields = Map::new();
+        for [(first, first_field), (second, second_field)] in CREDENTIAL_PAIRS {
+            match (value(first), value(second)) {
+                (Some(a), Some(b)) => {
+                    fields.extend([(first_field.into(), a.into()), (second_field.into(), b.into())])
+                }
+                (None, None) => {}
+                _ => return Err(format!("must have both {first} and {second}, or neither")),
+            }
+        }
+        if fields.is_empty() {
+            return Err(
+                "must have username and password, or alternatorAccessKeyId and alternatorSecretAccessKey"
+                    .into(),
+            );
+        }
+        let metadata = &secret["metadata"];
+        Ok(Self {
+            fields,
+            version: format!("{}/{}", text(&metadata["uid"]), text(&metadata["resourceVersion"])),
+        })
+    }
+}
+
+impl fmt::Debug for Credentials {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Credentials({})", self.version)
+    }
+}
+
+const REGISTERED: &str = "Registered";
+
+/// A backup purges the old snapshots under its cluster's ID whose tasks Manager doesn't know. So no ID is
+/// used for a second registration, and a later one sorts after an earlier one. A POST that names its ID
+/// is an upsert, so its retries keep it.
+fn new_id(world: &World, name: &str, began: Timestamp) -> String {
+    let hex = Fingerprint::of(&json!([world.cluster.uid, began])).to_string();
+    let (second, end) = (began.as_second() as u32, end_of_id(world.installation, name));
+    format!("{second:08x}-{}-4{}-8{}-{end}", &hex[..4], &hex[4..7], &hex[7..10])
+}
+
+/// Marks an entry as ours in a Manager that drops labels.
+fn end_of_id(installation: &str, name: &str) -> String {
+    Fingerprint::of(&json!([installation, name])).to_string().split_off(20)
+}
+
+impl Registration {
+    /// The entry for the cluster `name`. Should there be several, the latest of ours.
+    pub fn find<'a>(all: &'a [Self], name: &str, installation: &str) -> Option<&'a Self> {
+        let named = all.iter().filter(|entry| entry.name == name);
+        named.max_by_key(|entry| (entry.is_owned_by(installation), &entry.id))
+    }
+
+    /// The namespace and name of the ScyllaCluster that this installation registered it for.
+    pub fn owner(&self, installation: &str) -> Option<(&str, &str)> {
+        self.name.split_once('/').filter(|_| self.is_owned_by(installation))
+    }
+
+    fn is_owned_by(&self, installation: &str) -> bool {
+        match self.labels.get(label::INSTALLATION) {
+            Some(owner) => owner == installation,
+            None => self.id.ends_with(&end_of_id(installation, &self.name)),
+        }
+    }
+
+    /// Whether it is for an earlier ScyllaCluster of the same name.
+    pub(super) fn is_predecessor_of(&self, cluster: &ManagedCluster) -> bool {
+        self.labels.get(label::CLUSTER_UID).is_some_and(|uid| *uid != cluster.uid)
+    }
+
+    fn removal(&self) -> Call {
+        Call::new("DELETE", &["cluster", &self.id], None)
+    }
+}
+
+/// The calls that remove the entries which stand for no cluster. One kind has nothing but an ID: Manager
+/// writes it when it is still asking the agents of a cluster that it has deleted. The other is the
+/// earlier of two registrations that raced, across a restart of the controller.
+pub fn leftovers(all: &[Registration], installation: &str) -> Vec<Call> {
+    let is_leftover = |entry: &&Registration| {
+        let is_empty = [&entry.name, &entry.host, entry.token.expose()].iter().all(|text| text.is_empty());
+        let is_superseded = || Registration::find(all, &entry.name, installation) != Some(*entry);
+        (is_empty && entry.labels.is_empty()) || (entry.is_owned_by(installation) && is_superseded())
+    };
+    all.iter().filter(is_leftover).map(Registration::removal).collect()
+}
+
+/// The call that removes a registration, if it is ours. Plan it only once the API server itself has
+/// said that the ScyllaCluster does not exist: a cache that lacks it proves nothing.
+pub fn abandoned(registration: &Registration, installation: &str) -> Option<Call> {
+    registration.owner(installation).map(|_| registration.removal())
+}
+
+/// Says whether the registration is ours by its label, so that tasks may be written under it.
+pub(super) fn sync(planner: &mut Planner, world: &World, found: Option<&Registration>) -> bool {
+    let name = world.cluster.manager_name();
+    let owner = found.and_then(|found| found.labels.get(label::INSTALLATION));
+    if let Some(other) = owner.filter(|owner| *owner != world.installation) {
+        let message = format!(
+            "In Scylla Manager, {name} belongs to the installation {other}, and is left alone. If that one is gone, \
+             delete the entry or start this controller with its installation ID."
+        );
+        planner.plan.problem("OwnedByAnotherInstallation", message);
+        return false;
+    }
+    if let Some(earlier) = found.filter(|found| found.is_predecessor_of(world.cluster)) {
+        planner.desire(remove_predecessor(earlier));
+        return false;
+    }
+    if let (Some(Err(why)), Some(secret)) = (&world.credentials, &world.cluster.credentials_secret) {
+        planner.plan.problem(
+            "CredentialsUnusable",
+            format!("Secret {secret} {why}. Manager keeps the credentials that it has."),
+        );
+    }
+    match world.token {
+        Some(token) if found.is_some() || !world.cluster.has_no_ready_member => {
+            let new_id = || new_id(world, &name, planner.began(&Subject::Cluster, REGISTERED));
+            let id = found.map_or_else(new_id, |found| found.id.clone());
+            if let Some(desire) = desire(world, &name, &id, token, found) {
+                planner.desire(desire);
+            }
+        }
+        _ if owner.is_some() => {}
+        _ => planner
+            .plan
+            .wait("WaitingForMember", "Tasks are scheduled once a member is ready for Manager to reach."),
+    }
+    // The entry that is still being made may supersede this one.
+    owner.is_some() && !planner.is_writing(&Subject::Cluster, REGISTERED)
+}
+
+/// With its entry, a new cluster would inherit its tasks, and their backups would push its snapshots out.
+fn remove_predecessor(earlier: &Registration) -> DesiredWrite {
+    let Registration { id, name, .. } = earlier;
+    let message =
+        format!("Removed the entry {id} of an earlier {name} from Scylla Manager. Its snapshots stay.");
+    DesiredWrite {
+        subject: Subject::Cluster,
+        intent: Fingerprint::of(&json!(id)),
+        calls: vec![earlier.removal()],
+        note: Note::new("PredecessorDeregistered", message),
+        failing: Note::new("RegistrationFailed", format!("Scylla Manager still has an earlier {name}")),
+        expected_failures: 0,
+        ineffective: None,
+    }
+}
+
+fn desire(
+    world: &World,
+    name: &str,
+    id: &str,
+    token: &Token,
+    found: Option<&Registration>,
+) -> Option<DesiredWrite> {
+    let host = format!("{}.{}.svc", names::client_service(&world.cluster.name), world.cluster.namespace);
+    let credentials = world.credentials.as_ref().and_then(|credentials| credentials.as_ref().ok());
+    let mut labels = found.map(|found| found.labels.clone()).unwrap_or_default();
+    labels.insert(label::INSTALLATION.to_owned(), world.installation.to_owned());
+    labels.insert(label::CLUSTER_UID.to_owned(), world.cluster.uid.clone());
+    labels.entry(label::GO_OWNER.to_owned()).or_insert_with(|| world.cluster.uid.clone());
+    labels
+        .extend(credentials.map(|credentials| (label::CREDENTIALS.to_owned(), credentials.version.clone())));
+
+    let needs_password = credentials.is_some_and(|credentials| credentials.fields.contains_key("username"));
+    let differences = found.map(|found| {
+        let checks = [
+            ("labels", found.labels != labels),
+            ("host", found.host != host),
+            ("token", found.token != token.text),
+            ("TLS settings", !found.is_plain_cql),
+            ("credentials", needs_password && !found.has_cql_credentials),
+        ];
+        checks
+            .into_iter()
+            .filter(|(_, differs)| *differs)
+            .map(|(what, _)| what)
+            .collect::<Vec<_>>()
+            .join(", ")
+    });
+    if differences.as_deref() == Some("") {
+        return None;
+    }
+    let mut body = json!({
+        "id": id,
+        "name": name,
+        "labels": labels,
+        "host": host,
+        "auth_token": token.text.expose(),
+        "force_tls_disabled": true,
+        "force_non_ssl_session_port": true,
+        "without_repair": true,
+    });
+    // Credentials that are left out are kept.
+    let port = found.and_then(|found| Some(("port".to_owned(), found.port?.into())));
+    for (field, value) in
+        credentials.map(|credentials| credentials.fields.clone()).into_iter().flatten().chain(port)
+    {
+        body[field] = value;
+    }
+    let intent = Fingerprint::of(&json!([body, differences]));
+    let failing = Note::new("RegistrationFailed", format!("Scylla Manager does not take the cluster {name}"));
+    let (call, note, ineffective) = match (found, differences) {
+        (Some(found), Some(differences)) => (
+            Call::new("PUT", &["cluster", id], Some(body)),
+            Note::new(
+                "RegistrationUpdated",
+                format!("Updated the {differences} of {name} in Scylla Manager."),
+            ),
+            Some(if found.labels.is_empty() {
+                Note::new(
+                    TOO_OLD,
+                    "Scylla Manager drops labels, so no task is scheduled. Upgrade it to 3.3.1 or later.",
+                )
+            } else {
+                Note::new(
+                    "UpdateIneffective",
+                    format!("Scylla Manager took an update of {name}, and did not keep its {differences}."),
+                )
+            }),
+        ),
+        _ => (
+            Call::new("POST", &["clusters"], Some(body)),
+            Note::new(REGISTERED, format!("Registered {name} with Scylla Manager as {id}.")),
+            None,
+        ),
+    };
+    // A member is Ready a moment before the client Service leads to it.
+    let expected_failures = if found.is_none() { 2 } else { 0 };
+    Some(DesiredWrite {
+        subject: Subject::Cluster,
+        intent,
+        calls: vec![call],
+        note,
+        failing,
+        expected_failures,
+        ineffective,
+    })
+}

@@ -1,0 +1,45 @@
+//! Writes to Manager, as data.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use super::Subject;
+
+/// One HTTP call. `Debug` leaves out the body, which may hold a token or a password.
+#[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Call {
+    /// `POST`, `PUT` or `DELETE`.
+    pub method: &'static str,
+    /// The path under `/api/v1`, a segment each, not yet escaped.
+    pub path: Vec<String>,
+    /// Empty, or `?` and the parameters.
+    pub query: &'static str,
+    /// The JSON to send.
+    pub body: Option<Value>,
+}
+
+impl Call {
+    pub(super) fn new(method: &'static str, path: &[&str], body: Option<Value>) -> Self {
+        Self { method, path: path.iter().map(|segment| (*segment).to_owned()).collect(), query: "", body }
+    }
+}
+
+impl fmt::Debug for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} /{}{}", self.method, self.path.join("/"), self.query)
+    }
+}
+
+/// A change to one thing in Manager.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Write {
+    /// What it changes. Its [`Outcome`](super::Outcome) goes into the write log under this.
+    pub subject: Subject,
+    /// To be made in order, stopping at the first that fails.
+    pub calls: Vec<Call>,
+    /// It was made before to no effect, and only asks whether Manager has changed. It needs no event.
+    pub is_probe: bool,
+}

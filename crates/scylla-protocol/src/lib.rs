@@ -1,0 +1,21 @@
+//! What the controller and the sidecars say to each other: orders, records and views of the ring.
+//!
+//! A sidecar may be older than its controller, so these formats only ever gain optional parts.
+//!
+//! This crate serves the operator's own, and may change in any release.
+
+mod address;
+mod annotation;
+mod member_list;
+mod order;
+mod pod;
+mod record;
+pub mod ring_view;
+
+pub use address::{Address, ServiceAddresses};
+pub use annotation::{AnnotationChanges, decode, encode};
+pub use member_list::{MEMBER_LIST_KEY, MemberList, MemberListEntry};
+pub use order::{Order, OrderKind, Refusal, SNAPSHOT_PREFIX};
+pub use pod::{AGENT_PORT, API_ADDRESS, API_PORT, files};
+pub use record::{HostRecord, Loss, Membership, Replacement, Snapshots};
+pub use ring_view::{Disk, Phase, RingHost, RingView};

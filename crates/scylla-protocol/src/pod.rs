@@ -1,0 +1,37 @@
+//! The ports and paths in a member's Pod.
+
+/// The address of ScyllaDB's REST API, which has no authentication. It is the same with IPv6.
+pub const API_ADDRESS: &str = "127.0.0.1";
+/// The port of that API.
+pub const API_PORT: u16 = 10000;
+/// The port of the Manager agent, which also passes calls on to that API.
+pub const AGENT_PORT: u16 = 10001;
+
+/// Where the Pod template puts things, and the sidecar finds them.
+pub mod files {
+    /// The data volume.
+    pub const DATA_DIR: &str = "/var/lib/scylla";
+    /// The sidecar's binary, and the config files as they were when the Pod was made. So an edit reaches
+    /// one member at a time.
+    pub const SHARED_DIR: &str = "/mnt/shared";
+    /// The same for the agent's config, which holds credentials, and so is in memory.
+    pub const PINNED_DIR: &str = "/var/run/operator/pinned";
+    /// The operator's config files.
+    pub const MANAGED_DIR: &str = "/var/run/operator/scylla";
+    /// The operator's ScyllaDB settings, in [`MANAGED_DIR`].
+    pub const MANAGED_CONFIG: &str = "scylladb-managed-config.yaml";
+    /// The datacenter and rack, in [`MANAGED_DIR`] and optionally [`USER_DIR`].
+    pub const SNITCH_CONFIG: &str = "cassandra-rackdc.properties";
+    /// The user's ConfigMap, where the Go operator has it too.
+    pub const USER_DIR: &str = "/mnt/scylla-config";
+    /// The user's ScyllaDB settings, in [`USER_DIR`].
+    pub const USER_CONFIG: &str = "scylla.yaml";
+    /// The agent's config files.
+    pub const AGENT_DIR: &str = "/var/run/operator/agent";
+    /// The operator's agent settings, in [`AGENT_DIR`].
+    pub const AGENT_MANAGED_CONFIG: &str = "managed.yaml";
+    /// The user's agent settings, in [`AGENT_DIR`].
+    pub const AGENT_USER_CONFIG: &str = "user.yaml";
+    /// The agent's token, in [`AGENT_DIR`].
+    pub const AGENT_TOKEN: &str = "auth-token.yaml";
+}

@@ -1,0 +1,100 @@
+//! What a sidecar says about its node and the ring, at `GET /ring`.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// The sidecar's HTTP port.
+pub const PORT: u16 = 8080;
+/// The route of the [`RingView`].
+pub const PATH: &str = "/ring";
+/// The route of the ring's schema versions, as a list of strings. Nodes that don't answer add `UNREACHABLE`.
+pub const SCHEMA_PATH: &str = "/schema";
+
+/// What is on a member's volume.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Disk {
+    /// ScyllaDB has never run on it.
+    Empty,
+    /// ScyllaDB started on it empty, and has not been seen to finish joining.
+    Joining,
+    /// A host's data.
+    Data,
+    /// Not read yet, or a state of a later release.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+/// Where a node is in its life.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    /// The sidecar lacks something that it needs to start ScyllaDB.
+    Preparing,
+    /// It is no member yet, and waits for its turn.
+    AwaitingOrder,
+    /// It was a member, but its data is gone. ScyllaDB is not started.
+    DiskLost,
+    /// ScyllaDB was started, and doesn't serve clients yet.
+    Booting,
+    /// It is streaming its share of the data.
+    Joining,
+    /// A full member that serves clients.
+    Normal,
+    /// It is handing its data over.
+    Leaving,
+    /// It is no longer in the ring.
+    Left,
+    /// It has stopped taking requests, until its next start.
+    Drained,
+    /// ScyllaDB's answer made no sense, or this is a phase of a later release.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+/// A host in the ring, as one node sees it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RingHost {
+    /// Its host ID.
+    pub host_id: String,
+    /// Its broadcast address.
+    pub address: String,
+    /// Whether gossip has it alive.
+    pub up: bool,
+    /// Whether it is still joining.
+    pub joining: bool,
+    /// Whether it is being decommissioned or removed.
+    pub leaving: bool,
+    /// Whether it is in another datacenter.
+    pub foreign: bool,
+}
+
+/// One node's account of itself and the ring, read from ScyllaDB when it was asked for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RingView {
+    /// The Pod that answers. Addresses are reused, so a reader must check it.
+    pub pod_uid: String,
+    /// Where the node is in its life.
+    pub phase: Phase,
+    /// What is on its volume.
+    pub disk: Disk,
+    /// More about the phase, for people.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub detail: String,
+    /// Its own host ID, once ScyllaDB has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host_id: Option<String>,
+    /// The ring, dead hosts included. Absent unless ScyllaDB gave a whole answer that lists itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ring: Option<Arc<[RingHost]>>,
+}
+
+impl RingView {
+    /// Those of its ring, or none.
+    pub fn hosts(&self) -> &[RingHost] {
+        self.ring.as_deref().unwrap_or_default()
+    }
+}
