@@ -1,97 +1,121 @@
-//! One reconcile: observe, plan, execute, report.
+//! One reconcile: observe, plan, execute, report. The runtime's `converge` repeats them until nothing is left.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use operator_runtime::cache::Key;
-use operator_runtime::events::{self, Severity};
-use operator_runtime::http::CallError;
-use operator_runtime::metrics;
-use operator_runtime::queue::Next;
-use reconcile_core::scylla::cluster::{self, Action, Outcome, World};
-use reconcile_core::{Note, Plan};
+use operator_runtime::metrics::Scrape;
+use operator_runtime::{Context, Error, Key, Planner, Reconciler, converge};
+use reconcile_core::scylla::cluster::{self, Outcome, Question, World};
+use reconcile_core::scylla::observed::{FIELD_MANAGER, Object};
+use reconcile_core::scylla::{Action, Kind};
+use reconcile_core::{Note, Plan, Refusals, Report};
+use scylla_api::v1::{ScyllaCluster, ScyllaClusterStatus};
+use serde_json::Value;
 
-use crate::Controller;
-use crate::observe::Gone;
+use crate::answer::answer_all;
+use crate::cached::{self, CachedCluster};
+use crate::controller::Controller;
 
-/// A plan's steps often lead straight to more. Past this many rounds, someone is undoing them.
-const MAX_ROUNDS: usize = 30;
+impl Planner for Controller {
+    type World = World;
+    type Question = Question;
+    type Action = Action;
 
-pub async fn reconcile(controller: Arc<Controller>, key: Key) -> Next {
-    let Ok(mut world) = controller.cached_world(&key) else { return Next::Forget };
-    if !controller.caches.has_listed(&key.namespace) {
-        return Next::BackOff;
+    fn observe(&self, key: &Key) -> Result<World, Error> {
+        let (cluster, mut entropy) =
+            (Arc::clone(&self.context.cache.get(key).ok_or(Error::Gone)?.cluster), [0; 32]);
+        getrandom::fill(&mut entropy).map_err(|error| Error::Other(format!("No random numbers: {error}")))?;
+        let (objects, now) = (self.objects.of(key), jiff::Timestamp::now());
+        let mut world = World::new(cluster, objects, &self.settings.sidecar_image, now, entropy);
+        world.up_to_date = self.up_to_date().remove(key).unwrap_or_default();
+        world.add_released_volumes(self.released_volumes.group(&Key::new("", &key.namespace)).into_values());
+        if !self.settings.common.watch_namespaces.are_all() {
+            world.confine_to_namespace();
+        }
+        Ok(world)
     }
-    let (mut plan, mut done) = (Plan::default(), Vec::new());
-    let outcome = converge(&controller, &key, &mut world, &mut plan, &mut done).await;
-    events::publish(&controller.api, &key, &world.cluster().uid, Severity::Normal, &done).await;
 
-    let failure = match outcome {
-        Ok(()) => None,
-        Err(error) if error.is::<Gone>() => return Next::Forget,
-        // Someone else wrote first. That is no news for the user, and the next plan will see it.
-        Err(error) if error.downcast_ref().is_some_and(CallError::is_conflict) => {
-            tracing::debug!(cluster = %key, "{error:#}");
-            return Next::BackOff;
-        }
-        Err(error) => Some(Note::new("RequestFailed", format!("{error:#}. It will be tried again."))),
-    };
-    let has_failed = failure.is_some();
-    match report(&controller, &key, &world, &plan, failure).await {
-        Ok(_) if has_failed => Next::BackOff,
-        Ok(next) => next,
-        Err(error) => {
-            tracing::warn!(cluster = %key, "Can't write the status: {error}");
-            Next::BackOff
-        }
-    }
-}
-
-/// Takes steps until a plan has none. Leaves the last world and plan behind, also when it fails.
-async fn converge(
-    controller: &Controller,
-    key: &Key,
-    world: &mut World,
-    plan: &mut Plan<Action>,
-    done: &mut Vec<Note>,
-) -> anyhow::Result<()> {
-    for _ in 0..MAX_ROUNDS {
-        *plan = loop {
-            match cluster::plan(world) {
-                Outcome::Ask(questions) => controller.answer_all(key, questions, world).await?,
-                Outcome::Decided(plan) => break plan,
-            }
-        };
-        if plan.steps.is_empty() {
-            return Ok(());
-        }
-        while let Some(step) = plan.steps.first() {
-            controller.execute(key, &step.action, world).await?;
-            metrics::count_action(step.note.reason);
-            done.push(plan.steps.remove(0).note);
-        }
+    fn observe_again(&self, key: &Key, world: &mut World) -> Result<(), Error> {
         if !world.is_new() {
-            *world = controller.cached_world(key)?;
+            let last = std::mem::replace(world, self.observe(key)?);
+            world.up_to_date = last.up_to_date;
         }
+        Ok(())
     }
-    anyhow::bail!("Writes don't last, so something else may be managing the cluster's objects")
+
+    fn plan(world: &mut World, refusals: &Refusals) -> Outcome {
+        world.refusals.clone_from(refusals);
+        world.plan()
+    }
+
+    async fn answer(&self, key: &Key, world: &mut World, questions: Vec<Question>) -> Result<(), Error> {
+        answer_all(self, key, questions, world).await
+    }
+
+    async fn execute(&self, cluster: &Key, world: &mut World, action: &Action) -> Result<(), Error> {
+        let key = action.key();
+        let namespace = if key.kind == Kind::PersistentVolume { "" } else { &cluster.namespace };
+        match (self.objects.execute(&self.context.api, namespace, action).await?, action) {
+            (_, Action::Delete { version, .. } | Action::Patch { version, .. })
+                if key.kind == Kind::PersistentVolume =>
+            {
+                self.released_volumes.forget("", &key.name, version);
+            }
+            (Some(written), _) if world.is_new() => {
+                world.learn_created(key.clone(), Object::read(key.kind, &written))
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn report(&self, world: World, plan: &Plan<Action>, failures: Vec<Note>) -> Report<ScyllaClusterStatus> {
+        let mut report = cluster::report(&world, plan, failures);
+        report.recheck_after =
+            Some(report.recheck_after.into_iter().fold(self.settings.resync(), Duration::min));
+        let key = Key::new(&world.cluster().namespace, &world.cluster().name);
+        self.up_to_date().insert(key, world.up_to_date);
+        report
+    }
 }
 
-/// Says when to look again.
-async fn report(
-    controller: &Controller,
-    key: &Key,
-    world: &World,
-    plan: &Plan<Action>,
-    failure: Option<Note>,
-) -> Result<Next, CallError> {
-    let (report, uid) = (cluster::report(world, plan, failure), &world.cluster().uid);
-    if let Some(status) = report.status {
-        let written = controller.api.apply_status(key, uid, status).await;
-        events::publish(&controller.api, key, uid, Severity::Warning, &report.new_problems).await;
-        controller.caches.clusters.remember(&written?);
+impl Reconciler for Controller {
+    type Kind = ScyllaCluster;
+    type Object = CachedCluster;
+    type Status = ScyllaClusterStatus;
+    const OPERATOR: &str = "scylla-operator";
+    const NAME: &str = FIELD_MANAGER.name;
+
+    fn read(object: &Value) -> CachedCluster {
+        CachedCluster::read(object)
     }
-    let rechecks = plan.recheck_after.into_iter().chain(report.recheck_after);
-    let delay = rechecks.fold(controller.settings.resync(), Duration::min);
-    Ok(if report.is_contested { Next::BackOff } else { Next::After(delay) })
+
+    fn context(&self) -> &Context<CachedCluster> {
+        &self.context
+    }
+
+    async fn watch(&self, namespace: &str) {
+        self.follow(namespace).await;
+    }
+
+    fn has_listed(&self, namespace: &str) -> bool {
+        self.objects.has_listed(namespace)
+    }
+
+    async fn reconcile(
+        self: &Arc<Self>,
+        key: &Key,
+        _: &CachedCluster,
+    ) -> Result<Report<Self::Status>, Error> {
+        converge(&**self, key).await
+    }
+
+    async fn forget(&self, key: &Key) -> Result<(), Error> {
+        self.up_to_date().remove(key);
+        Ok(())
+    }
+
+    fn describe(&self, scrape: &mut Scrape) {
+        cached::describe(&self.context.cache, scrape);
+    }
 }

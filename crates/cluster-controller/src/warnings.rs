@@ -4,20 +4,23 @@
 //! Each names a UID and tells of the past, so a watch that lags only delays what follows from one.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use operator_runtime::api::{KubeApi, Resource, Selector};
-use operator_runtime::cache::{Cache, Key};
-use operator_runtime::http::CallError;
-use operator_runtime::queue::Queue;
-use reconcile_core::scylla::observed::Cluster;
+use operator_runtime::cache::Cache;
+use operator_runtime::{CallError, Context, Key, Selector, resource};
+use reconcile_core::Resource;
+use scylla_api::k8s_openapi::api::core::v1::Event;
 use scylla_api::names;
 use serde_json::Value;
 
+use crate::cached::CachedCluster;
+
+const EVENT: Resource = resource::<Event>();
 /// A Pod's status says why it isn't scheduled.
 const QUOTED: &str = "type=Warning,reason!=FailedScheduling";
 
 pub struct Warnings {
-    clusters: Arc<Cache<Cluster>>,
+    context: Arc<Context<CachedCluster>>,
     /// Grouped by the UID of what they are about.
     events: Cache<Warning>,
 }
@@ -44,56 +47,57 @@ impl Warning {
     }
 }
 
-fn events() -> Resource {
-    Resource::new("v1", "Event")
-}
-
 /// The clusters that a Pod, claim or StatefulSet of this name could belong to.
-fn owners(find: impl Fn(&Key) -> Option<Arc<Cluster>>, namespace: &str, subject: &str) -> Vec<Key> {
+fn owners(find: impl Fn(&Key) -> Option<Arc<CachedCluster>>, namespace: &str, subject: &str) -> Vec<Key> {
     let forms = [subject].into_iter().chain(names::member_of_claim(subject));
     let guesses = forms.flat_map(|name| name.match_indices('-').map(move |(end, _)| (name, &name[..end])));
     let owned = guesses.filter_map(|(name, cluster)| {
-        let key = Key { namespace: namespace.into(), name: cluster.into() };
-        find(&key)?.may_own(name).then_some(key)
+        let key = Key::new(namespace, cluster);
+        find(&key)?.cluster.may_own(name).then_some(key)
     });
     owned.collect()
 }
 
 impl Warnings {
-    pub fn new(clusters: &Arc<Cache<Cluster>>) -> Self {
-        let known = Arc::clone(clusters);
-        let events = Cache::new(events(), move |event| {
+    pub fn new(context: &Arc<Context<CachedCluster>>) -> Self {
+        let known = Arc::clone(context);
+        let events = Cache::new(EVENT, move |event| {
             let (subject, warning) = (&event["involvedObject"], Warning::read(event));
             let is_ours =
                 matches!(subject["kind"].as_str()?, "Pod" | "PersistentVolumeClaim" | "StatefulSet")
-                    && !owners(|key| known.get(key), &Key::of(event).namespace, &warning.subject).is_empty();
+                    && !owners(|key| known.cache.get(key), &Key::of(event).namespace, &warning.subject)
+                        .is_empty();
             is_ours.then_some((subject["uid"].as_str()?.to_owned(), warning))
         });
-        Self { clusters: Arc::clone(clusters), events }
+        Self { context: Arc::clone(context), events }
     }
 
     /// Asks the API server while the watch has yet to list, so that a restart changes no status.
-    pub async fn latest(
-        &self,
-        api: &KubeApi,
-        namespace: &str,
-        uid: &str,
-    ) -> Result<Option<String>, CallError> {
+    pub async fn latest(&self, namespace: &str, uid: &str) -> Result<Option<String>, CallError> {
         if self.events.has_listed(namespace) {
-            let about = self.events.group(&Key { namespace: namespace.into(), name: uid.into() });
+            let about = self.events.group(&Key::new(namespace, uid));
             return Ok(about.into_values().max().and_then(|warning| warning.message.clone()));
         }
         let selector = Selector::fields(format!("{QUOTED},involvedObject.uid={uid}"));
-        let about = api.list(&events(), namespace, &selector, Warning::read).await?;
+        let about = self
+            .context
+            .api
+            .objects(EVENT, namespace)
+            .list(&selector, |json| Some(Warning::read(&json)))
+            .await?;
         Ok(about.into_iter().max().and_then(|warning| warning.message))
     }
 
     /// Watches one namespace, or all, for ever, and queues each cluster that is warned about.
-    pub async fn follow(&self, api: &KubeApi, scope: Option<&str>, queue: &Queue) {
-        self.clusters.listed(scope).await;
+    pub async fn follow(&self, scope: &str) {
+        let Context { api, cache, queue, .. } = &*self.context;
+        // An event is kept only if its cluster is known.
+        while !cache.has_listed(scope) {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
         let wake = |subject: Key| {
             if let Some(warning) = self.events.group(&subject).values().next() {
-                let owners = owners(|key| self.clusters.get(key), &subject.namespace, &warning.subject);
+                let owners = owners(|key| cache.get(key), &subject.namespace, &warning.subject);
                 owners.into_iter().for_each(|key| queue.wake(key));
             }
         };
@@ -111,7 +115,7 @@ mod tests {
     fn a_cluster_is_found_by_the_name_of_its_pod_claim_or_set_and_by_no_other() {
         for name in ["db", "data", "data-db", "my-db-1"] {
             let spec = json!({"version": "2026.1.3", "datacenter": {"name": "us-east"}});
-            let cluster = Arc::new(Cluster::read(&json!({"metadata": {"name": name}, "spec": spec})));
+            let cluster = Arc::new(CachedCluster::read(&json!({"metadata": {"name": name}, "spec": spec})));
             let find = |key: &Key| (key.name == name).then(|| Arc::clone(&cluster));
             let set = names::stateful_set(name, "us-east", "a");
             let pod = names::member(&set, 10);

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::connection::Connection;
 use crate::flags::object_name;
-use crate::kind::Kind;
+use crate::kind;
 use crate::manager::{Manager, ManagerFlags, locations};
 use crate::object::{count, items, text};
 use crate::terminal::{say, size, table, warn};
@@ -41,13 +41,14 @@ pub fn taken(tag: &str) -> Option<DateTime> {
 }
 
 pub async fn run(kube: &Connection, args: Args) -> Result<()> {
-    let cluster = kube.get(Kind::CLUSTER, &args.name).await?;
+    let cluster = kube.get(kind::CLUSTER, &args.name).await?;
     let locations = locations(&cluster, args.location)?;
     let manager = Manager::of(kube, &args.manager, &cluster).await?;
     let tasks = manager.tasks().await?;
     let mut snapshots = Vec::new();
     for group in manager.snapshots(&locations, args.all_clusters).await? {
-        let task = tasks.iter().find(|task| task.0["id"] == group["task_id"]).map(|task| task.name());
+        let task =
+            tasks.iter().find(|task| task.json["id"] == group["task_id"]).map(|task| task.key.name.as_str());
         let keyspaces: Vec<_> = items(&group["units"]).iter().map(|unit| &unit["keyspace"]).collect();
         snapshots.extend(items(&group["snapshot_info"]).iter().map(|info| {
             json!({

@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Arg, Command, CommandFactory, FromArgMatches};
-use operator_runtime::api::Selector;
+use operator_runtime::Selector;
 use scylla_api::labels;
 
 use crate::Cli;
 use crate::flags::KubeFlags;
-use crate::kind::Kind;
+use crate::kind;
 use crate::object::{items, text};
 use crate::terminal::say;
 
@@ -121,17 +121,17 @@ async fn look_up(id: &str, place: &Place<'_>) -> Result<Vec<String>> {
     let flags = KubeFlags::from_arg_matches(&parser.try_get_matches_from(&place.kube_words)?)?;
     let names = async |kind, selector: String| {
         let kube = flags.connect().await?;
-        let namespace = if kind == Kind::NAMESPACE { "" } else { &kube.namespace };
+        let namespace = if kind == kind::NAMESPACE { "" } else { &kube.namespace };
         let found = kube.list(kind, namespace, &Selector::labels(selector)).await?;
         anyhow::Ok(found.iter().map(|object| object.name().to_owned()).collect())
     };
     match (id, place.positionals.first()) {
         ("context", _) => Ok(flags.read_kubeconfig()?.contexts.into_iter().map(|it| it.name).collect()),
-        ("namespace", _) => names(Kind::NAMESPACE, String::new()).await,
-        ("name", _) => names(Kind::CLUSTER, String::new()).await,
-        ("member", _) => names(Kind::SERVICE, format!("{}=member", labels::SERVICE_TYPE)).await,
+        ("namespace", _) => names(kind::NAMESPACE, String::new()).await,
+        ("name", _) => names(kind::CLUSTER, String::new()).await,
+        ("member", _) => names(kind::SERVICE, format!("{}=member", labels::SERVICE_TYPE)).await,
         ("rack" | "task", Some(cluster)) => {
-            let cluster = flags.connect().await?.get(Kind::CLUSTER, cluster).await?;
+            let cluster = flags.connect().await?.get(kind::CLUSTER, cluster).await?;
             let tasks = ["backups", "repairs"].map(|list| items(&cluster.spec()[list])).concat();
             let entries = if id == "rack" { cluster.racks() } else { &tasks };
             Ok(entries.iter().map(|entry| text(&entry["name"]).to_owned()).collect())

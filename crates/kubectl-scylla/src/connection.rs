@@ -3,25 +3,22 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use bytes::Bytes;
-use http::header::{CONTENT_TYPE, DATE};
-use http::{Method, Request, Response};
+use http::header::DATE;
 use jiff::Timestamp;
-use operator_runtime::api::Selector;
-use operator_runtime::http::{CallError, encode, parse_json};
-use operator_runtime::raw::RawApi;
+use kube::api::DeleteParams;
+use operator_runtime::api::{KubeApi, Objects};
+use operator_runtime::{CallError, Selector};
+use reconcile_core::Resource;
 use scylla_api::labels;
 use serde_json::Value;
 
-use crate::kind::Kind;
-use crate::object::{Object, text};
+use crate::kind;
+use crate::object::Object;
 
 const DEADLINE: Duration = Duration::from_secs(30);
-const PAGE_SIZE: u32 = 200;
-const AS_US: &str = "fieldManager=kubectl-scylla";
 
 pub struct Connection {
-    api: RawApi,
+    pub api: KubeApi,
     pub namespace: String,
     /// What the user asked for, if anything.
     pub request_timeout: Option<Duration>,
@@ -36,127 +33,102 @@ pub fn is_not_found(error: &anyhow::Error) -> bool {
 }
 
 impl Connection {
-    pub fn new(api: RawApi, namespace: String, request_timeout: Option<Duration>) -> Self {
+    pub fn new(mut api: KubeApi, namespace: String, request_timeout: Option<Duration>) -> Self {
+        api.deadline = request_timeout.unwrap_or(DEADLINE);
         Self { api, namespace, request_timeout }
     }
 
-    /// The body of a PATCH is a merge patch. `--request-timeout` overrides `deadline`.
-    pub async fn send(
-        &self,
-        method: Method,
-        path: &str,
-        body: Option<&Value>,
-        deadline: Duration,
-    ) -> Result<Response<Bytes>, CallError> {
-        let format =
-            if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
-        let request = Request::builder().method(method).uri(path).header(CONTENT_TYPE, format);
-        let request = request.body(body.map(Value::to_string).unwrap_or_default().into_bytes());
-        let request = request.map_err(|error| CallError::Transport(error.to_string()))?;
-        self.api.send(request, self.request_timeout.unwrap_or(deadline)).await
-    }
-
-    pub async fn read(&self, path: &str) -> Result<Bytes, CallError> {
-        Ok(self.send(Method::GET, path, None, DEADLINE).await?.into_body())
-    }
-
-    async fn write(&self, method: Method, path: &str, body: &Value) -> Result<Value, CallError> {
-        parse_json(self.send(method, path, Some(body), DEADLINE).await?.body())
+    /// Those of its kind and namespace.
+    pub fn beside(&self, object: &Object) -> Objects<'_> {
+        self.api.objects(object.kind, object.namespace())
     }
 
     /// The API server's time, since this machine's clock may be off.
     pub async fn now(&self) -> Result<Timestamp> {
-        let response = self.send(Method::GET, "/version", None, DEADLINE).await;
-        let response = response.context("can't reach Kubernetes")?;
+        let response = self.api.version(self.api.deadline).await.context("can't reach Kubernetes")?;
         let date = response.headers().get(DATE).and_then(|date| date.to_str().ok());
         let date = date.and_then(|date| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok());
         Ok(date.unwrap_or_else(Timestamp::now))
     }
 
-    pub async fn find(&self, kind: Kind, namespace: &str, name: &str) -> Result<Option<Object>> {
-        match self.read(&kind.path(namespace, name)).await.and_then(|body| parse_json(&body)) {
-            Ok(json) => Ok(Some(Object { kind, json })),
+    pub async fn find(&self, kind: Resource, namespace: &str, name: &str) -> Result<Option<Object>> {
+        match self.api.objects(kind, namespace).get(name).await {
+            Ok(found) => Ok(found.map(|json| Object { kind, json })),
+            // Its CRD is gone.
             Err(error) if error.is_not_found() => Ok(None),
-            Err(error) => Err(error).with_context(|| format!("can't read {} {name}", kind.name)),
+            Err(error) => Err(error).with_context(|| format!("can't read {} {name}", kind.kind)),
         }
     }
 
     /// An object in the user's namespace.
-    pub async fn get(&self, kind: Kind, name: &str) -> Result<Object> {
+    pub async fn get(&self, kind: Resource, name: &str) -> Result<Object> {
         let found = self.find(kind, &self.namespace, name).await?;
-        found.with_context(|| format!("there is no {} {name} in the namespace {}", kind.name, self.namespace))
+        found.with_context(|| format!("there is no {} {name} in the namespace {}", kind.kind, self.namespace))
     }
 
     /// The named ScyllaCluster, or else all in the user's namespace.
     pub async fn clusters(&self, name: Option<&str>) -> Result<Vec<Object>> {
         match name {
-            Some(name) => Ok(vec![self.get(Kind::CLUSTER, name).await?]),
-            None => self.list(Kind::CLUSTER, &self.namespace, &Selector::default()).await,
+            Some(name) => Ok(vec![self.get(kind::CLUSTER, name).await?]),
+            None => self.list(kind::CLUSTER, &self.namespace, &Selector::default()).await,
         }
     }
 
     /// The objects of one kind that carry a cluster's label.
-    pub async fn list_of(&self, cluster: &Object, kind: Kind) -> Result<Vec<Object>> {
+    pub async fn list_of(&self, cluster: &Object, kind: Resource) -> Result<Vec<Object>> {
         let selector = Selector::labels(format!("{}={}", labels::CLUSTER, cluster.name()));
         self.list(kind, cluster.namespace(), &selector).await
     }
 
     /// The objects of one of the Go operator's own kinds: none, if its CRD is gone.
-    pub async fn list_go(&self, kind: Kind, namespace: &str) -> Result<Vec<Object>> {
+    pub async fn list_go(&self, kind: Resource, namespace: &str) -> Result<Vec<Object>> {
         let listed = self.list(kind, namespace, &Selector::default()).await;
         listed.or_else(|error| if is_not_found(&error) { Ok(Vec::new()) } else { Err(error) })
     }
 
-    pub async fn list(&self, kind: Kind, namespace: &str, selector: &Selector) -> Result<Vec<Object>> {
+    pub async fn list(&self, kind: Resource, namespace: &str, selector: &Selector) -> Result<Vec<Object>> {
         self.list_where(kind, namespace, selector, |_| true).await
     }
 
     /// Filters each page as it comes, so a long list takes little memory.
     pub async fn list_where(
         &self,
-        kind: Kind,
+        kind: Resource,
         namespace: &str,
         selector: &Selector,
         keep: impl Fn(&Object) -> bool,
     ) -> Result<Vec<Object>> {
-        let [labels, fields] = [&selector.labels, &selector.fields].map(|selector| encode(selector));
-        let first = format!(
-            "{}?limit={PAGE_SIZE}&labelSelector={labels}&fieldSelector={fields}",
-            kind.collection(namespace)
-        );
-        let (mut found, mut path) = (Vec::new(), first.clone());
-        loop {
-            let page = self.read(&path).await.and_then(|body| parse_json(&body));
-            let mut page: Value = page.with_context(|| format!("can't list {}", kind.plural()))?;
-            if let Some(Value::Array(items)) = page.get_mut("items").map(Value::take) {
-                let items = items.into_iter().filter(Value::is_object);
-                found.extend(items.map(|json| Object { kind, json }).filter(&keep));
-            }
-            match text(&page["metadata"]["continue"]) {
-                "" => return Ok(found),
-                next => path = format!("{first}&continue={}", encode(next)),
-            }
-        }
+        let listed = self
+            .api
+            .objects(kind, namespace)
+            .list(selector, |json| Some(Object { kind, json }).filter(&keep))
+            .await;
+        listed.with_context(|| format!("can't list {}", kind.plural))
     }
 
     pub async fn create(&self, object: &Object) -> Result<()> {
-        let path = format!("{}?{AS_US}", object.kind.collection(object.namespace()));
-        let created = self.write(Method::POST, &path, &object.json).await;
-        created.map(drop).with_context(|| format!("can't create {object}"))
+        self.beside(object)
+            .create(object.json.clone())
+            .await
+            .map(drop)
+            .with_context(|| format!("can't create {object}"))
     }
 
     /// Sends a merge patch to the object or, with `part`, to its `/status`. It is a conflict if the
     /// object has changed since it was read.
-    pub async fn patch(&self, object: &Object, part: &str, mut patch: Value) -> Result<Object> {
-        patch["metadata"]["resourceVersion"] = object.version().into();
-        let patched = self.write(Method::PATCH, &format!("{}{part}?{AS_US}", object.path()), &patch).await;
+    pub async fn patch(&self, object: &Object, part: &str, patch: Value) -> Result<Object> {
+        let (objects, name, version) = (self.beside(object), object.name(), object.version());
+        let patched = match part {
+            "" => objects.patch(name, patch, version).await,
+            _ => objects.patch_status(name, patch, version).await,
+        };
         Ok(Object { kind: object.kind, json: patched.with_context(|| format!("can't change {object}"))? })
     }
 
     /// Patches an object that controllers write to as well. `decide` is asked again after a conflict.
     pub async fn edit(
         &self,
-        kind: Kind,
+        kind: Resource,
         name: &str,
         decide: impl Fn(&Object) -> Result<Value>,
     ) -> Result<Object> {
@@ -172,15 +144,8 @@ impl Connection {
 
     /// Deletes this very object, and with `orphan` leaves those that it owns.
     pub async fn delete(&self, object: &Object, orphan: bool) -> Result<()> {
-        let options = serde_json::json!({
-            "preconditions": {"uid": object.uid(), "resourceVersion": object.version()},
-            "propagationPolicy": if orphan { "Orphan" } else { "Background" },
-        });
-        match self.write(Method::DELETE, &object.path(), &options).await {
-            Err(error) if !error.is_not_found() => {
-                Err(error).with_context(|| format!("can't delete {object}"))
-            }
-            _ => Ok(()),
-        }
+        let params = if orphan { DeleteParams::orphan() } else { DeleteParams::background() };
+        let deleted = self.beside(object).delete(object.name(), object.uid(), object.version(), params).await;
+        deleted.with_context(|| format!("can't delete {object}"))
     }
 }

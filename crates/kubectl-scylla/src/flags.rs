@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, ensure};
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext};
-use operator_runtime::raw::RawApi;
+use operator_runtime::api::KubeApi;
 use scylla_api::TaskDuration;
 
 use crate::connection::Connection;
@@ -83,7 +83,8 @@ impl KubeFlags {
     pub async fn connect(&self) -> Result<Connection> {
         let config = self.config().await?;
         let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
-        let api = RawApi::new(config).context("can't set up the connection to Kubernetes")?;
+        let api =
+            KubeApi::new(config, "kubectl-scylla").context("can't set up the connection to Kubernetes")?;
         Ok(Connection::new(api, namespace, self.request_timeout.filter(|timeout| !timeout.is_zero())))
     }
 
@@ -224,6 +225,26 @@ users:
             let error = chosen(&format!("--{what} typo")).await.unwrap_err().to_string();
             assert_eq!(error, format!("the kubeconfig has no {what} \"typo\""));
         }
+    }
+
+    #[tokio::test]
+    async fn the_kubeconfigs_proxy_is_used() {
+        use tokio::io::AsyncBufReadExt;
+
+        let proxy = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let (file, server) = (tempfile::NamedTempFile::new().unwrap(), "'https://first.invalid'");
+        let proxied = format!(
+            "{server}, insecure-skip-tls-verify: true, proxy-url: 'http://{}'",
+            proxy.local_addr().unwrap()
+        );
+        std::fs::write(&file, KUBECONFIG.replace(server, &proxied)).unwrap();
+        let flags = KubeFlags { kubeconfig: Some(file.path().into()), ..KubeFlags::default() };
+        let (connection, mut line) = (flags.connect().await.unwrap(), String::new());
+        tokio::select! {
+            _ = async { tokio::io::BufReader::new(proxy.accept().await?.0).read_line(&mut line).await } => {}
+            _ = connection.now() => {}
+        }
+        assert_eq!(line, "CONNECT first.invalid:443 HTTP/1.1\r\n");
     }
 
     #[test]

@@ -1,16 +1,18 @@
-//! Scylla Manager's REST API, for one cluster.
+//! One cluster's tasks and snapshots in Scylla Manager.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use http::{Method, Uri};
-use operator_runtime::http::{HttpClient, encode, parse_json};
+use operator_runtime::CallError;
+use reconcile_core::scylla::manager::Call;
+pub use reconcile_core::scylla::manager::Task;
+use scylla_client::ManagerUrl;
 use serde_json::Value;
 
 use crate::connection::Connection;
 use crate::flags::object_name;
-use crate::kind::Kind;
 use crate::object::{Object, count, items, text};
 use crate::terminal::size;
 use crate::wait::{Progress, follow};
@@ -30,8 +32,11 @@ pub struct ManagerFlags {
     )]
     pub manager_service: Service,
     /// Reach Manager here instead, such as http://localhost:5080/api/v1
-    #[arg(long, value_name = "URL", value_parser = url)]
-    manager_url: Option<String>,
+    #[arg(long, value_name = "URL")]
+    manager_url: Option<ManagerUrl>,
+    /// The CAs to trust an https:// --manager-url by [default: the system's]
+    #[arg(long, value_name = "FILE", requires = "manager_url")]
+    manager_ca_file: Option<PathBuf>,
 }
 
 #[derive(Clone)]
@@ -47,48 +52,16 @@ fn service(text: &str) -> Result<Service, &'static str> {
     Ok(Service { namespace: object_name(namespace)?, name: object_name(name)?, port: object_name(port)? })
 }
 
-fn url(text: &str) -> Result<String, &'static str> {
-    let is_plain =
-        |uri: Uri| uri.scheme_str() == Some("http") && uri.query().is_none() && !text.contains('@');
-    let base = text.parse().is_ok_and(is_plain).then(|| text.trim_end_matches('/').to_owned());
-    base.ok_or("write a plain HTTP address, such as http://localhost:5080/api/v1")
-}
-
-pub struct Manager<'a> {
-    kube: &'a Connection,
-    flags: &'a ManagerFlags,
-    http: HttpClient,
+pub struct Manager {
+    client: scylla_client::Manager,
+    /// Where it is, for errors.
+    place: String,
     pub cluster_id: String,
 }
 
-/// An item of Manager's task list.
-pub struct Task(pub Value);
-
-impl Task {
-    pub fn kind(&self) -> &str {
-        text(&self.0["type"])
-    }
-
-    pub fn name(&self) -> &str {
-        text(&self.0["name"])
-    }
-
-    pub fn status(&self) -> &str {
-        text(&self.0["status"])
-    }
-
-    pub fn is_running(&self) -> bool {
-        matches!(self.status(), "RUNNING" | "STOPPING")
-    }
-
-    fn path(&self) -> String {
-        format!("/task/{}/{}", encode(self.kind()), encode(text(&self.0["id"])))
-    }
-}
-
-impl<'a> Manager<'a> {
+impl Manager {
     /// Goes by the ID in the status, since an entry of the same name may be another installation's.
-    pub async fn of(kube: &'a Connection, flags: &'a ManagerFlags, cluster: &Object) -> Result<Self> {
+    pub async fn of(kube: &Connection, flags: &ManagerFlags, cluster: &Object) -> Result<Self> {
         let cluster_id =
             cluster.status()["managerId"].as_str().filter(|id| !id.is_empty()).with_context(|| {
                 format!(
@@ -97,78 +70,73 @@ impl<'a> Manager<'a> {
                     scylla_api::labels::MANAGER_OPT_OUT
                 )
             })?;
-        let manager = Self { kube, flags, http: HttpClient::default(), cluster_id: cluster_id.to_owned() };
-        let entry = manager.call(Method::GET, "", None).await;
-        let entry = entry
-            .context("can't find the cluster in Manager. If that runs elsewhere, give --manager-service")?;
-        let (ours, theirs) = (format!("{}/{}", cluster.namespace(), cluster.name()), text(&entry["name"]));
+        let (deadline, Service { namespace, name, port }) =
+            (kube.request_timeout.unwrap_or(DEADLINE), &flags.manager_service);
+        let (place, client) = match &flags.manager_url {
+            Some(url) => {
+                let client = scylla_client::Manager::at(url, flags.manager_ca_file.as_deref(), deadline);
+                (url.0.clone(), client.map_err(anyhow::Error::msg)?)
+            }
+            None => {
+                let service = [namespace, name, port].map(String::clone);
+                (
+                    format!("{namespace}/{name}"),
+                    scylla_client::Manager::behind_service(kube.api.clone(), service, deadline),
+                )
+            }
+        };
+        let manager = Self { client, place, cluster_id: cluster_id.to_owned() };
+        let entry = manager.blame(manager.client.cluster(cluster_id).await);
+        let theirs = entry
+            .context("can't find the cluster in Manager. If that runs elsewhere, give --manager-service")?
+            .name;
+        let ours = format!("{}/{}", cluster.namespace(), cluster.name());
         ensure!(ours == theirs, "the cluster's status.managerId names {theirs:?} in Manager, not {ours}");
         Ok(manager)
     }
 
-    /// `path` follows the cluster's own.
-    async fn call(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Value> {
-        let path = format!("/cluster/{}{path}", encode(&self.cluster_id));
-        let Service { namespace, name, port } = &self.flags.manager_service;
-        let (place, answer) = match &self.flags.manager_url {
-            Some(url) => {
-                let deadline = self.kube.request_timeout.unwrap_or(DEADLINE);
-                (url.clone(), self.http.call(method.as_str(), &format!("{url}{path}"), body, deadline).await)
-            }
-            None => {
-                let path = format!("{}:{port}/proxy/api/v1{path}", Kind::SERVICE.path(namespace, name));
-                (format!("{namespace}/{name}"), self.kube.send(method, &path, body, DEADLINE).await)
-            }
-        };
-        let json =
-            answer.and_then(|it| if it.body().is_empty() { Ok(Value::Null) } else { parse_json(it.body()) });
-        json.with_context(|| format!("Manager at {place}"))
+    fn blame<T>(&self, answer: Result<T, CallError>) -> Result<T> {
+        answer.with_context(|| format!("Manager at {}", self.place))
     }
 
-    /// Manager answers `null` for an empty list. Anything else that isn't a list never means "none".
-    async fn list(&self, path: &str) -> Result<Vec<Value>> {
-        let list: Option<_> = serde_json::from_value(self.call(Method::GET, path, None).await?)
-            .ok()
-            .context("Manager's answer is not a list")?;
-        Ok(list.unwrap_or_default())
+    async fn call(&self, call: Call) -> Result<()> {
+        self.blame(self.client.call(&call).await)
     }
 
     pub async fn tasks(&self) -> Result<Vec<Task>> {
-        Ok(self.list("/tasks?all=true").await?.into_iter().map(Task).collect())
+        self.blame(self.client.tasks(&self.cluster_id).await)
     }
 
-    /// Groups of snapshots: one for each cluster, task and set of keyspaces.
     pub async fn snapshots(&self, locations: &[String], of_all_clusters: bool) -> Result<Vec<Value>> {
-        let only_ours = format!("&query_cluster_id={}", encode(&self.cluster_id));
-        let filter = if of_all_clusters { "" } else { &only_ours };
-        self.list(&format!("/backups?locations={}{filter}", encode(&locations.join(",")))).await
+        self.blame(self.client.snapshots(&self.cluster_id, locations, of_all_clusters).await)
     }
 
-    pub async fn create(&self, task: &Value) -> Result<()> {
-        self.call(Method::POST, "/tasks", Some(task)).await.map(drop)
+    pub async fn create(&self, task: Value) -> Result<()> {
+        self.call(Call::new("POST", &["cluster", &self.cluster_id, "tasks"], Some(task))).await
     }
 
     /// Edits the task in place, and starts nothing.
     pub async fn update(&self, task: &Task, edit: impl FnOnce(&mut Value)) -> Result<()> {
-        let mut whole = self.call(Method::GET, &task.path(), None).await?;
-        ensure!(whole.is_object(), "Manager's answer is not a task");
+        let mut whole = self.blame(self.client.task(&self.cluster_id, task).await)?;
         edit(&mut whole);
-        self.call(Method::PUT, &task.path(), Some(&whole)).await.map(drop)
+        self.call(Call::new("PUT", &task.path(&self.cluster_id, None), Some(whole))).await
     }
 
     pub async fn delete(&self, task: &Task) -> Result<()> {
-        self.call(Method::DELETE, &task.path(), None).await.map(drop)
+        self.call(Call::new("DELETE", &task.path(&self.cluster_id, None), None)).await
     }
 
     /// With `resume`, the run goes on where the last one ended. Gives that last run's ID.
     pub async fn start(&self, task: &Task, resume: bool) -> Result<String> {
         let last = self.latest_run(task).await?;
-        self.call(Method::PUT, &format!("{}/start?continue={resume}", task.path()), None).await?;
+        let mut call = Call::new("PUT", &task.path(&self.cluster_id, Some("start")), None);
+        call.query = if resume { "?continue=true" } else { "?continue=false" };
+        self.call(call).await?;
         Ok(text(&last["run"]["id"]).to_owned())
     }
 
     async fn latest_run(&self, task: &Task) -> Result<Value> {
-        self.call(Method::GET, &format!("{}/latest", task.path()), None).await
+        self.blame(self.client.latest_run(&self.cluster_id, task).await)
     }
 
     /// Shows the progress of the task's latest run, unless that is `earlier_run`, until it ends.
@@ -271,9 +239,6 @@ mod tests {
         assert_eq!(service("ops/manager").unwrap().port, "80");
         for bad in ["manager", "ops/", "ops/a/../b", "ops/a:80/x"] {
             assert!(service(bad).is_err(), "{bad}");
-        }
-        for bad in ["https://host/api/v1", "host:5080", "http://user:pass@host", "http://host/?a"] {
-            assert!(url(bad).is_err(), "{bad}");
         }
     }
 }

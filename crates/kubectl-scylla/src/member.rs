@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::connection::Connection;
 use crate::flags::object_name;
-use crate::kind::Kind;
+use crate::kind;
 use crate::object::Object;
 use crate::status;
 use crate::terminal::{Consent, say};
@@ -50,8 +50,8 @@ fn host_of(service: &Object) -> &str {
 }
 
 pub async fn replace(kube: &Connection, ReplaceArgs { member, wait, consent }: ReplaceArgs) -> Result<()> {
-    let service = kube.get(Kind::SERVICE, &member).await?;
-    let cluster = kube.get(Kind::CLUSTER, cluster_of(&service)?).await?;
+    let service = kube.get(kind::SERVICE, &member).await?;
+    let cluster = kube.get(kind::CLUSTER, cluster_of(&service)?).await?;
     let old_host = host_of(&service);
     if service.label(labels::REPLACE).is_none() {
         // The label would lie in wait, and take the volume at some later time.
@@ -70,18 +70,18 @@ pub async fn replace(kube: &Connection, ReplaceArgs { member, wait, consent }: R
             ensure!(is_same, "nothing was changed, since {member} has become another host meanwhile");
             Ok(json!({"metadata": {"labels": {labels::REPLACE: ""}}}))
         };
-        kube.edit(Kind::SERVICE, &member, label).await?;
+        kube.edit(kind::SERVICE, &member, label).await?;
     }
     say(format!("{member} is marked for replacement."))?;
     if !wait {
         return Ok(());
     }
     let new_host = follow(async || {
-        let now = kube.get(Kind::SERVICE, &member).await?;
+        let now = kube.get(kind::SERVICE, &member).await?;
         if now.label(labels::REPLACE).is_none() {
             return Ok(Progress::Done(host_of(&now).to_owned()));
         }
-        let news = status::news(&kube.get(Kind::CLUSTER, cluster.name()).await?);
+        let news = status::news(&kube.get(kind::CLUSTER, cluster.name()).await?);
         let news: Vec<_> = news.into_iter().map(|(_, words)| words).collect();
         Ok(Progress::Going(if news.is_empty() {
             "Waiting for the operator.".into()
@@ -102,7 +102,7 @@ pub async fn maintenance(
         cluster_of(service)?;
         Ok(json!({"metadata": {"labels": {labels::MAINTENANCE: (state == Switch::On).then_some("")}}}))
     };
-    kube.edit(Kind::SERVICE, &member, label).await?;
+    kube.edit(kind::SERVICE, &member, label).await?;
     Ok(say(match state {
         Switch::On => format!("{member} is in maintenance: it is unready, and no probe restarts it."),
         Switch::Off => format!("{member} is out of maintenance."),

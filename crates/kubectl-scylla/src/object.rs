@@ -3,13 +3,14 @@
 use std::fmt;
 
 use jiff::Timestamp;
+use reconcile_core::Resource;
 use serde_json::Value;
 
-use crate::kind::Kind;
+use crate::kind;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Object {
-    pub kind: Kind,
+    pub kind: Resource,
     pub json: Value,
 }
 
@@ -48,10 +49,6 @@ impl Object {
 
     pub fn version(&self) -> &str {
         text(self.meta("resourceVersion"))
-    }
-
-    pub fn path(&self) -> String {
-        self.kind.path(self.namespace(), self.name())
     }
 
     pub fn spec(&self) -> &Value {
@@ -112,7 +109,7 @@ impl Object {
 
     /// The Pod itself, or a workload's template for one.
     pub fn pod(&self) -> &Value {
-        if self.kind == Kind::POD { &self.json } else { &self.spec()["template"] }
+        if self.kind == kind::POD { &self.json } else { &self.spec()["template"] }
     }
 
     pub fn containers(&self) -> &[Value] {
@@ -127,6 +124,6 @@ impl Object {
 
 impl fmt::Display for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind.name, self.name())
+        write!(f, "{} {}", self.kind.kind, self.name())
     }
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::connection::Connection;
 use crate::flags::object_name;
-use crate::kind::Kind;
+use crate::kind;
 use crate::terminal::say;
 
 #[derive(clap::Args)]
@@ -17,7 +17,7 @@ pub struct Args {
 
 pub async fn set(kube: &Connection, Args { name }: Args, paused: bool) -> Result<()> {
     let cluster =
-        kube.edit(Kind::CLUSTER, &name, |_| Ok(json!({"spec": {"paused": paused.then_some(true)}}))).await?;
+        kube.edit(kind::CLUSTER, &name, |_| Ok(json!({"spec": {"paused": paused.then_some(true)}}))).await?;
     ensure!(
         (cluster.spec()["paused"] == true) == paused,
         "the API server dropped spec.paused. Its CRD is the Go operator's: install this operator's chart"

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use operator_runtime::api::Selector;
+use operator_runtime::Selector;
+use reconcile_core::ObjectKind;
 use reconcile_core::scylla as core;
 use reconcile_core::scylla::forecast::{Forecast, Present, forecast, render};
 use scylla_api::manifest::{ClusterManifest, Manifests};
@@ -13,7 +14,7 @@ use scylla_api::{FieldError, names};
 
 use crate::connection::Connection;
 use crate::flags::KubeFlags;
-use crate::kind::Kind;
+use crate::kind;
 use crate::object::{Object, text};
 use crate::terminal;
 
@@ -74,11 +75,6 @@ fn read(paths: &[PathBuf]) -> Result<Manifests> {
     Ok(files)
 }
 
-fn api_kind(kind: core::Kind) -> Result<Kind> {
-    let found = Kind::LABELLED.into_iter().find(|known| known.name == kind.to_string());
-    found.with_context(|| format!("this plugin can't read a {kind}"))
-}
-
 async fn observe(connection: &Connection, namespace: &str, manifest: &ClusterManifest) -> Result<Present> {
     let name = text(&manifest.object()["metadata"]["name"]);
     let prefixes = [name.to_owned(), names::claim(name)];
@@ -86,21 +82,21 @@ async fn observe(connection: &Connection, namespace: &str, manifest: &ClusterMan
     let mut found = Vec::new();
     for &kind in core::Kind::ALL {
         let listed =
-            connection.list_where(api_kind(kind)?, namespace, &Selector::default(), may_matter).await?;
+            connection.list_where(kind.resource(), namespace, &Selector::default(), may_matter).await?;
         found.extend(listed.into_iter().map(|object| (kind, object.json)));
     }
     let (labelled, others): (Vec<_>, Vec<_>) =
         found.into_iter().partition(|(_, object)| core::observed::Object::cluster_of(object) == Some(name));
-    let cluster = connection.find(Kind::CLUSTER, namespace, name).await?;
+    let cluster = connection.find(kind::CLUSTER, namespace, name).await?;
     let mut present = Present::live(cluster.map(|cluster| cluster.json), labelled);
     others.into_iter().for_each(|(kind, object)| present.add_other(kind, object));
     for key in present.config_keys(manifest) {
-        if let Some(config) = connection.find(api_kind(key.kind)?, namespace, &key.name).await? {
+        if let Some(config) = connection.find(key.kind.resource(), namespace, &key.name).await? {
             present.add_config(key, config.json);
         }
     }
     // Few users may read these. The forecast then says what it assumes of them.
-    let classes = connection.list(Kind::STORAGE_CLASS, "", &Selector::default()).await.unwrap_or_default();
+    let classes = connection.list(kind::STORAGE_CLASS, "", &Selector::default()).await.unwrap_or_default();
     classes.into_iter().for_each(|class| present.add_storage_class(class.json));
     Ok(present)
 }

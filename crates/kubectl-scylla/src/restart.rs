@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::connection::Connection;
 use crate::flags::object_name;
-use crate::kind::Kind;
+use crate::kind;
 use crate::object::{Object, count};
 use crate::status;
 use crate::terminal::{Consent, say};
@@ -35,8 +35,8 @@ pub struct Args {
 }
 
 pub async fn run(kube: &Connection, args: Args) -> Result<()> {
-    let cluster = kube.get(Kind::CLUSTER, &args.name).await?;
-    let mut sets = kube.list_of(&cluster, Kind::STATEFUL_SET).await?;
+    let cluster = kube.get(kind::CLUSTER, &args.name).await?;
+    let mut sets = kube.list_of(&cluster, kind::STATEFUL_SET).await?;
     let racks: Vec<_> = sets.iter().filter_map(|set| set.label(labels::RACK)).collect();
     if let Some(unknown) = args.rack.iter().find(|rack| !racks.contains(&rack.as_str())) {
         bail!("--rack: {cluster} has no rack {unknown:?}. It has: {}", racks.join(", "));
@@ -54,14 +54,14 @@ pub async fn run(kube: &Connection, args: Args) -> Result<()> {
     ensure!(members > 0, "there is no member to restart");
     args.consent.ask(&format!("Restart {members} of {cluster}'s members, one at a time?"))?;
 
-    let old_pods = kube.list_of(&cluster, Kind::POD).await?;
+    let old_pods = kube.list_of(&cluster, kind::POD).await?;
     let annotations = json!({labels::RESTARTED_AT: jiff::Timestamp::now().to_string()});
     for set in &sets {
         let mark = |set: &Object| {
             check_operator_drives(&cluster, set)?;
             Ok(json!({"spec": {"template": {"metadata": {"annotations": annotations}}}}))
         };
-        kube.edit(Kind::STATEFUL_SET, set.name(), mark).await?;
+        kube.edit(kind::STATEFUL_SET, set.name(), mark).await?;
         say(format!("Rack {} will be restarted.", set.label(labels::RACK).unwrap_or_default()))?;
     }
     if cluster.spec()["paused"] == true {
@@ -71,8 +71,8 @@ pub async fn run(kube: &Connection, args: Args) -> Result<()> {
         return Ok(());
     }
     follow(async || {
-        let cluster = kube.get(Kind::CLUSTER, &args.name).await?;
-        let pods = kube.list_of(&cluster, Kind::POD).await?;
+        let cluster = kube.get(kind::CLUSTER, &args.name).await?;
+        let pods = kube.list_of(&cluster, kind::POD).await?;
         let pods: Vec<_> = pods.into_iter().filter(is_chosen).collect();
         let is_back = |pod: &&Object| pod.is_ready() && old_pods.iter().all(|old| old.uid() != pod.uid());
         let back = pods.iter().filter(is_back).count();
@@ -95,7 +95,7 @@ pub async fn run(kube: &Connection, args: Args) -> Result<()> {
 async fn await_operator(kube: &Connection, cluster: &Object, name: &str) -> Result<()> {
     let started = Instant::now();
     follow(async || {
-        let set = kube.get(Kind::STATEFUL_SET, name).await?;
+        let set = kube.get(kind::STATEFUL_SET, name).await?;
         match check_operator_drives(cluster, &set) {
             Err(_) if set.is_controlled_by(cluster) && started.elapsed() < PATIENCE => {
                 Ok(Progress::Going(format!("Waiting for the operator to take charge of {set}.")))

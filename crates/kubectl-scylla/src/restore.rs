@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use crate::connection::Connection;
 use crate::flags::object_name;
-use crate::kind::Kind;
+use crate::kind;
 use crate::manager::{Manager, ManagerFlags, Task, locations};
 use crate::object::{items, text};
 use crate::terminal::{Consent, say};
@@ -90,7 +90,9 @@ impl Args {
     }
 
     fn task<'a>(&self, part: Part, tasks: &'a [Task]) -> Option<&'a Task> {
-        tasks.iter().find(|task| task.kind() == "restore" && task.name() == self.task_name(part))
+        tasks.iter().find(|task| {
+            task.key.kind.as_str() == "restore" && task.key.name.as_str() == self.task_name(part)
+        })
     }
 
     fn properties(&self, part: Part) -> Value {
@@ -108,7 +110,7 @@ impl Args {
 
     fn need(&self, part: Part, tasks: &[Task]) -> Result<Need> {
         let is_begun = |task: &Task| {
-            task.0["properties"]["continue"] != false || task.status() == "DONE" || task.is_running()
+            task.json["properties"]["continue"] != false || task.status() == "DONE" || task.is_running()
         };
         let is_later_part_begun =
             part == Part::Schema && self.task(Part::Tables, tasks).is_some_and(is_begun);
@@ -126,7 +128,7 @@ impl Args {
                 "a restore of this snapshot is running. Leave out --again to follow it"
             );
         }
-        let (wanted, begun) = (self.properties(part), &task.0["properties"]);
+        let (wanted, begun) = (self.properties(part), &task.json["properties"]);
         if self.again {
             let keeps_task = is_unfinished_table_restore(task);
             ensure!(
@@ -160,14 +162,15 @@ impl Args {
 
 /// Such a restore has dropped views and disabled `tombstone_gc`, and puts them back only as it ends.
 fn is_unfinished_table_restore(task: &Task) -> bool {
-    task.kind() == "restore"
-        && task.0["properties"]["restore_tables"] == true
+    task.key.kind.as_str() == "restore"
+        && task.json["properties"]["restore_tables"] == true
         && !matches!(task.status(), "NEW" | "DONE")
 }
 
 /// A second restore would take the half-restored settings for the tables' own.
 fn check_no_other_is_unfinished(args: &Args, tasks: &[Task]) -> Result<()> {
-    let is_other = |task: &&Task| task.name() != args.task_name(Part::Tables) && !task.is_running();
+    let is_other =
+        |task: &&Task| task.key.name.as_str() != args.task_name(Part::Tables) && !task.is_running();
     let Some(other) = tasks.iter().filter(is_other).find(|task| is_unfinished_table_restore(task)) else {
         return Ok(());
     };
@@ -175,14 +178,14 @@ fn check_no_other_is_unfinished(args: &Args, tasks: &[Task]) -> Result<()> {
         "the restore of {} is unfinished, and has the only record of the tables' views and tombstone_gc. Finish it \
          first. If it can't be finished, put back what `sctool progress --details restore/{1}` lists, and then \
          delete it with `sctool stop --delete restore/{1}`",
-        text(&other.0["properties"]["snapshot_tag"]),
-        text(&other.0["id"])
+        text(&other.json["properties"]["snapshot_tag"]),
+        text(&other.json["id"])
     )
 }
 
 /// Those of the locations that hold the snapshot. Manager refuses any other, and picks a snapshot's files
 /// by its tag alone.
-async fn locate(manager: &Manager<'_>, tag: &str, locations: &[String]) -> Result<Vec<String>> {
+async fn locate(manager: &Manager, tag: &str, locations: &[String]) -> Result<Vec<String>> {
     let (mut holders, mut clusters) = (Vec::new(), BTreeSet::new());
     for location in locations {
         let mut groups = manager.snapshots(std::slice::from_ref(location), true).await?;
@@ -210,7 +213,7 @@ fn needs_restart_after_schema(version: &str) -> bool {
 }
 
 pub async fn run(kube: &Connection, mut args: Args) -> Result<()> {
-    let cluster = kube.get(Kind::CLUSTER, &args.name).await?;
+    let cluster = kube.get(kind::CLUSTER, &args.name).await?;
     args.location = locations(&cluster, args.location)?;
     ensure!(
         args.only != Some(Part::Schema) || args.keyspace.is_empty() && args.dc_mapping.is_empty(),
@@ -262,8 +265,11 @@ pub async fn run(kube: &Connection, mut args: Args) -> Result<()> {
         match args.task(Part::Tables, &tasks) {
             Some(task) if is_unfinished_table_restore(task) => {
                 let is_asked_for = args.only != Some(Part::Schema);
-                let mut properties =
-                    if is_asked_for { args.properties(Part::Tables) } else { task.0["properties"].clone() };
+                let mut properties = if is_asked_for {
+                    args.properties(Part::Tables)
+                } else {
+                    task.json["properties"].clone()
+                };
                 // Stored, so that no later run skips the files that an earlier one had loaded.
                 properties["continue"] = false.into();
                 manager.update(task, |whole| whole["properties"] = properties).await?;
@@ -284,19 +290,21 @@ pub async fn run(kube: &Connection, mut args: Args) -> Result<()> {
     Ok(say(format!("{} is restored into {cluster}.", args.snapshot))?)
 }
 
-async fn restore_part(manager: &Manager<'_>, args: &Args, part: Part) -> Result<()> {
+async fn restore_part(manager: &Manager, args: &Args, part: Part) -> Result<()> {
     let title = format!("Restoring the {}", part.word());
     // Manager doesn't queue runs. It fails a restore that starts beside any of these.
     let need = follow(async || {
         let tasks = manager.tasks().await?;
         let need = args.need(part, &tasks)?;
-        let busy = tasks
-            .iter()
-            .find(|task| task.is_running() && matches!(task.kind(), "backup" | "repair" | "restore"));
+        let busy = tasks.iter().find(|task| {
+            task.is_running() && matches!(task.key.kind.as_str(), "backup" | "repair" | "restore")
+        });
         Ok(match busy.filter(|_| matches!(need, Need::Create | Need::Resume)) {
-            Some(task) => {
-                Progress::Going(format!("{title}: waiting for {}/{} to end", task.kind(), task.name()))
-            }
+            Some(task) => Progress::Going(format!(
+                "{title}: waiting for {}/{} to end",
+                task.key.kind.as_str(),
+                task.key.name.as_str()
+            )),
             None => Progress::Done(need),
         })
     })
@@ -310,7 +318,7 @@ async fn restore_part(manager: &Manager<'_>, args: &Args, part: Part) -> Result<
             "type": "restore", "name": args.task_name(part), "enabled": true,
             "schedule": {"num_retries": 0}, "properties": args.properties(part),
         });
-        manager.create(&task).await?;
+        manager.create(task).await?;
     }
     let tasks = manager.tasks().await?;
     let task = args.task(part, &tasks).context("its task is gone from Manager")?;
@@ -335,7 +343,7 @@ mod tests {
 
     fn task(part: Part, status: &str) -> Task {
         let args = args("");
-        Task(
+        Task::read(
             json!({"type": "restore", "name": args.task_name(part), "status": status, "properties": args.properties(part)}),
         )
     }

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use crate::connection::Connection;
 use crate::flags::object_name;
-use crate::kind::Kind;
+use crate::kind;
 use crate::manager::{Manager, ManagerFlags};
 use crate::terminal::say;
 
@@ -23,13 +23,16 @@ pub struct Args {
 }
 
 pub async fn run(kube: &Connection, args: Args) -> Result<()> {
-    let cluster = kube.get(Kind::CLUSTER, &args.name).await?;
+    let cluster = kube.get(kind::CLUSTER, &args.name).await?;
     let manager = Manager::of(kube, &args.manager, &cluster).await?;
     let mut tasks = manager.tasks().await?;
-    tasks.retain(|task| matches!(task.kind(), "backup" | "repair"));
-    let titles: Vec<_> = tasks.iter().map(|task| format!("{}/{}", task.kind(), task.name())).collect();
-    let named =
-        tasks.iter().zip(&titles).filter(|(task, title)| task.name() == args.task || **title == args.task);
+    tasks.retain(|task| matches!(task.key.kind.as_str(), "backup" | "repair"));
+    let titles: Vec<_> =
+        tasks.iter().map(|task| format!("{}/{}", task.key.kind.as_str(), task.key.name.as_str())).collect();
+    let named = tasks
+        .iter()
+        .zip(&titles)
+        .filter(|(task, title)| task.key.name.as_str() == args.task || **title == args.task);
     let (task, title) = match named.collect::<Vec<_>>()[..] {
         [only] => only,
         [] if titles.is_empty() => {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::connection::Connection;
 use crate::flags::object_name;
-use crate::kind::Kind;
+use crate::kind;
 use crate::object::{Object, count, items, text, time};
 use crate::terminal::{say, table};
 use crate::wait;
@@ -51,7 +51,7 @@ fn redraw(screen: &str) -> std::io::Result<()> {
 async fn look(kube: &Connection, name: Option<&str>) -> Result<String> {
     let mut screens = Vec::new();
     for cluster in kube.clusters(name).await? {
-        screens.push(render(&cluster, &kube.list_of(&cluster, Kind::POD).await?));
+        screens.push(render(&cluster, &kube.list_of(&cluster, kind::POD).await?));
     }
     ensure!(!screens.is_empty(), "there is no ScyllaCluster in the namespace {}", kube.namespace);
     Ok(screens.join("\n\n\n"))
@@ -199,7 +199,7 @@ mod tests {
             "metadata": {"name": "db-dc-a-1"}, "spec": {"nodeName": "n1"},
             "status": {"containerStatuses": [{"restartCount": 2}, {"restartCount": 1}]},
         });
-        let screen = render(&Object { kind: Kind::CLUSTER, json }, &[Object { kind: Kind::POD, json: pod }]);
+        let screen = render(&Object { kind: kind::CLUSTER, json }, &[Object { kind: kind::POD, json: pod }]);
         let expected = "\
 Cluster    shop/db
 ScyllaDB   2026.1.3 in the datacenter dc

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use operator_runtime::http::CallError;
+use operator_runtime::CallError;
 
 use crate::terminal::{say, warn};
 

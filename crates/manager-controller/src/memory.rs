@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use operator_runtime::cache::Key;
-use reconcile_core::scylla::manager::{Outcome, Subject, TaskHealth, WriteLog};
+use operator_runtime::Key;
+use reconcile_core::scylla::manager::{Subject, TaskHealth, WriteLog, WriteResult};
 use tokio::time::Instant;
 
 #[derive(Default)]
@@ -14,7 +14,7 @@ pub struct Memory(Mutex<BTreeMap<Key, Remembered>>);
 pub struct Remembered {
     pub write_log: WriteLog,
     /// Writes that have ended since the last reconcile began.
-    pub ended: Vec<(Subject, Outcome)>,
+    pub ended: Vec<(Subject, WriteResult)>,
     /// Older cluster lists may not show our last write to the registration.
     pub registration_written: Option<Instant>,
     pub health: Vec<TaskHealth>,

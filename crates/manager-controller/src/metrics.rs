@@ -1,8 +1,18 @@
 //! Metrics about each task, from what the last reconciles saw.
 
-use operator_runtime::metrics::Scrape;
+use operator_runtime::CallError;
+use operator_runtime::metrics::{self, Scrape};
 
 use crate::memory::Memory;
+
+/// The source of errors in calls to Manager.
+pub const MANAGER: &str = "manager";
+
+pub fn count_error(error: &CallError) {
+    if !error.is_not_found() {
+        metrics::count_error(MANAGER);
+    }
+}
 
 pub fn describe(memory: &Memory, scrape: &mut Scrape) {
     let mut gauge = |name, help| scrape.gauge(name, help, ["namespace", "cluster", "type", "task"]);

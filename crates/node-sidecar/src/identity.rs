@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::Context;
-use operator_runtime::api::{KubeApi, Resource, Selector};
-use operator_runtime::cache::{Cache, Key};
+use operator_runtime::api::KubeApi;
+use operator_runtime::cache::Cache;
+use operator_runtime::{Key, Selector};
+use reconcile_core::ObjectKind;
 use reconcile_core::scylla::Kind;
 use reconcile_core::scylla::observed::Object;
 use scylla_api::names;
@@ -21,13 +23,9 @@ pub struct Identity {
     service_changed: Notify,
 }
 
-fn resource(kind: Kind) -> Resource {
-    Resource::new(kind.api_version(), kind)
-}
-
 impl Identity {
     pub async fn connect(cluster: String, member: Key) -> anyhow::Result<Self> {
-        let service = Cache::new(resource(Kind::Service), |json| {
+        let service = Cache::new(Kind::Service.resource(), |json| {
             Some((Key::of(json).name, Object::read(Kind::Service, json)))
         });
         Ok(Self {
@@ -43,7 +41,7 @@ impl Identity {
     pub async fn follow(&self) {
         let own = Selector::fields(format!("metadata.name={}", self.member.name));
         self.service
-            .follow(&self.api, Some(&self.member.namespace), &own, |_| self.service_changed.notify_waiters())
+            .follow(&self.api, &self.member.namespace, &own, |_| self.service_changed.notify_waiters())
             .await;
     }
 
@@ -72,7 +70,7 @@ impl Identity {
             serde_json::from_str(config["data"][MEMBER_LIST_KEY].as_str().unwrap_or_default())
                 .context("the list of members can't be read")?;
         while let Some(name) = member_list.next_pod_to_read(&self.member.name) {
-            let pod = self.api.get(&resource(Kind::Pod).at(&self.member.namespace, &name)).await;
+            let pod = self.api.objects(Kind::Pod, &self.member.namespace).get(&name).await;
             let pod = pod.with_context(|| format!("Pod {name} can't be read"))?;
             member_list.learn_pod(name, Object::read(Kind::Pod, &pod.unwrap_or_default()).pod_ips());
         }
@@ -80,7 +78,7 @@ impl Identity {
     }
 
     async fn read(&self, kind: Kind, name: &str) -> anyhow::Result<Value> {
-        let found = self.api.get(&resource(kind).at(&self.member.namespace, name)).await;
+        let found = self.api.objects(kind, &self.member.namespace).get(name).await;
         found
             .with_context(|| format!("{kind} {name} can't be read"))?
             .with_context(|| format!("{kind} {name} does not exist"))
@@ -88,9 +86,11 @@ impl Identity {
 
     /// Writes to the Service, unless it has changed since `seen` was read.
     pub async fn annotate(&self, seen: &Object, changes: AnnotationChanges) -> anyhow::Result<()> {
-        let path = resource(Kind::Service).at(&self.member.namespace, &self.member.name);
-        let written =
-            self.api.patch_at(&path, json!({"metadata": {"annotations": changes}}), seen.version()).await;
+        let (services, patch) = (
+            self.api.objects(Kind::Service, &self.member.namespace),
+            json!({"metadata": {"annotations": changes}}),
+        );
+        let written = services.patch(&self.member.name, patch, &seen.version).await;
         self.service.remember(&written.context("its Service can't be written")?);
         Ok(())
     }

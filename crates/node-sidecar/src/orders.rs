@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use operator_runtime::http::CallError;
+use operator_runtime::CallError;
 use reconcile_core::scylla::node::{
     Attempt, Conclusion, OrderStep, check_cleanup, check_replication, conclude, conclude_failed_join,
     plan_order,
@@ -102,7 +102,7 @@ async fn attempt(node: &Node, order: &Order) -> Attempt {
     match calls.await {
         Ok(attempt) => attempt,
         Err(CallError::Timeout(_) | CallError::Transport(_)) => Attempt::Unanswered,
-        Err(error) => Attempt::Refused(error.to_string()),
+        Err(error) => Attempt::from_error(error.to_string()),
     }
 }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use nix::sys::signal::Signal;
-use operator_runtime::cache::Key;
+use operator_runtime::Key;
 use operator_runtime::retry::Backoff;
 use reconcile_core::scylla::node::{Failure, Launch, Start, StartConfig, plan_start};
 use scylla_protocol::files;

@@ -1,35 +1,17 @@
-//! Watched objects of one kind, kept only as what a planner reads, and grouped by their cluster.
+//! Watched objects of one kind, kept only as what a planner reads, and grouped by their owner.
+//!
+//! kube-runtime's store keeps whole objects, which for a fleet takes several times the memory that we allow.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use kube_runtime::watcher::Event;
+use reconcile_core::Resource;
 use serde_json::Value;
-use tokio::sync::Notify;
 
-use crate::api::{KubeApi, Resource, Selector};
+use crate::api::KubeApi;
+use crate::object::{Key, Selector};
 use crate::watch::watch;
-
-/// A name in a namespace.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Key {
-    pub namespace: String,
-    pub name: String,
-}
-
-impl Key {
-    pub fn of(object: &Value) -> Self {
-        let text = |field: &str| object["metadata"][field].as_str().unwrap_or_default().to_owned();
-        Self { namespace: text("namespace"), name: text("name") }
-    }
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
-    }
-}
 
 /// Gives the name of an object's group and what to keep of it, or nothing if it isn't ours.
 type Reader<T> = Box<dyn Fn(&Value) -> Option<(String, T)> + Send + Sync>;
@@ -39,7 +21,6 @@ pub struct Cache<T> {
     read: Reader<T>,
     /// By the namespace that was listed, which is empty for all. Each watch has versions of its own.
     shards: Mutex<BTreeMap<String, Contents<T>>>,
-    listed: Notify,
 }
 
 struct Contents<T> {
@@ -111,7 +92,7 @@ impl<T> Cache<T> {
         resource: Resource,
         read: impl Fn(&Value) -> Option<(String, T)> + Send + Sync + 'static,
     ) -> Self {
-        Self { resource, read: Box::new(read), shards: Mutex::default(), listed: Notify::new() }
+        Self { resource, read: Box::new(read), shards: Mutex::default() }
     }
 
     fn shards(&self) -> MutexGuard<'_, BTreeMap<String, Contents<T>>> {
@@ -172,35 +153,16 @@ impl<T> Cache<T> {
         self.within(namespace, |_| ()).is_some()
     }
 
-    /// Resolves once a first list is complete. A namespace that can't be listed holds up no other.
-    pub async fn ready(&self) {
-        let listed = self.listed.notified();
-        if self.shards().is_empty() {
-            listed.await;
-        }
-    }
-
-    /// Resolves once this namespace, or with `None` every one, has been listed.
-    pub async fn listed(&self, namespace: Option<&str>) {
-        loop {
-            let listed = self.listed.notified();
-            if self.has_listed(namespace.unwrap_or_default()) {
-                return;
-            }
-            listed.await;
-        }
-    }
-
-    /// Keeps one namespace, or all, current for ever, and names each group that may have changed.
+    /// Keeps one namespace, or with an empty one all, current for ever, and names each group that may have changed.
     pub async fn follow(
         &self,
         api: &KubeApi,
-        namespace: Option<&str>,
+        scope: &str,
         selector: &Selector,
         mut changed: impl FnMut(Key),
     ) {
-        let (scope, mut relisted) = (namespace.unwrap_or_default(), Contents::default());
-        watch(api, &self.resource, namespace, selector, |event| {
+        let mut relisted = Contents::default();
+        watch(api, self.resource, scope, selector, |event| {
             let touched = match event {
                 Event::Apply(object) => self.deliver_new(scope, &object.json),
                 Event::Delete(object) => self.deliver(scope, &object.json, None),
@@ -229,7 +191,6 @@ impl<T> Cache<T> {
     fn replace(&self, scope: &str, new: Contents<T>) -> Vec<Key> {
         let mut touched: BTreeSet<_> = new.groups.keys().cloned().collect();
         touched.extend(self.shards().insert(scope.to_owned(), new).unwrap_or_default().groups.into_keys());
-        self.listed.notify_waiters();
         touched.into_iter().collect()
     }
 }
@@ -249,7 +210,7 @@ mod tests {
     }
 
     fn cache() -> Cache<u64> {
-        let cache = Cache::new(Resource::new("v1", "Pod"), |object| {
+        let cache = Cache::new(Resource::new("v1", "Pod", "pods"), |object| {
             Some((object["group"].as_str()?.into(), version_of(object)))
         });
         cache.replace("ns", Contents::default());

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use futures::TryStreamExt;
 use kube::api::{Api, ListParams, WatchEvent, WatchParams};
+use reconcile_core::Resource;
 use tokio::time::timeout;
 
-use crate::api::{KubeApi, Resource};
-use crate::cache::Key;
-use crate::watch::{LIST_DEADLINE, RawObject, backoff, objects, report_failure};
+use crate::api::KubeApi;
+use crate::object::{Key, RawObject};
+use crate::watch::{LIST_DEADLINE, backoff, report_failure};
 
 /// The server ends a watch after 290 seconds.
 const SILENCE: Duration = Duration::from_secs(300);
@@ -25,12 +26,12 @@ pub enum Change {
 /// Tells for ever of the objects that `labels` selects.
 pub async fn follow_changes(
     api: &KubeApi,
-    resource: &Resource,
-    namespace: Option<&str>,
+    resource: Resource,
+    namespace: &str,
     labels: &str,
     mut tell: impl FnMut(Change),
 ) {
-    let (objects, mut backoff, mut version) = (objects(api, resource, namespace), backoff(), None);
+    let (objects, mut backoff, mut version) = (api.objects(resource, namespace).raw, backoff(), None);
     loop {
         match follow_once(&objects, labels, &mut version, &mut tell).await {
             Ok(()) => backoff.reset(),
@@ -109,8 +110,8 @@ mod tests {
             log.lock().unwrap().push(start.unwrap().to_owned());
             replies.next().map(|reply| (200, reply))
         });
-        let secrets = Resource::new("v1", "Secret");
-        let following = follow_changes(&api, &secrets, None, "", |change| {
+        let secrets = Resource::new("v1", "Secret", "secrets");
+        let following = follow_changes(&api, secrets, "", "", |change| {
             told.push(if let Change::Object(key) = change { key.to_string() } else { "any".into() });
         });
         _ = timeout(Duration::from_secs(30), following).await;

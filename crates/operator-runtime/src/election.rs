@@ -1,14 +1,19 @@
 //! Leader election, by compare-and-swap on a Lease. Each replica reads only its own monotonic clock.
+//!
+//! kube-runtime has no election.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::Lease;
+use reconcile_core::Resource;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::api::{KubeApi, ObjectPath, Resource};
-use crate::http::CallError;
+use crate::api::{KubeApi, Objects};
+use crate::error::CallError;
 use crate::lease::{LeaderLease, LeaseState};
+use crate::object::resource;
 
 /// A standby takes a Lease that it has seen unchanged for this long.
 const LEASE_DURATION: Duration = Duration::from_secs(15);
@@ -19,13 +24,12 @@ const RENEW_EVERY: Duration = Duration::from_secs(2);
 const LOOK_EVERY: Duration = Duration::from_millis(400);
 /// Short enough that a connection that hangs leaves time for another try.
 const ROUND_DEADLINE: Duration = Duration::from_secs(4);
-const API_VERSION: &str = "coordination.k8s.io/v1";
+const LEASE: Resource = resource::<Lease>();
 
 pub(crate) struct Election {
     /// Not bound to the lease.
     api: KubeApi,
     name: String,
-    path: ObjectPath,
     identity: String,
     lease: LeaderLease,
     /// The last version of the Lease that someone else held, and when it runs out.
@@ -33,10 +37,15 @@ pub(crate) struct Election {
 }
 
 impl Election {
-    /// No other running process may have the same `identity`.
-    pub fn new(api: KubeApi, name: &str, identity: String, lease: LeaderLease) -> Self {
-        let path = Resource::new(API_VERSION, "Lease").at(api.own_namespace(), name);
-        Self { api, name: name.to_owned(), path, identity, lease, rival: None }
+    /// From now on `api` writes only while this replica holds the Lease. No other running process may have the same `identity`.
+    pub fn new(api: &KubeApi, name: String, identity: String) -> Self {
+        api.lease.set(LeaseState::None);
+        let unbound = KubeApi { lease: LeaderLease::new(LeaseState::Unlimited), ..api.clone() };
+        Self { api: unbound, name, identity, lease: api.lease.clone(), rival: None }
+    }
+
+    fn leases(&self) -> Objects<'_> {
+        self.api.objects(LEASE, self.api.own_namespace())
     }
 
     /// Takes the Lease whenever it can, and renews it, for ever.
@@ -58,7 +67,7 @@ impl Election {
     }
 
     async fn take_or_renew(&mut self) -> Result<bool, CallError> {
-        let lease = self.api.get(&self.path).await?;
+        let lease = self.leases().get(&self.name).await?;
         if self.is_taken(lease.as_ref()) {
             self.lease.set(LeaseState::None);
             return Ok(false);
@@ -69,10 +78,10 @@ impl Election {
             spec["acquireTime"] = now.into();
         }
         match lease {
-            Some(lease) => self.api.patch_at(&self.path, json!({"spec": spec}), version(&lease)).await?,
+            Some(lease) => self.leases().patch(&self.name, json!({"spec": spec}), version(&lease)).await?,
             None => {
-                let lease = json!({"apiVersion": API_VERSION, "kind": "Lease", "metadata": {"name": self.name}, "spec": spec});
-                self.api.apply_new(&self.path, lease).await?
+                let lease = json!({"apiVersion": LEASE.api_version, "kind": LEASE.kind, "metadata": {"name": self.name}, "spec": spec});
+                self.leases().apply_new(&self.name, lease).await?
             }
         };
         self.lease.set(LeaseState::Until(sent + TERM));
@@ -99,11 +108,11 @@ impl Election {
         self.lease.set(LeaseState::None);
         let release = async {
             while let Some(lease) =
-                self.api.get(&self.path).await?.filter(|lease| holder(lease) == self.identity)
+                self.leases().get(&self.name).await?.filter(|lease| holder(lease) == self.identity)
             {
                 match self
-                    .api
-                    .patch_at(&self.path, json!({"spec": {"holderIdentity": null}}), version(&lease))
+                    .leases()
+                    .patch(&self.name, json!({"spec": {"holderIdentity": null}}), version(&lease))
                     .await
                 {
                     // Our last renewal may have landed in between.
@@ -142,9 +151,9 @@ mod tests {
     impl Server {
         fn answer(&mut self, is_read: bool, mut written: Value) -> (u16, Value) {
             match (&self.lease, is_read) {
-                (None, true) => (404, json!({"message": "leases \"lock\" not found"})),
+                (None, true) => (404, json!({"code": 404, "details": {"name": "lock"}})),
                 (Some(lease), true) => (200, lease.clone()),
-                (Some(lease), false) if version(lease) != version(&written) => (409, json!({})),
+                (Some(lease), false) if version(lease) != version(&written) => (409, json!({"code": 409})),
                 (_, false) => {
                     self.version += 10;
                     written["metadata"]["resourceVersion"] = self.version.to_string().into();
@@ -155,12 +164,12 @@ mod tests {
     }
 
     fn replica(server: &Arc<Mutex<Server>>, identity: &'static str) -> (Election, LeaderLease) {
-        let (server, lease) = (Arc::clone(server), LeaderLease::new(LeaseState::None));
+        let server = Arc::clone(server);
         let api = KubeApi::served_by(move |request, body| {
             let mut server = server.lock().unwrap();
             (server.cut_off != identity).then(|| server.answer(request.method == "GET", body))
         });
-        (Election::new(api, "lock", identity.into(), lease.clone()), lease)
+        (Election::new(&api, "lock".into(), identity.into()), api.lease)
     }
 
     fn campaigning(server: &Arc<Mutex<Server>>, identity: &'static str) -> LeaderLease {

@@ -6,14 +6,12 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::routing::get;
-use futures::FutureExt;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use tokio::net::TcpListener;
 
-use crate::lease::LeaderLease;
 use crate::metrics::Scrape;
-use crate::runtime::Operator;
+use crate::reconciler::Reconciler;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -27,14 +25,14 @@ pub(crate) async fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     }
 }
 
-pub(crate) fn routes(operator: Arc<impl Operator>, lease: LeaderLease) -> Router {
-    let watcher = Arc::clone(&operator);
+pub(crate) fn routes(
+    reconciler: Arc<impl Reconciler>,
+    is_ready: impl Fn() -> bool + Clone + Send + Sync + 'static,
+) -> Router {
     // A standby is ready too, or a rollout would wait for it for ever.
-    let ready = move || async move {
-        watcher.ready().now_or_never().map(|()| "ok\n").ok_or(StatusCode::SERVICE_UNAVAILABLE)
-    };
+    let ready = move || async move { is_ready().then_some("ok\n").ok_or(StatusCode::SERVICE_UNAVAILABLE) };
     let metrics = move || async move {
-        let text = scrape(&*operator, lease.is_held()).text();
+        let text = scrape(&*reconciler).text();
         text.map(|text| ([(CONTENT_TYPE, OPEN_METRICS)], text)).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
     };
     // One thread does all the work, so any answer shows that it isn't stuck.
@@ -42,17 +40,17 @@ pub(crate) fn routes(operator: Arc<impl Operator>, lease: LeaderLease) -> Router
     Router::new().route("/healthz", get(live)).route("/readyz", get(ready)).route("/metrics", get(metrics))
 }
 
-fn scrape(operator: &impl Operator, leads: bool) -> Scrape {
-    let mut scrape = Scrape::new();
+fn scrape<R: Reconciler>(reconciler: &R) -> Scrape {
+    let (mut scrape, leads) = (Scrape::new(R::OPERATOR), reconciler.context().api.lease.is_held());
     let leader = scrape.gauge("leader", "Whether this replica is the one that acts", ["version"]);
     leader([env!("CARGO_PKG_VERSION")], leads.into());
-    let queue = scrape.gauge("queue", "Clusters in the work queue", ["state"]);
-    for (state, count) in operator.queue().counts() {
+    let queue = scrape.gauge("queue", "Objects in the work queue", ["state"]);
+    for (state, count) in reconciler.context().queue.counts() {
         queue([state], count.try_into().unwrap_or(i64::MAX));
     }
-    // Otherwise sums would count each cluster once for each replica.
+    // Otherwise sums would count each object once for each replica.
     if leads {
-        operator.describe(&mut scrape);
+        reconciler.describe(&mut scrape);
     }
     scrape
 }

@@ -1,11 +1,14 @@
-//! Kubernetes events about a ScyllaCluster, each logged too.
+//! Kubernetes events about an object, each logged too.
+//!
+//! kube-runtime's recorder merges events that have one reason, and keeps only the first one's words.
 
 use jiff::Timestamp;
-use reconcile_core::Note;
+use k8s_openapi::api::core::v1::Event;
+use reconcile_core::{Note, Resource};
 use serde_json::json;
 
-use crate::api::{KubeApi, Resource};
-use crate::cache::Key;
+use crate::api::KubeApi;
+use crate::object::{Key, resource};
 
 const MAX_MESSAGE_BYTES: usize = 1024;
 
@@ -17,21 +20,27 @@ pub enum Severity {
 
 /// Publishes notes. Neighbours with one reason share an event, as far as they
 /// fit. A failure is only logged: it must not fail the work that it tells of.
-pub async fn publish(api: &KubeApi, cluster: &Key, uid: &str, severity: Severity, notes: &[Note]) {
-    let (subject, events) = (Resource::scylla_cluster(), Resource::new("v1", "Event"));
+pub(crate) async fn publish(
+    api: &KubeApi,
+    subject: Resource,
+    key: &Key,
+    uid: &str,
+    severity: Severity,
+    notes: &[Note],
+) {
     for (reason, message) in batch(notes) {
         match severity {
-            Severity::Normal => tracing::info!(%cluster, reason, "{message}"),
-            Severity::Warning => tracing::warn!(%cluster, reason, "{message}"),
+            Severity::Normal => tracing::info!(cluster = %key, reason, "{message}"),
+            Severity::Warning => tracing::warn!(cluster = %key, reason, "{message}"),
         }
         let now = format!("{:.0}", Timestamp::now());
         let event = json!({
-            "metadata": {"generateName": format!("{}-", cluster.name)},
+            "metadata": {"generateName": format!("{}-", key.name)},
             "involvedObject": {
                 "apiVersion": subject.api_version,
                 "kind": subject.kind,
-                "namespace": cluster.namespace,
-                "name": cluster.name,
+                "namespace": key.namespace,
+                "name": key.name,
                 "uid": uid,
             },
             "type": format!("{severity:?}"),
@@ -42,8 +51,8 @@ pub async fn publish(api: &KubeApi, cluster: &Key, uid: &str, severity: Severity
             "lastTimestamp": now,
             "count": 1,
         });
-        if let Err(error) = api.create(&events, &cluster.namespace, &event).await {
-            tracing::warn!(%cluster, "Can't publish an event: {error}");
+        if let Err(error) = api.objects(resource::<Event>(), &key.namespace).create(event).await {
+            tracing::warn!(cluster = %key, "Can't publish an event: {error}");
         }
     }
 }

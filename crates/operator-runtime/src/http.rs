@@ -1,12 +1,11 @@
 //! HTTP, with a deadline and a size limit on every call.
 
-mod unverified;
-
 use std::error::Error;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{Request, Response, StatusCode};
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http::{Request, Response};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Body;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
@@ -14,39 +13,17 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
+use rustls_platform_verifier::ConfigVerifierExt;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::error::{CallError, excerpt};
+use crate::unverified;
 
 const MAX_BODY_BYTES: usize = 32 << 20;
-const MAX_QUOTED_CHARS: usize = 1000;
-
-#[derive(Debug, thiserror::Error)]
-pub enum CallError {
-    /// A write may still take effect.
-    #[error("no answer within {0:?}")]
-    Timeout(Duration),
-    #[error("{0}")]
-    Transport(String),
-    #[error("{message} (HTTP {})", .status.as_u16())]
-    Refused { status: StatusCode, message: String },
-    #[error("the answer can't be read: {0}")]
-    Garbled(String),
-}
-
-impl CallError {
-    pub fn is_not_found(&self) -> bool {
-        matches!(self, Self::Refused { status: StatusCode::NOT_FOUND, .. })
-    }
-
-    pub fn is_conflict(&self) -> bool {
-        matches!(self, Self::Refused { status: StatusCode::CONFLICT, .. })
-    }
-
-    /// The innermost cause, such as "Connection refused", says the most.
-    pub(crate) fn transport(error: &(dyn Error + 'static)) -> Self {
-        let innermost = std::iter::successors(Some(error), |&error| error.source()).last();
-        Self::Transport(innermost.unwrap_or(error).to_string())
-    }
-}
 
 /// Makes any text one path segment or query value.
 pub fn encode(text: &str) -> String {
@@ -79,69 +56,90 @@ where
     tokio::time::timeout(deadline, exchange).await.map_err(|_| CallError::Timeout(deadline))?
 }
 
-/// Kubernetes and ScyllaDB both put it under `message`.
+/// Most servers put it under `message`.
 fn server_message(body: &[u8]) -> String {
-    let json = serde_json::Deserializer::from_slice(body).into_iter::<serde_json::Value>().next();
+    let json = serde_json::Deserializer::from_slice(body).into_iter::<Value>().next();
     let message = json.and_then(|json| Some(json.ok()?["message"].as_str()?.to_owned()));
-    message
-        .unwrap_or_else(|| String::from_utf8_lossy(body).into_owned())
-        .trim()
-        .chars()
-        .take(MAX_QUOTED_CHARS)
-        .collect()
+    excerpt(&message.unwrap_or_else(|| String::from_utf8_lossy(body).into_owned()))
 }
 
-/// By default, a client for servers without TLS. Clones share their connections.
-#[derive(Clone)]
-pub struct HttpClient(Transport);
+pub(crate) fn request<B: From<Vec<u8>>>(
+    method: &str,
+    url: &str,
+    json: Option<&Value>,
+) -> Result<Request<B>, CallError> {
+    let mut request = Request::builder().method(method).uri(url);
+    if json.is_some() {
+        request = request.header(CONTENT_TYPE, "application/json");
+    }
+    let body = json.map(Value::to_string).unwrap_or_default().into_bytes();
+    request.body(body.into()).map_err(|error| CallError::transport(&error))
+}
 
+/// By default, a client that trusts no certificate, for servers without TLS. Clones share their connections.
 #[derive(Clone)]
-enum Transport {
-    Plain(Client<HttpConnector, Full<Bytes>>),
-    Agent { client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>, token: String },
+pub struct HttpClient {
+    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    token: Option<String>,
 }
 
 impl Default for HttpClient {
     fn default() -> Self {
-        let mut builder = Client::builder(TokioExecutor::new());
-        builder.pool_timer(TokioTimer::new()).pool_idle_timeout(Duration::from_secs(20));
-        Self(Transport::Plain(builder.build_http()))
+        Self::new(trusting(RootCertStore::empty()), None)
     }
 }
 
+#[allow(
+    deprecated,
+    reason = "ring has no post-quantum exchange, but it is what the rest of the binary links"
+)]
+fn trusting(roots: RootCertStore) -> ClientConfig {
+    ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()
+}
+
 impl HttpClient {
-    /// For a Manager agent, over TLS. Its certificate is self-signed, so Manager doesn't check it either.
-    pub fn for_agent(token: &str) -> Self {
-        let config = unverified::config();
+    fn new(tls: ClientConfig, token: Option<String>) -> Self {
         let connector =
-            HttpsConnectorBuilder::new().with_tls_config(config).https_only().enable_http1().build();
-        let client = Client::builder(TokioExecutor::new()).build(connector);
-        Self(Transport::Agent { client, token: token.to_owned() })
+            HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().build();
+        let mut builder = Client::builder(TokioExecutor::new());
+        builder.pool_timer(TokioTimer::new()).pool_idle_timeout(Duration::from_secs(20));
+        Self { client: builder.build(connector), token }
+    }
+
+    /// Trusts the CAs in this PEM text, or without one those of the system.
+    pub fn trusting(authorities: Option<&[u8]>) -> Result<Self, String> {
+        let Some(pem) = authorities else {
+            let tls = ClientConfig::with_platform_verifier().map_err(|error| error.to_string())?;
+            return Ok(Self::new(tls, None));
+        };
+        let mut roots = RootCertStore::empty();
+        match roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem).flatten()) {
+            (0, _) => Err("it holds no certificate in PEM".into()),
+            _ => Ok(Self::new(trusting(roots), None)),
+        }
+    }
+
+    /// Sends a bearer token, to a server whose certificate is self-signed and so can't be checked.
+    pub fn unverified(token: &str) -> Self {
+        Self::new(unverified::config(), Some(token.to_owned()))
     }
 
     pub async fn call(
         &self,
         method: &str,
         url: &str,
-        json: Option<&serde_json::Value>,
+        json: Option<&Value>,
         deadline: Duration,
     ) -> Result<Response<Bytes>, CallError> {
-        let mut request = Request::builder().method(method).uri(url);
-        if let Transport::Agent { token, .. } = &self.0 {
-            request = request.header(http::header::AUTHORIZATION, format!("Bearer {token}"));
+        let mut request = request(method, url, json)?;
+        if let Some(token) = &self.token {
+            let value = format!("Bearer {token}").try_into().map_err(|error| CallError::transport(&error))?;
+            request.headers_mut().insert(AUTHORIZATION, value);
         }
-        let request = match json {
-            Some(json) => request
-                .header(http::header::CONTENT_TYPE, "application/json")
-                .body(Full::from(json.to_string())),
-            None => request.body(Full::default()),
-        };
-        let request = request.map_err(|error| CallError::transport(&error))?;
-        let response = match &self.0 {
-            Transport::Plain(client) => client.request(request),
-            Transport::Agent { client, .. } => client.request(request),
-        };
-        complete(deadline, async { response.await.map_err(|error| CallError::transport(&error)) }).await
+        complete(deadline, async {
+            self.client.request(request).await.map_err(|error| CallError::transport(&error))
+        })
+        .await
     }
 
     pub async fn get_json<T: DeserializeOwned>(&self, url: &str, deadline: Duration) -> Result<T, CallError> {

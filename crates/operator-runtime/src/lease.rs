@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::sync::{RwLock, watch};
 use tokio::time::Instant;
 
-use crate::http::CallError;
+use crate::error::CallError;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum LeaseState {
@@ -29,41 +29,41 @@ impl LeaseState {
     }
 }
 
-/// Clones share their term.
+/// Clones share their state.
 #[derive(Clone)]
 pub struct LeaderLease {
-    term: watch::Sender<LeaseState>,
+    state: watch::Sender<LeaseState>,
     /// Each write under way holds this to read.
     writes: Arc<RwLock<()>>,
 }
 
 impl LeaderLease {
-    pub(crate) fn new(term: LeaseState) -> Self {
-        Self { term: watch::Sender::new(term), writes: Arc::default() }
+    pub(crate) fn new(state: LeaseState) -> Self {
+        Self { state: watch::Sender::new(state), writes: Arc::default() }
     }
 
-    pub(crate) fn set(&self, term: LeaseState) {
-        self.term.send_replace(term);
+    pub(crate) fn set(&self, state: LeaseState) {
+        self.state.send_replace(state);
     }
 
     pub(crate) fn is_held(&self) -> bool {
-        self.term.borrow().holds()
+        self.state.borrow().holds()
     }
 
     /// How long it lasts unless renewed, if it has an end.
     pub(crate) fn remaining(&self) -> Option<Duration> {
-        let LeaseState::Until(end) = *self.term.borrow() else { return None };
+        let LeaseState::Until(end) = *self.state.borrow() else { return None };
         Some(end.saturating_duration_since(Instant::now()))
     }
 
     pub(crate) async fn begun(&self) {
-        _ = self.term.subscribe().wait_for(LeaseState::holds).await;
+        _ = self.state.subscribe().wait_for(LeaseState::holds).await;
     }
 
     pub(crate) async fn ended(&self) {
-        let mut term = self.term.subscribe();
-        while term.borrow_and_update().holds() {
-            _ = tokio::time::timeout(self.remaining().unwrap_or(Duration::MAX), term.changed()).await;
+        let mut state = self.state.subscribe();
+        while state.borrow_and_update().holds() {
+            _ = tokio::time::timeout(self.remaining().unwrap_or(Duration::MAX), state.changed()).await;
         }
     }
 
@@ -72,7 +72,7 @@ impl LeaderLease {
         drop(self.writes.write().await);
     }
 
-    /// Makes a write only while the term lasts. Its end drops the call, and so closes its connection.
+    /// Makes a write only while the lease lasts. Its end drops the call, and so closes its connection.
     pub async fn guard<T>(&self, write: impl Future<Output = Result<T, CallError>>) -> Result<T, CallError> {
         let _under_way = self.writes.read().await;
         let (mut ended, mut write) = (pin!(self.ended()), pin!(write));

@@ -1,21 +1,37 @@
-//! What the operator's binaries share. It holds no decision about ScyllaDB.
+//! Runs a controller for any kind: implement [`Reconciler`], and give it to a [`Runtime`].
+//!
+//! It holds no decision. `examples/aliases.rs` is a whole operator on it.
 
 pub mod api;
 pub mod cache;
 pub mod changes;
+mod context;
+mod converge;
 mod election;
 mod endpoints;
-pub mod events;
+mod error;
+mod events;
 pub mod http;
 pub mod lease;
 pub mod metrics;
 pub mod namespaces;
+pub mod object;
+pub mod owned;
 pub mod process;
 pub mod queue;
-pub mod raw;
+mod reconciler;
 pub mod retry;
-pub mod runtime;
+mod runtime;
 #[cfg(test)]
 mod scripted;
 pub mod settings;
+mod unverified;
 mod watch;
+
+pub use context::Context;
+pub use converge::{Planner, converge};
+pub use error::{CallError, Error};
+pub use events::Severity;
+pub use object::{Key, Selector, resource};
+pub use reconciler::Reconciler;
+pub use runtime::Runtime;

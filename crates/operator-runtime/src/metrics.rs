@@ -16,8 +16,7 @@ type Counters = Family<[(&'static str, &'static str); 1], Counter>;
 static RECONCILES: LazyLock<Counters> = LazyLock::new(|| starting_at_zero("result", &["done", "retry"]));
 static DURATIONS: LazyLock<Histogram> = LazyLock::new(|| Histogram::new(exponential_buckets(0.005, 4.0, 8)));
 static ACTIONS: LazyLock<Counters> = LazyLock::new(Counters::default);
-static ERRORS: LazyLock<Counters> =
-    LazyLock::new(|| starting_at_zero("source", &Source::ALL.map(Source::name)));
+static ERRORS: LazyLock<Counters> = LazyLock::new(|| starting_at_zero("source", &[KUBERNETES, WATCH]));
 
 /// A rate can't show the first step of a series that appears with it.
 fn starting_at_zero(label: &'static str, values: &[&'static str]) -> Counters {
@@ -26,28 +25,16 @@ fn starting_at_zero(label: &'static str, values: &[&'static str]) -> Counters {
     counters
 }
 
-/// What failed.
-#[derive(Clone, Copy, Debug)]
-pub enum Source {
-    Kubernetes,
-    Manager,
-    Watch,
+pub(crate) const KUBERNETES: &str = "kubernetes";
+pub(crate) const WATCH: &str = "watch";
+
+/// Starts the series for a source of errors of the controller's own.
+pub fn add_error_source(source: &'static str) {
+    drop(ERRORS.get_or_create(&[("source", source)]));
 }
 
-impl Source {
-    const ALL: [Self; 3] = [Self::Kubernetes, Self::Manager, Self::Watch];
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Kubernetes => "kubernetes",
-            Self::Manager => "manager",
-            Self::Watch => "watch",
-        }
-    }
-}
-
-pub fn count_error(source: Source) {
-    ERRORS.get_or_create(&[("source", source.name())]).inc();
+pub fn count_error(source: &'static str) {
+    ERRORS.get_or_create(&[("source", source)]).inc();
 }
 
 /// `reason` is that of the action's event.
@@ -64,8 +51,8 @@ pub(crate) fn count_reconcile(is_done: bool, took: Duration) {
 pub struct Scrape(Registry);
 
 impl Scrape {
-    pub(crate) fn new() -> Self {
-        let mut registry = Registry::with_prefix("scylla_operator");
+    pub(crate) fn new(operator: &str) -> Self {
+        let mut registry = Registry::with_prefix(operator.replace('-', "_"));
         registry.register("reconciles", "Reconciles that have ended", RECONCILES.clone());
         registry.register("reconcile_duration_seconds", "How long reconciles took", DURATIONS.clone());
         registry.register("actions", "Changes made, by the reason of their event", ACTIONS.clone());
@@ -104,7 +91,7 @@ mod tests {
 
     #[test]
     fn any_text_is_one_label_value() {
-        let mut scrape = Scrape::new();
+        let mut scrape = Scrape::new("scylla-operator");
         scrape.gauge("thing", "A thing", ["task"])(["a\"} 1\n\\"], 3);
         let text = scrape.text().unwrap();
         assert!(text.lines().any(|line| line == r#"scylla_operator_thing{task="a\"} 1\n\\"} 3"#), "{text}");

@@ -17,9 +17,9 @@ impl Namespaces {
         self.are_all() || self.0.contains(namespace)
     }
 
-    /// The scope of each watch that it takes. `None` is the whole Kubernetes cluster.
-    pub fn scopes(&self) -> impl Iterator<Item = Option<&str>> {
-        self.0.iter().map(|name| Some(name.as_str())).chain(self.are_all().then_some(None))
+    /// The namespace of each watch that it takes. An empty one stands for all.
+    pub fn scopes(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str).chain(self.are_all().then_some(""))
     }
 }
 
@@ -42,8 +42,8 @@ impl FromStr for Namespaces {
 
 impl fmt::Display for Namespaces {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names: Vec<_> = self.scopes().map(|scope| scope.unwrap_or("all namespaces")).collect();
-        f.write_str(&names.join(", "))
+        let names = Vec::from_iter(self.scopes()).join(", ");
+        f.write_str(if self.are_all() { "all namespaces" } else { &names })
     }
 }
 
@@ -55,7 +55,7 @@ mod tests {
     fn only_empty_text_means_all() {
         assert!("".parse::<Namespaces>().unwrap().contains("any"));
         let some: Namespaces = "b, a,b".parse().unwrap();
-        assert_eq!(some.scopes().collect::<Vec<_>>(), [Some("a"), Some("b")]);
+        assert_eq!(some.scopes().collect::<Vec<_>>(), ["a", "b"]);
         assert!(some.contains("a") && !some.contains("c"));
         for text in [",", " ", "a,", "a b", "A", "a/b", "*"] {
             assert!(text.parse::<Namespaces>().is_err(), "{text}");

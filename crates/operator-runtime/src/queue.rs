@@ -1,17 +1,19 @@
 //! Runs reconciles: each key once at a time, and each with a backoff of its own.
+//!
+//! kube-runtime's controller needs its own store of whole objects, and lets our own writes cut a backoff short.
 
 use std::collections::{BTreeSet, HashMap};
 use std::panic::AssertUnwindSafe;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use futures::FutureExt;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use tokio::sync::Notify;
-use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use crate::cache::Key;
 use crate::metrics;
+use crate::object::Key;
 use crate::retry::Backoff;
 
 /// Lets a burst of changes become one reconcile. It counts from the first, so it can't starve one.
@@ -21,7 +23,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
 /// How a reconcile ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Next {
+pub(crate) enum Next {
     /// Run again after this long, or sooner if something changes.
     After(Duration),
     /// Run again after a growing delay. Changes don't cut it short, since our own writes are among them.
@@ -140,20 +142,20 @@ impl Queue {
         }
     }
 
-    /// Reconciles `keys`, and then whatever is woken. Each run is a task, so even a panic touches only
-    /// its own key. Dropping this ends them all, and empties the queue.
-    pub async fn run<F>(&self, concurrency: usize, keys: Vec<Key>, reconcile: impl Fn(Key) -> F)
+    /// Reconciles `keys`, and then whatever is woken. Even a panic touches only its own key.
+    /// Dropping this ends them all, and empties the queue.
+    pub(crate) async fn run<F>(&self, concurrency: usize, keys: Vec<Key>, reconcile: impl Fn(Key) -> F)
     where
-        F: Future<Output = Next> + Send + 'static,
+        F: Future<Output = Next>,
     {
-        let (_open, mut running) = (Open::new(self), JoinSet::new());
+        let (_open, mut running) = (Open::new(self), FuturesUnordered::new());
         keys.into_iter().for_each(|key| self.wake(key));
         loop {
             while running.len() < concurrency
                 && let Some(key) = self.state().take_due()
             {
                 let work = AssertUnwindSafe(reconcile(key.clone())).catch_unwind();
-                running.spawn(async move {
+                running.push(async move {
                     let started = Instant::now();
                     let next = work.await.unwrap_or(Next::BackOff);
                     metrics::count_reconcile(next != Next::BackOff, started.elapsed());
@@ -163,7 +165,7 @@ impl Queue {
             let due =
                 self.state().schedule.first().map(|(due, _)| *due).filter(|_| running.len() < concurrency);
             tokio::select! {
-                Some(Ok((key, next))) = running.join_next() => {
+                Some((key, next)) = running.next() => {
                     self.state().finish(key, next);
                     self.finished.notify_waiters();
                 }

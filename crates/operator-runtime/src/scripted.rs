@@ -2,15 +2,17 @@
 
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::request::Parts;
 use http::{Request, Response};
 use http_body_util::Full;
-use kube::client::Body;
+use kube::client::{Body, ClientBuilder};
 use serde_json::Value;
 
-use crate::api::KubeApi;
+use crate::api::{KubeApi, time_limit};
+use crate::lease::{LeaderLease, LeaseState};
 
 impl KubeApi {
     /// `serve` gives a request's status and body, or nothing to leave it unanswered.
@@ -29,6 +31,8 @@ impl KubeApi {
                 Ok::<_, Infallible>(Response::builder().status(status).body(body).unwrap())
             }
         });
-        Self::with_client(kube::Client::new(service, "home"), "test")
+        let lease = LeaderLease::new(LeaseState::Unlimited);
+        let client = ClientBuilder::new(service, "home").with_layer(&time_limit(&lease)).build();
+        Self { client, field_manager: "test", lease, deadline: Duration::from_secs(20) }
     }
 }

@@ -1,4 +1,4 @@
-//! The flags that both controllers have.
+//! The flags that every controller has.
 
 use std::net::SocketAddr;
 

@@ -14,7 +14,7 @@ pub enum Pairing<D, O> {
 /// Pairs desired with observed items by key, never by position.
 ///
 /// Desired items come first, then the extra ones, each in their given order. Items that share a
-/// key pair up in order, so the second of two observed twins is extra.
+/// key pair up in order, so the second of two observed items with one key is extra.
 pub fn diff_by_key<D, O, K: Ord>(
     desired: impl IntoIterator<Item = D>,
     observed: impl IntoIterator<Item = O>,

@@ -30,10 +30,13 @@
 //! | Match what is declared with what exists | [`diff_by_key`] |
 //! | Tell whether you would now write something else | [`Fingerprint`] |
 //! | Tell whether somebody has edited what you applied | [`OwnedFields`], [`extract_owned`] |
-//! | Say what to do, what to wait for and what is wrong | [`Plan`] |
-//! | Report it, with no write while nothing changes | [`Condition`] |
+//! | Keep a custom resource's objects as its spec has them | [`Owner`], [`Manifest`], [`sync_owned`] |
+//! | Say what to do, what to wait for and what is wrong | [`Plan`], [`Action`] |
+//! | Ask for what no cache holds | [`Outcome`], [`decide`] |
+//! | Go on beside a write that is refused | [`Group`], [`Refusals`] |
+//! | Report it, with no write while nothing changes | [`Condition`], [`Report`] |
 //!
-//! `examples/uptime.rs` builds a small operator from these.
+//! `examples/uptime.rs` builds a small operator for an outside service from these.
 //!
 //! # Features
 //!
@@ -43,25 +46,35 @@
 //! |---|---|
 //! | `scylla` (default) | The module `scylla`, with the dry run of the ScyllaDB operator. Your program picks `k8s-openapi`'s Kubernetes version |
 //! | `scylla-plan` (default) | The binary of that name. It picks `k8s-openapi/earliest`, so leave it out to pick another |
-//! | `unstable` | That operator's planners, which may change in any release |
+//! | `unstable` | The reference of that operator's planners, which may change in any release |
 //!
 //! All else that is documented here keeps compiling under Cargo's rules for compatible versions. The
 //! crates whose types it uses are re-exported.
 #![warn(missing_docs)]
 
+mod action;
 mod condition;
 mod diff;
 mod fingerprint;
+mod object;
+mod owner;
 mod ownership;
 mod plan;
+mod question;
 #[cfg(feature = "scylla")]
 pub mod scylla;
+mod sync;
 
+pub use action::{Action, Manifest};
 pub use condition::{Condition, ConditionStatus};
 pub use diff::{Pairing, diff_by_key};
 pub use fingerprint::{Fingerprint, InvalidFingerprint};
+pub use object::{FieldManager, Metadata, ObjectKey, ObjectKind, OwnerReference, Resource};
+pub use owner::{Owner, Report};
 pub use ownership::{OwnedFields, extract_owned, managed_fields};
-pub use plan::{Note, Plan, Step};
+pub use plan::{Group, Note, Plan, Refusals, Step};
+pub use question::{EndlessQuestions, Outcome, decide, decide_now};
 #[cfg(feature = "scylla")]
 pub use scylla_api;
+pub use sync::{Drift, sync_owned};
 pub use {jiff, serde_json};

@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+use std::fmt::Display;
 use std::time::Duration;
 
 /// Something a planner has to say: a reason for programs and a message for people.
@@ -17,6 +19,12 @@ impl Note {
     }
 }
 
+/// The name of some steps that rely on each other, and on no others. It completes "That holds up ...".
+pub type Group = Cow<'static, str>;
+
+/// The group of steps that were given none.
+const UNGROUPED: &str = "the rest of the plan";
+
 /// An action, and why it is taken.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -25,13 +33,16 @@ pub struct Step<A> {
     pub action: A,
     /// The words for its event and log line.
     pub note: Note,
+    /// What can't go on if it is refused.
+    pub group: Group,
 }
 
 /// What to do now, and what stands in the way of the rest.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Plan<A> {
-    /// To be taken in order, stopping at the first that fails: later steps rely on earlier ones.
+    /// To be taken in order, stopping at the first that fails: later steps rely on earlier ones. If that
+    /// one was refused, add it to the [`Refusals`] and plan again, so that other groups go on.
     pub steps: Vec<Step<A>>,
     /// What should pass by itself.
     pub waits: Vec<Note>,
@@ -50,7 +61,12 @@ impl<A> Default for Plan<A> {
 impl<A> Plan<A> {
     /// Adds a step.
     pub fn act(&mut self, action: A, reason: &'static str, message: impl Into<String>) {
-        self.steps.push(Step { action, note: Note::new(reason, message) });
+        self.act_in(UNGROUPED, action, Note::new(reason, message));
+    }
+
+    /// Adds a step to a group.
+    pub fn act_in(&mut self, group: impl Into<Group>, action: A, note: Note) {
+        self.steps.push(Step { action, note, group: group.into() });
     }
 
     /// Says what the plan waits for.
@@ -71,6 +87,42 @@ impl<A> Plan<A> {
     /// Whether there is nothing to do and nothing to wait for. Problems may remain.
     pub fn is_at_rest(&self) -> bool {
         self.steps.is_empty() && self.waits.is_empty()
+    }
+}
+
+/// The steps that were refused during one reconcile. Each holds up its group until the next.
+///
+/// ```
+/// # use reconcile_core::{Note, Plan, Refusals};
+/// let mut plan = Plan::default();
+/// plan.act_in("the budget", "update", Note::new("Updated", "Updated the budget."));
+/// plan.act_in("restarts", "evict", Note::new("Evicted", "Evicted a Pod."));
+/// let mut refusals = Refusals::default();
+/// refusals.record(&plan.steps[0], "Can't write the budget: a policy denies it");
+///
+/// plan.steps.retain(|step| !refusals.holds(&step.group));
+/// assert_eq!(plan.steps[0].action, "evict");
+/// assert!(refusals.notes()[0].message.contains("denies it. That holds up the budget"));
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Refusals(Vec<(Group, String)>);
+
+impl Refusals {
+    /// Notes that `step` was refused, and why.
+    pub fn record<A>(&mut self, step: &Step<A>, why: impl Display) {
+        self.0.push((step.group.clone(), why.to_string()));
+    }
+
+    /// Whether a step of this group was refused.
+    pub fn holds(&self, group: &str) -> bool {
+        self.0.iter().any(|(refused, _)| refused == group)
+    }
+
+    /// For the status: each refusal, and what it holds up.
+    pub fn notes(&self) -> Vec<Note> {
+        let words =
+            |(group, why): &(Group, String)| format!("{why}. That holds up {group}. It will be tried again.");
+        self.0.iter().map(|refusal| Note::new("RequestFailed", words(refusal))).collect()
     }
 }
 

@@ -110,3 +110,10 @@ pub fn alternator_ca(cluster: &str) -> String {
 pub fn alternator_certificate(cluster: &str) -> String {
     format!("{cluster}-alternator-local-serving-certs")
 }
+
+/// The StatefulSet whose member has this claim.
+#[doc(hidden)]
+pub fn stateful_set_of_claim(claim: &str) -> Option<&str> {
+    let (set, ordinal) = member_of_claim(claim)?.rsplit_once('-')?;
+    ordinal.parse::<u32>().is_ok().then_some(set)
+}

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use scylla_api::labels;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use crate::annotation::{AnnotationChanges, encode};
 
@@ -37,7 +38,7 @@ pub enum OrderKind {
 }
 
 impl OrderKind {
-    /// One of a later release is taken to, which is the safe mistake.
+    /// An unknown kind counts, to be safe.
     pub fn changes_the_ring(self) -> bool {
         match self {
             Self::Found
@@ -63,7 +64,7 @@ pub struct Order {
     /// What to do.
     #[serde(rename = "task")]
     pub kind: OrderKind,
-    /// The UID of the claim that it is meant for. A successor of the same name must ignore it.
+    /// The UID of the claim that it is meant for. A later member of the same name must ignore it.
     pub volume: String,
     /// Set by the sidecar, in a conditional write, before it acts.
     #[serde(default)]
@@ -83,6 +84,9 @@ pub struct Order {
     /// The volume was shown to be empty, so deleting it takes no evidence from the ring.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_empty: bool,
+    /// What a later release has added. A sidecar writes the order back as it claims it, and must not drop these.
+    #[serde(flatten)]
+    pub other_fields: Map<String, Value>,
 }
 
 impl Order {
@@ -96,6 +100,7 @@ impl Order {
             ignore: Vec::new(),
             force: false,
             is_empty: false,
+            other_fields: Map::new(),
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use scylla_api::labels;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::annotation::AnnotationChanges;
 
@@ -40,7 +40,7 @@ impl HostRecord {
         } else if annotations[labels::JOINED] == "false" {
             Membership::Joining
         } else {
-            // Older Go operators record only the ID. Taking it for a member is the safe mistake.
+            // Older Go operators record only the ID. It is safer to take that host for a member.
             Membership::Joined
         };
         let volume = annotations[labels::HOST_VOLUME].as_str().map(str::to_owned);
@@ -56,7 +56,7 @@ impl HostRecord {
         ])
     }
 
-    /// Whether it tells of the host on this claim. One that names no claim is taken to.
+    /// Whether it is about the host on this claim. A record that names no claim is about any.
     pub fn is_on(&self, claim_uid: &str) -> bool {
         self.volume.as_deref().is_none_or(|volume| volume == claim_uid)
     }
@@ -74,10 +74,16 @@ pub struct Replacement {
     pub volume: String,
     /// The host to replace. Without one, the new member simply joins.
     pub host: Option<String>,
-    /// Another member's repair has named the host as dead, so it can never return.
+    /// Another member's replacement or removal has named the host as dead, so it can never return.
     pub banned: bool,
-    /// The host's own volume is gone already, and `volume` is that of a failed successor.
+    /// The host's own volume is gone already, and `volume` is that of a try at replacing it.
     pub is_retry: bool,
+}
+
+impl Replacement {
+    pub fn new(volume: &str, host: Option<&str>, banned: bool, is_retry: bool) -> Self {
+        Self { volume: volume.to_owned(), host: host.map(str::to_owned), banned, is_retry }
+    }
 }
 
 /// When the controller first saw a volume lost.
@@ -94,4 +100,7 @@ pub struct Snapshots {
     pub volume: String,
     /// Whether each tag was last taken, or dropped.
     pub is_kept: BTreeMap<String, bool>,
+    /// What a later release has added.
+    #[serde(flatten)]
+    pub other_fields: Map<String, Value>,
 }

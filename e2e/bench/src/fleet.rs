@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow};
 use futures::channel::mpsc;
 use futures::{StreamExt, TryStreamExt};
-use operator_runtime::api::{KubeApi, Resource, Selector};
+use operator_runtime::Selector;
+use operator_runtime::api::KubeApi;
 use operator_runtime::changes::{Change, follow_changes};
 use reconcile_core::scylla::Kind;
 use reconcile_core::scylla::observed::FIELD_MANAGER;
-use reconcile_core::{extract_owned, managed_fields};
+use reconcile_core::{ObjectKind, extract_owned, managed_fields};
 use serde_json::Value;
 
 use crate::process::{Launch, PATIENCE};
@@ -31,10 +32,6 @@ pub struct Options {
     /// The file with the objects of one cluster.
     #[arg(long)]
     objects: PathBuf,
-}
-
-fn resource(kind: Kind) -> Resource {
-    Resource::new(kind.api_version(), kind)
 }
 
 pub async fn measure(launch: &Launch, options: &Options) -> Result<()> {
@@ -67,8 +64,8 @@ pub async fn apply_plainly(options: &Options) -> Result<()> {
         for mut object in serde_json::from_str::<Vec<Value>>(&specimen.replace(SPECIMEN, name))? {
             object["metadata"]["ownerReferences"][0]["uid"] = cluster["metadata"]["uid"].clone();
             let kind = Kind::ALL.iter().find(|kind| object["kind"] == kind.to_string()).context("no kind")?;
-            let name = object["metadata"]["name"].as_str().context("an object has no name")?;
-            api.apply(&resource(*kind).at(NAMESPACE, name), &object).await?;
+            let name = object["metadata"]["name"].as_str().context("an object has no name")?.to_owned();
+            api.objects(*kind, NAMESPACE).apply(&name, object, None).await?;
         }
         Ok(())
     };
@@ -80,24 +77,22 @@ pub async fn apply_plainly(options: &Options) -> Result<()> {
 async fn applied_objects(api: &KubeApi) -> Result<Vec<Value>> {
     let mut objects = Vec::new();
     for &kind in Kind::ALL {
-        let read = |object: &Value| {
-            let mut applied = extract_owned(object, managed_fields(object, FIELD_MANAGER, None)?);
-            applied["apiVersion"] = kind.api_version().into();
+        let read = |object: Value| {
+            let mut applied = extract_owned(&object, managed_fields(&object, FIELD_MANAGER.name, None)?);
+            applied["apiVersion"] = kind.resource().api_version.into();
             applied["kind"] = kind.to_string().into();
             applied["metadata"]["name"] = object["metadata"]["name"].clone();
             Some(applied)
         };
-        objects.extend(
-            api.list(&resource(kind), NAMESPACE, &Selector::default(), read).await?.into_iter().flatten(),
-        );
+        objects.extend(api.objects(kind, NAMESPACE).list(&Selector::default(), read).await?);
     }
     Ok(objects)
 }
 
 /// Seconds from the first ScyllaCluster's creation until each has its StatefulSet.
 async fn time_fleet(api: &KubeApi, count: usize, equip: impl AsyncFn(Value) -> Result<()>) -> Result<f64> {
-    let (sets, (seen, mut changes)) = (resource(Kind::StatefulSet), mpsc::unbounded());
-    let watch = follow_changes(api, &sets, Some(NAMESPACE), "", |change| _ = seen.unbounded_send(change));
+    let (sets, (seen, mut changes)) = (Kind::StatefulSet.resource(), mpsc::unbounded());
+    let watch = follow_changes(api, sets, NAMESPACE, "", |change| _ = seen.unbounded_send(change));
     let work = async {
         // The first change tells that the watch has begun.
         changes.next().await;

@@ -77,8 +77,8 @@ fn grow(model: &mut Model, members: usize) -> Result<()> {
 
 fn time_plan(world: &World) -> Result<Duration> {
     let started = Instant::now();
-    let Outcome::Decided(plan) = cluster::plan(world) else { bail!("the planner still has questions") };
-    black_box(cluster::report(world, &plan, None));
+    let Outcome::Decided(plan) = cluster::plan(world).0 else { bail!("the planner still has questions") };
+    black_box(cluster::report(world, &plan, Vec::new()));
     Ok(started.elapsed())
 }
 

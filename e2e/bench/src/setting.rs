@@ -2,7 +2,10 @@
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
-use operator_runtime::api::{KubeApi, Resource};
+use k8s_openapi::api::core::v1::{Namespace, Pod, Secret};
+use operator_runtime::api::KubeApi;
+use operator_runtime::resource;
+use reconcile_core::scylla::CLUSTER;
 use serde_json::{Value, json};
 
 pub const NAMESPACE: &str = "fleet";
@@ -11,7 +14,7 @@ pub const AT_ONCE: usize = 16;
 
 pub async fn connect() -> Result<KubeApi> {
     let api = KubeApi::connect("bench").await?;
-    api.create(&Resource::new("v1", "Namespace"), "", &json!({"metadata": {"name": NAMESPACE}})).await?;
+    api.objects(resource::<Namespace>(), "").create(json!({"metadata": {"name": NAMESPACE}})).await?;
     Ok(api)
 }
 
@@ -21,7 +24,7 @@ pub async fn create_cluster(api: &KubeApi, name: &str, more: &[(&str, Value)]) -
     spec["agentVersion"] = "3.10.1".into();
     more.iter().for_each(|(field, value)| spec[field] = value.clone());
     let cluster = json!({"apiVersion": "scylla.scylladb.com/v1", "kind": "ScyllaCluster", "metadata": {"name": name}, "spec": spec});
-    Ok(api.create(&Resource::scylla_cluster(), NAMESPACE, &cluster).await?)
+    Ok(api.objects(CLUSTER, NAMESPACE).create(cluster).await?)
 }
 
 /// Others' Pods, and as many Secrets of 4 KiB.
@@ -29,11 +32,12 @@ pub async fn add_unrelated_objects(api: &KubeApi, count: usize) -> Result<()> {
     let container = json!({"name": "web", "image": "localhost/web:1", "args": ["a".repeat(1024)]});
     let pod = json!({"spec": {"schedulerName": "nobody", "containers": [container]}});
     let secret = json!({"stringData": {"blob": "b".repeat(4096)}});
-    let objects =
-        (0..count).flat_map(|number| [("Pod", number, pod.clone()), ("Secret", number, secret.clone())]);
-    let create = async |(kind, number, mut object): (&str, usize, Value)| {
+    let objects = (0..count).flat_map(|number| {
+        [(resource::<Pod>(), number, pod.clone()), (resource::<Secret>(), number, secret.clone())]
+    });
+    let create = async |(kind, number, mut object): (_, usize, Value)| {
         object["metadata"] = json!({"name": format!("web-{number}")});
-        api.create(&Resource::new("v1", kind), "default", &object).await.map(drop)
+        api.objects(kind, "default").create(object).await.map(drop)
     };
     Ok(stream::iter(objects).map(create).buffer_unordered(AT_ONCE).try_collect().await?)
 }

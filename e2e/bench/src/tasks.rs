@@ -8,7 +8,8 @@ use axum::extract::State;
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use operator_runtime::api::{Resource, Selector};
+use operator_runtime::Selector;
+use reconcile_core::scylla::{CLUSTER, Kind};
 use scylla_api::{labels, names};
 use serde_json::{Value, json};
 use stand_ins::manager::Manager;
@@ -55,16 +56,16 @@ pub async fn measure(launch: &Launch, clusters: usize) -> Result<()> {
     let repair = |name| json!({"name": name, "cron": "0 4 1 1 *"});
     let tasks = [("backups", ["a", "b", "c"].map(backup).into()), ("repairs", ["d", "e"].map(repair).into())];
     for name in (0..clusters).map(|number| format!("db-{number}")) {
-        api.create(&Resource::new("v1", "Secret"), NAMESPACE, &token_of(&name)).await?;
+        api.objects(Kind::Secret, NAMESPACE).create(token_of(&name)).await?;
         create_cluster(&api, &name, &tasks).await?;
     }
     controller.settle().await?;
 
-    let count_ids = |cluster: &Value| {
+    let count_ids = |cluster: Value| {
         let lists = ["backups", "repairs"].map(|kind| cluster["status"][kind].as_array());
-        lists.into_iter().flatten().flatten().filter(|task| task["id"].is_string()).count()
+        Some(lists.into_iter().flatten().flatten().filter(|task| task["id"].is_string()).count())
     };
-    let counts = api.list(&Resource::scylla_cluster(), NAMESPACE, &Selector::default(), count_ids).await?;
+    let counts = api.objects(CLUSTER, NAMESPACE).list(&Selector::default(), count_ids).await?;
     let scheduled: usize = counts.into_iter().sum();
     ensure!(scheduled == clusters * 5, "only {scheduled} tasks were scheduled");
     let writes = server.writes();

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use reconcile_core::scylla::cluster::{self, Action, Outcome, Question, World};
+use reconcile_core::scylla::cluster::{self, Question, UpToDate, World};
 use reconcile_core::scylla::observed::{Cluster, Object, Volume};
-use reconcile_core::scylla::{Kind, ObjectKey};
-use reconcile_core::{Plan, Step};
+use reconcile_core::scylla::{Action, Kind, ObjectKey};
+use reconcile_core::{Outcome, Plan, Refusals, Step};
 use scylla_protocol::RingView;
 use serde_json::{Value, json};
 
@@ -43,11 +43,13 @@ pub struct Mishaps {
     pub reads_ahead: bool,
 }
 
-/// What spares work. None of it reaches a decision.
+/// What the controller holds in memory. Only the refusals reach a decision; the rest spares work.
 #[derive(Clone, Default)]
 pub(crate) struct Memo {
+    refusals: Refusals,
     cluster: Option<(Rc<Value>, Arc<Cluster>)>,
     usual_questions: BTreeSet<Question>,
+    up_to_date: UpToDate,
     last: Option<Rc<(World, Plan<Action>)>>,
 }
 
@@ -78,6 +80,7 @@ impl Model {
     pub fn reconcile(&mut self, mut stale: Option<Cache>, mishaps: Mishaps) -> Option<()> {
         let mut writes_left = mishaps.ends_after.unwrap_or(usize::MAX);
         self.new_world = None;
+        self.controller.refusals = Refusals::default();
         for _ in 0..MAX_ROUNDS {
             let steps = self.plan_round(stale.clone(), mishaps)?;
             if steps.is_empty() {
@@ -87,6 +90,11 @@ impl Model {
                 self.step_world();
             }
             for step in steps {
+                if self.refuses.is_some_and(|refuses| refuses(&step.1.action)) {
+                    let why = format!("Can't write {}: a policy denies it", step.1.action.key());
+                    self.controller.refusals.record(&step.1, why);
+                    break;
+                }
                 let written = self.take_step(step)?;
                 if let Some((cache, key)) = stale.as_mut().zip(written) {
                     cache.objects.insert(key.clone(), Arc::clone(&self.store.objects[&key].read));
@@ -147,7 +155,7 @@ impl Model {
 
     pub(crate) fn report_last_plan(&mut self) -> Option<()> {
         let (world, plan) = &**self.controller.last.as_ref()?;
-        let status = cluster::report(world, plan, None).status?;
+        let status = json!(cluster::report(world, plan, world.refusals.notes()).status?);
         self.writes += 1;
         self.written = digest((self.written, &status));
         self.store.set_status("cluster-controller", &world.cluster().uid, status);
@@ -191,9 +199,14 @@ impl Model {
     }
 
     fn decide(&mut self, mut world: World, mishaps: Mishaps) -> Option<(World, Plan<Action>)> {
+        world.up_to_date = std::mem::take(&mut self.controller.up_to_date);
+        world.refusals.clone_from(&self.controller.refusals);
         for _ in 0..20 {
-            match cluster::plan(&world) {
-                Outcome::Decided(plan) => return Some((world, plan)),
+            match world.plan() {
+                Outcome::Decided(plan) => {
+                    self.controller.up_to_date = world.up_to_date.clone();
+                    return Some((world, plan));
+                }
                 Outcome::Ask(questions) => {
                     for question in questions {
                         if matches!(
@@ -306,7 +319,7 @@ impl Model {
                 self.store.patch(&key, &patch);
                 return Some(Some(key));
             }
-            Action::Evict { pod, uid } if has_uid(&Kind::Pod.named(&pod), &uid) => self.evict(&pod)?,
+            Action::Evict { key, uid } if has_uid(&key, &uid) => self.evict(&key.name)?,
             Action::Orphan { key, uid, version }
                 if has_uid(&key, &uid) && self.store.is_at(&key, &version) =>
             {
@@ -322,9 +335,12 @@ impl Model {
                 }
                 self.forget_removed_pods();
             }
-            Action::DeleteVolume { name, version, .. } => {
+            Action::Delete { key, version, .. } if key.kind == Kind::PersistentVolume => {
                 let mut volumes = self.machines.volumes.iter_mut();
-                volumes.find(|volume| volume.name == name && volume.version() == version)?.object.take()?;
+                volumes
+                    .find(|volume| volume.name == key.name && volume.version() == version)?
+                    .object
+                    .take()?;
             }
             _ => return None,
         }

@@ -62,6 +62,8 @@ pub struct Model {
     pub tasks: Tasks,
     /// Replaces what the named members' sidecars answer.
     pub view_overrides: BTreeMap<String, Result<Value, String>>,
+    /// The writes that a quota or an admission policy refuses.
+    pub refuses: Option<fn(&reconcile_core::scylla::Action) -> bool>,
     pods: Vec<kubelet::Pod>,
     /// The user's `scylla.yaml` as it was when each StatefulSet was last written.
     templates_configs: BTreeMap<String, Rc<str>>,

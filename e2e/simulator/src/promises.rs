@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use reconcile_core::scylla::cluster::Action;
+use reconcile_core::scylla::Action;
 use reconcile_core::scylla::{Kind, ObjectKey};
 use scylla_api::labels;
 use scylla_protocol::{AnnotationChanges, Order, OrderKind};
@@ -127,8 +127,10 @@ impl Model {
             Action::Delete { key, force, .. } if key.kind == Kind::Pod => {
                 self.judge_pod_deletion(&key.name, *force)
             }
-            Action::Evict { pod, .. } => self.judge_pod_deletion(pod, false),
-            Action::DeleteVolume { name, .. } => self.judge_volume_deletion(name),
+            Action::Evict { key, .. } => self.judge_pod_deletion(&key.name, false),
+            Action::Delete { key, .. } if key.kind == Kind::PersistentVolume => {
+                self.judge_volume_deletion(&key.name)
+            }
             Action::Patch { key, patch, .. } if key.kind == Kind::Service => {
                 self.judge_order(key, &patch["metadata"]["annotations"], &mut verdict)
             }

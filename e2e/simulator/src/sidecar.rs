@@ -188,7 +188,7 @@ impl Model {
     /// A write that holds only if the Service is still as `seen`.
     fn annotate_service(&mut self, pod: usize, seen: &Object, changes: &AnnotationChanges) -> bool {
         let keys = Rc::clone(&self.pods[pod].keys);
-        let is_current = self.store.is_at(&keys.service, seen.version());
+        let is_current = self.store.is_at(&keys.service, &seen.version);
         if is_current {
             self.store.patch(&keys.service, &json!({"metadata": {"annotations": changes}}));
         }
@@ -354,8 +354,7 @@ impl Model {
         }
         let call = match sidecar.call.take() {
             Some((order, Call::Ended(attempt))) => {
-                self.ring.ticks +=
-                    u64::from(!matches!(&attempt, Attempt::Refused(why) if why.contains("in progress")));
+                self.ring.ticks += u64::from(attempt != Attempt::InProgress);
                 let conclusion =
                     self.conclude(pod, |live| node::conclude(&order, &attempt, &view, live, now))?;
                 sidecar.has_claimed = conclusion.keeps_claim;
@@ -417,7 +416,7 @@ impl Model {
     }
 
     fn call_scylla(&mut self, host: usize, order: &Order, ring_size: usize) -> Call {
-        let refused = |why: &str| Call::Ended(Attempt::Refused(why.to_owned()));
+        let refused = |why: &str| Call::Ended(Attempt::from_error(why.to_owned()));
         if let Some(tag) = order.tag.clone() {
             self.ring.ticks += 1;
             let own = &mut self.ring.hosts[host];

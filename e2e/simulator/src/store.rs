@@ -257,7 +257,7 @@ impl Store {
     }
 
     pub fn is_at(&self, key: &ObjectKey, version: &str) -> bool {
-        self.objects.get(key).is_some_and(|entry| entry.read.version() == version)
+        self.objects.get(key).is_some_and(|entry| entry.read.version == version)
     }
 
     /// Server-side apply: what we applied before goes, and what others set stays.

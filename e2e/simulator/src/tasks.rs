@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reconcile_core::scylla::Kind;
 use reconcile_core::scylla::manager::{
-    self, Call, Credentials, ManagedCluster, Outcome, Registration, Task, Token, World, WriteLog,
+    self, Call, Credentials, ManagedCluster, Registration, Task, Token, World, WriteLog, WriteResult,
 };
 use serde_json::Value;
 use stand_ins::manager::Manager;
@@ -154,9 +154,9 @@ impl Model {
         {
             return None;
         }
-        if let Some(status) = manager::report(&world, &decision).status {
+        if let Some(status) = manager::report(&world, &decision).0.status {
             self.writes += 1;
-            self.store.set_status(manager::FIELD_MANAGER, &cluster.uid, status);
+            self.store.set_status(manager::FIELD_MANAGER, &cluster.uid, serde_json::json!(status));
         }
         self.tasks.write_log = decision.write_log;
         self.log.extend(decision.confirmed.into_iter().map(|note| note.message));
@@ -166,7 +166,7 @@ impl Model {
                 return None;
             };
             self.note(format!("manager-controller: {} {outcome:?}", step.note.message));
-            if outcome == Outcome::Done {
+            if outcome == WriteResult::Done {
                 self.log.push(step.note.message);
             }
             self.tasks.write_log.record(&step.action.subject, outcome, self.now.time());
@@ -174,7 +174,7 @@ impl Model {
         Some(())
     }
 
-    fn write(&mut self, calls: &[Call], fate: &mut impl FnMut(&Call) -> Delivery) -> Option<Outcome> {
+    fn write(&mut self, calls: &[Call], fate: &mut impl FnMut(&Call) -> Delivery) -> Option<WriteResult> {
         assert!(self.spec()["paused"] != true && self.spec()["stopped"] != true, "Pause: a write to Manager");
         for call in calls {
             let delivery = Some(fate(call)).filter(|delivery| *delivery != Delivery::Killed)?;
@@ -186,15 +186,15 @@ impl Model {
             if delivery == Delivery::Late {
                 self.tasks.late.push(call.clone());
             } else if let (Err(why), Delivery::Answered) = (self.send(call), delivery) {
-                return Some(Outcome::Refused(why));
+                return Some(WriteResult::Refused(why));
             }
             if delivery != Delivery::Answered {
-                return Some(Outcome::Unanswered {
+                return Some(WriteResult::Unanswered {
                     why: "no answer".into(),
                     patience: Duration::from_secs(PATIENCE_SECONDS.into()),
                 });
             }
         }
-        Some(Outcome::Done)
+        Some(WriteResult::Done)
     }
 }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use futures::StreamExt;
-use operator_runtime::api::Selector;
+use operator_runtime::Selector;
 use operator_runtime::http::encode;
 use scylla_api::labels;
 use scylla_protocol::ring_view;
@@ -18,7 +18,7 @@ use self::archive::Archive;
 use self::redact::Redactor;
 use crate::connection::Connection;
 use crate::flags::object_name;
-use crate::kind::Kind;
+use crate::kind;
 use crate::manager::{Manager, ManagerFlags};
 use crate::object::{Object, count, items, text};
 use crate::terminal::{say, warn};
@@ -73,7 +73,7 @@ pub async fn run(kube: &Connection, args: Args) -> Result<()> {
         .collect::<BTreeSet<_>>()
     {
         // These are read only to know what to keep out.
-        gaps.note(kube.find(Kind::SECRET, &kube.namespace, name).await)
+        gaps.note(kube.find(kind::SECRET, &kube.namespace, name).await)
             .inspect(|secret| redactor.learn(secret));
     }
 
@@ -81,21 +81,24 @@ pub async fn run(kube: &Connection, args: Args) -> Result<()> {
         let yaml = scylla_api::yaml::write(&redactor.object(object))?;
         archive.add(&format!("{}.yaml", place(object)), &yaml)?;
     }
-    let pods: Vec<_> = objects.iter().filter(|object| object.kind == Kind::POD).collect();
+    let pods: Vec<_> = objects.iter().filter(|object| object.kind == kind::POD).collect();
     for cluster in &clusters {
         let own = pods.iter().filter(|pod| pod.label(labels::CLUSTER) == Some(cluster.name()));
         let screen = crate::status::render(cluster, &own.copied().cloned().collect::<Vec<_>>());
         archive.add(&format!("{}/status.txt", place(cluster)), &redactor.text(&screen))?;
         if !cluster.status()["managerId"].is_null() {
             let tasks = async { Manager::of(kube, &args.manager, cluster).await?.tasks().await };
-            let mut tasks = gaps.note(tasks.await).into_iter().map(|task| task.0).collect::<Value>();
+            let mut tasks = gaps.note(tasks.await).into_iter().map(|task| task.json).collect::<Value>();
             redactor.settings(&mut tasks);
             archive
                 .add(&format!("{}/manager-tasks.yaml", place(cluster)), &scylla_api::yaml::write(&tasks)?)?;
         }
     }
-    let read = async |(name, path): (String, String)| (name, kube.read(&path).await);
-    let sources = pods.iter().flat_map(|pod| sources(pod, args.tail));
+    let read = async |(pod, (name, suffix)): (&&Object, (String, String))| {
+        (name, kube.beside(pod).call("GET", pod.name(), &suffix, None, kube.api.deadline).await)
+    };
+    let sources =
+        pods.iter().flat_map(|pod| sources(pod, args.tail).into_iter().map(move |source| (pod, source)));
     let mut reads = futures::stream::iter(sources).map(read).buffer_unordered(READS_AT_ONCE);
     while let Some((name, body)) = reads.next().await {
         if let Some(body) = gaps.note(body.map(Some).with_context(|| format!("can't read {name}"))) {
@@ -118,10 +121,10 @@ pub async fn run(kube: &Connection, args: Args) -> Result<()> {
 
 async fn read_objects(kube: &Connection, args: &Args, clusters: &[Object], gaps: &mut Gaps) -> Vec<Object> {
     let mut objects = clusters.to_vec();
-    for (cluster, kind) in clusters.iter().flat_map(|cluster| Kind::LABELLED.map(|kind| (cluster, kind))) {
+    for (cluster, kind) in clusters.iter().flat_map(|cluster| kind::LABELLED.map(|kind| (cluster, kind))) {
         objects.extend(gaps.note(kube.list_of(cluster, kind).await));
     }
-    for kind in Kind::GO {
+    for kind in kind::GO {
         objects.extend(gaps.note(kube.list_go(kind, &kube.namespace).await));
     }
     let operator_namespace = args.operator_namespace.as_deref().unwrap_or_default();
@@ -130,7 +133,7 @@ async fn read_objects(kube: &Connection, args: &Args, clusters: &[Object], gaps:
         let mut variables = object.containers().iter().flat_map(|container| items(&container["env"]));
         variables.any(|variable| text(&variable["name"]).starts_with("SCYLLA_OPERATOR_"))
     };
-    for kind in [Kind::DEPLOYMENT, Kind::POD] {
+    for kind in [kind::DEPLOYMENT, kind::POD] {
         let controllers =
             kube.list_where(kind, operator_namespace, &Selector::labels(CONTROLLERS), is_ours).await;
         objects.extend(gaps.note(controllers.context("looking for the operator")));
@@ -142,9 +145,9 @@ async fn read_objects(kube: &Connection, args: &Args, clusters: &[Object], gaps:
     let mut related = BTreeSet::new();
     for object in &objects {
         let fields = [
-            (Kind::NODE, "nodeName"),
-            (Kind::VOLUME, "volumeName"),
-            (Kind::STORAGE_CLASS, "storageClassName"),
+            (kind::NODE, "nodeName"),
+            (kind::VOLUME, "volumeName"),
+            (kind::STORAGE_CLASS, "storageClassName"),
         ];
         related.extend(fields.map(|(kind, field)| (kind, text(&object.spec()[field]).to_owned())));
     }
@@ -161,7 +164,7 @@ async fn read_objects(kube: &Connection, args: &Args, clusters: &[Object], gaps:
     };
     for namespace in namespaces {
         objects.extend(
-            gaps.note(kube.list_where(Kind::EVENT, &namespace, &Selector::default(), is_about_us).await),
+            gaps.note(kube.list_where(kind::EVENT, &namespace, &Selector::default(), is_about_us).await),
         );
     }
     objects
@@ -193,22 +196,21 @@ fn place(object: &Object) -> String {
     format!(
         "{}/{}/{}",
         namespace.map_or("_cluster".into(), encode),
-        object.kind.plural(),
+        object.kind.plural,
         encode(object.name())
     )
 }
 
-/// The files to fetch for a Pod, each with its path in the API.
+/// The files to fetch for a Pod, each with what follows the Pod's path in the API.
 fn sources(pod: &Object, tail: u32) -> Vec<(String, String)> {
-    let (folder, path) = (place(pod), pod.path());
+    let folder = place(pod);
     let mut sources = Vec::new();
     for container in
         ["initContainerStatuses", "containerStatuses"].iter().flat_map(|list| items(&pod.status()[list]))
     {
         let name = encode(text(&container["name"]));
-        let log = format!(
-            "{path}/log?container={name}&timestamps=true&tailLines={tail}&limitBytes={MAX_LOG_BYTES}"
-        );
+        let log =
+            format!("/log?container={name}&timestamps=true&tailLines={tail}&limitBytes={MAX_LOG_BYTES}");
         if count(&container["restartCount"]) > 0 || !container["lastState"]["terminated"].is_null() {
             sources.push((format!("{folder}/{name}.previous.log"), format!("{log}&previous=true")));
         }
@@ -217,10 +219,8 @@ fn sources(pod: &Object, tail: u32) -> Vec<(String, String)> {
         }
     }
     if pod.label(labels::RACK).is_some() && pod.status()["phase"] == "Running" {
-        sources.push((
-            format!("{folder}/ring.json"),
-            format!("{path}:{}/proxy{}", ring_view::PORT, ring_view::PATH),
-        ));
+        sources
+            .push((format!("{folder}/ring.json"), format!(":{}/proxy{}", ring_view::PORT, ring_view::PATH)));
     }
     sources
 }

@@ -9,7 +9,7 @@ use regex::Regex;
 use scylla_api::yaml;
 use serde_json::Value;
 
-use crate::kind::Kind;
+use crate::kind;
 use crate::object::{Object, items, text};
 
 const GONE: &str = "<redacted>";
@@ -57,7 +57,7 @@ impl Redactor {
     pub fn learn(&mut self, object: &Object) {
         for (name, content) in fields(&object.json["data"]) {
             let mut content = text(content).to_owned();
-            if object.kind == Kind::SECRET && name != "username" {
+            if object.kind == kind::SECRET && name != "username" {
                 self.know(&content);
                 content = String::from_utf8_lossy(&BASE64_STANDARD.decode(content).unwrap_or_default())
                     .into_owned();
@@ -116,10 +116,10 @@ impl Redactor {
 
     pub fn object(&self, object: &Object) -> Value {
         let mut json = object.json.clone();
-        (json["apiVersion"], json["kind"]) = (object.kind.api_version.into(), object.kind.name.into());
+        (json["apiVersion"], json["kind"]) = (object.kind.api_version.into(), object.kind.kind.into());
         json["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
         // Its fingerprints would let a guess at the content be checked.
-        let is_secret = object.kind == Kind::SECRET;
+        let is_secret = object.kind == kind::SECRET;
         for pointer in ["/binaryData", "/data", "/metadata/annotations"] {
             for (name, content) in fields_mut(json.pointer_mut(pointer)) {
                 match pointer {
@@ -187,7 +187,7 @@ mod tests {
         let data =
             data.iter().map(|(key, content)| (*key, BASE64_STANDARD.encode(content))).collect::<Value>();
         Object {
-            kind: Kind::SECRET,
+            kind: kind::SECRET,
             json: json!({"metadata": {"annotations": {"hash": "hush-hash"}}, "data": data}),
         }
     }
@@ -195,7 +195,7 @@ mod tests {
     #[test]
     fn a_password_among_the_flags_is_cut_out_whole() {
         let (mut redactor, flag) = (Redactor::new().unwrap(), "--ldap-bind-passwd=first,hush-hush");
-        redactor.learn(&Object { kind: Kind::CLUSTER, json: json!({"spec": {"scyllaArgs": flag}}) });
+        redactor.learn(&Object { kind: kind::CLUSTER, json: json!({"spec": {"scyllaArgs": flag}}) });
         assert!(!redactor.text(flag).contains("hush"));
     }
 
@@ -253,9 +253,9 @@ mod tests {
         let config = "# hush\nldap_bind_passwd: |\n  hush\n  hush\nkms: {a: {aws_secret_access_key: 12345}}\nsnitch: kept-4";
         let data = json!({"scylla.yaml": config, "key.pem": "hush", "broken.yaml": "a: [hush"});
         let objects = [
-            Object { kind: Kind::STATEFUL_SET, json: json!({"spec": {"template": template}}) },
-            Object { kind: Kind::CONFIG_MAP, json: json!({"data": data, "binaryData": {"a": "hush"}}) },
-            Object { kind: Kind::POD, json: json!({"status": {"message": "token=hush kept-5"}}) },
+            Object { kind: kind::STATEFUL_SET, json: json!({"spec": {"template": template}}) },
+            Object { kind: kind::CONFIG_MAP, json: json!({"data": data, "binaryData": {"a": "hush"}}) },
+            Object { kind: kind::POD, json: json!({"status": {"message": "token=hush kept-5"}}) },
             secret(&[("kept-6", "any")]),
         ];
         let redactor = Redactor::new().unwrap();

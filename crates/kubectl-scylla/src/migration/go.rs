@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use crate::kind::Kind;
+use crate::kind;
 use crate::object::{Object, items, text, time};
 
 pub const LEASE: &str = "scylla-operator-lock";
@@ -36,7 +36,7 @@ pub fn runs_operator(workload: &Object) -> bool {
 
 pub fn is_idle(workload: &Object) -> bool {
     match workload.kind {
-        Kind::POD => matches!(text(&workload.status()["phase"]), "Succeeded" | "Failed"),
+        kind::POD => matches!(text(&workload.status()["phase"]), "Succeeded" | "Failed"),
         _ => workload.spec()["replicas"] == 0,
     }
 }
@@ -84,21 +84,21 @@ pub fn is_operator(workload: &Object) -> bool {
 pub fn signs_of_life(objects: &[Object], now: Timestamp) -> Vec<String> {
     let of = |kind| objects.iter().filter(move |object| object.kind == kind);
     let mut signs = Vec::new();
-    for deployment in of(Kind::DEPLOYMENT).filter(|it| runs_operator(it)) {
+    for deployment in of(kind::DEPLOYMENT).filter(|it| runs_operator(it)) {
         let (namespace, name) = (deployment.namespace(), deployment.name());
         signs.push(format!(
             "Deployment {namespace}/{name} runs the Go operator. Stop it: \
              kubectl scale deployment {name} --namespace {namespace} --replicas=0"
         ));
     }
-    for pod in of(Kind::POD).filter(|it| runs_operator(it)) {
+    for pod in of(kind::POD).filter(|it| runs_operator(it)) {
         signs.push(format!(
             "Pod {}/{} runs the Go operator. Wait until it is gone.",
             pod.namespace(),
             pod.name()
         ));
     }
-    for lease in of(Kind::LEASE) {
+    for lease in of(kind::LEASE) {
         let spec = lease.spec();
         let term = SignedDuration::from_secs(spec["leaseDurationSeconds"].as_i64().unwrap_or_default());
         let left = time(&spec["renewTime"]).map(|renewed| term.saturating_sub(now.duration_since(renewed)));
@@ -146,7 +146,7 @@ pub fn member_rules() -> Value {
         rule("", &["configmaps", "secrets"], &["get", "list", "watch"]),
         rule("", &["events"], &["create", "patch", "update"]),
         rule("apps", &["statefulsets"], &["get", "list", "watch"]),
-        rule(GROUP, &[&Kind::GO_STATUS_REPORT.plural()], &["get", "list", "watch"]),
+        rule(GROUP, &[kind::GO_STATUS_REPORT.plural], &["get", "list", "watch"]),
         {"apiGroups": [OPENSHIFT_SECURITY], "resources": ["securitycontextconstraints"], "resourceNames": ["privileged"], "verbs": ["use"]},
     ])
 }

@@ -1,29 +1,30 @@
 //! `remove-go-operator`: deletes what is left of the Go operator, and nothing that is still in use.
 
 use anyhow::{Context, Result, ensure};
-use operator_runtime::api::Selector;
+use operator_runtime::Selector;
+use reconcile_core::Resource;
 
 use super::step::{Review, Stage, Step, take_steps};
 use super::takeover::remove_webhooks;
 use super::{go, world};
 use crate::connection::Connection;
-use crate::kind::{GO_ONLY, Kind};
+use crate::kind;
 use crate::object::{Object, text};
 use crate::terminal::say;
 
-const MONITORING: Kind = Kind::new(GO_ONLY, "ScyllaDBMonitoring");
+const MONITORING: Resource = kind::go("ScyllaDBMonitoring", "scylladbmonitorings");
 /// Deleting the CRD of these would delete databases.
-const WITH_MEMBERS: [Kind; 2] = [Kind::GO_DATACENTER, Kind::new(GO_ONLY, "ScyllaDBCluster")];
+const WITH_MEMBERS: [Resource; 2] = [kind::GO_DATACENTER, kind::go("ScyllaDBCluster", "scylladbclusters")];
 /// The Go operator makes the one object of this kind itself.
-const OPERATOR_CONFIG: Kind = Kind::new(GO_ONLY, "ScyllaOperatorConfig");
-const OTHER_KINDS: [Kind; 7] = [
+const OPERATOR_CONFIG: Resource = kind::go("ScyllaOperatorConfig", "scyllaoperatorconfigs");
+const OTHER_KINDS: [Resource; 7] = [
     MONITORING,
-    Kind::GO_REGISTRATION,
-    Kind::GO_STATUS_REPORT,
-    Kind::GO_TASK,
-    Kind::new(GO_ONLY, "NodeConfig"),
-    Kind::new(GO_ONLY, "RemoteKubernetesCluster"),
-    Kind::new(GO_ONLY, "RemoteOwner"),
+    kind::GO_REGISTRATION,
+    kind::GO_STATUS_REPORT,
+    kind::GO_TASK,
+    kind::go("NodeConfig", "nodeconfigs"),
+    kind::go("RemoteKubernetesCluster", "remotekubernetesclusters"),
+    kind::go("RemoteOwner", "remoteowners"),
 ];
 
 #[derive(clap::Args)]
@@ -61,23 +62,23 @@ async fn plan(kube: &Connection) -> Result<(Vec<Stage>, Vec<String>)> {
     let (mut crds, mut in_use) = (Vec::new(), Vec::new());
     for kind in WITH_MEMBERS.into_iter().chain(OTHER_KINDS).chain([OPERATOR_CONFIG]) {
         if kind == OPERATOR_CONFIG || kube.list_go(kind, "").await?.is_empty() {
-            crds.extend(kube.find(Kind::CRD, "", &format!("{}.{}", kind.plural(), go::GROUP)).await?);
+            crds.extend(kube.find(kind::CRD, "", &format!("{}.{}", kind.plural, go::GROUP)).await?);
         } else {
             in_use.push(kind);
         }
     }
     let mut rights = Vec::new();
-    for kind in [Kind::CLUSTER_ROLE_BINDING, Kind::CLUSTER_ROLE] {
+    for kind in [kind::CLUSTER_ROLE_BINDING, kind::CLUSTER_ROLE] {
         let is_unused = |role: &Object| is_go_role(role.name(), in_use.contains(&MONITORING));
         rights.extend(kube.list_where(kind, "", &Selector::default(), is_unused).await?);
     }
-    let is_gos = |it: &&Object| it.kind == Kind::DEPLOYMENT && !go::is_our_controller(it);
+    let is_gos = |it: &&Object| it.kind == kind::DEPLOYMENT && !go::is_our_controller(it);
     let mut workloads = Vec::new();
     for deployment in global.iter().filter(is_gos) {
         workloads.extend(with_companions(kube, deployment).await?);
     }
 
-    let mut notes: Vec<_> = (in_use.iter().map(|kind| kind.name))
+    let mut notes: Vec<_> = (in_use.iter().map(|kind| kind.kind))
         .map(|kind| {
             format!("The CRD of {kind} stays, since it has objects. Delete those, and run this again.")
         })
@@ -115,16 +116,16 @@ async fn with_companions(kube: &Connection, deployment: &Object) -> Result<Vec<O
             && [&it.spec()["selector"], &it.spec()["selector"]["matchLabels"]].contains(&labels)
     };
     let mut found = Vec::new();
-    for kind in [Kind::DISRUPTION_BUDGET, Kind::SERVICE] {
+    for kind in [kind::DISRUPTION_BUDGET, kind::SERVICE] {
         found.extend(kube.list_where(kind, namespace, &Selector::default(), selects_it).await?);
     }
     let account = text(&deployment.pod()["spec"]["serviceAccountName"]);
     let is_shared = |other: &Object| {
         other.uid() != deployment.uid() && other.pod()["spec"]["serviceAccountName"] == account
     };
-    let sharers = kube.list_where(Kind::DEPLOYMENT, namespace, &Selector::default(), is_shared).await?;
+    let sharers = kube.list_where(kind::DEPLOYMENT, namespace, &Selector::default(), is_shared).await?;
     if !["", "default"].contains(&account) && sharers.is_empty() {
-        found.extend(kube.find(Kind::SERVICE_ACCOUNT, namespace, account).await?);
+        found.extend(kube.find(kind::SERVICE_ACCOUNT, namespace, account).await?);
     }
     found.push(deployment.clone());
     Ok(found)

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use anyhow::{Result, bail};
+use operator_runtime::Key;
 use serde_json::{Value, json};
 
 use super::world::World;
 use crate::connection::{Connection, is_conflict, is_not_found};
-use crate::kind::Kind;
+use crate::kind;
 use crate::object::Object;
 use crate::terminal::{Consent, say};
 
@@ -41,7 +42,7 @@ impl Step {
 
     /// What holds a database is deleted without the objects that it owns.
     pub fn delete(object: &Object) -> Self {
-        let orphan = [Kind::GO_DATACENTER, Kind::STATEFUL_SET].contains(&object.kind);
+        let orphan = [kind::GO_DATACENTER, kind::STATEFUL_SET].contains(&object.kind);
         Self::new("delete", object, Write::Delete { orphan })
     }
 
@@ -135,7 +136,7 @@ async fn write_all(store: &impl Store, stages: Vec<Stage>) -> Result<()> {
     // A second write to an object is conditional on the version that our first one left.
     let mut versions = BTreeMap::new();
     for mut step in stages.into_iter().flat_map(|stage| stage.steps) {
-        let path = step.object.path();
+        let path = (step.object.kind, Key::of(&step.object.json));
         if let Some(version) = versions.remove(&path) {
             step.object.json["metadata"]["resourceVersion"] = serde_json::Value::String(version);
         }

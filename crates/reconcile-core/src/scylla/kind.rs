@@ -1,6 +1,16 @@
 use std::fmt;
 
-use serde_json::Value;
+use crate::{ObjectKind, Resource};
+
+/// The kind of a ScyllaCluster itself.
+pub const CLUSTER: Resource = Resource::new("scylla.scylladb.com/v1", "ScyllaCluster", "scyllaclusters");
+
+/// An object in the cluster's namespace. [`Kind::named`] makes one.
+pub type ObjectKey = crate::ObjectKey<Kind>;
+/// One of a cluster's objects, to apply.
+pub type Manifest = crate::Manifest<Kind>;
+/// A write to one of a cluster's objects.
+pub type Action = crate::Action<Kind>;
 
 /// The kinds of object that make up a cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,10 +28,11 @@ pub enum Kind {
     StatefulSet,
     Pod,
     PersistentVolumeClaim,
+    PersistentVolume,
 }
 
 impl Kind {
-    /// Every kind.
+    /// Every kind in the cluster's namespace.
     pub const ALL: &[Kind] = &[
         Self::ServiceAccount,
         Self::Role,
@@ -38,55 +49,41 @@ impl Kind {
 
     /// The `apiVersion` of such an object.
     pub fn api_version(self) -> &'static str {
-        match self {
-            Self::Role | Self::RoleBinding => "rbac.authorization.k8s.io/v1",
-            Self::PodDisruptionBudget => "policy/v1",
-            Self::Ingress => "networking.k8s.io/v1",
-            Self::StatefulSet => "apps/v1",
-            _ => "v1",
-        }
+        self.resource().api_version
     }
 
     /// The key of the object of this kind with the given name.
     pub fn named(self, name: impl Into<String>) -> ObjectKey {
-        ObjectKey { kind: self, name: name.into() }
+        ObjectKey::new(self, name)
+    }
+}
+
+impl ObjectKind for Kind {
+    fn resource(self) -> Resource {
+        const RBAC: &str = "rbac.authorization.k8s.io/v1";
+        match self {
+            Self::ServiceAccount => Resource::new("v1", "ServiceAccount", "serviceaccounts"),
+            Self::Role => Resource::new(RBAC, "Role", "roles"),
+            Self::RoleBinding => Resource::new(RBAC, "RoleBinding", "rolebindings"),
+            Self::Secret => Resource::new("v1", "Secret", "secrets"),
+            Self::ConfigMap => Resource::new("v1", "ConfigMap", "configmaps"),
+            Self::Service => Resource::new("v1", "Service", "services"),
+            Self::Ingress => Resource::new("networking.k8s.io/v1", "Ingress", "ingresses"),
+            Self::PodDisruptionBudget => {
+                Resource::new("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
+            }
+            Self::StatefulSet => Resource::new("apps/v1", "StatefulSet", "statefulsets"),
+            Self::Pod => Resource::new("v1", "Pod", "pods"),
+            Self::PersistentVolumeClaim => {
+                Resource::new("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
+            }
+            Self::PersistentVolume => Resource::new("v1", "PersistentVolume", "persistentvolumes"),
+        }
     }
 }
 
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
-}
-
-/// An object in the cluster's namespace. [`Kind::named`] makes one.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub struct ObjectKey {
-    /// Its kind.
-    pub kind: Kind,
-    /// Its name.
-    pub name: String,
-}
-
-impl fmt::Display for ObjectKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind, self.name)
-    }
-}
-
-/// An object to apply. `Debug` shows only its key, since it may hold a token.
-#[derive(Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Manifest {
-    /// Which object it is.
-    pub key: ObjectKey,
-    /// The whole request body.
-    pub body: Value,
-}
-
-impl fmt::Debug for Manifest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Manifest({})", self.key)
+        self.resource().fmt(f)
     }
 }

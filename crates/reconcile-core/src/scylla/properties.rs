@@ -4,11 +4,11 @@ use std::net::IpAddr;
 
 use scylla_api::v1::ScyllaClusterSpec;
 use scylla_api::{labels, validate};
+use scylla_protocol::Address;
+use scylla_protocol::{HostRecord, Membership, Order, OrderKind, decode};
 use serde_json::json;
 
 use crate::scylla::Image;
-use scylla_protocol::Address;
-use scylla_protocol::{HostRecord, Membership, Order, OrderKind, decode};
 
 /// Every text of one to four pieces.
 fn texts(pieces: &[&str]) -> Vec<String> {
@@ -103,6 +103,13 @@ fn an_order_reads_back_whole_or_not_at_all_and_a_later_release_may_add_to_it() {
         assert_eq!(read(&written).as_ref(), Some(&order));
         assert!(written.char_indices().all(|(end, _)| read(&written[..end]).is_none()), "{written}");
         let later = written.replace("\"Replace\"", "\"Rebalance\",\"more\":[{}]");
-        assert_eq!(read(&later), Some(Order { kind: OrderKind::Unknown, ..order }));
+        let read = read(&later).unwrap();
+        let claimed =
+            Order::annotations(Some(&Order { claimed: true, ..read.clone() }))[labels::ORDER].clone();
+        assert!(claimed.unwrap().contains("\"more\":[{}]"));
+        assert_eq!(
+            Order { other_fields: Default::default(), ..read },
+            Order { kind: OrderKind::Unknown, ..order }
+        );
     }
 }

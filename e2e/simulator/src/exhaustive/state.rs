@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::mem::discriminant;
 use std::rc::Rc;
 
-use reconcile_core::scylla::cluster::Action;
+use reconcile_core::scylla::Action;
 
 use super::Scenario;
 use crate::controller::JudgedStep;

@@ -3,7 +3,6 @@
 use reconcile_core::scylla::Kind;
 use scylla_api::labels;
 use serde_json::json;
-
 use simulator::{Mishaps, Model, spec};
 
 fn orders(model: &Model) -> Vec<&str> {

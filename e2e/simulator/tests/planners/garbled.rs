@@ -114,10 +114,10 @@ fn plan_garbled(model: &Model, random: &mut Rng) -> Vec<&'static str> {
         cluster::World::new(stored.clone(), objects.clone(), "sidecar:1", model.now.time(), [0; 32]);
     world.refresh(stored, objects);
     for _ in 0..100 {
-        match cluster::plan(&world) {
+        match world.plan() {
             Outcome::Ask(questions) => questions.into_iter().for_each(|question| deny(question, &mut world)),
             Outcome::Decided(plan) => {
-                cluster::report(&world, &plan, None);
+                cluster::report(&world, &plan, Vec::new());
                 let notes =
                     plan.steps.into_iter().map(|step| step.note).chain(plan.waits).chain(plan.problems);
                 return notes.map(|note| note.reason).collect();

@@ -85,7 +85,7 @@ fn only_a_path_that_is_missing_on_a_newer_node_makes_a_volume_lost() {
         let pod = model.store.get(Kind::Pod, TOP).unwrap()["metadata"]["uid"].as_str().unwrap().to_owned();
         let mut world = model.answered_world().unwrap();
         world.learn_warning(pod, Some(warning.replace("VOLUME", &volume.to_string())));
-        match cluster::plan(&world) {
+        match world.plan() {
             Outcome::Decided(plan) => plan.steps.iter().any(|step| step.note.reason == "MemberLost"),
             // Only a plan with steps has everything read again.
             Outcome::Ask(questions) => questions == [cluster::Question::Everything],

@@ -6,7 +6,6 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use reconcile_core::scylla::Kind;
 use serde_json::{Value, json};
-
 use simulator::{Mishaps, Model, spec};
 
 use crate::config::{set_agent_config, set_scylla_config};

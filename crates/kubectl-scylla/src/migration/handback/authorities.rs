@@ -7,7 +7,7 @@ use reconcile_core::scylla::certificate::KeyPair;
 use scylla_api::names;
 use serde_json::json;
 
-use crate::kind::Kind;
+use crate::kind;
 use crate::migration::step::{Step, Write};
 use crate::migration::world::World;
 use crate::object::{Object, text};
@@ -37,7 +37,7 @@ fn all(worlds: &[World]) -> Vec<Authority<'_>> {
     let kinds = [names::client_ca, names::serving_ca, names::alternator_ca];
     let named = worlds.iter().flat_map(|world| kinds.map(|name| (world, name(world.cluster.name()))));
     let found = named.filter_map(|(world, name)| {
-        let secret = world.find(Kind::SECRET, &name)?;
+        let secret = world.find(kind::SECRET, &name)?;
         let file =
             |key: &str| String::from_utf8(BASE64_STANDARD.decode(text(&secret.json["data"][key])).ok()?).ok();
         let pair = KeyPair { certificate: file("tls.crt")?, key: file("tls.key")?.into() };
@@ -91,7 +91,7 @@ pub fn reissue(worlds: &[World], key_type: KeyType) -> Result<Vec<Step>> {
     for Authority { world, secret, pair, .. } in all(worlds).into_iter().filter(is_kept) {
         let reissued = certificates::for_go_operator(&pair, secret.name());
         let Some(pair) = reissued.with_context(|| format!("can't read {secret}"))? else { continue };
-        steps.extend(world.find(Kind::CONFIG_MAP, secret.name()).map(|bundle| {
+        steps.extend(world.find(kind::CONFIG_MAP, secret.name()).map(|bundle| {
             let both = format!("{}{}", text(&bundle.json["data"][BUNDLE]), pair.certificate);
             Step::new("add it to", bundle, Write::Patch(json!({"data": {BUNDLE: both}})))
         }));

@@ -14,11 +14,12 @@ use super::go;
 use super::step::{Review, Stage, Step, Write, take_steps};
 use super::world::{self, World};
 use crate::connection::Connection;
-use crate::kind::Kind;
+use crate::kind;
 use crate::manager::{Manager, ManagerFlags, Task};
 use crate::object::Object;
 use crate::terminal::say;
 use crate::wait::{Progress, follow};
+use reconcile_core::Resource;
 
 /// The Go operator adopts a task without this label, and refuses one that names a former owner.
 const OWNER_UID: &str = "scylla-operator.scylladb.com/owner-uid";
@@ -44,7 +45,7 @@ pub async fn run(kube: &Connection, args: Args) -> Result<()> {
     let mut has_tasks = false;
     for world in &worlds {
         if let Some((_, tasks)) = owned_tasks(kube, &args.manager, world).await? {
-            let names: Vec<_> = tasks.iter().map(Task::name).collect();
+            let names: Vec<_> = tasks.iter().map(|task| task.key.to_string()).collect();
             notes.push(format!(
                 "In Manager, {} of {} lose the label {OWNER_UID}.",
                 names.join(", "),
@@ -75,7 +76,7 @@ async fn hand_back(kube: &Connection, args: &Args, key_type: KeyType) -> Result<
     take_steps(kube, async || Ok(plan(kube, key_type).await?.1)).await?;
     follow(async || {
         let global = world::read_global(kube).await?;
-        Ok(match global.iter().find(|it| is_running_controller(it, Kind::POD)) {
+        Ok(match global.iter().find(|it| is_running_controller(it, kind::POD)) {
             Some(pod) => Progress::Going(format!("Waiting until {pod} has gone.")),
             None => Progress::Done(()),
         })
@@ -90,7 +91,7 @@ async fn hand_back(kube: &Connection, args: &Args, key_type: KeyType) -> Result<
     take_steps(kube, async || Ok(plan(kube, key_type).await?.2)).await
 }
 
-fn is_running_controller(workload: &Object, kind: Kind) -> bool {
+fn is_running_controller(workload: &Object, kind: Resource) -> bool {
     workload.kind == kind && go::is_our_controller(workload) && !go::is_idle(workload)
 }
 
@@ -98,7 +99,7 @@ fn is_running_controller(workload: &Object, kind: Kind) -> bool {
 async fn plan(kube: &Connection, key_type: KeyType) -> Result<(Vec<World>, Vec<Stage>, Vec<Stage>)> {
     let global = world::read_global(kube).await?;
     let worlds = World::of_all_clusters(kube, &global).await?;
-    let controllers = global.iter().filter(|it| is_running_controller(it, Kind::DEPLOYMENT));
+    let controllers = global.iter().filter(|it| is_running_controller(it, kind::DEPLOYMENT));
     let scale_down = |it| Step::new("scale to 0", it, Write::Patch(json!({"spec": {"replicas": 0}})));
     let stop = Stage::needed([("Stop this operator", controllers.map(scale_down).collect())]);
     let release = steps::remaining(&worlds, key_type)?;
@@ -111,18 +112,18 @@ async fn plan(kube: &Connection, key_type: KeyType) -> Result<(Vec<World>, Vec<S
 }
 
 /// The cluster's tasks that still name an owner of the Go operator's which the takeover deleted.
-async fn owned_tasks<'a>(
-    kube: &'a Connection,
-    flags: &'a ManagerFlags,
+async fn owned_tasks(
+    kube: &Connection,
+    flags: &ManagerFlags,
     world: &World,
-) -> Result<Option<(Manager<'a>, Vec<Task>)>> {
+) -> Result<Option<(Manager, Vec<Task>)>> {
     let cluster = &world.cluster;
-    if cluster.status()["managerId"].is_null() || world.find(Kind::GO_DATACENTER, cluster.name()).is_some() {
+    if cluster.status()["managerId"].is_null() || world.find(kind::GO_DATACENTER, cluster.name()).is_some() {
         return Ok(None);
     }
     let manager = Manager::of(kube, flags, cluster).await?;
-    let is_current = |uid: &str| world.all(Kind::GO_TASK).any(|owner| owner.uid() == uid);
+    let is_current = |uid: &str| world.all(kind::GO_TASK).any(|owner| owner.uid() == uid);
     let mut tasks = manager.tasks().await?;
-    tasks.retain(|task| task.0["labels"][OWNER_UID].as_str().is_some_and(|uid| !is_current(uid)));
+    tasks.retain(|task| task.json["labels"][OWNER_UID].as_str().is_some_and(|uid| !is_current(uid)));
     Ok((!tasks.is_empty()).then_some((manager, tasks)))
 }

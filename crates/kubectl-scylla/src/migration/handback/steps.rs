@@ -1,11 +1,12 @@
 //! What stands in the way of a handback, and the writes that it still needs.
 
 use anyhow::Result;
+use reconcile_core::Resource;
 use scylla_api::{labels, names};
 use serde_json::{Map, Value, json};
 
 use super::authorities::{self, KeyType};
-use crate::kind::Kind;
+use crate::kind;
 use crate::migration::go;
 use crate::migration::step::{Stage, Step, Write};
 use crate::migration::world::World;
@@ -37,7 +38,7 @@ const OUR_ANNOTATIONS: [&str; 6] = [
     labels::TEMPLATE_BASIS,
 ];
 
-fn ours(world: &World, kind: Kind) -> impl Iterator<Item = &Object> {
+fn ours(world: &World, kind: Resource) -> impl Iterator<Item = &Object> {
     world.all(kind).filter(|object| object.is_controlled_by(&world.cluster))
 }
 
@@ -48,7 +49,7 @@ fn title(cluster: &Object) -> String {
 /// Once its first StatefulSet is released, a cluster has nothing to gain from waiting.
 pub fn blockers(world: &World) -> Vec<String> {
     let cluster = &world.cluster;
-    if ours(world, Kind::STATEFUL_SET).count() < cluster.racks().len().max(1) {
+    if ours(world, kind::STATEFUL_SET).count() < cluster.racks().len().max(1) {
         return Vec::new();
     }
     let has_work = |service: &Object| {
@@ -59,12 +60,12 @@ pub fn blockers(world: &World) -> Vec<String> {
     let is_busy = cluster.is("Progressing")
         || !cluster.is_observed()
         || world.member_services().any(has_work)
-        || world.find(Kind::CONFIG_MAP, &names::upgrade_context(cluster.name())).is_some();
+        || world.find(kind::CONFIG_MAP, &names::upgrade_context(cluster.name())).is_some();
     [
         (cluster.spec()["paused"] == true, "is paused, which the Go operator would ignore. Resume it"),
         (cluster.spec()["stopped"] == true, "is stopped, which the Go operator would ignore. Start it"),
         (is_busy, "is not at rest. Let this operator finish; `kubectl scylla status` says what it waits for"),
-        (!world.all(Kind::POD).all(Object::is_ready), "has a member that is not ready"),
+        (!world.all(kind::POD).all(Object::is_ready), "has a member that is not ready"),
     ]
     .into_iter()
     .filter(|(holds, _)| *holds)
@@ -83,7 +84,7 @@ pub fn notes(world: &World) -> Vec<String> {
     if !dropped.is_empty() {
         notes.push(format!("The Go operator ignores {} of {}.", dropped.join(", "), title(cluster)));
     }
-    if ours(world, Kind::STATEFUL_SET).any(|set| !go::built(set)) {
+    if ours(world, kind::STATEFUL_SET).any(|set| !go::built(set)) {
         notes.push(format!("The Go operator will restart the members of {}, one at a time.", title(cluster)));
     }
     notes
@@ -108,7 +109,7 @@ fn release(world: &World, object: &Object) -> Value {
 
 /// The Go operator has no use for Roles, so those stay with the ScyllaCluster.
 fn release_objects(world: &World) -> Vec<Step> {
-    let kinds = Kind::LABELLED.into_iter().filter(|kind| ![Kind::STATEFUL_SET, Kind::ROLE].contains(kind));
+    let kinds = kind::LABELLED.into_iter().filter(|kind| ![kind::STATEFUL_SET, kind::ROLE].contains(kind));
     let objects = kinds.flat_map(|kind| ours(world, kind)).filter(|it| it.label(labels::CLUSTER).is_some());
     objects.map(|object| Step::new("release", object, Write::Patch(release(world, object)))).collect()
 }
@@ -124,5 +125,5 @@ fn release_sets(world: &World) -> Vec<Step> {
             json!({"updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"partition": 0}}});
         Step::new("release", set, Write::Patch(patch))
     };
-    ours(world, Kind::STATEFUL_SET).filter(|set| !set.is_deleting()).map(step).collect()
+    ours(world, kind::STATEFUL_SET).filter(|set| !set.is_deleting()).map(step).collect()
 }

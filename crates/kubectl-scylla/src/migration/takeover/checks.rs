@@ -2,7 +2,7 @@
 
 use scylla_api::{labels, names};
 
-use crate::kind::Kind;
+use crate::kind;
 use crate::migration::go;
 use crate::migration::world::World;
 use crate::object::{Object, count, text};
@@ -27,13 +27,13 @@ fn of_cluster(world: &World) -> Vec<String> {
     if cluster.is_deleting() {
         found.push("It is being deleted.".to_owned());
     }
-    let datacenter = world.find(Kind::GO_DATACENTER, cluster.name());
+    let datacenter = world.find(kind::GO_DATACENTER, cluster.name());
     if let Some(owner) = datacenter.filter(|it| !it.is_controlled_by(cluster)).and_then(Object::controller) {
         let [kind, name] = [&owner["kind"], &owner["name"]].map(text);
         found.push(format!("The ScyllaDBDatacenter of its name belongs to another object, {kind} {name}."));
     }
     // From the first StatefulSet on, stopping would leave the cluster with no operator at all.
-    if world.all(Kind::STATEFUL_SET).any(|set| set.is_controlled_by(cluster)) {
+    if world.all(kind::STATEFUL_SET).any(|set| set.is_controlled_by(cluster)) {
         return found;
     }
 
@@ -59,9 +59,9 @@ fn of_cluster(world: &World) -> Vec<String> {
 /// Only the Go operator would see to these. Once it must stay stopped, they are no reason to wait.
 fn left_for_the_go_operator(world: &World) -> Vec<String> {
     // cluster-controller takes the spec at the handover for what the Pods were made from.
-    let declared = world.find(Kind::GO_DATACENTER, world.cluster.name()).into_iter().chain([&world.cluster]);
+    let declared = world.find(kind::GO_DATACENTER, world.cluster.name()).into_iter().chain([&world.cluster]);
     let unseen = declared.filter(|it| !it.status()["observedGeneration"].is_null() && !it.is_observed());
-    let is_unready = |service: &&Object| !world.find(Kind::POD, service.name()).is_some_and(Object::is_ready);
+    let is_unready = |service: &&Object| !world.find(kind::POD, service.name()).is_some_and(Object::is_ready);
     let unready = world.member_services().filter(is_unready);
     (unseen.map(|object| format!("The Go operator has not acted on the last edit of {object}.")))
         .chain(unready.map(|service| format!("Member {} is not ready.", service.name())))
@@ -75,7 +75,7 @@ fn unfinished_racks(world: &World) -> Vec<String> {
     };
     let mut found = Vec::new();
     for rack in cluster.racks() {
-        let Some(set) = world.find(Kind::STATEFUL_SET, &set_name(rack)) else {
+        let Some(set) = world.find(kind::STATEFUL_SET, &set_name(rack)) else {
             found.push(format!("Rack {} has no StatefulSet.", text(&rack["name"])));
             continue;
         };
@@ -86,7 +86,7 @@ fn unfinished_racks(world: &World) -> Vec<String> {
             found.push(format!("{set} has not finished rolling out."));
         }
     }
-    let sets = world.all(Kind::STATEFUL_SET);
+    let sets = world.all(kind::STATEFUL_SET);
     let extra = sets.filter(|set| !cluster.racks().iter().any(|rack| set_name(rack) == set.name()));
     found.extend(extra.map(|set| format!("{set} has left the spec, and is not removed yet.")));
     found
@@ -102,18 +102,18 @@ fn is_rolled_out(set: &Object, version: &str) -> bool {
 
 fn unfinished_operations(world: &World) -> Vec<String> {
     let mut found = Vec::new();
-    if let Some(context) = world.find(Kind::CONFIG_MAP, &names::upgrade_context(world.cluster.name())) {
+    if let Some(context) = world.find(kind::CONFIG_MAP, &names::upgrade_context(world.cluster.name())) {
         found.push(format!("An upgrade is under way: {context} exists."));
     }
     let jobs =
-        world.all(Kind::JOB).filter(|job| job.owners().iter().any(|owner| world.names_datacenter(owner)));
+        world.all(kind::JOB).filter(|job| job.owners().iter().any(|owner| world.names_datacenter(owner)));
     found.extend(jobs.filter(|job| !job.is("Complete")).map(|job| format!("{job} has not completed.")));
     for service in world.member_services() {
         let trouble = member_trouble(service);
         found.extend(trouble.map(|trouble| format!("Member {} {trouble}.", service.name())));
     }
-    let pods = world.all(Kind::POD).filter(|pod| go::built(pod));
-    let bare = pods.filter(|pod| world.find(Kind::SERVICE, pod.name()).is_none());
+    let pods = world.all(kind::POD).filter(|pod| go::built(pod));
+    let bare = pods.filter(|pod| world.find(kind::SERVICE, pod.name()).is_none());
     found.extend(bare.map(|pod| format!("Member {} has no Service.", pod.name())));
     found
 }
@@ -139,7 +139,7 @@ fn member_trouble(service: &Object) -> Option<&'static str> {
 /// What the owner should know before saying yes.
 pub fn notes(world: &World) -> Vec<String> {
     let mut notes = Vec::new();
-    let is_untouched = !world.all(Kind::STATEFUL_SET).any(|set| set.is_controlled_by(&world.cluster));
+    let is_untouched = !world.all(kind::STATEFUL_SET).any(|set| set.is_controlled_by(&world.cluster));
     if is_untouched && world.cluster.condition("Degraded")["reason"] != "ControlledByGoOperator" {
         notes.push(
             "cluster-controller has not reported on this cluster. Nothing manages it until that runs."
@@ -152,7 +152,7 @@ pub fn notes(world: &World) -> Vec<String> {
             left.map(|it| format!("{it} Restart the members after the handover to have that mended.")),
         );
     }
-    for task in world.for_manager(Kind::GO_TASK).filter(|task| !task.is_controlled_by(&world.cluster)) {
+    for task in world.for_manager(kind::GO_TASK).filter(|task| !task.is_controlled_by(&world.cluster)) {
         notes.push(format!(
             "{task} is not from the cluster's spec. Manager goes on running it, but no operator will update or \
              remove it, unless you add it to spec.backups or spec.repairs under its name in Manager."

@@ -1,16 +1,17 @@
 //! The writes that a handover still needs, in order.
 
+use reconcile_core::Resource;
 use scylla_api::{labels, names};
 use serde_json::{Value, json};
 
-use crate::kind::Kind;
+use crate::kind;
 use crate::migration::go;
 use crate::migration::step::{Stage, Step, Write};
 use crate::migration::world::World;
 use crate::object::{Object, items, text};
 
 pub fn remaining(world: &World) -> Vec<Stage> {
-    let has_go_pods = world.all(Kind::STATEFUL_SET).chain(world.all(Kind::POD)).any(go::built);
+    let has_go_pods = world.all(kind::STATEFUL_SET).chain(world.all(kind::POD)).any(go::built);
     let for_go_pods = |steps: Vec<Step>| if has_go_pods { steps } else { Vec::new() };
     let go_binding = go_binding(world).filter(|binding| !binding.is_deleting()).map(Step::delete);
     let stages = [
@@ -36,7 +37,7 @@ pub fn remaining(world: &World) -> Vec<Stage> {
 
 pub fn remove_webhooks(objects: &[Object]) -> Vec<Step> {
     let configurations =
-        objects.iter().filter(|it| [Kind::MUTATING_WEBHOOKS, Kind::VALIDATING_WEBHOOKS].contains(&it.kind));
+        objects.iter().filter(|it| [kind::MUTATING_WEBHOOKS, kind::VALIDATING_WEBHOOKS].contains(&it.kind));
     let step = |configuration: &Object| {
         let (gos, others): (Vec<_>, Vec<_>) =
             items(&configuration.json["webhooks"]).iter().partition(|webhook| go::is_webhook(webhook));
@@ -53,7 +54,7 @@ pub fn remove_webhooks(objects: &[Object]) -> Vec<Step> {
 
 fn owner_reference(cluster: &Object) -> Value {
     json!({
-        "apiVersion": cluster.kind.api_version, "kind": cluster.kind.name, "name": cluster.name(),
+        "apiVersion": cluster.kind.api_version, "kind": cluster.kind.kind, "name": cluster.name(),
         "uid": cluster.uid(), "controller": true, "blockOwnerDeletion": true,
     })
 }
@@ -64,7 +65,7 @@ fn keep_access(world: &World) -> Vec<Step> {
     let cluster = world.cluster.name();
     let (for_go_pods, for_good) = (names::go_member_access(cluster), go::scc_access(cluster));
     // The ClusterRole is aggregated, so it is empty once its parts have been removed.
-    let roles = world.anywhere(Kind::CLUSTER_ROLE).chain(world.find(Kind::ROLE, &for_go_pods));
+    let roles = world.anywhere(kind::CLUSTER_ROLE).chain(world.find(kind::ROLE, &for_go_pods));
     let rules = roles.map(|role| role.json["rules"].clone()).find(|rules| !items(rules).is_empty());
     let rules = rules.unwrap_or_else(go::member_rules);
     let rules: Vec<_> = items(&rules).iter().filter(|rule| rule["nonResourceURLs"].is_null()).collect();
@@ -93,9 +94,9 @@ fn grant(world: &World, name: &str, labels: &Value, rules: &[&Value]) -> Vec<Ste
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name},
         "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": cluster.namespace()}],
     });
-    let wanted = [(Kind::ROLE, json!({"rules": rules})), (Kind::ROLE_BINDING, binding)];
-    let create = |(kind, mut json): (Kind, Value)| {
-        (json["apiVersion"], json["kind"]) = (kind.api_version.into(), kind.name.into());
+    let wanted = [(kind::ROLE, json!({"rules": rules})), (kind::ROLE_BINDING, binding)];
+    let create = |(kind, mut json): (Resource, Value)| {
+        (json["apiVersion"], json["kind"]) = (kind.api_version.into(), kind.kind.into());
         json["metadata"] = metadata.clone();
         Step::new("create", &Object { kind, json }, Write::Create)
     };
@@ -104,8 +105,8 @@ fn grant(world: &World, name: &str, labels: &Value, rules: &[&Value]) -> Vec<Ste
 
 /// cluster-controller needs the name, and a binding's role can't be changed.
 fn go_binding(world: &World) -> Option<&Object> {
-    let binding = world.find(Kind::ROLE_BINDING, &names::member_account(world.cluster.name()));
-    binding.filter(|binding| binding.json["roleRef"]["kind"] == Kind::CLUSTER_ROLE.name)
+    let binding = world.find(kind::ROLE_BINDING, &names::member_account(world.cluster.name()));
+    binding.filter(|binding| binding.json["roleRef"]["kind"] == kind::CLUSTER_ROLE.kind)
 }
 
 fn force_ignition(world: &World) -> Vec<Step> {
@@ -127,8 +128,8 @@ fn drop_conditions(cluster: &Object) -> Vec<Step> {
 /// Objects that have no owner are left for cluster-controller, which adopts them.
 fn move_children(world: &World) -> Vec<Step> {
     let is_kept = |object: &&Object| {
-        Kind::LABELLED.contains(&object.kind)
-            && object.kind != Kind::JOB
+        kind::LABELLED.contains(&object.kind)
+            && object.kind != kind::JOB
             && Some(*object) != go_binding(world)
     };
     let step = |child: &Object| {
@@ -144,7 +145,7 @@ fn move_children(world: &World) -> Vec<Step> {
     };
     // The StatefulSets are first: the checks go by them to tell that the handover has begun.
     let mut steps: Vec<_> = world.local.iter().filter(is_kept).filter_map(step).collect();
-    steps.sort_by_key(|step| step.object.kind != Kind::STATEFUL_SET);
+    steps.sort_by_key(|step| step.object.kind != kind::STATEFUL_SET);
     steps
 }
 
@@ -164,10 +165,10 @@ fn without_go_fields(child: &Object) -> Value {
 /// A finalizer is what would make a Go operator delete an entry in Manager, so it goes first.
 fn remove_go_objects(world: &World) -> Vec<Step> {
     let cluster = &world.cluster;
-    let leftovers = world.all(Kind::JOB).chain(world.all(Kind::GO_STATUS_REPORT));
-    let objects = (world.for_manager(Kind::GO_TASK).chain(world.for_manager(Kind::GO_REGISTRATION)))
+    let leftovers = world.all(kind::JOB).chain(world.all(kind::GO_STATUS_REPORT));
+    let objects = (world.for_manager(kind::GO_TASK).chain(world.for_manager(kind::GO_REGISTRATION)))
         .chain(leftovers.filter(|object| object.owners().iter().any(|owner| world.names_datacenter(owner))))
-        .chain(world.find(Kind::GO_DATACENTER, cluster.name()));
+        .chain(world.find(kind::GO_DATACENTER, cluster.name()));
     let mut steps = Vec::new();
     for object in objects {
         let others: Vec<_> =
@@ -175,7 +176,7 @@ fn remove_go_objects(world: &World) -> Vec<Step> {
         if others.len() < object.finalizers().count() {
             steps.push(Step::set_metadata("remove the finalizer of", object, json!({"finalizers": others})));
         }
-        let is_a_persons = object.kind == Kind::GO_TASK && !object.is_controlled_by(cluster);
+        let is_a_persons = object.kind == kind::GO_TASK && !object.is_controlled_by(cluster);
         if !object.is_deleting() && !is_a_persons {
             steps.push(Step::delete(object));
         }

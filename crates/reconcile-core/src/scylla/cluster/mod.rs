@@ -3,100 +3,84 @@
 //! The planner starts from what a controller has cached. When a decision needs more, such as a
 //! node's view of the ring or an uncached read, it answers with [`Question`]s instead of a plan.
 //! The caller adds the answers to the world and plans again. No step is planned from caches alone.
+//!
+//! Each of these uses only those after it: `status`, `operations`, `certificates`, `objects`, `planner`,
+//! `safety`, `model`.
 
-mod action;
 mod certificates;
 mod model;
-pub(crate) mod objects;
+mod objects;
 mod operations;
 mod planner;
 mod safety;
 mod status;
 
-pub use action::Action;
-pub use model::world::{Question, World};
+pub(crate) use model::{Member, MemberState, ReplacementState};
+pub use model::{Question, UpToDate, World};
 pub(crate) use objects::user_config::config_meaning;
-pub use status::{Report, report};
+pub(crate) use objects::{DesiredObjects, secret_data};
+pub use status::report;
 
-use crate::Plan;
-use model::member::Racks;
-use objects::manifests::DesiredObjects;
+use super::Action;
+use model::{Model, groups};
+use operations::{grow, note_losses, record_hosts, stop};
 use planner::Planner;
 
 /// What one run of the planner came to.
-#[derive(Debug)]
-pub enum Outcome {
-    /// It needs these answers first. None of them was asked of this world before, unless the
-    /// world has been refreshed since.
-    Ask(Vec<Question>),
-    /// The plan. Once its steps are taken, observe and plan again.
-    Decided(Plan<Action>),
-}
+pub type Outcome = crate::Outcome<Question, Action>;
 
-/// Plans the next steps for the world's cluster.
-pub fn plan(world: &World) -> Outcome {
-    let mut planner = Planner::new(world);
-    // Garbage collection removes the objects, and nothing owns the claims.
-    if world.cluster.deleting || operations::migrate::check_handed_over(&mut planner).is_break() {
-        return planner.finish();
-    }
-    match world.cluster.spec.as_ref().map(|valid| DesiredObjects::new(&world.cluster, valid)) {
-        Ok(desired) if world.cluster.paused => plan_paused(&mut planner, desired),
-        Ok(desired) => plan_changes(&mut planner, desired),
-        Err(errors) => {
-            errors.iter().for_each(|error| planner.plan.problem("InvalidSpec", error.to_string()));
-            certificates::renew(&mut planner, None);
-        }
+/// Plans the next steps for the world's cluster. If it has compared all objects, it also says which match.
+pub fn plan(world: &World) -> (Outcome, Option<UpToDate>) {
+    let model = Model::of(world);
+    let mut planner = Planner::new(&model);
+    if world.cluster.deleting {
+        // Garbage collection removes the objects, and nothing owns the claims.
+    } else if model.is_controlled_by_go() {
+        let message = "The Go operator controls this cluster's objects, so none of them is changed. The guide \
+                       docs/migrate.md shows how to hand it over with `kubectl scylla takeover`.";
+        planner.problem("ControlledByGoOperator", message);
+    } else {
+        plan_changes(&mut planner);
     }
     planner.finish()
 }
 
-fn plan_paused<'w>(planner: &mut Planner<'w>, desired: DesiredObjects<'w>) {
-    certificates::renew(planner, Some(desired));
-    let racks = Racks::survey(planner.world, Some(desired));
-    objects::user_config::read(planner, desired, racks.has_go_pods);
-    status::explain::all(planner, &racks);
-}
-
-fn plan_changes<'w>(planner: &mut Planner<'w>, desired: DesiredObjects<'w>) {
-    let racks = Racks::survey(planner.world, Some(desired));
-    let mut configs = objects::user_config::read(planner, desired, racks.has_go_pods);
-    // First, so that no write which keeps being refused lets a certificate expire.
-    certificates::renew(planner, Some(desired));
-    if planner.has_questions() || !planner.plan.steps.is_empty() {
+fn plan_changes(planner: &mut Planner) {
+    let cluster = &planner.world.cluster;
+    cluster.mistakes().iter().for_each(|mistake| planner.problem("InvalidSpec", mistake.to_string()));
+    let usable =
+        DesiredObjects::of(cluster).map(|desired| (desired, objects::user_config::read(planner, desired)));
+    // Certificates renew whatever else is paused, invalid or refused.
+    planner.in_group(groups::CERTIFICATES, certificates::renew);
+    let Some((desired, configs)) = usable else { return };
+    if cluster.paused {
+        return status::explain(planner);
+    }
+    if planner.has_questions() || planner.steps() > 0 {
         return;
     }
-    model::member::record_hosts_on_claims(planner, &racks);
-    let is_stopped = operations::stop::is_due(planner, &racks, desired.spec.stopped);
-    let replicas = if is_stopped {
-        vec![0; racks.all.len()]
-    } else {
-        operations::grow::size_racks(planner, &racks, configs.are_usable)
-    };
-    let wanted = objects::desired(planner, desired, &racks, &replicas, &mut configs);
-    if objects::sync(planner, &racks, wanted).is_break() {
+
+    planner.in_group("the records on claims", record_hosts::plan);
+    let stopped = stop::replicas(planner);
+    let is_stopped = stopped.is_some();
+    let replicas = stopped.unwrap_or_else(|| grow::replicas(planner, configs.are_usable));
+    let manifests = objects::list(planner, desired, &replicas, configs, certificates::list);
+    if objects::sync(planner, manifests).is_break() {
         return;
     }
     if is_stopped {
-        return operations::stop::explain(planner, &racks);
+        return status::explain_stop(planner);
     }
-    operations::advance(planner, &racks);
-    planner.first_with_steps(&[
-        &|planner| objects::adopt_kept_sets(planner, desired, &racks),
-        &|planner| {
-            if configs.are_usable {
-                operations::recreate::delete_outdated_sets(planner, desired, &racks, &configs.meanings);
-            }
-        },
-        &|planner| operations::upgrade::advance(planner, desired, &racks),
-        &|planner| operations::restart::renew_broken(planner, &racks),
-        &|planner| operations::restart::restart_next(planner, &racks),
-        &|planner| operations::migrate::advance(planner, &racks),
-        &|planner| operations::dead_volumes::sweep(planner, &racks),
-        &|planner| operations::teardown::racks(planner, &racks),
-        &|planner| operations::teardown::unstarted_racks(planner, desired, &racks),
-        // Last, since a quota may refuse it for as long as it likes.
-        &|planner| operations::expand::grow(planner, &racks),
-    ]);
-    status::explain::all(planner, &racks);
+    planner.in_group(groups::RING, note_losses::plan);
+    operations::plan(planner);
+    status::explain(planner);
+}
+
+impl World {
+    /// Runs [`plan`], and keeps what it found up to date for the next run.
+    pub fn plan(&mut self) -> Outcome {
+        let (outcome, up_to_date) = plan(self);
+        self.up_to_date = up_to_date.unwrap_or_else(|| std::mem::take(&mut self.up_to_date));
+        outcome
+    }
 }

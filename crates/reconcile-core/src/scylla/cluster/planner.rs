@@ -1,246 +1,216 @@
-//! One run of the planner: the plan so far, and the questions that came up.
+//! One run of the planner: the reader, and the plan so far.
 
-use std::collections::BTreeSet;
-use std::rc::Rc;
-use std::time::Duration;
+use std::fmt::Display;
+use std::ops::{Deref, DerefMut};
 
-use jiff::Timestamp;
-use scylla_api::names;
-use serde_json::{Value, json};
+use scylla_api::labels;
+use scylla_protocol::{AnnotationChanges, Order, OrderKind, encode};
+use serde_json::Value;
 
-use crate::Plan;
-use crate::scylla::certificate::{Credential, Request};
-use crate::scylla::cluster::Action;
-use crate::scylla::cluster::Outcome;
-use crate::scylla::cluster::Question;
-use crate::scylla::cluster::World;
-use crate::scylla::cluster::model::member::Member;
-use crate::scylla::cluster::model::ring::RingViews;
-use crate::scylla::cluster::model::world::Freshness;
-use crate::scylla::observed::{Node, NodeQuery, Object, Volume};
-use crate::scylla::{Kind, ObjectKey};
-use scylla_protocol::AnnotationChanges;
-use scylla_protocol::RingView;
+use super::model::{Member, Model, Question, Reader, UpToDate};
+use super::safety::{self, Absence, Denial, OrderPermit, Permit, annotation};
+use crate::scylla::observed::Object;
+use crate::scylla::{Action, Kind, Manifest, ObjectKey};
+use crate::{Group, Note, Outcome, Plan};
 
-const QUICKEST_POLL: Duration = Duration::from_millis(500);
-const SLOWEST_POLL: Duration = Duration::from_secs(15);
+/// The plan is private, so a step that needs a permit can't get in without one.
+pub struct Planner<'w> {
+    reader: Reader<'w>,
+    plan: Plan<Action>,
+    group: Group,
+    /// The held groups that had a step to take.
+    blocked: Vec<Group>,
+    /// Set once every object has been compared.
+    pub up_to_date: Option<UpToDate>,
+}
 
-/// Where an answer is missing, its accessor notes the question and returns the least that could be
-/// true. Planning goes on, to gather more questions, but such a plan is thrown away.
-pub(crate) struct Planner<'w> {
-    pub world: &'w World,
-    pub plan: Plan<Action>,
-    /// Heard when the first peers is taken.
-    pub views: Option<Rc<RingViews<'w>>>,
-    questions: BTreeSet<Question>,
-    /// Whether the plan rests on something that no watch reports.
-    polls: bool,
+impl<'w> Deref for Planner<'w> {
+    type Target = Reader<'w>;
+
+    fn deref(&self) -> &Reader<'w> {
+        &self.reader
+    }
+}
+
+impl DerefMut for Planner<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.reader
+    }
+}
+
+/// The kinds whose deletion stops no Pod and loses no data.
+#[derive(Clone, Copy)]
+pub enum Disposable {
+    ConfigMap,
+    Secret,
+    Service,
+    Ingress,
+    Role,
+    RoleBinding,
+}
+
+impl Disposable {
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::ConfigMap => Kind::ConfigMap,
+            Self::Secret => Kind::Secret,
+            Self::Service => Kind::Service,
+            Self::Ingress => Kind::Ingress,
+            Self::Role => Kind::Role,
+            Self::RoleBinding => Kind::RoleBinding,
+        }
+    }
 }
 
 impl<'w> Planner<'w> {
-    pub fn new(world: &'w World) -> Self {
-        Self { world, plan: Plan::default(), views: None, questions: BTreeSet::new(), polls: false }
+    pub fn new(model: &'w Model<'w>) -> Self {
+        let (reader, plan) = (Reader::new(model), Plan::default());
+        Self { reader, plan, group: Group::default(), blocked: Vec::new(), up_to_date: None }
     }
 
-    pub fn has_questions(&self) -> bool {
-        !self.questions.is_empty()
+    pub fn finish(self) -> (Outcome<Question, Action>, Option<UpToDate>) {
+        (self.reader.finish(self.plan), self.up_to_date)
     }
 
-    /// Stops at the first stage that has steps, so each can count on the earlier ones being done.
-    pub fn first_with_steps(&mut self, stages: &[&dyn Fn(&mut Self)]) {
-        for stage in stages {
-            if self.plan.steps.is_empty() {
-                stage(self);
-            }
+    /// Puts the steps that `stage` plans into a group. If that is held, they are left out, and so is each
+    /// later stage of the group, which counts on them.
+    pub fn in_group(&mut self, group: impl Into<Group>, stage: impl FnOnce(&mut Self)) {
+        self.group = group.into();
+        if !self.blocked.contains(&self.group) {
+            stage(self);
         }
     }
 
-    /// For a step that only the sidecars' answers hold up, and that must follow them at once.
-    pub fn poll_closely(&mut self) {
-        if self.polls {
-            self.plan.recheck_within(QUICKEST_POLL * 2);
+    pub fn steps(&self) -> usize {
+        self.plan.steps.len()
+    }
+
+    /// Whether a step is planned, or was left out of this group. What comes after it must wait for the next plan.
+    pub fn has_steps(&self) -> bool {
+        self.steps() > 0 || self.blocked.contains(&self.group)
+    }
+
+    pub fn drop_steps(&mut self) {
+        self.plan.steps.clear();
+    }
+
+    fn push(&mut self, action: Action, note: Note) {
+        if !self.model.is_held(&self.group) {
+            self.plan.act_in(self.group.clone(), action, note);
+        } else if !self.blocked.contains(&self.group) {
+            self.blocked.push(self.group.clone());
         }
     }
 
-    /// An object by name, whatever its labels.
-    pub fn look_up(&mut self, key: &ObjectKey) -> Option<&'w Object> {
-        let found = self.world.objects.get(key);
-        if found.is_none() && !self.world.looked_up.contains(key) {
-            self.questions.insert(Question::Object(key.clone()));
-        }
-        found.map(AsRef::as_ref)
+    /// Says what the plan waits for.
+    pub fn wait(&mut self, reason: &'static str, message: impl Into<String>) {
+        self.plan.wait(reason, message);
     }
 
-    pub fn user_config(&mut self, key: &ObjectKey) -> Option<&'w Value> {
-        let answer = self.world.user_configs.get(key);
-        if answer.is_none() {
-            self.questions.insert(Question::UserConfig(key.clone()));
-        }
-        answer?.as_ref()
+    /// Says what needs a person.
+    pub fn problem(&mut self, reason: &'static str, message: impl Into<String>) {
+        self.plan.problem(reason, message);
     }
 
-    /// What the member's sidecar says now, or why it says nothing.
-    pub fn view(&mut self, member: &Member) -> Result<&'w RingView, &'w str> {
-        let running = member.current_pod().filter(|pod| pod.running);
-        let (pod, &ip) =
-            running.and_then(|pod| Some((pod, pod.ips.first()?))).ok_or("its Pod is not running")?;
-        self.polls = true;
-        // Addresses are reused. An agent can't name its Pod, but its host ID tells as well.
-        let is_its_own = |view: &RingView| match member.record().filter(|_| pod.is_go) {
-            Some(record) => view.host_id.as_ref().is_none_or(|host| *host == record.host_id),
-            None => view.pod_uid == pod.object.uid,
-        };
-        match self.world.views.get(&member.name) {
-            Some(Ok(view)) if is_its_own(view) => Ok(view),
-            Some(Ok(_)) if pod.is_go && member.record().is_none() => Err("it has no host ID to be known by"),
-            Some(Ok(_)) => Err("another Pod answers at its address"),
-            Some(Err(error)) => Err(error),
-            None if pod.is_go => {
-                let secret = self.look_up(&Kind::Secret.named(names::auth_token(&self.world.cluster.name)));
-                let token = secret.and_then(Object::token).ok_or("its agent's token is missing")?.clone();
-                self.questions.insert(Question::ViewByAgent { pod: member.name.clone(), ip, token });
-                Err("it was not asked")
-            }
-            None => {
-                self.questions.insert(Question::View { pod: member.name.clone(), ip });
-                Err("it was not asked")
-            }
+    /// Says why the gate has denied something. `what` is such as "Member x is not restarted yet".
+    pub fn hold(&mut self, denial: Denial, reason: &'static str, what: impl Display) {
+        match denial {
+            Denial::Because(why) => self.wait(reason, format!("{what}: {why}.")),
+            Denial::Note(note) => self.wait(note.reason, note.message),
+            Denial::Quiet => {}
         }
     }
 
-    pub fn schema_versions(&mut self, member: &Member) -> Result<&'w [String], &'w str> {
-        let &ip = member.pod.and_then(|pod| pod.ips.first()).ok_or("its Pod is not running")?;
-        let Some(answer) = self.world.schemas.get(&member.name) else {
-            self.questions.insert(Question::Schema { pod: member.name.clone(), ip });
-            return Err("it was not asked");
-        };
-        answer.as_deref().map_err(String::as_str)
+    pub fn take(&mut self, permit: Permit) {
+        permit.into_steps().into_iter().for_each(|(action, note)| self.push(action, note));
     }
 
-    pub fn certificate(&mut self, request: Request) -> Option<&'w Result<Credential, String>> {
-        let answer = self.world.certificates.get(&request);
-        // What is still unknown may make it needless.
-        if answer.is_none() && self.questions.iter().all(|asked| matches!(asked, Question::Certificate(_))) {
-            self.questions.insert(Question::Certificate(Box::new(request)));
+    /// Takes what the gate has allowed, or says why it hasn't.
+    pub fn take_or_hold(&mut self, answer: Result<Permit, Denial>, what: impl Display) {
+        match answer {
+            Ok(permit) => self.take(permit),
+            Err(denial) => self.hold(denial, "WaitingForRing", what),
         }
-        answer
     }
 
-    /// Where the class can't be read, the API server's answer to the write will tell.
-    pub fn class_can_expand(&mut self, name: &str) -> bool {
-        let answer = self.world.expandable_classes.get(name);
-        if answer.is_none() && self.world.sees_machines {
-            self.questions.insert(Question::StorageClass(name.to_owned()));
+    /// Gives the order, unless the member can't take it, or refused the same one a moment ago.
+    pub fn give(&mut self, permit: OrderPermit<'w>, reason: &'static str, message: String) {
+        let (before, member, order) = permit.into_parts();
+        self.take(before);
+        if let Err(absence) = safety::check_can_take(self, member, order.kind) {
+            let why = if let Absence::Silent(why) = absence { why } else { "it is not Ready" };
+            self.wait(
+                "WaitingForMember",
+                format!("An order waits for member {} to answer: {why}.", member.name),
+            );
+        } else if member
+            .refusal()
+            .is_some_and(|refusal| refusal.order == order && self.is_backing_off(refusal))
+        {
+            self.wait("WaitingToRetry", format!("Member {} will try again.", member.name));
+        } else if let Some(action) = annotation(member, Order::annotations(Some(&order))) {
+            self.push(action, Note::new(reason, message));
         }
-        answer.copied().unwrap_or(!self.world.sees_machines)
     }
 
-    pub fn warning(&mut self, object: &Object) -> Option<&'w str> {
-        let answer = self.world.warnings.get(&object.uid);
-        if answer.is_none() {
-            self.questions.insert(Question::Warning { uid: object.uid.clone() });
+    /// Orders the member to take or drop a snapshot, if it is free to.
+    pub fn order_snapshot(&mut self, member: &'w Member<'w>, kind: OrderKind, tag: &str) {
+        let (name, Some(permit)) = (&member.name, safety::snapshot(self, member, kind, tag)) else { return };
+        if kind == OrderKind::DropSnapshot {
+            self.give(permit, "DroppingSnapshot", format!("Told member {name} to drop the snapshot {tag}."));
+        } else if member.keeps_snapshot(tag) == Some(false) {
+            // It is on record as dropped. If this try is cut short, that would hide what it has left behind.
+            let mut snapshots = member.service.and_then(|own| own.snapshots.clone()).unwrap_or_default();
+            snapshots.is_kept.remove(tag);
+            let message = format!("Member {name} needs the snapshot {tag} again.");
+            self.annotate(
+                member,
+                [(labels::SNAPSHOTS, encode(&snapshots))].into(),
+                "TakingSnapshot",
+                message,
+            );
+        } else {
+            self.give(permit, "TakingSnapshot", format!("Told member {name} to take the snapshot {tag}."));
         }
-        answer?.as_deref()
     }
 
-    pub fn volume(&mut self, name: &str) -> Option<&'w Volume> {
-        let answer = self.world.volumes.get(name);
-        if answer.is_none() {
-            self.questions.insert(Question::Volume(name.to_owned()));
-        }
-        answer?.as_ref()
-    }
-
-    pub fn all_volumes(&mut self) -> &'w [Volume] {
-        if self.world.all_volumes.is_none() && self.world.sees_machines {
-            self.questions.insert(Question::AllVolumes);
-        }
-        self.world.all_volumes.as_deref().unwrap_or_default()
-    }
-
-    pub fn node(&mut self, query: &NodeQuery) -> Option<&'w Node> {
-        let answer = self.world.nodes.get(query);
-        if answer.is_none() {
-            self.questions.insert(Question::Node(query.clone()));
-        }
-        answer?.as_ref()
-    }
-
-    /// Whether the Node is known to be gone or not Ready.
-    pub fn is_node_dead(&mut self, name: &str) -> bool {
-        self.world.sees_machines && self.node(&NodeQuery::named(name)).is_none_or(|node| !node.is_ready)
-    }
-
-    /// What is left of `period` after `start`, if anything. The planner runs again when it is over.
-    pub fn time_left(&mut self, start: Timestamp, period: Duration) -> Option<Duration> {
-        let passed = self.world.now.duration_since(start).try_into().unwrap_or_default();
-        let left = Some(period.saturating_sub(passed)).filter(|left| !left.is_zero())?;
-        self.plan.recheck_within(left);
-        Some(left)
-    }
-
-    pub fn annotate_service(
+    /// Changes annotations of the member's Service. It may remove an order, but only [`Self::give`] sets one.
+    pub fn annotate(
         &mut self,
         member: &Member,
         changes: AnnotationChanges,
         reason: &'static str,
         message: String,
     ) {
-        if let Some(service) = member.service {
-            self.plan.act(
-                annotation(Kind::Service.named(&member.name), service.object, changes),
-                reason,
-                message,
-            );
-        }
+        debug_assert!(changes.get(labels::ORDER).is_none_or(Option::is_none), "an order needs a permit");
+        annotation(member, changes)
+            .into_iter()
+            .for_each(|action| self.push(action, Note::new(reason, &message)));
     }
 
-    /// `why` completes "Deleted Pod x, ...".
-    pub fn delete(&mut self, key: ObjectKey, object: &Object, reason: &'static str, why: &str) {
-        if !object.deleting {
-            let (message, uid, version) =
-                (format!("Deleted {key}, {why}."), object.uid.clone(), object.version.clone());
-            self.plan.act(Action::Delete { key, uid, version, force: false }, reason, message);
-        }
+    pub fn patch(
+        &mut self,
+        key: ObjectKey,
+        object: &Object,
+        patch: Value,
+        reason: &'static str,
+        message: String,
+    ) {
+        debug_assert!(patch["metadata"]["annotations"][labels::ORDER].is_null(), "an order needs a permit");
+        self.push(Action::patch(key, object, patch), Note::new(reason, message));
     }
 
-    /// Caches lag kind by kind, and steps from such a mixture would bring back members that have left.
-    /// A new cluster has had none, and each name that it needs has just been found free.
-    fn may_take_steps(&self) -> bool {
-        let is_safe = |action: &Action| matches!(action, Action::Create(_)) && self.world.is_new();
-        self.world.freshness == Freshness::Everything
-            || self.plan.steps.iter().all(|step| is_safe(&step.action))
+    pub fn apply(&mut self, manifest: Manifest, object: Option<&Object>, note: Note) {
+        self.push(Action::apply(manifest, object.map(Deref::deref)), note);
     }
 
-    pub fn finish(mut self) -> Outcome {
-        if self.has_questions() {
-            if self.world.freshness == Freshness::Cached && self.world.objects.is_empty() {
-                self.questions.insert(Question::Cluster);
-            }
-            return Outcome::Ask(self.questions.into_iter().collect());
+    /// Deletes the object, if it exists and is the cluster's. `why` completes "Deleted Service x, ...".
+    pub fn delete(&mut self, kind: Disposable, name: &str, reason: &'static str, why: &str) {
+        let (world, key) = (self.world, kind.kind().named(name));
+        if let Some(object) = world.objects.get(&key).filter(|object| world.owns(object) && !object.deleting)
+        {
+            let note = Note::new(reason, format!("Deleted {key}, {why}."));
+            self.push(Action::delete(key, object), note);
         }
-        if !self.may_take_steps() {
-            return Outcome::Ask(vec![Question::Everything]);
-        }
-        if self.polls {
-            self.plan.recheck_within(poll_interval(self.world));
-        }
-        Outcome::Decided(self.plan)
     }
-}
-
-pub(crate) fn annotation(key: ObjectKey, object: &Object, changes: AnnotationChanges) -> Action {
-    Action::Patch {
-        key,
-        version: object.version.clone(),
-        patch: json!({"metadata": {"annotations": changes}}),
-    }
-}
-
-/// Quick while Pods are changing, and slower the longer a wait lasts.
-fn poll_interval(world: &World) -> Duration {
-    let last_change = world.objects.values().filter_map(|object| object.pod()?.last_change).max();
-    let quiet =
-        last_change.and_then(|at| world.now.duration_since(at).try_into().ok()).unwrap_or(Duration::ZERO);
-    (quiet / 20).clamp(QUICKEST_POLL, SLOWEST_POLL)
 }

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use scylla_api::{Quantity, decode_spec, labels, parse_scylla_args};
 use serde_json::{Value, json};
 
-use super::{Change, Present};
-use crate::scylla::cluster::config_meaning;
-use crate::scylla::cluster::objects::manifests::DesiredObjects;
+use super::present::Present;
+use super::report::Change;
+use crate::scylla::cluster::{DesiredObjects, config_meaning};
 use crate::scylla::observed::{Cluster, config_sources, items, text};
 use crate::scylla::{Image, ObjectKey};
 
@@ -64,9 +64,9 @@ impl Causes {
                 }
             }
             let settings = |cluster: &Cluster| {
-                let valid = cluster.spec.as_ref().ok()?;
-                let (rack, image) = (valid.spec.datacenter.racks.get(index)?, Image::of(&valid.spec));
-                Some(DesiredObjects::new(cluster, valid).pod_settings(rack, &image, [None; 2]).fingerprint())
+                let desired = DesiredObjects::of(cluster)?;
+                let (rack, image) = (desired.spec.datacenter.racks.get(index)?, Image::of(desired.spec));
+                Some(desired.pod_settings(rack, &image, [None; 2]).fingerprint())
             };
             let (wanted, own) = (settings(&cluster), format!("{path}."));
             let reverts = causes

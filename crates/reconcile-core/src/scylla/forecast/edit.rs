@@ -6,9 +6,9 @@ use scylla_api::json::{drop_nulls, merge};
 use scylla_api::manifest::{ClusterManifest, Manifests};
 use serde_json::{Value, json};
 
-use super::Present;
+use super::present::Present;
 use crate::extract_owned;
-use crate::scylla::cluster::objects::manifests::secret_data;
+use crate::scylla::cluster::secret_data;
 use crate::scylla::observed::{items, strings, text};
 use crate::scylla::{Kind, ObjectKey};
 

@@ -4,21 +4,26 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use scylla_api::{labels, names};
+use scylla_protocol::{Disk, Phase, RingHost, RingView};
+use scylla_protocol::{HostRecord, Membership, Order, OrderKind};
 use serde_json::{Value, json};
 
 use super::simulated::Simulated;
 use crate::scylla::Kind;
+use crate::scylla::cluster::{Member, MemberState};
 use crate::scylla::node::{Attempt, conclude};
 use crate::scylla::observed::{Object, Service, items};
-use scylla_protocol::{Disk, Phase, RingHost, RingView};
-use scylla_protocol::{HostRecord, Membership, Order, OrderKind};
 
 impl Simulated {
     fn object(&self, kind: Kind, name: &str) -> Option<&Object> {
         self.objects.get(&kind.named(name)).map(AsRef::as_ref)
     }
 
-    pub fn service(&self, member: &str) -> Option<&Service> {
+    pub fn member(&self, name: &str) -> Member<'_> {
+        Member::read(&self.objects, name.to_owned())
+    }
+
+    fn service(&self, member: &str) -> Option<&Service> {
         self.object(Kind::Service, member)?.service()
     }
 
@@ -26,27 +31,26 @@ impl Simulated {
         self.object(Kind::PersistentVolumeClaim, &names::claim(member))
     }
 
-    fn record(&self, member: &str) -> Option<&HostRecord> {
-        let on_claim = self.claim(member).and_then(|claim| claim.claim()?.record.as_ref());
-        HostRecord::current(self.service(member).and_then(|service| service.record.as_ref()), on_claim)
-    }
-
     /// The host in the ring that is on the member's present volume.
     pub fn host(&self, member: &str) -> Option<&str> {
-        let record = self
-            .record(member)
-            .filter(|record| self.claim(member).is_some_and(|claim| record.is_on(&claim.uid)))?;
+        let member = self.member(member);
+        let record =
+            member.record().filter(|record| member.volume().is_some_and(|volume| record.is_on(volume)))?;
         self.ring.contains_key(&record.host_id).then_some(&record.host_id)
     }
 
     pub fn recorded_hosts(&self) -> BTreeMap<String, String> {
         let claims = self.names(Kind::PersistentVolumeClaim);
-        let members = claims.iter().filter_map(|claim| names::member_of_claim(claim).map(str::to_owned));
-        let hosts = members.chain(self.names(Kind::Service)).filter_map(|member| {
-            let joined = self.record(&member).filter(|record| record.membership == Membership::Joined);
-            let replaced =
-                self.service(&member).and_then(|service| service.replacement.as_ref()?.host.clone());
-            Some((joined.map(|record| record.host_id.clone()).or(replaced)?, member))
+        let names = claims.iter().filter_map(|claim| names::member_of_claim(claim).map(str::to_owned));
+        let hosts = names.chain(self.names(Kind::Service)).filter_map(|name| {
+            let member = self.member(&name);
+            let host = match member.state {
+                MemberState::Joined => &member.record()?.host_id,
+                MemberState::New | MemberState::Joining | MemberState::Left | MemberState::Retired => {
+                    member.replaced_host()?
+                }
+            };
+            Some((host.to_owned(), name))
         });
         hosts.collect()
     }
@@ -92,9 +96,9 @@ impl Simulated {
 
     pub fn view(&self, member: &str, ring: &Arc<[RingHost]>) -> Result<RingView, String> {
         let pod_uid = self.object(Kind::Pod, member).map(|pod| pod.uid.clone()).unwrap_or_default();
-        let has_left = self.record(member).zip(self.claim(member)).is_some_and(|(record, claim)| {
-            record.membership != Membership::Joining && record.is_on(&claim.uid)
-        });
+        let own = self.member(member);
+        let has_left = !own.is_new()
+            && own.record().zip(own.volume()).is_some_and(|(record, volume)| record.is_on(volume));
         let (phase, disk, ring) = match self.host(member) {
             Some(_) if self.is_up(member) => (Phase::Normal, Disk::Data, Some(Arc::clone(ring))),
             Some(_) => return Err("it is down".to_owned()),
@@ -218,7 +222,7 @@ impl Simulated {
             if let Some(order) = self.service(&member).and_then(|service| service.order.clone()) {
                 self.carry_out(&member, &order);
             } else if let Some((record, volume)) =
-                self.record(&member).cloned().zip(self.claim(&member).map(|claim| claim.uid.clone()))
+                self.member(&member).record().cloned().zip(self.claim(&member).map(|claim| claim.uid.clone()))
                 && self.service(&member).is_some_and(|service| service.record.is_none())
                 && self.is_ready(&member)
             {

@@ -29,47 +29,28 @@
 mod causes;
 mod edit;
 mod members;
+mod present;
 mod report;
 mod run;
 mod simulated;
 mod steps;
 mod tasks;
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use scylla_api::FieldError;
 use scylla_api::manifest::{ClusterManifest, Manifests, Mistakes};
 use serde_json::Value;
 
+pub use present::Present;
 pub use report::{Change, Forecast, Step, Verb, render};
 
-use super::observed::{Cluster, config_sources, items, text};
-use super::{Kind, ObjectKey};
+use super::observed::items;
 use simulated::Simulated;
 
 /// Each member is looked at for each step of every other, so larger clusters would take minutes.
 const MAX_MEMBERS: i64 = 300;
 
-/// What exists before the edit. By default nothing does.
-#[derive(Default)]
-pub struct Present {
-    cluster: Option<Value>,
-    /// Whether `cluster` and the rest were read from an API server, so that what they lack doesn't exist.
-    is_live: bool,
-    objects: Vec<(Kind, Value)>,
-    /// Those without the cluster's labels, which the planner finds only by name.
-    others: BTreeMap<ObjectKey, Value>,
-    configs: BTreeMap<ObjectKey, Value>,
-    classes: BTreeMap<String, Value>,
-}
-
 impl Present {
-    /// What an API server has: the ScyllaCluster if it exists, and the objects with its labels.
-    pub fn live(cluster: Option<Value>, objects: Vec<(Kind, Value)>) -> Self {
-        Self { cluster, objects, is_live: true, ..Self::default() }
-    }
-
     /// A cluster that has had time to reach `manifest`.
     pub fn settled(manifest: &ClusterManifest, files: &Manifests, now: Timestamp) -> Result<Self, Mistakes> {
         check_size(manifest, manifest.object())?;
@@ -77,38 +58,6 @@ impl Present {
         present.configs = edit::configs(manifest.object(), files);
         present.objects = run::settle(&present, now);
         Ok(present)
-    }
-
-    /// The user's ConfigMaps and Secrets that matter to `manifest`. Give those that exist to
-    /// [`Present::add_config`].
-    pub fn config_keys(&self, manifest: &ClusterManifest) -> Vec<ObjectKey> {
-        let specs = self
-            .cluster
-            .iter()
-            .chain([manifest.object()])
-            .filter_map(|object| Cluster::read(object).spec.ok());
-        let mut keys: Vec<_> = specs
-            .flat_map(|valid| valid.spec.datacenter.racks)
-            .flat_map(|rack| config_sources(&rack))
-            .collect();
-        keys.sort();
-        keys.dedup();
-        keys
-    }
-
-    /// Adds a user's ConfigMap or Secret.
-    pub fn add_config(&mut self, key: ObjectKey, object: Value) {
-        self.configs.insert(key, object);
-    }
-
-    /// Adds an object that lacks the cluster's labels, and may have a name that it needs.
-    pub fn add_other(&mut self, kind: Kind, object: Value) {
-        self.others.insert(kind.named(text(&object["metadata"]["name"])), object);
-    }
-
-    /// Adds a StorageClass. One that isn't added is taken to allow expansion.
-    pub fn add_storage_class(&mut self, class: Value) {
-        self.classes.insert(text(&class["metadata"]["name"]), class);
     }
 }
 

@@ -4,33 +4,36 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use scylla_api::names;
+use scylla_protocol::{HostRecord, Membership};
 use serde_json::{Value, json};
 
 use super::causes::Causes;
+use super::present::Present;
+use super::report::{Forecast, Verb};
 use super::simulated::Simulated;
 use super::steps::Describer;
-use super::{Forecast, Present, Verb};
 use crate::Plan;
-use crate::scylla::Kind;
-use crate::scylla::cluster::Action;
 use crate::scylla::observed::{Cluster, items, text};
-use scylla_protocol::{HostRecord, Membership};
+use crate::scylla::{Action, Kind};
 
 /// Far more than the steps of the largest cluster. It ends a run that goes round in circles.
 const MAX_ROUNDS: usize = 20_000;
 /// Longer than any grace period or backoff that a plan is likely to wait for.
 const LONG_WAIT: SignedDuration = SignedDuration::from_hours(24 * 30);
 
+/// The reasons of the waits that more voters might end.
+const HELD_BY_THE_RING: [&str; 3] = ["NoMajority", "RemovalHeld", "ReplacementHeld"];
+
 /// Gives the last plan, which has steps only if the run was cut short.
 fn converge(
     simulated: &mut Simulated,
     cluster: &Arc<Cluster>,
-    mut witness: impl FnMut(&mut Simulated, &Plan<Action>),
+    mut observe: impl FnMut(&mut Simulated, &Plan<Action>),
 ) -> Plan<Action> {
     let mut has_waited = false;
     for _ in 0..MAX_ROUNDS {
         let (before, plan) = (simulated.writes, simulated.plan(cluster));
-        witness(simulated, &plan);
+        observe(simulated, &plan);
         plan.steps.iter().for_each(|step| simulated.execute(&step.action));
         simulated.run_kubernetes();
         simulated.run_sidecars();
@@ -67,15 +70,17 @@ pub(super) fn forward(simulated: &mut Simulated, edited: &Value, causes: &Causes
     );
     holds.extend(cluster.deleting.then(|| "The cluster is being deleted.".to_owned()));
     let steps = describer.steps;
+    let mut may_need_votes = last.waits.iter().any(|note| HELD_BY_THE_RING.contains(&note.reason));
     if steps.iter().any(|step| matches!(step.action, Verb::Leave | Verb::RemoveDead)) {
         if simulated.ring.len() == 1 && simulated.objects.values().any(|object| object.has_order()) {
             holds.push("A ring's last member can't leave. To stop it, set spec.stopped.".to_owned());
+            may_need_votes = true;
         }
         simulated.assumptions.insert("Every keyspace has enough members left for its replicas.".to_owned());
     }
     if simulated.has_other_datacenters {
         simulated.assumptions.insert("The other datacenters are up, and are most of the ring.".to_owned());
-    } else if holds.iter().any(|hold| hold.contains("majority") || hold.contains("last member")) {
+    } else if may_need_votes {
         simulated
             .assumptions
             .insert("The ring has no other datacenter. With one, what is held may go ahead.".to_owned());

@@ -6,14 +6,16 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use scylla_api::json::merge;
+use scylla_protocol::RingHost;
 use serde_json::{Map, Value, json};
 
-use super::Present;
-use crate::scylla::cluster::objects::manifests::{AGENT_CONFIG_KEY, secret_data};
-use crate::scylla::cluster::{self, Action, Outcome, Question, World};
-use crate::scylla::observed::{Cluster, FIELD_MANAGER, Node, Object, USUAL_CONFIG_NAMES, Volume, text};
-use crate::scylla::{Kind, ObjectKey};
-use crate::{Fingerprint, Plan};
+use super::present::Present;
+use crate::scylla::cluster::{Question, UpToDate, World, secret_data};
+use crate::scylla::observed::{
+    AGENT_CONFIG_KEY, Cluster, FIELD_MANAGER, Node, Object, USUAL_CONFIG_NAMES, Volume, text,
+};
+use crate::scylla::{Action, Kind, ObjectKey};
+use crate::{Fingerprint, Plan, decide_now};
 
 pub(super) struct Simulated {
     pub now: Timestamp,
@@ -26,6 +28,7 @@ pub(super) struct Simulated {
     pub writes: u32,
     pub has_other_datacenters: bool,
     others: BTreeMap<ObjectKey, Value>,
+    up_to_date: UpToDate,
     is_live: bool,
     classes: BTreeMap<String, Value>,
 }
@@ -43,6 +46,7 @@ impl Simulated {
             writes: 0,
             has_other_datacenters: false,
             others: std::mem::take(&mut present.others),
+            up_to_date: UpToDate::default(),
             is_live: present.is_live,
             classes: present.classes.clone(),
         };
@@ -100,12 +104,11 @@ impl Simulated {
                 self.apply(&manifest.key, &manifest.body)
             }
             Action::Patch { key, patch, .. } => self.patch(key, patch),
-            Action::Evict { pod, .. } => self.remove(&Kind::Pod.named(pod)),
             // The Pod that uses it holds it.
             Action::Delete { key, .. } if key.kind == Kind::PersistentVolumeClaim => {
                 self.patch(key, &json!({"metadata": {"deletionTimestamp": self.now}}));
             }
-            Action::Delete { key, .. } => self.remove(key),
+            Action::Evict { key, .. } | Action::Delete { key, .. } => self.remove(key),
             Action::Orphan { key, uid, .. } => {
                 let owned = self.objects.iter().filter(|(_, object)| object.is_controlled_by(uid));
                 for pod in owned.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
@@ -113,7 +116,6 @@ impl Simulated {
                 }
                 self.remove(key);
             }
-            Action::DeleteVolume { .. } | Action::ReleaseVolume { .. } => {}
         }
     }
 
@@ -132,7 +134,7 @@ impl Simulated {
         }
         merge(&mut object, body);
         object["metadata"]["managedFields"] =
-            json!([{"manager": FIELD_MANAGER, "operation": "Apply", "fieldsV1": field_tree(body)}]);
+            json!([{"manager": FIELD_MANAGER.name, "operation": "Apply", "fieldsV1": field_tree(body)}]);
         let template =
             |set: &Value| set["metadata"]["annotations"][scylla_api::labels::TEMPLATE_HASH].clone();
         if key.kind == Kind::StatefulSet && template(&live) != template(&object) {
@@ -153,26 +155,24 @@ impl Simulated {
         );
         world.has_certificates = false;
         world.refresh(Arc::clone(cluster), self.objects.clone());
-        loop {
-            let questions = match cluster::plan(&world) {
-                Outcome::Decided(plan) => return plan,
-                Outcome::Ask(questions) => questions,
-            };
+        world.up_to_date = std::mem::take(&mut self.up_to_date);
+        let decided = decide_now(&mut world, World::plan, |world, questions| {
             let ring = self.ring_view();
-            for question in questions {
-                match question {
-                    Question::View { pod, .. } | Question::ViewByAgent { pod, .. } => {
-                        let view = self.view(&pod, &ring);
-                        world.learn_view(pod, view);
-                    }
-                    other => self.answer(other, &mut world),
-                }
-            }
-        }
+            questions.into_iter().for_each(|question| self.answer(question, &ring, world));
+        });
+        self.up_to_date = world.up_to_date;
+        decided.unwrap_or_else(|error| {
+            let mut plan = Plan::default();
+            plan.problem("RequestFailed", format!("The dry run was cut short. {error}."));
+            plan
+        })
     }
 
-    fn answer(&mut self, question: Question, world: &mut World) {
+    fn answer(&mut self, question: Question, ring: &Arc<[RingHost]>, world: &mut World) {
         match question {
+            Question::View { pod, .. } | Question::ViewByAgent { pod, .. } => {
+                world.learn_view(pod.clone(), self.view(&pod, ring))
+            }
             Question::Object(key) => {
                 let object = self.others.get(&key).map(|object| Object::read(key.kind, object));
                 if key.kind == Kind::PersistentVolumeClaim
@@ -212,11 +212,8 @@ impl Simulated {
             Question::Certificate(request) => {
                 world.learn_certificate(*request, Err("this is a dry run".to_owned()))
             }
-            // The world is fresh, and `plan` has the views.
-            Question::Everything
-            | Question::Cluster
-            | Question::View { .. }
-            | Question::ViewByAgent { .. } => {}
+            // The world is fresh.
+            Question::Everything | Question::Cluster => {}
         }
     }
 

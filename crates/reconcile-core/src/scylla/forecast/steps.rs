@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use scylla_api::{labels, names};
+use scylla_protocol::{Order, OrderKind, decode};
 
 use super::causes::Causes;
+use super::report::{Step, Verb};
 use super::simulated::Simulated;
-use super::{Step, Verb};
 use crate::Plan;
-use crate::scylla::cluster::Action;
+use crate::scylla::cluster::{MemberState, ReplacementState};
 use crate::scylla::observed::text;
-use crate::scylla::{Kind, ObjectKey};
-use scylla_protocol::{Order, OrderKind, decode};
+use crate::scylla::{Action, Kind, ObjectKey};
 
 const IMAGE_FIELDS: [&str; 2] = ["spec.version", "spec.repository"];
 
@@ -45,21 +45,14 @@ impl<'a> Describer<'a> {
                         self.causes.of_rack(&rack_of(simulated, key), "storage"),
                     );
                 }
-                Action::Evict { pod, .. } => self.restart(simulated, pod),
+                Action::Evict { key, .. } => self.restart(simulated, &key.name),
                 Action::Delete { key, .. } => self.deletion(simulated, key),
                 Action::Orphan { key, .. } => {
-                    let (rack, is_go) = (
-                        rack_of(simulated, key),
-                        simulated
-                            .objects
-                            .get(key)
-                            .and_then(|set| set.stateful_set())
-                            .is_some_and(|set| set.is_go),
-                    );
-                    let causes = if is_go {
-                        self.causes.of_restart(&rack)
-                    } else {
-                        self.causes.of_rack(&rack, "storage")
+                    // It is made again for a larger volume, or else for our template.
+                    let rack = rack_of(simulated, key);
+                    let causes = match simulated.member(&names::member(&key.name, 0)).keeps_record() {
+                        true => self.causes.of_rack(&rack, "storage"),
+                        false => self.causes.of_restart(&rack),
                     };
                     self.add(Verb::Recreate, key, causes);
                 }
@@ -148,15 +141,15 @@ impl<'a> Describer<'a> {
     }
 
     fn size_causes(&self, simulated: &Simulated, member: &str) -> Vec<String> {
-        match simulated.service(member) {
-            Some(service) if service.replace_requested => vec![format!("the label {}", labels::REPLACE)],
-            Some(service)
-                if service.replacement.is_some()
-                    && service.order.as_ref().is_none_or(|order| order.kind != OrderKind::Retire) =>
-            {
-                self.causes.changed(&["spec.automaticOrphanedNodeCleanup"])
+        let own = simulated.member(member);
+        match (own.state, own.replacing) {
+            _ if own.service.is_some_and(|service| service.replace_requested) => {
+                vec![format!("the label {}", labels::REPLACE)]
             }
-            _ => self.causes.of_rack(&rack_of(simulated, &Kind::Service.named(member)), "members"),
+            (MemberState::Retired, _) | (_, ReplacementState::None) => {
+                self.causes.of_rack(&rack_of(simulated, &Kind::Service.named(member)), "members")
+            }
+            _ => self.causes.changed(&["spec.automaticOrphanedNodeCleanup"]),
         }
     }
 

@@ -5,13 +5,14 @@ use scylla_api::json::merge;
 use scylla_api::labels;
 use serde_json::{Value, json};
 
-use super::{Present, Step, Verb};
+use super::present::Present;
+use super::report::{Step, Verb};
 use crate::Plan;
-use crate::scylla::cluster::objects::manifests::{TOKEN_KEY, secret_data};
+use crate::scylla::cluster::secret_data;
 use crate::scylla::manager::{
     self, ManagedCluster, Registration, Subject, Task, Token, World, Write, WriteLog,
 };
-use crate::scylla::observed::{items, text};
+use crate::scylla::observed::{TOKEN_KEY, items, text};
 
 const INSTALLATION: &str = "forecast";
 

@@ -1,15 +1,18 @@
 //! What a ScyllaCluster asks of Manager, in Manager's terms.
 
 use std::fmt;
+use std::ops::Deref;
 use std::time::Duration;
 
 use scylla_api::v1::{BackupTask, RepairTask};
 use scylla_api::{ByteSize, Cron, StartDate, TaskDuration, TimeZoneName, labels};
 use serde_json::{Map, Value, json};
 
-use super::FIELD_MANAGER;
-use crate::scylla::observed::{Cluster, applied_status, status_fingerprint};
-use crate::{Condition, Fingerprint};
+use crate::owner::applied_status;
+use crate::{Fingerprint, Owner};
+
+/// The field manager under which the task status is applied.
+pub const FIELD_MANAGER: &str = "manager-controller";
 
 pub(super) const BACKUP: &str = "backup";
 pub(super) const REPAIR: &str = "repair";
@@ -58,56 +61,59 @@ impl fmt::Display for TaskKey {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ManagedCluster {
-    /// Its namespace.
-    pub namespace: String,
-    /// Its name.
-    pub name: String,
-    /// Its UID.
-    pub uid: String,
-    /// The generation of its spec.
-    pub generation: i64,
+    owner: Owner,
     /// Whether it has the annotation that keeps it out of Manager.
     pub opted_out: bool,
     /// The Secret with the database's credentials, if the spec names one.
     pub credentials_secret: Option<String>,
-    pub(super) deleting: bool,
     /// Paused or stopped.
     pub(super) is_held: bool,
-    /// Absent while the spec is invalid.
+    /// Absent while the spec can't be decoded.
     pub(super) tasks: Option<Vec<DeclaredTask>>,
     pub(super) has_no_ready_member: bool,
-    pub(super) conditions: Vec<Condition>,
     /// Our part of the status, as compact JSON.
     pub(super) shown: Box<str>,
-    pub(super) reported: Option<Fingerprint>,
+}
+
+impl Deref for ManagedCluster {
+    type Target = Owner;
+
+    fn deref(&self) -> &Owner {
+        &self.owner
+    }
 }
 
 impl ManagedCluster {
     /// Reads a ScyllaCluster as the API server returns it.
     pub fn read(object: &Value) -> Self {
-        let cluster = Cluster::read(object);
-        let spec = cluster.spec.as_ref().ok().map(|valid| &valid.spec);
-        let shown = applied_status(object, FIELD_MANAGER);
+        let (owner, spec) =
+            (Owner::read(object, FIELD_MANAGER), scylla_api::decode_spec(&object["spec"]).ok());
+        let mistakes = spec.as_ref().map(|spec| scylla_api::validate(&owner.name, spec)).unwrap_or_default();
+        // A mistake in the whole list is one in each of its tasks.
+        let checked = |(index, task): (usize, DeclaredTask)| {
+            let list = format!("spec.{}s", task.key.kind);
+            let own = format!("{list}[{index}]");
+            let mistake =
+                mistakes.iter().find(|mistake| mistake.field == list || mistake.field.starts_with(&own));
+            DeclaredTask { mistake: mistake.map(ToString::to_string), ..task }
+        };
+        let has_secret_name = mistakes.iter().all(|mistake| mistake.field != "spec.managerCredentialsSecret");
         Self {
             opted_out: object["metadata"]["annotations"][labels::MANAGER_OPT_OUT] == "true",
-            credentials_secret: spec.and_then(|spec| spec.manager_credentials_secret.clone()),
-            tasks: spec.map(|spec| {
-                spec.backups
-                    .iter()
-                    .map(DeclaredTask::backup)
-                    .chain(spec.repairs.iter().map(DeclaredTask::repair))
+            is_held: spec.as_ref().is_some_and(|spec| spec.paused || spec.stopped),
+            tasks: spec.as_ref().map(|spec| {
+                let backups = spec.backups.iter().map(DeclaredTask::backup).enumerate();
+                backups
+                    .chain(spec.repairs.iter().map(DeclaredTask::repair).enumerate())
+                    .map(checked)
                     .collect()
             }),
-            is_held: spec.is_some_and(|spec| spec.paused || spec.stopped),
+            credentials_secret: spec
+                .filter(|_| has_secret_name)
+                .and_then(|spec| spec.manager_credentials_secret),
             has_no_ready_member: object["status"]["readyMembers"] == 0,
-            shown: shown.as_ref().map(Value::to_string).unwrap_or_default().into(),
-            reported: shown.map(status_fingerprint),
-            namespace: cluster.namespace,
-            name: cluster.name,
-            uid: cluster.uid,
-            generation: cluster.generation,
-            deleting: cluster.deleting,
-            conditions: cluster.conditions,
+            shown: applied_status(object, FIELD_MANAGER).to_string().into(),
+            owner,
         }
     }
 
@@ -127,6 +133,8 @@ impl ManagedCluster {
 #[derive(Clone, Debug)]
 pub(super) struct DeclaredTask {
     pub key: TaskKey,
+    /// While it has one, nothing is written for it.
+    pub mistake: Option<String>,
     pub start: StartDate,
     pub cron: Option<Cron>,
     pub timezone: Option<TimeZoneName>,
@@ -136,7 +144,7 @@ pub(super) struct DeclaredTask {
     pub properties: Map<String, Value>,
 }
 
-/// Validation has passed, so what doesn't parse is empty.
+/// Text that doesn't parse is empty, or else the task has a mistake and is not written.
 fn parsed<T: std::str::FromStr>(text: &Option<String>) -> Option<T> {
     text.as_deref()?.parse().ok()
 }
@@ -150,6 +158,7 @@ macro_rules! declared {
     ($kind:expr, $task:expr, $properties:expr) => {
         DeclaredTask {
             key: TaskKey { kind: $kind.to_owned(), name: $task.name.clone() },
+            mistake: None,
             start: parsed(&$task.start_date).unwrap_or(StartDate::After(TaskDuration::default())),
             cron: parsed(&$task.cron),
             timezone: parsed(&$task.timezone),
@@ -189,7 +198,7 @@ impl DeclaredTask {
         declared!(REPAIR, task, properties)
     }
 
-    /// The fields that Manager returns as they were sent, in the form of [`super::Task::fields`].
+    /// The fields that Manager returns as they were sent, in the form of `Task::fields`.
     pub fn fields(&self) -> Value {
         json!({
             "enabled": true,

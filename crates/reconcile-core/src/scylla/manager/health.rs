@@ -2,9 +2,8 @@
 
 use jiff::Timestamp;
 
-use super::declared::{BACKUP, DeclaredTask};
-use super::wire::label;
-use super::{Task, TaskKey};
+use super::declared::{BACKUP, DeclaredTask, TaskKey};
+use super::wire::{Task, label};
 use crate::Note;
 
 /// How a scheduled task has fared.
@@ -50,10 +49,7 @@ impl TaskHealth {
                 "The {key} does not run, since the cluster is suspended in Manager. Resume it with sctool."
             );
             Some(Note::new("TaskNotScheduled", message))
-        } else if task.json["status"] == "NEW"
-            && task.next_run.is_none()
-            && declared.has_no_time_left(task, now)
-        {
+        } else if task.status() == "NEW" && task.next_run.is_none() && declared.has_no_time_left(task, now) {
             let message =
                 format!("The {key} will never run: its schedule has no time that is still to come.");
             Some(Note::new("TaskNotScheduled", message))

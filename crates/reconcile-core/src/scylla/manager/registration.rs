@@ -1,92 +1,16 @@
 //! The cluster's own entry in Manager.
 
-use std::fmt;
-
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
 use scylla_api::names;
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
-use super::wire::label;
+use super::credentials::Token;
+use super::declared::ManagedCluster;
+use super::request::{Call, Subject};
+use super::wire::{Registration, label};
+use super::world::World;
 use super::write_log::{DesiredWrite, Planner, TOO_OLD};
-use super::{Call, ManagedCluster, Registration, Subject, World};
-use crate::scylla::observed::{Object, text};
-use crate::scylla::{Hidden, Kind};
 use crate::{Fingerprint, Note};
-
-/// The agents' token. `Debug` hides it.
-#[derive(Clone, Debug)]
-pub struct Token {
-    text: Hidden,
-    /// While the Go operator controls the Secret, it also keeps the cluster's entries in Manager.
-    pub(super) is_controlled_by_go: bool,
-}
-
-impl Token {
-    /// Reads the Secret `<cluster>-auth-token`.
-    pub fn read(secret: &Value) -> Option<Self> {
-        let secret = Object::read(Kind::Secret, secret);
-        Some(Self { text: secret.token()?.clone(), is_controlled_by_go: secret.is_controlled_by_go() })
-    }
-}
-
-/// Each pair of keys in the user's Secret, with Manager's names for them.
-const CREDENTIAL_PAIRS: [[(&str, &str); 2]; 2] = [
-    [("username", "username"), ("password", "password")],
-    [
-        ("alternatorAccessKeyId", "alternator_access_key_id"),
-        ("alternatorSecretAccessKey", "alternator_secret_access_key"),
-    ],
-];
-
-/// What Manager logs in to the database with. `Debug` hides them.
-#[derive(Clone)]
-pub struct Credentials {
-    fields: Map<String, Value>,
-    /// Stands in for a hash of the password, which anyone who can list Manager's labels could attack.
-    version: String,
-}
-
-impl Credentials {
-    /// Reads the Secret that the spec names. The error completes "Secret NAME ...".
-    pub fn read(secret: Option<&Value>) -> Result<Self, String> {
-        let secret = secret.ok_or("does not exist")?;
-        let value = |key: &str| {
-            let decoded =
-                String::from_utf8(BASE64_STANDARD.decode(secret["data"][key].as_str()?).ok()?).ok()?;
-            // A file or an `echo` leaves a line break, which nobody means as part of a password.
-            Some(decoded.trim_end_matches(['\r', '\n']).to_owned()).filter(|value| !value.is_empty())
-        };
-        let mut fields = Map::new();
-        for [(first, first_field), (second, second_field)] in CREDENTIAL_PAIRS {
-            match (value(first), value(second)) {
-                (Some(a), Some(b)) => {
-                    fields.extend([(first_field.into(), a.into()), (second_field.into(), b.into())])
-                }
-                (None, None) => {}
-                _ => return Err(format!("must have both {first} and {second}, or neither")),
-            }
-        }
-        if fields.is_empty() {
-            return Err(
-                "must have username and password, or alternatorAccessKeyId and alternatorSecretAccessKey"
-                    .into(),
-            );
-        }
-        let metadata = &secret["metadata"];
-        Ok(Self {
-            fields,
-            version: format!("{}/{}", text(&metadata["uid"]), text(&metadata["resourceVersion"])),
-        })
-    }
-}
-
-impl fmt::Debug for Credentials {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Credentials({})", self.version)
-    }
-}
 
 const REGISTERED: &str = "Registered";
 
@@ -164,7 +88,7 @@ pub(super) fn sync(planner: &mut Planner, world: &World, found: Option<&Registra
         return false;
     }
     if let Some(earlier) = found.filter(|found| found.is_predecessor_of(world.cluster)) {
-        planner.desire(remove_predecessor(earlier));
+        planner.write(remove_predecessor(earlier));
         return false;
     }
     if let (Some(Err(why)), Some(secret)) = (&world.credentials, &world.cluster.credentials_secret) {
@@ -177,8 +101,8 @@ pub(super) fn sync(planner: &mut Planner, world: &World, found: Option<&Registra
         Some(token) if found.is_some() || !world.cluster.has_no_ready_member => {
             let new_id = || new_id(world, &name, planner.began(&Subject::Cluster, REGISTERED));
             let id = found.map_or_else(new_id, |found| found.id.clone());
-            if let Some(desire) = desire(world, &name, &id, token, found) {
-                planner.desire(desire);
+            if let Some(write) = registration(world, &name, &id, token, found) {
+                planner.write(write);
             }
         }
         _ if owner.is_some() => {}
@@ -206,7 +130,7 @@ fn remove_predecessor(earlier: &Registration) -> DesiredWrite {
     }
 }
 
-fn desire(
+fn registration(
     world: &World,
     name: &str,
     id: &str,

@@ -7,9 +7,9 @@
 use serde_json::{Map, json};
 
 use super::declared::BACKUP;
-use super::wire::label;
+use super::request::{Call, Subject};
+use super::wire::{Task, label};
 use super::write_log::DesiredWrite;
-use super::{Call, Subject, Task};
 use crate::{Fingerprint, Note};
 
 /// In place of the fingerprint and the start that were declared.
@@ -17,16 +17,17 @@ const REMOVED: &str = "removed";
 /// The others could only give Manager a reason to refuse, such as a keyspace that is gone.
 const KEPT_PROPERTIES: [&str; 3] = ["location", "retention", "retention_days"];
 
-pub(super) fn desire(cluster_id: &str, task: &Task, is_duplicate: bool) -> Option<DesiredWrite> {
+pub(super) fn write(cluster_id: &str, task: &Task, is_duplicate: bool) -> Option<DesiredWrite> {
     let (key, id) = (&task.key, &task.id);
     let why = if is_duplicate { "a second task of that name" } else { "no longer in the spec" };
-    let path = ["cluster", cluster_id, "task", &key.kind, id];
+    let path = task.path(cluster_id, None);
     // Deleting doesn't stop a run, and a deleted task can't be stopped.
-    let stop = Call { query: "?disable=true", ..Call::new("PUT", &[&path[..], &["stop"]].concat(), None) };
+    let stop =
+        Call { query: "?disable=true", ..Call::new("PUT", &task.path(cluster_id, Some("stop")), None) };
     let is_enabled = task.json["enabled"] == true;
     let removed = |calls, message| (calls, message, format!("The {key} can't be removed"));
     // A duplicate's runs fail because the other's are running, and its name would block the other's updates.
-    let has_no_snapshot = task.json["status"] == "NEW" || (is_duplicate && task.last_success.is_none());
+    let has_no_snapshot = task.status() == "NEW" || (is_duplicate && task.last_success.is_none());
     let (calls, message, failing) = if key.kind != BACKUP || has_no_snapshot {
         removed(
             vec![stop, Call::new("DELETE", &path, None)],

@@ -4,7 +4,19 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::Subject;
+use super::declared::TaskKey;
+
+/// Something in Manager that is written.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Subject {
+    /// The cluster's registration.
+    Cluster,
+    /// A task.
+    Task(TaskKey),
+    /// A second task of one name, by its ID.
+    Duplicate(String),
+}
 
 /// One HTTP call. `Debug` leaves out the body, which may hold a token or a password.
 #[derive(Clone, PartialEq, Eq)]
@@ -21,7 +33,8 @@ pub struct Call {
 }
 
 impl Call {
-    pub(super) fn new(method: &'static str, path: &[&str], body: Option<Value>) -> Self {
+    /// A call with no query.
+    pub fn new(method: &'static str, path: &[&str], body: Option<Value>) -> Self {
         Self { method, path: path.iter().map(|segment| (*segment).to_owned()).collect(), query: "", body }
     }
 }
@@ -36,7 +49,7 @@ impl fmt::Debug for Call {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Write {
-    /// What it changes. Its [`Outcome`](super::Outcome) goes into the write log under this.
+    /// What it changes. Its result goes into the write log under this.
     pub subject: Subject,
     /// To be made in order, stopping at the first that fails.
     pub calls: Vec<Call>,

@@ -6,9 +6,8 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use scylla_api::{StartDate, TimeZoneName};
 
-use super::Task;
 use super::declared::{DeclaredTask, seconds};
-use super::wire::label;
+use super::wire::{Task, label};
 
 /// Manager refuses a new task with an interval whose start has passed by the time that it looks.
 const LEAD: SignedDuration = SignedDuration::from_secs(60);

@@ -5,9 +5,11 @@ use std::cmp::Reverse;
 use serde_json::{Value, json};
 
 use super::declared::{DeclaredTask, governed_properties};
-use super::wire::label;
+use super::removal;
+use super::request::{Call, Subject};
+use super::wire::{Task, label};
+use super::world::World;
 use super::write_log::{DesiredWrite, Planner};
-use super::{Call, Subject, Task, World, removal};
 use crate::{Fingerprint, Note, Pairing, diff_by_key};
 
 /// Pairs the spec's tasks with Manager's. Of duplicates, the one with the longer history is the task.
@@ -29,22 +31,24 @@ pub(super) fn tasks(
 ) {
     for pairing in pair(declared, tasks) {
         match pairing {
-            Pairing::Missing(wanted) => planner.desire(create(world, cluster_id, wanted)),
+            // Manager keeps what it has until the mistake is corrected.
+            Pairing::Missing(wanted) | Pairing::Both(wanted, _) if wanted.mistake.is_some() => {}
+            Pairing::Missing(wanted) => planner.write(create(world, cluster_id, wanted)),
             Pairing::Both(wanted, task) => match task.label(label::INSTALLATION) {
                 Some(other) if other != world.installation => {
                     let message =
                         format!("The {} belongs to the installation {other}, and is left alone.", task.key);
                     planner.plan.problem("OwnedByAnotherInstallation", message);
                 }
-                _ => update(world, cluster_id, wanted, task)
-                    .into_iter()
-                    .for_each(|desire| planner.desire(desire)),
+                _ => {
+                    update(world, cluster_id, wanted, task).into_iter().for_each(|write| planner.write(write))
+                }
             },
             Pairing::Extra(task) if task.label(label::INSTALLATION) == Some(world.installation) => {
                 let is_duplicate = tasks.iter().filter(|other| other.key == task.key).count() > 1;
-                removal::desire(cluster_id, task, is_duplicate)
+                removal::write(cluster_id, task, is_duplicate)
                     .into_iter()
-                    .for_each(|desire| planner.desire(desire));
+                    .for_each(|write| planner.write(write));
             }
             Pairing::Extra(_) => {}
         }
@@ -87,7 +91,7 @@ fn update(world: &World, cluster_id: &str, wanted: &DeclaredTask, task: &Task) -
         return None;
     };
     let kept = if differences.is_empty() { "its labels" } else { &differences };
-    let path = ["cluster", cluster_id, "task", &key.kind, &task.id];
+    let path = task.path(cluster_id, None);
     Some(DesiredWrite {
         subject: Subject::Task(key.clone()),
         intent: Fingerprint::of(&json!([fingerprint, note.reason, found, task.start])),

@@ -75,7 +75,8 @@ pub struct Task {
     pub(super) failure_cause: Option<String>,
     pub(super) next_run: Option<Timestamp>,
     pub(super) runs: u64,
-    pub(super) json: Value,
+    /// As Manager gave it.
+    pub json: Value,
 }
 
 impl fmt::Debug for Task {
@@ -113,6 +114,21 @@ impl Task {
         let cause = failed
             .map_or("it is no longer in Manager's history", |run| run["cause"].as_str().unwrap_or_default());
         self.failure_cause = Some(cause.chars().take(500).collect());
+    }
+
+    /// Where Manager's API has it, or one `part` of it.
+    pub fn path<'a>(&'a self, cluster_id: &'a str, part: Option<&'a str>) -> Vec<&'a str> {
+        ["cluster", cluster_id, "task", &self.key.kind, &self.id].into_iter().chain(part).collect()
+    }
+
+    /// That of its last run, such as `DONE`, or `NEW` if it has had none.
+    pub fn status(&self) -> &str {
+        self.json["status"].as_str().unwrap_or_default()
+    }
+
+    /// Whether a run is under way.
+    pub fn is_running(&self) -> bool {
+        matches!(self.status(), "RUNNING" | "STOPPING")
     }
 
     pub(super) fn label(&self, key: &str) -> Option<&str> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Call, Decision, TaskKey, Write};
+use super::request::{Call, Subject, Write};
 use crate::{Fingerprint, Note, Plan};
 
 const FIRST_RETRY: Duration = Duration::from_secs(2);
@@ -13,26 +13,26 @@ const LONGEST_RETRY: Duration = Duration::from_secs(120);
 /// How often to look whether an unanswered write has taken effect.
 const UNANSWERED_POLL: Duration = Duration::from_secs(5);
 
-/// Of the writes that change nothing, only one with this reason is repeated: its cure is an upgrade of
-/// Manager, which shows in nothing that we read.
+/// A write that changes nothing is repeated only if it has this reason. Upgrading Manager cures that, and
+/// only another try shows whether someone has.
 pub(super) const TOO_OLD: &str = "ManagerTooOld";
 
-/// Something in Manager that is written.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// What the planner decided.
+#[derive(Clone, Debug)]
 #[non_exhaustive]
-pub enum Subject {
-    /// The cluster's registration.
-    Cluster,
-    /// A task.
-    Task(TaskKey),
-    /// A second task of one name, by its ID.
-    Duplicate(String),
+pub struct Decision {
+    /// Its steps don't depend on each other, and should be taken side by side.
+    pub plan: Plan<Write>,
+    /// The write log to keep if the steps are taken.
+    pub write_log: WriteLog,
+    /// Earlier steps that got no answer, and have turned out to have taken effect.
+    pub confirmed: Vec<Note>,
 }
 
 /// How a write ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Outcome {
+pub enum WriteResult {
     /// Manager accepted it.
     Done,
     /// Manager refused it, in these words.
@@ -57,7 +57,7 @@ struct Attempt {
     /// When the first of these attempts in a row was made.
     began: Timestamp,
     /// Absent while the write is under way.
-    ended: Option<(Outcome, Timestamp)>,
+    ended: Option<(WriteResult, Timestamp)>,
     failures: u32,
     /// Earlier attempts with this intent that Manager accepted, to no effect.
     ineffective_repeats: u32,
@@ -69,15 +69,15 @@ struct Attempt {
 
 impl WriteLog {
     /// Records how the write to `subject` ended.
-    pub fn record(&mut self, subject: &Subject, outcome: Outcome, now: Timestamp) {
+    pub fn record(&mut self, subject: &Subject, outcome: WriteResult, now: Timestamp) {
         let Some(attempt) = self.0.get_mut(subject) else { return };
         (attempt.failures, attempt.error) = match &outcome {
-            Outcome::Done => (0, None),
-            Outcome::Refused(why) | Outcome::Unanswered { why, .. } => {
+            WriteResult::Done => (0, None),
+            WriteResult::Refused(why) | WriteResult::Unanswered { why, .. } => {
                 (attempt.failures.saturating_add(1), Some(why.clone()))
             }
         };
-        attempt.is_timeout = matches!(outcome, Outcome::Unanswered { .. });
+        attempt.is_timeout = matches!(outcome, WriteResult::Unanswered { .. });
         attempt.ended = Some((outcome, now));
     }
 
@@ -127,7 +127,7 @@ impl<'a> Planner<'a> {
     /// When the write with this reason was first tried, if it has yet to succeed. Else now.
     pub fn began(&self, subject: &Subject, reason: &str) -> Timestamp {
         let is_open = |earlier: &&Attempt| {
-            earlier.note.reason == reason && !matches!(earlier.ended, Some((Outcome::Done, _)))
+            earlier.note.reason == reason && !matches!(earlier.ended, Some((WriteResult::Done, _)))
         };
         self.before.0.get(subject).filter(is_open).map_or(self.now, |earlier| earlier.began)
     }
@@ -141,27 +141,27 @@ impl<'a> Planner<'a> {
     }
 
     /// Plans the write, unless an earlier attempt says not now.
-    pub fn desire(&mut self, desire: DesiredWrite) {
-        let earlier = self.before.0.get(&desire.subject);
+    pub fn write(&mut self, write: DesiredWrite) {
+        let earlier = self.before.0.get(&write.subject);
         let attempt = match earlier {
-            Some(earlier) if self.holds_back(earlier, &desire) => earlier.clone(),
+            Some(earlier) if self.holds_back(earlier, &write) => earlier.clone(),
             _ => {
-                let again = earlier.filter(|earlier| earlier.intent == desire.intent);
+                let again = earlier.filter(|earlier| earlier.intent == write.intent);
                 let (failures, error) =
                     again.map_or((0, None), |earlier| (earlier.failures, earlier.error.clone()));
                 let ineffective_repeats = again.map_or(0, |earlier| {
                     earlier.ineffective_repeats.saturating_add(earlier.error.is_none().into())
                 });
-                let write = Write {
-                    subject: desire.subject.clone(),
-                    calls: desire.calls,
-                    is_probe: ineffective_repeats > 0 && desire.ineffective.is_some(),
+                let action = Write {
+                    subject: write.subject.clone(),
+                    calls: write.calls,
+                    is_probe: ineffective_repeats > 0 && write.ineffective.is_some(),
                 };
-                self.plan.act(write, desire.note.reason, desire.note.message.clone());
+                self.plan.act(action, write.note.reason, write.note.message.clone());
                 Attempt {
-                    intent: desire.intent,
-                    began: self.began(&desire.subject, desire.note.reason),
-                    note: desire.note,
+                    intent: write.intent,
+                    began: self.began(&write.subject, write.note.reason),
+                    note: write.note,
                     ended: None,
                     failures,
                     ineffective_repeats,
@@ -170,40 +170,42 @@ impl<'a> Planner<'a> {
                 }
             }
         };
-        match (&attempt.error, attempt.ended.is_some() || attempt.ineffective_repeats > 0, desire.ineffective)
+        match (&attempt.error, attempt.ended.is_some() || attempt.ineffective_repeats > 0, write.ineffective)
         {
-            (Some(error), ..) if attempt.failures > desire.expected_failures => {
-                let reason = if attempt.is_timeout { "ManagerTimeout" } else { desire.failing.reason };
-                self.plan.problem(reason, format!("{}: {error}", desire.failing.message))
+            (Some(error), ..) if attempt.failures > write.expected_failures => {
+                let reason = if attempt.is_timeout { "ManagerTimeout" } else { write.failing.reason };
+                self.plan.problem(reason, format!("{}: {error}", write.failing.message))
             }
             (None, true, Some(ineffective)) => self.plan.problem(ineffective.reason, ineffective.message),
             _ => {
                 self.plan.wait("WaitingForManager", "Scylla Manager is being brought in line with the spec.")
             }
         }
-        if matches!(attempt.ended, Some((Outcome::Unanswered { .. }, _))) {
+        if matches!(attempt.ended, Some((WriteResult::Unanswered { .. }, _))) {
             self.plan
                 .wait("WaitingForManager", "A write that Scylla Manager didn't answer may yet take effect.");
         }
-        self.after.0.insert(desire.subject, attempt);
+        self.after.0.insert(write.subject, attempt);
     }
 
-    fn holds_back(&mut self, earlier: &Attempt, desire: &DesiredWrite) -> bool {
+    fn holds_back(&mut self, earlier: &Attempt, write: &DesiredWrite) -> bool {
         let Some((outcome, ended)) = &earlier.ended else { return true };
-        let is_repeat = earlier.intent == desire.intent;
+        let is_repeat = earlier.intent == write.intent;
         let doubled = |times: u32| FIRST_RETRY.saturating_mul(1 << times.min(16)).min(LONGEST_RETRY);
         let backoff = doubled(earlier.failures.saturating_sub(1));
-        let is_too_old = desire.ineffective.as_ref().is_some_and(|ineffective| ineffective.reason == TOO_OLD);
+        let is_too_old = write.ineffective.as_ref().is_some_and(|ineffective| ineffective.reason == TOO_OLD);
         let (delay, poll) = match outcome {
-            Outcome::Done if is_repeat && is_too_old => (doubled(earlier.ineffective_repeats), Duration::MAX),
+            WriteResult::Done if is_repeat && is_too_old => {
+                (doubled(earlier.ineffective_repeats), Duration::MAX)
+            }
             // A registration is an upsert, so one that landed late may have undone the update.
-            Outcome::Done if desire.subject == Subject::Cluster && earlier.ineffective_repeats == 0 => {
+            WriteResult::Done if write.subject == Subject::Cluster && earlier.ineffective_repeats == 0 => {
                 return false;
             }
-            Outcome::Done => return is_repeat && desire.ineffective.is_some(),
-            Outcome::Refused(_) if !is_repeat => return false,
-            Outcome::Refused(_) => (backoff, Duration::MAX),
-            Outcome::Unanswered { patience, .. } => (backoff.max(*patience), UNANSWERED_POLL),
+            WriteResult::Done => return is_repeat && write.ineffective.is_some(),
+            WriteResult::Refused(_) if !is_repeat => return false,
+            WriteResult::Refused(_) => (backoff, Duration::MAX),
+            WriteResult::Unanswered { patience, .. } => (backoff.max(*patience), UNANSWERED_POLL),
         };
         let left = delay.saturating_sub(self.now.duration_since(*ended).try_into().unwrap_or_default());
         if !left.is_zero() {
@@ -212,14 +214,14 @@ impl<'a> Planner<'a> {
         !left.is_zero()
     }
 
-    /// Ends a run that has seen Manager. What is no longer wished for has been reached.
+    /// Ends a run that has seen Manager. What is no longer asked for has been reached.
     pub fn finish(mut self) -> Decision {
         let mut confirmed = Vec::new();
         for (subject, attempt) in &self.before.0 {
             match &attempt.ended {
                 _ if self.after.0.contains_key(subject) => {}
                 None => _ = self.after.0.insert(subject.clone(), attempt.clone()),
-                Some((Outcome::Unanswered { .. }, _)) => confirmed.push(attempt.note.clone()),
+                Some((WriteResult::Unanswered { .. }, _)) => confirmed.push(attempt.note.clone()),
                 Some(_) => {}
             }
         }
@@ -240,7 +242,7 @@ mod tests {
     fn it_is_busy_from_a_write_being_planned_until_it_has_ended() {
         let (empty, now, note) = (WriteLog::default(), Timestamp::UNIX_EPOCH, Note::new("Any", ""));
         let mut planner = Planner::new(&empty, now);
-        planner.desire(DesiredWrite {
+        planner.write(DesiredWrite {
             subject: Subject::Cluster,
             intent: Fingerprint::of(&"register".into()),
             calls: Vec::new(),
@@ -249,10 +251,10 @@ mod tests {
             expected_failures: 0,
             ineffective: None,
         });
-        // A later run that wishes for nothing must not forget it.
+        // A later run that asks for nothing must not forget it.
         let mut write_log = Planner::new(&planner.finish().write_log, now).finish().write_log;
         assert!(write_log.is_busy() && !empty.is_busy());
-        write_log.record(&Subject::Cluster, Outcome::Done, now);
+        write_log.record(&Subject::Cluster, WriteResult::Done, now);
         assert!(!write_log.is_busy());
     }
 }

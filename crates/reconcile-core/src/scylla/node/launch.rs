@@ -1,10 +1,10 @@
 //! ScyllaDB's config files and flags.
 
 use scylla_api::yaml::{self, YamlError};
+use scylla_protocol::API_ADDRESS;
 use serde_json::{Map, Value};
 
-use super::StartConfig;
-use scylla_protocol::API_ADDRESS;
+use super::start::StartConfig;
 
 /// Lays config files over each other. A later file replaces a top-level key whole.
 pub fn merge_config(files: &[&str]) -> Result<Map<String, Value>, YamlError> {

@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 use scylla_api::{Version, labels};
-
-use crate::scylla::observed::Object;
 use scylla_protocol::{AnnotationChanges, Order, OrderKind, Refusal, encode};
 use scylla_protocol::{Phase, RingView};
+
+use crate::scylla::observed::Object;
 
 /// The sidecar's next move while ScyllaDB runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,8 +27,17 @@ pub enum Attempt {
     Done,
     /// ScyllaDB, or a check before it, said no in these words.
     Refused(String),
+    /// ScyllaDB is still at it from an earlier call.
+    InProgress,
     /// The answer was lost, so the work may be going on.
     Unanswered,
+}
+
+impl Attempt {
+    /// Reads an error of ScyllaDB's. All have the same HTTP status, so only the words tell them apart.
+    pub fn from_error(words: String) -> Self {
+        if words.contains("in progress") { Self::InProgress } else { Self::Refused(words) }
+    }
 }
 
 /// What follows from an attempt.
@@ -147,11 +156,7 @@ pub fn conclude(
         Attempt::Done if is_still_ours && order.kind != OrderKind::Decommission => {
             Conclusion { changes: Some(completion(order, service)), ..Conclusion::default() }
         }
-        Attempt::Refused(why)
-            if !why.contains("in progress")
-                && view.phase != Phase::Left
-                && (is_over || view.ring.is_none()) =>
-        {
+        Attempt::Refused(why) if view.phase != Phase::Left && (is_over || view.ring.is_none()) => {
             Conclusion {
                 changes: is_still_ours.then(|| release(order, why, service, now)),
                 // Nothing but a restart resets the mode.
@@ -163,8 +168,8 @@ pub fn conclude(
     }
 }
 
-/// ScyllaDB has exited before it joined, for the reason `why`. Its host ID may be banned, so starting it again on this
-/// disk is for the controller to decide.
+/// ScyllaDB has exited before it joined, for the reason `why`. Its host ID may be banned, so starting it again
+/// on this disk is for the controller to decide.
 pub fn conclude_failed_join(service: &Object, volume: &str, why: &str, now: Timestamp) -> Conclusion {
     match service.service().and_then(|service| service.order.as_ref()).filter(|order| order.volume == volume)
     {

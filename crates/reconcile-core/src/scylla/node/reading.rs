@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use crate::scylla::observed::Object;
 use scylla_protocol::{AnnotationChanges, HostRecord, Membership, Order, OrderKind};
 use scylla_protocol::{Disk, Phase, RingHost, RingView};
+
+use crate::scylla::observed::Object;
 
 /// One round of answers from ScyllaDB's REST API. `None` is an error, or a route not yet there.
 #[derive(Clone, Debug, Default)]
@@ -90,7 +91,7 @@ pub fn record_changes(view: &RingView, service: &Object, volume: &str) -> Option
     let membership = match (view.phase, view.disk) {
         (Phase::Left, _) => Membership::Left,
         (Phase::Normal, Disk::Data) => Membership::Joined,
-        // A founder isn't recorded before it is through, so any record proves that a ring existed.
+        // A founder is recorded only once it has founded the ring, so any record proves that a ring existed.
         (_, Disk::Joining) if service.order.as_ref()?.kind != OrderKind::Found => Membership::Joining,
         _ => return None,
     };

@@ -1,11 +1,11 @@
 //! Whether ScyllaDB may start, and with which seeds.
 
 use scylla_api::v1::BroadcastType;
-
-use crate::scylla::observed::Object;
 use scylla_protocol::Address;
 use scylla_protocol::{AnnotationChanges, HostRecord, MemberList, Membership, Order, OrderKind};
 use scylla_protocol::{Disk, Phase, RingView};
+
+use crate::scylla::observed::Object;
 
 /// The sidecar's next move before ScyllaDB runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,12 +97,12 @@ pub fn plan_start(
     let record =
         HostRecord::current(own.record.as_ref(), claim.claim().and_then(|claim| claim.record.as_ref()));
     let order = own.order.as_ref().filter(|order| order.volume == claim.uid);
-    // A successor on a new volume takes nothing over from the record of the old one.
-    let is_successor = own
+    // On a new volume, the record of the old one doesn't count.
+    let is_on_new_volume = own
         .replacement
         .as_ref()
         .is_some_and(|replacement| replacement.volume != claim.uid || replacement.is_retry);
-    let record = record.filter(|record| !is_successor || record.volume.as_ref() == Some(&claim.uid));
+    let record = record.filter(|record| !is_on_new_volume || record.volume.as_ref() == Some(&claim.uid));
     // A reused address, or one list of external seeds for all datacenters, must not make it its own seed.
     let peers = |only_joined: bool| -> Vec<Address> {
         let all =
@@ -147,10 +147,13 @@ pub fn plan_start(
         (Some(Membership::Joining) | None, _) => {}
     }
 
+    if own.unreadable.is_some() {
+        return Start::Hold(Phase::Preparing, "an annotation of its Service can't be read");
+    }
     let Some(order) = order else {
         return Start::Hold(Phase::AwaitingOrder, "");
     };
-    // An earlier container's host may be in the ring by now, although its disk is wiped.
+    // An earlier container claimed this order. Its host may be in the ring by now, although the disk is empty.
     if order.claimed
         && !has_claimed
         && disk == Disk::Empty

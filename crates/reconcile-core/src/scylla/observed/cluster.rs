@@ -1,11 +1,15 @@
-use scylla_api::v1::{Rack, ScyllaClusterSpec};
-use scylla_api::{FieldError, Flag, labels, names};
-use serde::Deserialize;
+//! A ScyllaCluster.
+
+use std::ops::Deref;
+
+use scylla_api::{FieldError, labels, names};
 use serde_json::Value;
 
-use super::{FIELD_MANAGER, Strings, items, strings, text};
-use crate::scylla::{Kind, ObjectKey};
-use crate::{Condition, Fingerprint, extract_owned, managed_fields};
+use super::json::{Strings, strings, text};
+use super::object::FIELD_MANAGER;
+use super::spec::{Spec, config_sources};
+use crate::scylla::ObjectKey;
+use crate::{Fingerprint, Owner};
 
 /// Deployment tools prune or fight over objects that carry their marks but aren't in their manifests.
 const TRACKING_DOMAINS: [&str; 6] =
@@ -13,25 +17,11 @@ const TRACKING_DOMAINS: [&str; 6] =
 const TRACKING_KEYS: [&str; 3] =
     ["app.kubernetes.io/instance", "app.kubernetes.io/managed-by", "applyset.kubernetes.io/part-of"];
 
-/// The defaults, and what the Go operator's chart names whether or not they exist.
-pub(crate) const USUAL_CONFIG_NAMES: [&str; 3] =
-    ["scylla-config", "scylla-agent-config-secret", "scylla-agent-config"];
-
 /// A ScyllaCluster, usable or not.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Cluster {
-    /// Its namespace.
-    pub namespace: String,
-    /// Its name.
-    pub name: String,
-    /// Its UID.
-    pub uid: String,
-    /// The generation of its spec.
-    pub generation: i64,
-    /// Its status conditions, whoever wrote them.
-    pub conditions: Vec<Condition>,
-    pub(crate) deleting: bool,
+    owner: Owner,
     pub(crate) paused: bool,
     pub(crate) may_under_replicate: bool,
     /// The version that it may go to by any path.
@@ -40,30 +30,22 @@ pub struct Cluster {
     pub(crate) inputs: Fingerprint,
     pub(crate) inherited_labels: Strings,
     pub(crate) inherited_annotations: Strings,
-    pub(crate) spec: Result<ValidSpec, Vec<FieldError>>,
-    /// Of our part of the status.
-    pub(crate) reported: Option<Fingerprint>,
+    pub(crate) spec: Result<Spec, Vec<FieldError>>,
 }
 
-/// A spec that has passed validation.
-#[derive(Clone, Debug)]
-pub(crate) struct ValidSpec {
-    pub spec: ScyllaClusterSpec,
-    pub flags: Vec<Flag>,
+impl Deref for Cluster {
+    type Target = Owner;
+
+    fn deref(&self) -> &Owner {
+        &self.owner
+    }
 }
 
 impl Cluster {
     /// Reads and validates a ScyllaCluster as the API server returns it.
     pub fn read(object: &Value) -> Self {
-        let metadata = &object["metadata"];
-        let name = text(&metadata["name"]);
-        let conditions = items(&object["status"]["conditions"]).iter();
+        let (metadata, owner) = (&object["metadata"], Owner::read(object, FIELD_MANAGER.name));
         Self {
-            namespace: text(&metadata["namespace"]),
-            uid: text(&metadata["uid"]),
-            generation: metadata["generation"].as_i64().unwrap_or_default(),
-            conditions: conditions.filter_map(|condition| Condition::deserialize(condition).ok()).collect(),
-            deleting: !metadata["deletionTimestamp"].is_null(),
             paused: object["spec"]["paused"] == true,
             forced_version: text(&metadata["annotations"][labels::ALLOW_UNSUPPORTED_UPGRADE]),
             may_under_replicate: metadata["annotations"][labels::ALLOW_UNDER_REPLICATION] == "true",
@@ -77,9 +59,8 @@ impl Cluster {
             ),
             inherited_labels: inheritable(&metadata["labels"]),
             inherited_annotations: inheritable(&metadata["annotations"]),
-            spec: validate(&name, &object["spec"]),
-            reported: applied_status(object, FIELD_MANAGER).map(status_fingerprint),
-            name,
+            spec: Spec::read(&owner.name, &object["spec"]),
+            owner,
         }
     }
 
@@ -97,44 +78,13 @@ impl Cluster {
         )
     }
 
-    /// Whether `status` is what the cluster controller has already written.
-    pub fn has_status(&self, status: &Value) -> bool {
-        self.reported == Some(status_fingerprint(status.clone()))
+    /// All that is wrong with its spec.
+    pub(crate) fn mistakes(&self) -> Vec<&FieldError> {
+        match &self.spec {
+            Ok(spec) => spec.mistakes.iter().map(|(_, mistake)| mistake).collect(),
+            Err(mistakes) => mistakes.iter().collect(),
+        }
     }
-}
-
-/// The user's ConfigMap for ScyllaDB, and Secret for the agent. They need not exist.
-pub(crate) fn config_sources(rack: &Rack) -> [ObjectKey; 2] {
-    [
-        Kind::ConfigMap.named(rack.scylla_config.as_deref().unwrap_or(USUAL_CONFIG_NAMES[0])),
-        Kind::Secret.named(rack.scylla_agent_config.as_deref().unwrap_or(USUAL_CONFIG_NAMES[1])),
-    ]
-}
-
-/// The part of the status that `manager` has written.
-pub(crate) fn applied_status(object: &Value, manager: &str) -> Option<Value> {
-    let fields = &managed_fields(object, manager, Some("status"))?["f:status"];
-    // With no field below it, the entry is for an empty status, not for the whole of it.
-    fields.as_object()?.keys().any(|key| key != ".").then(|| extract_owned(&object["status"], fields))
-}
-
-/// The server may keep conditions in another order than ours.
-pub(crate) fn status_fingerprint(mut status: Value) -> Fingerprint {
-    if let Some(Value::Array(conditions)) = status.get_mut("conditions") {
-        conditions.sort_by(|a, b| a["type"].as_str().cmp(&b["type"].as_str()));
-    }
-    Fingerprint::of(&status)
-}
-
-fn validate(name: &str, spec: &Value) -> Result<ValidSpec, Vec<FieldError>> {
-    let spec = scylla_api::decode_spec(spec).map_err(|error| vec![error])?;
-    let errors = scylla_api::validate(name, &spec);
-    if !errors.is_empty() {
-        return Err(errors);
-    }
-    let arguments = spec.scylla_args.as_deref().unwrap_or_default();
-    let flags = scylla_api::parse_scylla_args(arguments).map_err(|error| vec![error])?;
-    Ok(ValidSpec { spec, flags })
 }
 
 fn inheritable(map: &Value) -> Strings {

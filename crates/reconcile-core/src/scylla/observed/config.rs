@@ -5,11 +5,13 @@ use base64::prelude::BASE64_STANDARD;
 use scylla_api::yaml::{self, YamlError};
 use serde_json::{Map, Value};
 
-use super::optional_text;
+use super::json::optional_text;
 use crate::scylla::Hidden;
 use crate::scylla::certificate::{Credential, KeyPair};
-use crate::scylla::cluster::objects::manifests::{AGENT_CONFIG_KEY, TOKEN_KEY};
 
+pub(crate) const AGENT_CONFIG_KEY: &str = "scylla-manager-agent.yaml";
+pub(crate) const TOKEN_KEY: &str = "auth-token.yaml";
+pub(crate) const BUNDLE_KEY: &str = "ca-bundle.crt";
 /// The keys of a certificate and its private key.
 pub(crate) const CURRENT_KEYS: [&str; 2] = ["tls.crt", "tls.key"];
 /// The same for a CA that is being published, and signs nothing yet.

@@ -1,12 +1,44 @@
-//! PersistentVolumes and Nodes. They aren't ours, so they are read only when something depends on them.
+//! Claims, PersistentVolumes and Nodes. The last two aren't ours, so they are read only when needed.
 
 use jiff::Timestamp;
+use scylla_api::Quantity;
+use scylla_protocol::HostRecord;
 use serde_json::Value;
 
-use super::{items, text, time};
+use super::json::{items, optional_text, text, time};
 
 /// A CSI provisioner removes this once it has erased the disk, which one that died with it never does.
 const PROVISIONER_FINALIZER: &str = "external-provisioner.volume.kubernetes.io/finalizer";
+
+#[derive(Clone, Debug)]
+pub(crate) struct Claim {
+    /// Absent only while no volume was ever assigned, so that it can't hold data.
+    pub volume: Option<String>,
+    pub record: Option<HostRecord>,
+    pub storage_class: Option<String>,
+    /// What it asks for.
+    pub capacity: Option<Quantity>,
+    /// What its volume has so far.
+    pub actual_capacity: Option<Quantity>,
+    /// What Kubernetes says about its growth.
+    pub resize_news: Option<String>,
+}
+
+impl Claim {
+    pub(super) fn read(object: &Value) -> Self {
+        let (spec, status) = (&object["spec"], &object["status"]);
+        Self {
+            volume: optional_text(&spec["volumeName"]),
+            record: HostRecord::read(&object["metadata"]["annotations"]),
+            storage_class: optional_text(&spec["storageClassName"]),
+            capacity: text(&spec["resources"]["requests"]["storage"]).parse().ok(),
+            actual_capacity: text(&status["capacity"]["storage"]).parse().ok(),
+            resize_news: items(&status["conditions"])
+                .iter()
+                .find_map(|found| optional_text(&found["message"])),
+        }
+    }
+}
 
 /// How to find one Node.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

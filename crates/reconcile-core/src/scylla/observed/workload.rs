@@ -1,3 +1,5 @@
+//! StatefulSets and Pods.
+
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::net::IpAddr;
 
@@ -5,10 +7,12 @@ use jiff::{SignedDuration, Timestamp};
 use scylla_api::labels;
 use serde_json::Value;
 
-use super::{Strings, items, optional_text, strings, text, time};
+use super::json::{Strings, items, optional_text, strings, text, time};
 use crate::Fingerprint;
 use crate::scylla::Image;
-use crate::scylla::cluster::objects::manifests::{INJECTION_CONTAINER, SCYLLA_CONTAINER};
+
+pub(crate) const SCYLLA_CONTAINER: &str = "scylla";
+pub(crate) const INJECTION_CONTAINER: &str = "sidecar-injection";
 
 #[derive(Clone, Debug)]
 pub(crate) struct StatefulSet {
@@ -21,7 +25,7 @@ pub(crate) struct StatefulSet {
     pub template_hash: Option<Fingerprint>,
     pub basis: Option<Fingerprint>,
     pub restarted_at: Option<String>,
-    marks: Marks,
+    annotations: AnnotationHashes,
     /// Whether its template is the Go operator's.
     pub is_go: bool,
     pub rolls_by_itself: bool,
@@ -30,7 +34,7 @@ pub(crate) struct StatefulSet {
 }
 
 /// A hash of each annotation of a Pod, or of a template.
-type Marks = Box<[u64]>;
+type AnnotationHashes = Box<[u64]>;
 
 /// Immutable in a StatefulSet, so whatever exists is what must be applied again.
 #[derive(Clone, Debug)]
@@ -56,7 +60,7 @@ impl StatefulSet {
             image: image(&template["spec"]),
             basis: text(&metadata["annotations"][labels::TEMPLATE_BASIS]).parse().ok(),
             restarted_at: optional_text(&template["metadata"]["annotations"][labels::RESTARTED_AT]),
-            marks: marks(template),
+            annotations: annotation_hashes(template),
             is_go: is_go(&template["spec"]),
             rolls_by_itself: spec["updateStrategy"]["type"] != "OnDelete",
             template_hash: text(&metadata["annotations"][labels::TEMPLATE_HASH]).parse().ok(),
@@ -73,10 +77,10 @@ impl StatefulSet {
     /// Whether the Pod has all that was asked of this template. Its revision may differ all the same,
     /// as when the StatefulSet was made again around it by a later release.
     pub fn is_matched_by(&self, pod: &Pod) -> Option<bool> {
-        let has_marks = || self.marks.iter().all(|mark| pod.marks.contains(mark));
+        let has_annotations = || self.annotations.iter().all(|hash| pod.annotations.contains(hash));
         Some(
             *self.revision.as_ref()? == pod.revision
-                || (self.image.version() == pod.image.version() && has_marks()),
+                || (self.image.version() == pod.image.version() && has_annotations()),
         )
     }
 }
@@ -86,7 +90,7 @@ pub(crate) struct Pod {
     /// The primary one comes first.
     pub ips: Vec<IpAddr>,
     revision: String,
-    marks: Marks,
+    annotations: AnnotationHashes,
     pub image: Image,
     pub rack_ordinal: Option<u32>,
     /// Whether the Go operator's template made it, so that it has no sidecar of ours.
@@ -128,7 +132,7 @@ impl Pod {
         let unready_after = time(&ready["lastTransitionTime"]).zip(time(&status["startTime"]));
         Self {
             ips: ips.filter_map(|ip| ip.as_str()?.parse().ok()).collect(),
-            marks: marks(object),
+            annotations: annotation_hashes(object),
             rack_ordinal: text(&object["metadata"]["labels"][labels::RACK_ORDINAL]).parse().ok(),
             is_go: is_go(&object["spec"]),
             was_ready: ready["status"] != "True"
@@ -156,6 +160,24 @@ impl Pod {
             unready: optional_text(&ready["message"]),
             last_change: conditions.iter().filter_map(|c| time(&c["lastTransitionTime"])).max(),
         }
+    }
+}
+
+/// A warning event about a Pod, a claim or a StatefulSet.
+#[derive(Clone, Debug)]
+pub(crate) struct Warning {
+    pub message: String,
+    /// The kubelet has no reason of its own for a volume whose directory is gone, only these words.
+    is_about_missing_path: bool,
+}
+
+impl Warning {
+    pub fn read(message: String) -> Self {
+        Self { is_about_missing_path: message.contains("does not exist"), message }
+    }
+
+    pub fn says_is_missing(&self, volume: &str) -> bool {
+        self.is_about_missing_path && self.message.contains(volume)
     }
 }
 
@@ -199,7 +221,7 @@ fn is_go(pod_spec: &Value) -> bool {
 }
 
 /// Service meshes rewrite Prometheus' annotations on a Pod.
-fn marks(object: &Value) -> Marks {
+fn annotation_hashes(object: &Value) -> AnnotationHashes {
     let annotations = object["metadata"]["annotations"].as_object().into_iter().flatten();
     let hasher = BuildHasherDefault::<DefaultHasher>::default();
     annotations

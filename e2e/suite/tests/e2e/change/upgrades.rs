@@ -3,7 +3,6 @@
 use anyhow::{Result, ensure};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
-
 use tokio::task::JoinHandle;
 
 use super::{THREE, TWO_RACKS};

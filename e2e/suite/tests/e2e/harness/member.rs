@@ -146,7 +146,7 @@ impl Member<'_> {
     pub async fn agent_accepts(&self, token: &str) -> Result<()> {
         let relay = self.api.relay(self.pod, AGENT_PORT).await?;
         let url = format!("https://{}/system/uptime_ms", relay.address);
-        HttpClient::for_agent(token).call("GET", &url, None, CALL_TIME).await?;
+        HttpClient::unverified(token).call("GET", &url, None, CALL_TIME).await?;
         Ok(())
     }
 

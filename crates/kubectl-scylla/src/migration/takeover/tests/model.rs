@@ -5,12 +5,13 @@ use std::cell::{Cell, RefCell};
 use anyhow::{Result, bail};
 use http::StatusCode;
 use jiff::Timestamp;
-use operator_runtime::http::CallError;
+use operator_runtime::CallError;
+use reconcile_core::Resource;
 use scylla_api::json::merge;
 use scylla_api::labels;
 use serde_json::{Value, json};
 
-use crate::kind::Kind;
+use crate::kind;
 use crate::migration::go;
 use crate::migration::step::{Store, Write};
 use crate::migration::world::{World, is_ours};
@@ -47,8 +48,8 @@ fn refusal(status: StatusCode) -> anyhow::Error {
     CallError::Refused { status, message: String::new() }.into()
 }
 
-fn owned_by(kind: Kind, name: &str) -> Value {
-    json!([{"kind": kind.name, "name": name, "uid": format!("{}/{name}", kind.name), "controller": true}])
+fn owned_by(kind: Resource, name: &str) -> Value {
+    json!([{"kind": kind.kind, "name": name, "uid": format!("{}/{name}", kind.kind), "controller": true}])
 }
 
 pub fn go_webhook() -> Value {
@@ -57,10 +58,10 @@ pub fn go_webhook() -> Value {
 
 impl Model {
     /// Adds the object if it is missing, and lays `patch` over it.
-    pub fn set(&self, kind: Kind, name: &str, patch: Value) {
+    pub fn set(&self, kind: Resource, name: &str, patch: Value) {
         let mut objects = self.objects.borrow_mut();
         let at = objects.iter().position(|it| it.kind == kind && it.name() == name).unwrap_or_else(|| {
-            let metadata = json!({"name": name, "namespace": "ns", "uid": format!("{}/{name}", kind.name)});
+            let metadata = json!({"name": name, "namespace": "ns", "uid": format!("{}/{name}", kind.kind)});
             objects.push(Object { kind, json: json!({"metadata": metadata}) });
             objects.len() - 1
         });
@@ -68,8 +69,8 @@ impl Model {
         bump(&mut objects[at]);
     }
 
-    pub fn add_child(&self, kind: Kind, name: &str, patch: Value) {
-        let owners = owned_by(Kind::GO_DATACENTER, "db");
+    pub fn add_child(&self, kind: Resource, name: &str, patch: Value) {
+        let owners = owned_by(kind::GO_DATACENTER, "db");
         self.set(
             kind,
             name,
@@ -78,7 +79,7 @@ impl Model {
         self.set(kind, name, patch);
     }
 
-    pub fn find(&self, kind: Kind, name: &str) -> Option<Object> {
+    pub fn find(&self, kind: Resource, name: &str) -> Option<Object> {
         self.objects.borrow().iter().find(|it| it.kind == kind && it.name() == name).cloned()
     }
 
@@ -106,64 +107,64 @@ impl Model {
             "spec": {"version": "2026.1.3", "agentVersion": "3.10.1", "datacenter": {"name": "dc", "racks": [rack]}},
             "status": {"conditions": conditions.map(|kind| json!({"type": kind}))},
         });
-        model.set(Kind::CLUSTER, "db", cluster);
-        let of_cluster = json!({"metadata": {"ownerReferences": owned_by(Kind::CLUSTER, "db")}});
-        model.set(Kind::GO_DATACENTER, "db", of_cluster.clone());
+        model.set(kind::CLUSTER, "db", cluster);
+        let of_cluster = json!({"metadata": {"ownerReferences": owned_by(kind::CLUSTER, "db")}});
+        model.set(kind::GO_DATACENTER, "db", of_cluster.clone());
 
         let pod = json!({"containers": [{"name": "scylla", "image": "scylla:2026.1.3"}, {"name": "scylladb-ignition"}]});
         let set = json!({"spec": {"replicas": 2, "template": {"spec": pod}}, "status": {"replicas": 2, "updatedReplicas": 2}});
-        model.add_child(Kind::SECRET, "db-auth-token", json!({"data": {"auth-token.yaml": "dG9rZW4="}}));
-        model.add_child(Kind::STATEFUL_SET, "db-dc-a", set);
+        model.add_child(kind::SECRET, "db-auth-token", json!({"data": {"auth-token.yaml": "dG9rZW4="}}));
+        model.add_child(kind::STATEFUL_SET, "db-dc-a", set);
         for member in MEMBERS {
             let annotations =
                 json!({labels::HOST_ID: member, go::RING_HASH: "r", go::CLEANED_RING_HASH: "r"});
             let metadata = json!({"labels": {labels::SERVICE_TYPE: "member"}, "annotations": annotations});
-            model.add_child(Kind::SERVICE, member, json!({"metadata": metadata}));
-            let metadata = json!({"ownerReferences": owned_by(Kind::STATEFUL_SET, "db-dc-a")});
+            model.add_child(kind::SERVICE, member, json!({"metadata": metadata}));
+            let metadata = json!({"ownerReferences": owned_by(kind::STATEFUL_SET, "db-dc-a")});
             let status = json!({"conditions": [{"type": "Ready", "status": "True"}]});
-            model.add_child(Kind::POD, member, json!({"metadata": metadata, "spec": pod, "status": status}));
+            model.add_child(kind::POD, member, json!({"metadata": metadata, "spec": pod, "status": status}));
             model.add_child(
-                Kind::CLAIM,
+                kind::CLAIM,
                 &format!("data-{member}"),
                 json!({"metadata": {"ownerReferences": []}}),
             );
         }
         for (kind, name) in [
-            (Kind::SERVICE, "db-client"),
-            (Kind::INGRESS, "db-client-cql"),
-            (Kind::DISRUPTION_BUDGET, "db"),
-            (Kind::SERVICE_ACCOUNT, "db-member"),
-            (Kind::CONFIG_MAP, "db-managed-config"),
-            (Kind::GO_STATUS_REPORT, "db-report"),
+            (kind::SERVICE, "db-client"),
+            (kind::INGRESS, "db-client-cql"),
+            (kind::DISRUPTION_BUDGET, "db"),
+            (kind::SERVICE_ACCOUNT, "db-member"),
+            (kind::CONFIG_MAP, "db-managed-config"),
+            (kind::GO_STATUS_REPORT, "db-report"),
         ] {
             model.add_child(kind, name, json!({}));
         }
         let done = json!({"status": {"conditions": [{"type": "Complete", "status": "True"}]}});
-        model.add_child(Kind::JOB, "cleanup-db-dc-a-0", done);
+        model.add_child(kind::JOB, "cleanup-db-dc-a-0", done);
         let binding = json!({"roleRef": {"kind": "ClusterRole", "name": go::MEMBER_ROLE}, "subjects": [{"name": "db-member"}]});
-        model.add_child(Kind::ROLE_BINDING, "db-member", binding);
+        model.add_child(kind::ROLE_BINDING, "db-member", binding);
         model.set(
-            Kind::CLUSTER_ROLE,
+            kind::CLUSTER_ROLE,
             go::MEMBER_ROLE,
             json!({"rules": [{"resources": ["pods"], "verbs": ["get"]}]}),
         );
 
         for (kind, name, datacenter) in [
-            (Kind::GO_TASK, "db-backup", "db"),
-            (Kind::GO_TASK, "by-hand", "db"),
-            (Kind::GO_TASK, "neighbour-backup", "neighbour"),
-            (Kind::GO_REGISTRATION, "db-registration", "db"),
-            (Kind::GO_REGISTRATION, "neighbour-registration", "neighbour"),
+            (kind::GO_TASK, "db-backup", "db"),
+            (kind::GO_TASK, "by-hand", "db"),
+            (kind::GO_TASK, "neighbour-backup", "neighbour"),
+            (kind::GO_REGISTRATION, "db-registration", "db"),
+            (kind::GO_REGISTRATION, "neighbour-registration", "neighbour"),
         ] {
             let spec = json!({"scyllaDBClusterRef": {"kind": "ScyllaDBDatacenter", "name": datacenter}});
             let finalizers = [format!("{}deletion", go::FINALIZER_PREFIX)];
             model.set(kind, name, json!({"metadata": {"finalizers": finalizers}, "spec": spec}));
         }
-        model.set(Kind::GO_TASK, "db-backup", of_cluster);
+        model.set(kind::GO_TASK, "db-backup", of_cluster);
 
         let policy = json!({"name": "policy.example.com", "rules": [{"apiGroups": ["scylla.scylladb.com"]}]});
-        model.set(Kind::VALIDATING_WEBHOOKS, "scylla-operator", json!({"webhooks": [go_webhook()]}));
-        model.set(Kind::MUTATING_WEBHOOKS, "mixed", json!({"webhooks": [go_webhook(), policy]}));
+        model.set(kind::VALIDATING_WEBHOOKS, "scylla-operator", json!({"webhooks": [go_webhook()]}));
+        model.set(kind::MUTATING_WEBHOOKS, "mixed", json!({"webhooks": [go_webhook(), policy]}));
         model
     }
 
@@ -171,7 +172,7 @@ impl Model {
         let live = self.find(object.kind, object.name());
         let has_webhook =
             |it: &Object| it.json["webhooks"].as_array().is_some_and(|all| all.contains(&go_webhook()));
-        let is_guarded = matches!(write, Write::Patch(_)) && Kind::GO.contains(&object.kind);
+        let is_guarded = matches!(write, Write::Patch(_)) && kind::GO.contains(&object.kind);
         if is_guarded && self.objects.borrow().iter().any(has_webhook) {
             bail!("failed calling webhook");
         }
@@ -206,18 +207,18 @@ impl Model {
         let objects = self.objects.borrow();
         let is_local = |it: &&Object| {
             it.label(labels::CLUSTER) == Some(name)
-                || Kind::GO.contains(&it.kind)
+                || kind::GO.contains(&it.kind)
                 || it.name() == go::scc_access(name)
         };
         let is_global = |it: &&Object| match it.kind {
-            Kind::POD | Kind::DEPLOYMENT => go::is_operator(it),
-            Kind::STATEFUL_SET => is_ours(it),
-            Kind::LEASE | Kind::CLUSTER_ROLE | Kind::MUTATING_WEBHOOKS | Kind::VALIDATING_WEBHOOKS => true,
+            kind::POD | kind::DEPLOYMENT => go::is_operator(it),
+            kind::STATEFUL_SET => is_ours(it),
+            kind::LEASE | kind::CLUSTER_ROLE | kind::MUTATING_WEBHOOKS | kind::VALIDATING_WEBHOOKS => true,
             _ => false,
         };
         World {
             now: NOW.parse::<Timestamp>().unwrap(),
-            cluster: self.find(Kind::CLUSTER, name).unwrap(),
+            cluster: self.find(kind::CLUSTER, name).unwrap(),
             local: objects.iter().filter(is_local).cloned().collect(),
             global: objects.iter().filter(is_global).cloned().collect(),
             others: Vec::new(),
@@ -229,7 +230,7 @@ impl Store for Model {
     async fn observe(&self, name: &str) -> Result<World> {
         let (mut world, objects) = (self.world_of(name), self.objects.borrow());
         if !world.is_any_cluster_ours() {
-            let others = objects.iter().filter(|it| it.kind == Kind::CLUSTER && it.name() != name);
+            let others = objects.iter().filter(|it| it.kind == kind::CLUSTER && it.name() != name);
             world.others = others.map(|other| self.world_of(other.name())).collect();
         }
         Ok(world)

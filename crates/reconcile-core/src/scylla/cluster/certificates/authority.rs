@@ -5,12 +5,12 @@
 
 use std::time::Duration;
 
-use super::{CLOCK_SKEW, Content, DAY, Files, Issuance, is_due};
+use super::files::{Content, Files};
+use super::issue::{CLOCK_SKEW, DAY, Issuance, is_due};
 use crate::scylla::Kind;
 use crate::scylla::certificate::{Certificate, Credential, Purpose};
-use crate::scylla::cluster::objects::manifests::BUNDLE_KEY;
 use crate::scylla::cluster::planner::Planner;
-use crate::scylla::observed::{CURRENT_KEYS, NEXT_KEYS};
+use crate::scylla::observed::{BUNDLE_KEY, CURRENT_KEYS, NEXT_KEYS};
 
 const LONGEST_OVERLAP: Duration = DAY.saturating_mul(7);
 
@@ -34,7 +34,7 @@ impl<'w> Authority<'w> {
                 "{secret_key} is not a kubernetes.io/tls Secret with a CA's certificate and key, so nothing is issued \
                  from it. Restore it, or delete it to have a new CA made."
             );
-            planner.plan.problem("InvalidCertificate", message);
+            planner.problem("InvalidCertificate", message);
             return None;
         }
         let is_valid = |certificate: &Certificate| now < certificate.not_after;

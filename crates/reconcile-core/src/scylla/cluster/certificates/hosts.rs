@@ -6,9 +6,8 @@ use std::net::IpAddr;
 use scylla_api::names;
 
 use crate::scylla::Kind;
-use crate::scylla::cluster::World;
-use crate::scylla::cluster::model::member::Racks;
-use crate::scylla::cluster::objects::manifests::{DesiredObjects, cql_host};
+use crate::scylla::cluster::model::Model;
+use crate::scylla::cluster::objects::{DesiredObjects, cql_host};
 
 #[derive(Clone)]
 pub(super) struct Hosts {
@@ -18,18 +17,19 @@ pub(super) struct Hosts {
 }
 
 impl Hosts {
-    pub fn of_members(world: &World, racks: &Racks) -> Self {
+    pub fn of_members(model: &Model) -> Self {
+        let world = model.world;
         let client = names::client_service(&world.cluster.name);
         let client_service =
             world.objects.get(&Kind::Service.named(&client)).and_then(|object| object.service());
-        let members = racks.members().filter_map(|member| Some((&member.name, *member.service?)));
+        let members = model.members().filter_map(|member| Some((&member.name, *member.service?)));
         let mut names = BTreeSet::new();
         for (name, service) in members.chain(client_service.map(|service| (&client, service))) {
             names.insert(format!("{name}.{}.svc", world.cluster.namespace));
             names.extend(service.addresses.all().map(|address| address.to_string()));
         }
         // A StatefulSet that is being made again has left its Pods running.
-        let running = || racks.members().filter(|m| m.is_started() || (m.set.is_none() && m.pod.is_some()));
+        let running = || model.members().filter(|m| m.is_started() || (m.set.is_none() && m.pod.is_some()));
         let pods = || running().map(|member| member.pod.map_or(&[][..], |pod| &pod.ips));
         names.extend(pods().flatten().map(IpAddr::to_string));
         Self { names, is_partial: pods().any(<[_]>::is_empty) }
@@ -39,9 +39,9 @@ impl Hosts {
         Self { names, is_partial: false }
     }
 
-    pub fn with_cql_domains(mut self, desired: DesiredObjects, racks: &Racks) -> Self {
+    pub fn with_cql_domains(mut self, desired: DesiredObjects, model: &Model) -> Self {
         for any_member in desired.spec.dns_domains.iter().map(|domain| cql_host(domain)) {
-            let records = racks.members().filter_map(|member| member.record());
+            let records = model.members().filter_map(|member| member.record());
             self.names.extend(records.map(|record| format!("{}.{any_member}", record.host_id)));
             self.names.insert(any_member);
         }

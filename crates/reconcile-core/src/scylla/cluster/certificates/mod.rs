@@ -1,87 +1,46 @@
 //! The cluster's CAs and certificates. ScyllaDB reloads their files, so no renewal restarts it.
 
 mod authority;
+mod files;
 mod hosts;
-
-use std::collections::BTreeSet;
-use std::time::Duration;
+mod issue;
 
 use scylla_api::names;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use crate::scylla::certificate::{Certificate, Credential, KeyPair, Purpose, Request};
-use crate::scylla::cluster::Action;
-use crate::scylla::cluster::World;
-use crate::scylla::cluster::model::member::Racks;
-use crate::scylla::cluster::objects::LazyManifest;
-use crate::scylla::cluster::objects::manifests::{DesiredObjects, secret_data};
-use crate::scylla::cluster::planner::Planner;
+use super::model::World;
+use super::model::groups::{CERTIFICATES, POD_FILES};
+use super::objects::{DesiredObjects, LazyManifest};
+use super::planner::Planner;
+use crate::scylla::certificate::{Credential, Purpose};
 use crate::scylla::observed::{CURRENT_KEYS, NEXT_KEYS, Object};
 use crate::scylla::{Kind, ObjectKey};
 use authority::Authority;
+use files::{Content, Files};
 use hosts::Hosts;
-
-const DAY: Duration = Duration::from_secs(24 * 3600);
-/// A certificate is valid from a little earlier, for those whose clocks are behind.
-const CLOCK_SKEW: Duration = Duration::from_secs(300);
-
-/// What one Secret or ConfigMap should hold.
-struct Files<'w> {
-    key: ObjectKey,
-    content: Content<'w>,
-    /// Whether it holds something else now.
-    is_new: bool,
-}
-
-#[derive(Clone, Hash)]
-enum Content<'w> {
-    /// Each with the names of its two files. They are encoded only for a write.
-    Pairs(Vec<([&'static str; 2], &'w KeyPair)>),
-    Data(Map<String, Value>),
-}
-
-impl Content<'_> {
-    fn into_data(self) -> Map<String, Value> {
-        match self {
-            Self::Pairs(pairs) => secret_data(pairs.into_iter().flat_map(|([certificate, key], pair)| {
-                [(certificate, pair.certificate.as_str()), (key, pair.key.expose())]
-            })),
-            Self::Data(data) => data,
-        }
-    }
-}
-
-impl<'w> Files<'w> {
-    fn secret<const N: usize>(
-        key: ObjectKey,
-        pairs: [([&'static str; 2], Option<&'w Credential>); N],
-        is_new: bool,
-    ) -> Self {
-        let pairs = pairs.into_iter().filter_map(|(names, credential)| Some((names, &credential?.pair)));
-        Self { key, content: Content::Pairs(pairs.collect()), is_new }
-    }
-}
+use issue::{Issuance, is_due};
 
 /// In the order in which to write them: nothing is signed by a CA that isn't stored and published.
-pub(crate) fn desired<'a, 'w: 'a>(
-    planner: &mut Planner<'w>,
-    desired: DesiredObjects<'a>,
-    racks: &Racks,
-) -> Vec<LazyManifest<'a>> {
-    let members = Hosts::of_members(planner.world, racks).with_cql_domains(desired, racks);
+pub(super) fn list<'w>(planner: &mut Planner<'w>, desired: DesiredObjects<'w>) -> Vec<LazyManifest<'w>> {
+    let model = planner.model;
+    let members = Hosts::of_members(model).with_cql_domains(desired, model);
     let is_managed = desired.alternator().is_some_and(|alternator| alternator.users_certificate.is_none());
     let alternator = is_managed.then(|| members.clone().with_alternator_names(desired));
     let files = keep_all(planner, Some(desired), Some(members), alternator);
-    let wanted = |Files { key, content, .. }: Files<'w>| {
-        LazyManifest::new(desired, key.clone(), content.clone(), move || {
+    // A Pod starts with a certificate that is due for renewal, but not with one that is missing.
+    let all_exist = files.iter().all(|files| model.world.objects.contains_key(&files.key));
+    let group = if all_exist { CERTIFICATES } else { POD_FILES };
+    let manifest = |Files { key, content, .. }: Files<'w>| {
+        LazyManifest::new(group, key.clone(), content.clone(), move || {
             desired.tls_object(key, content.into_data())
         })
     };
-    files.into_iter().map(wanted).collect()
+    files.into_iter().map(manifest).collect()
 }
 
 /// Adds nothing and changes no name, so it suits a cluster that is paused or whose spec is invalid.
-pub(crate) fn renew(planner: &mut Planner, desired: Option<DesiredObjects>) {
+pub(super) fn renew(planner: &mut Planner) {
+    let desired = DesiredObjects::of(&planner.world.cluster);
     let (world, cluster) = (planner.world, &planner.world.cluster.name);
     let ours = |key: &ObjectKey| ours(world, key);
     let hosts = |secret: String| {
@@ -101,12 +60,8 @@ pub(crate) fn renew(planner: &mut Planner, desired: Option<DesiredObjects>) {
         let Some(object) = ours(&key).filter(|_| is_new) else { continue };
         let mut data = content.into_data();
         NEXT_KEYS.into_iter().for_each(|name| _ = data.entry(name).or_insert(Value::Null));
-        let (message, version) = (format!("Renewed {key}."), object.version.clone());
-        planner.plan.act(
-            Action::Patch { key, version, patch: json!({"data": data}) },
-            "CertificateRenewed",
-            message,
-        );
+        let message = format!("Renewed {key}.");
+        planner.patch(key, object, json!({"data": data}), "CertificateRenewed", message);
     }
 }
 
@@ -132,7 +87,7 @@ fn keep_all<'w>(
     });
     if let (Some(desired), Some(serving_ca), Some(admin)) = (desired, &serving_ca, admin) {
         let data = desired.connection_configs(&serving_ca.bundle, &admin.pair);
-        // `renew` stores no source that is missing, and so would find that one new every time.
+        // `renew` doesn't create a certificate that is missing, so such a one would be new in every plan.
         let is_stored = |key: &ObjectKey| ours(planner.world, key).is_some();
         let is_new = !data.is_empty()
             && is_stored(&Kind::Secret.named(names::admin_certificate(cluster)))
@@ -185,56 +140,14 @@ fn keep_leaf<'w>(
     });
     let common_name =
         if purpose == Purpose::Client { "admin" } else { &planner.world.cluster.name }.to_owned();
-    let issuance =
-        Issuance { secret: &secret, purpose, common_name, names: hosts.names, issuer: Some(authority) };
+    let issuance = Issuance {
+        secret: &secret,
+        purpose,
+        common_name,
+        names: hosts.names,
+        issuer: Some((&authority.name, authority.signer)),
+    };
     let credential = kept.or_else(|| issuance.ask(planner))?;
     files.push(Files::secret(key, [(CURRENT_KEYS, Some(credential))], kept.is_none()));
     Some(credential)
-}
-
-fn is_due(planner: &mut Planner, certificate: &Certificate, purpose: Purpose) -> bool {
-    let lifetime = certificate.lifetime();
-    let kept_for = if purpose == Purpose::Server { lifetime / 3 * 2 } else { lifetime / 5 * 4 };
-    planner.time_left(certificate.not_before, kept_for).is_none()
-}
-
-struct Issuance<'a> {
-    secret: &'a str,
-    purpose: Purpose,
-    common_name: String,
-    names: BTreeSet<String>,
-    issuer: Option<&'a Authority<'a>>,
-}
-
-impl Issuance<'_> {
-    fn ask<'w>(self, planner: &mut Planner<'w>) -> Option<&'w Credential> {
-        let Self { secret, purpose, common_name, names, issuer } = self;
-        let not_before = planner.world.now.checked_sub(CLOCK_SKEW).ok()?;
-        let not_after =
-            not_before.checked_add(DAY * if purpose == Purpose::Server { 30 } else { 3650 }).ok()?;
-        let signer = issuer.map(|issuer| issuer.signer);
-        let request = Request {
-            purpose,
-            common_name,
-            names,
-            not_before,
-            not_after,
-            issuer: signer.map(|own| own.pair.clone()),
-        };
-        let why = match planner.certificate(request)? {
-            Ok(issued)
-                if signer.is_none_or(|signer| issued.certificate.is_issued_by(&signer.certificate)) =>
-            {
-                return Some(issued);
-            }
-            Ok(_) => "the CA's subject can't be reproduced",
-            Err(why) => why,
-        };
-        let remedy = issuer
-            .map(|issuer| format!(" Correct Secret {}, or delete it to have a new CA made.", issuer.name));
-        let message =
-            format!("No certificate can be issued for Secret {secret}: {why}.{}", remedy.unwrap_or_default());
-        planner.plan.problem("InvalidCertificate", message);
-        None
-    }
 }

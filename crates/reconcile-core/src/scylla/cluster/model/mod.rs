@@ -1,7 +1,22 @@
-//! Racks, members and the ring.
+//! Racks, members and the ring, worked out once for each plan. Nothing here writes.
 
-pub(crate) mod member;
-pub(crate) mod ring;
-pub(crate) mod upgrade_path;
-pub(crate) mod version;
-pub(crate) mod world;
+pub(super) mod groups;
+mod loss;
+mod member;
+mod migration;
+mod peers;
+mod racks;
+mod reader;
+mod ring;
+mod storage;
+mod upgrade_path;
+mod version;
+mod world;
+
+pub(crate) use loss::Consent;
+pub(crate) use member::{Member, MemberState, ReplacementState};
+pub(super) use peers::Peers;
+pub(super) use racks::{Model, Rack};
+pub(super) use reader::Reader;
+pub(super) use version::Stage;
+pub use world::{Question, UpToDate, World};

@@ -1,26 +1,27 @@
-//! The joined members' views, indexed once, so that asking about every member takes no more than linear time.
+//! The joined members' views of the ring, indexed once, so that a question about each member takes linear time.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::scylla::cluster::model::member::{Place, Racks};
-use crate::scylla::cluster::planner::Planner;
-use scylla_protocol::{Phase, RingHost};
+use scylla_protocol::{Phase, RingHost, RingView};
+
+use super::member::{Member, MemberState};
+use super::racks::Model;
 
 #[derive(Default)]
-pub(crate) struct RingViews<'w> {
-    /// Members in a normal state.
-    pub reporters: Vec<Place>,
-    pub silent: Vec<(Place, Silence<'w>)>,
+pub struct RingViews<'w> {
+    /// The members that are in a normal state, and have given a view.
+    pub reporters: Vec<&'w Member<'w>>,
+    pub silent: Vec<(&'w Member<'w>, Silence<'w>)>,
     /// One for each group of reporters that agree.
     pub rings: Vec<Ring<'w>>,
     /// The member that each host is recorded as.
-    pub owners: BTreeMap<&'w str, Place>,
+    pub owners: BTreeMap<&'w str, &'w Member<'w>>,
 }
 
-/// Completes "member x ...".
+/// Why a member's view doesn't count. It completes "member x ...".
 #[derive(Clone, Copy)]
-pub(crate) enum Silence<'w> {
+pub enum Silence<'w> {
     Abnormal,
     NoView(&'w str),
 }
@@ -34,9 +35,9 @@ impl fmt::Display for Silence<'_> {
     }
 }
 
-pub(crate) struct Ring<'w> {
+pub struct Ring<'w> {
     pub hosts: &'w [RingHost],
-    pub reporters: Vec<Place>,
+    pub reporters: Vec<&'w Member<'w>>,
     /// The first host that is joining or leaving.
     pub moving: Option<&'w RingHost>,
     /// Hosts of this datacenter that no member is recorded as.
@@ -45,7 +46,7 @@ pub(crate) struct Ring<'w> {
 }
 
 impl<'w> Ring<'w> {
-    fn index(hosts: &'w [RingHost], owners: &BTreeMap<&str, Place>) -> Self {
+    fn index(hosts: &'w [RingHost], owners: &BTreeMap<&str, &Member>) -> Self {
         let mut is_up = BTreeMap::new();
         hosts.iter().for_each(|host| *is_up.entry(host.host_id.as_str()).or_default() |= host.up);
         let local = hosts.iter().filter(|host| !host.foreign).map(|host| host.host_id.as_str());
@@ -68,35 +69,38 @@ impl<'w> Ring<'w> {
 }
 
 impl<'w> RingViews<'w> {
-    pub fn hear(planner: &mut Planner<'w>, racks: &Racks<'w>) -> Self {
-        let hosts = racks.members().flat_map(|member| member.hosts().map(|host| (host, member.place)));
-        let mut heard = Self { owners: hosts.collect(), ..Self::default() };
+    pub fn index(
+        model: &'w Model<'w>,
+        mut view_of: impl FnMut(&Member) -> Result<&'w RingView, &'w str>,
+    ) -> Self {
+        let owners = model.members().flat_map(|member| member.hosts().map(move |host| (host, member)));
+        let mut views = Self { owners: owners.collect(), ..Self::default() };
         // Members that agree share one ring in memory.
         let mut indexes = BTreeMap::new();
-        for member in racks.members().filter(|member| member.is_joined()) {
-            let view = match planner.view(member) {
+        for member in model.members().filter(|member| member.state == MemberState::Joined) {
+            let view = match view_of(member) {
                 Ok(view) => view,
                 Err(why) => {
-                    heard.silent.push((member.place, Silence::NoView(why)));
+                    views.silent.push((member, Silence::NoView(why)));
                     continue;
                 }
             };
             let index = view.ring.as_deref().filter(|_| view.phase == Phase::Normal).map(|hosts| {
                 *indexes.entry(hosts.as_ptr()).or_insert_with(|| {
-                    heard.rings.push(Ring::index(hosts, &heard.owners));
-                    heard.rings.len() - 1
+                    views.rings.push(Ring::index(hosts, &views.owners));
+                    views.rings.len() - 1
                 })
             });
-            // A ring that lacks the reporter itself is an empty or a foreign answer.
+            // A ring that lacks the member itself is an empty answer, or another cluster's.
             let is_own = |ring: &&mut Ring| member.record().is_some_and(|own| ring.lists(&own.host_id));
-            match index.and_then(|index| heard.rings.get_mut(index)).filter(is_own) {
+            match index.and_then(|index| views.rings.get_mut(index)).filter(is_own) {
                 Some(ring) => {
-                    ring.reporters.push(member.place);
-                    heard.reporters.push(member.place);
+                    ring.reporters.push(member);
+                    views.reporters.push(member);
                 }
-                None => heard.silent.push((member.place, Silence::Abnormal)),
+                None => views.silent.push((member, Silence::Abnormal)),
             }
         }
-        heard
+        views
     }
 }

@@ -26,7 +26,7 @@ fn is_known(series: Series) -> bool {
 }
 
 /// Says why not, if the path is known to be unsupported. One with an unknown release passes.
-pub(crate) fn check(from: Series, to: Series) -> Result<(), String> {
+pub(super) fn check(from: Series, to: Series) -> Result<(), String> {
     // Open-source and Enterprise releases were numbered apart, and people moved from one to the other.
     let is_numbered_by_year = |series: Series| series.0 > 2000;
     let changes_edition = is_numbered_by_year(from) != is_numbered_by_year(to) && from.max(to) < (2025, 1);

@@ -1,22 +1,22 @@
 //! Which image the members are to run for now, on the way to the spec's.
 
+use scylla_api::v1::ScyllaClusterSpec;
 use scylla_api::{labels, names};
 
-use crate::scylla::cluster::World;
-use crate::scylla::cluster::model::member::RackState;
-use crate::scylla::cluster::model::upgrade_path;
-use crate::scylla::cluster::objects::manifests::DesiredObjects;
+use super::member::{Member, MemberState};
+use super::upgrade_path;
+use super::world::World;
 use crate::scylla::upgrade::Upgrade;
 use crate::scylla::{Image, Kind};
 
 #[derive(Default)]
-pub(crate) struct Version<'w> {
+pub struct Version<'w> {
     pub image: Image,
     pub stage: Stage<'w>,
 }
 
 #[derive(Default)]
-pub(crate) enum Stage<'w> {
+pub enum Stage<'w> {
     /// The image is the spec's, and Pods simply roll to it.
     #[default]
     Direct,
@@ -28,15 +28,22 @@ pub(crate) enum Stage<'w> {
 }
 
 impl<'w> Version<'w> {
-    pub fn chart(world: &'w World, desired: Option<DesiredObjects>, racks: &[RackState]) -> Self {
+    pub fn of<'m>(
+        world: &'w World,
+        spec: Option<&ScyllaClusterSpec>,
+        members: impl Iterator<Item = &'m Member<'w>> + Clone,
+    ) -> Self
+    where
+        'w: 'm,
+    {
         let context = world.objects.get(&Kind::ConfigMap.named(names::upgrade_context(&world.cluster.name)));
         if let Some(upgrade) = context.and_then(|context| context.upgrade()) {
             return Self { image: upgrade.image().clone(), stage: Stage::UnderWay(upgrade) };
         }
-        let Some(wanted) = desired.map(|desired| Image::of(desired.spec)) else {
+        let Some(wanted) = spec.map(Image::of) else {
             return Self::default();
         };
-        let change = running_image(world, racks)
+        let change = running_image(world, members)
             .and_then(|running| Some((running, running.series()?, wanted.series()?)));
         let Some((running, from, to)) = change.filter(|(_, from, to)| from != to) else {
             return Self { image: wanted, stage: Stage::Direct };
@@ -61,8 +68,11 @@ impl<'w> Version<'w> {
 
 /// The image that the data was written by. A template's counts once it has been seen to work, or if
 /// nothing runs that would tell better. While a StatefulSet is made again, a ConfigMap remembers it.
-fn running_image<'w>(world: &'w World, racks: &[RackState<'w>]) -> Option<&'w Image> {
-    let joined = || racks.iter().flat_map(|rack| &rack.members).filter(|member| member.is_joined());
+fn running_image<'m, 'w: 'm>(
+    world: &'w World,
+    members: impl Iterator<Item = &'m Member<'w>> + Clone,
+) -> Option<&'w Image> {
+    let joined = || members.clone().filter(|member| member.state == MemberState::Joined);
     let ready = || joined().filter(|member| member.is_ready());
     let proven = ready().filter(|member| member.is_updated() == Some(true)).find_map(|member| member.set);
     proven

@@ -1,14 +1,17 @@
+//! All that the planner knows of one cluster, and the questions by which it learns more.
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use scylla_protocol::{RingHost, RingView};
 use serde_json::Value;
 
+use crate::Refusals;
 use crate::scylla::certificate::{Credential, KeyPair, Request};
-use crate::scylla::observed::{Cluster, Node, NodeQuery, Object, Volume};
+use crate::scylla::observed::{Cluster, Node, NodeQuery, Object, Volume, Warning};
 use crate::scylla::{Hidden, ObjectKey};
-use scylla_protocol::{RingHost, RingView};
 
 /// Something that the planner needs and no cache holds.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,9 +76,18 @@ pub(crate) enum Freshness {
     Everything,
 }
 
+/// Which objects an earlier plan found as it would have built them. That spares building them again, and
+/// changes no decision.
+#[derive(Clone, Default)]
+pub struct UpToDate(pub(crate) BTreeSet<u64>);
+
 /// All that the planner knows of one cluster. It has no `Debug`, since it holds users' secrets.
 #[derive(Clone)]
 pub struct World {
+    /// The writes that were refused during this reconcile.
+    pub refusals: Refusals,
+    /// From the last plan for this cluster, if there was one.
+    pub up_to_date: UpToDate,
     pub(crate) cluster: Arc<Cluster>,
     pub(crate) objects: BTreeMap<ObjectKey, Arc<Object>>,
     pub(crate) now: Timestamp,
@@ -98,7 +110,7 @@ pub struct World {
     pub(crate) nodes: BTreeMap<NodeQuery, Option<Node>>,
     pub(crate) all_volumes: Option<Vec<Volume>>,
     pub(crate) released_volumes: Vec<Arc<Volume>>,
-    pub(crate) warnings: BTreeMap<String, Option<String>>,
+    pub(crate) warnings: BTreeMap<String, Option<Warning>>,
 }
 
 impl World {
@@ -113,6 +125,8 @@ impl World {
         entropy: [u8; 32],
     ) -> Self {
         Self {
+            refusals: Refusals::default(),
+            up_to_date: UpToDate::default(),
             cluster,
             objects,
             now,
@@ -147,10 +161,15 @@ impl World {
         &self.cluster
     }
 
-    /// One with the cluster's labels and no owner was orphaned, and is the cluster's again.
+    /// An object with the cluster's labels and no owner was orphaned, and counts as the cluster's.
     pub(crate) fn owns(&self, object: &Object) -> bool {
         let is_orphan = object.controller.is_none() && object.cluster.as_ref() == Some(&self.cluster.name);
         is_orphan || object.is_controlled_by(&self.cluster.uid)
+    }
+
+    /// Whether the object exists, and has the cluster for its owner.
+    pub(crate) fn controls(&self, key: &ObjectKey) -> bool {
+        self.objects.get(key).is_some_and(|object| object.is_controlled_by(&self.cluster.uid))
     }
 
     /// Answers [`Question::Everything`]. Earlier views are forgotten: evidence must be newer than
@@ -180,7 +199,7 @@ impl World {
         self.freshness == Freshness::Cluster { created: self.objects.len() }
     }
 
-    /// Takes in the answer to an [`Action::Create`](crate::scylla::cluster::Action::Create).
+    /// Takes in the answer to an [`Action::Create`](crate::Action::Create).
     pub fn learn_created(&mut self, key: ObjectKey, object: impl Into<Arc<Object>>) {
         if let Freshness::Cluster { created } = &mut self.freshness {
             *created += 1;
@@ -250,6 +269,6 @@ impl World {
 
     /// Answers [`Question::Warning`].
     pub fn learn_warning(&mut self, uid: String, message: Option<String>) {
-        self.warnings.insert(uid, message);
+        self.warnings.insert(uid, message.map(Warning::read));
     }
 }

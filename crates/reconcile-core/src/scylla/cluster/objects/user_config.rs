@@ -1,22 +1,25 @@
 //! The user's config objects. Pods mount our last good copy, never the original.
 
 use scylla_api::{names, yaml};
+use scylla_protocol::files::{SNITCH_CONFIG, USER_CONFIG};
 use serde_json::{Map, Value};
 
+use super::lazy::LazyManifest;
+use super::manifests::{ConfigMeanings, DesiredObjects};
 use crate::Fingerprint;
-use crate::scylla::cluster::objects::LazyManifest;
-use crate::scylla::cluster::objects::manifests::{AGENT_CONFIG_KEY, ConfigMeanings, DesiredObjects};
+use crate::scylla::cluster::model::groups;
 use crate::scylla::cluster::planner::Planner;
 use crate::scylla::node::dc_suffix;
-use crate::scylla::observed::{Object, USUAL_CONFIG_NAMES, config_sources, read_agent_config, secret_text};
+use crate::scylla::observed::{
+    AGENT_CONFIG_KEY, Object, USUAL_CONFIG_NAMES, config_sources, read_agent_config, secret_text,
+};
 use crate::scylla::{Hidden, Kind, ObjectKey};
-use scylla_protocol::files::{SNITCH_CONFIG, USER_CONFIG};
 
-pub(crate) struct UserConfigs<'w> {
+pub struct UserConfigs<'w> {
     pub copies: Vec<LazyManifest<'w>>,
     /// For each rack of the spec.
     pub meanings: Vec<ConfigMeanings>,
-    /// False if a config is broken or deleted, and there is no earlier copy to go by.
+    /// False if a config is broken, deleted or can't be copied, and there is no earlier copy to go by.
     pub are_usable: bool,
     /// The agents' token: the user's, else the current one, else a new one.
     pub token: Hidden,
@@ -31,11 +34,7 @@ struct Reading {
     token: Option<Hidden>,
 }
 
-pub(crate) fn read<'w>(
-    planner: &mut Planner<'w>,
-    desired: DesiredObjects<'w>,
-    has_go_pods: bool,
-) -> UserConfigs<'w> {
+pub fn read<'w>(planner: &mut Planner<'w>, desired: DesiredObjects<'w>) -> UserConfigs<'w> {
     let (mut copies, mut meanings, mut are_usable, mut users_token) = (Vec::new(), Vec::new(), true, None);
     let (world, racks) = (planner.world, &desired.spec.datacenter.racks);
     let copy_of = |kind: Kind, rack| kind.named(names::user_config_copy(&desired.stateful_set_name(rack)));
@@ -46,19 +45,21 @@ pub(crate) fn read<'w>(
     for (index, rack) in racks.iter().enumerate() {
         let [config, agent_config] = config_sources(rack).map(|source| {
             let (kind, original) = (source.kind, planner.user_config(&source));
-            let copy_key = copy_of(kind, rack);
+            let (copy_key, group) = (copy_of(kind, rack), groups::config(&rack.name));
             let copy = world.objects.get(&copy_key);
             match original.map(|original| (original, interpret(kind, original))) {
+                // Members keep the last good copy, as they do if the original is broken.
+                Some((_, Ok(_))) if planner.model.is_held(&group) => are_usable &= copy.is_some(),
                 Some((original, Ok(reading))) => {
                     let (content, meaning) = ((&original["data"], &original["binaryData"]), reading.meaning);
                     let build = move || desired.user_config_copy(rack, kind, original, meaning);
-                    copies.push(LazyManifest::new(desired, copy_key, content, build));
+                    copies.push(LazyManifest::new(group, copy_key, content, build));
                     return reading;
                 }
                 Some((_, Err(why))) => {
                     are_usable &= copy.is_some();
                     let effect = if copy.is_some() { "Members keep the last good copy" } else { "No member is added" };
-                    planner.plan.problem("InvalidConfig", format!("{source}: {why}. {effect} until it is fixed."));
+                    planner.problem("InvalidConfig", format!("{source}: {why}. {effect} until it is fixed."));
                 }
                 None if is_copied(&source) => {
                     // A new rack would lack what the others have, such as authentication.
@@ -67,7 +68,7 @@ pub(crate) fn read<'w>(
                         "{source} does not exist, so members keep the last good copy. Create it, empty if its \
                          settings should go."
                     );
-                    planner.plan.problem("ConfigMissing", message);
+                    planner.problem("ConfigMissing", message);
                 }
                 None if USUAL_CONFIG_NAMES.contains(&source.name.as_str()) => {}
                 None => {
@@ -75,7 +76,7 @@ pub(crate) fn read<'w>(
                         "{source} does not exist, so rack {} runs without it. Create it, or correct the name.",
                         rack.name
                     );
-                    planner.plan.problem("ConfigMissing", message);
+                    planner.problem("ConfigMissing", message);
                 }
             }
             copy.map_or_else(Reading::default, |copy| Reading { meaning: copy.meaning, token: copy.token().cloned() })
@@ -87,8 +88,8 @@ pub(crate) fn read<'w>(
     }
     let current =
         planner.look_up(&Kind::Secret.named(names::auth_token(desired.name()))).and_then(Object::token);
-    // Agents in the Go operator's Pods never see a new one, and their ring is read through them.
-    let users_token = users_token.filter(|_| !has_go_pods || current.is_none());
+    // During a migration the agents don't take up a new token, and we read the ring through them.
+    let users_token = users_token.filter(|_| !planner.model.is_migrating || current.is_none());
     let token = users_token.or(current.cloned()).unwrap_or_else(|| new_token(&planner.world.entropy).into());
     UserConfigs { copies, meanings, are_usable, token }
 }

@@ -1,42 +1,47 @@
-//! Changes to who is in the ring, most urgent first.
+//! A file for each thing that the operator does. None imports another.
 
-pub(crate) mod clean_up;
-pub(crate) mod dead_volumes;
-pub(crate) mod expand;
-pub(crate) mod grow;
-pub(crate) mod join;
-pub(crate) mod loss;
-pub(crate) mod migrate;
-pub(crate) mod orders;
-pub(crate) mod recreate;
-pub(crate) mod replace;
-pub(crate) mod restart;
-pub(crate) mod shrink;
-pub(crate) mod stop;
-pub(crate) mod teardown;
-pub(crate) mod unrecorded_joins;
-pub(crate) mod upgrade;
+pub(super) mod grow;
+pub(super) mod note_losses;
+pub(super) mod record_hosts;
+pub(super) mod stop;
 
-use crate::scylla::cluster::model::member::Racks;
-use crate::scylla::cluster::planner::Planner;
+use super::model::groups::{RING, UPGRADE};
+use super::planner::Planner;
 
-pub(crate) fn advance<'w>(planner: &mut Planner<'w>, racks: &Racks<'w>) {
-    let consent = loss::assess(planner, racks);
-    planner.first_with_steps(&[
-        &|planner| teardown::members(planner, racks),
-        &|planner| replace::follow_through(planner, racks, &consent),
-        &|planner| unrecorded_joins::record(planner, racks),
-        &|planner| shrink::retire_those_out_of_the_ring(planner, racks),
-        &|planner| orders::settle(planner, racks, &consent),
-    ]);
-    if racks.is_stopping {
-        return;
-    }
-    planner.first_with_steps(&[
-        &|planner| replace::begin_next(planner, racks, &consent),
-        &|planner| shrink::remove_next_dead(planner, racks, &consent),
-        &|planner| join::admit_next(planner, racks, &consent),
-        &|planner| clean_up::order_next(planner, racks),
-        &|planner| shrink::decommission_next(planner, racks),
-    ]);
+/// Declares each operation's module, and calls its `plan` with its steps in the named group.
+macro_rules! operations {
+    ($($operation:ident: $group:expr,)*) => {
+        $(mod $operation;)*
+
+        /// Stops at the first operation that has steps, so each can count on the earlier ones being done.
+        pub(super) fn plan(planner: &mut Planner) {
+            $(if planner.steps() == 0 {
+                planner.in_group($group, $operation::plan);
+            })*
+        }
+    };
+}
+
+// The most urgent comes first. A group's name completes "That holds up ...".
+operations! {
+    remove_retired: RING,
+    finish_replacement: RING,
+    record_dead_joins: RING,
+    retire: RING,
+    withdraw_orders: RING,
+    replace: RING,
+    remove_dead: RING,
+    join: RING,
+    clean_up: RING,
+    decommission: RING,
+    adopt_racks: "the adoption of StatefulSets",
+    recreate_racks: "making the StatefulSet again",
+    upgrade: UPGRADE,
+    renew_broken: "the renewal of broken Pods",
+    snapshot_data: UPGRADE,
+    restart: "restarts",
+    migrate: "the end of the migration",
+    delete_dead_volumes: "the deletion of dead volumes",
+    remove_racks: "the removal of racks",
+    expand_volumes: "the growth of volumes",
 }

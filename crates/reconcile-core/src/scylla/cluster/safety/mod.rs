@@ -1,3 +1,23 @@
-//! Whether a disruptive step is safe.
+//! The one gate: may this member go down, may the ring change, may this volume go?
+//!
+//! It answers with a permit, or a [`Denial`]. If it lacks evidence, the reader notes a question and the
+//! plan is made again. Only this module can make a permit, and the planner takes no eviction, deletion
+//! of a Pod or volume, order or replica count without one.
 
-pub(crate) mod peers;
+mod orders;
+mod peers;
+mod permit;
+mod pods;
+mod replicas;
+mod volumes;
+
+pub(super) use orders::{
+    Absence, check_can_take, clean_up, decommission, join_in_parallel, remove_node, retire, snapshot, start,
+};
+pub(super) use permit::{Denial, OrderPermit, Permit, annotation};
+pub(super) use pods::{
+    check_upgrade_may_begin, needs_snapshot_to_restart, recreate_set, release_volume, remove_set,
+    renew_broken, restart, stop_given_up,
+};
+pub(super) use replicas::Replicas;
+pub(super) use volumes::{delete_dead_volume, delete_retired_claim, give_up_volume, has_failed_to_join};

@@ -13,7 +13,7 @@ const ACKNOWLEDGED: &str = "TasksAcknowledged";
 const PATIENCE: Duration = Duration::from_secs(20);
 
 #[derive(Default)]
-pub(crate) struct ManagerConditions<'a> {
+pub(super) struct ManagerConditions<'a> {
     pub progressing: Option<&'a Condition>,
     pub degraded: Option<&'a Condition>,
     /// Present while tasks are declared.
@@ -31,18 +31,17 @@ impl<'a> ManagerConditions<'a> {
             .is_ok_and(|valid| !valid.spec.backups.is_empty() || !valid.spec.repairs.is_empty());
         let is_current = |condition: &Condition| condition.observed_generation >= cluster.generation;
         // An edit doesn't end a problem with tasks; only the Manager controller's next word does.
-        let find = |kind| {
-            cluster.conditions.iter().find(|found| found.kind == kind && (has_tasks || is_current(found)))
-        };
-        let mut news = Self {
+        let find =
+            |kind| cluster.conditions.iter().find(|own| own.kind == kind && (has_tasks || is_current(own)));
+        let mut found = Self {
             progressing: find(manager::PROGRESSING),
             degraded: find(manager::DEGRADED),
             ..Self::default()
         };
         if !has_tasks {
-            return news;
+            return found;
         }
-        let is_answered = news.degraded.is_some_and(is_current);
+        let is_answered = found.degraded.is_some_and(is_current);
         let wait = (!is_answered).then(|| {
             Note::new("WaitingForManagerController", "manager-controller has yet to take up this spec.")
         });
@@ -52,13 +51,13 @@ impl<'a> ManagerConditions<'a> {
         let silence: Duration =
             now.duration_since(acknowledged.last_transition_time).try_into().unwrap_or_default();
         if !is_answered && silence < PATIENCE {
-            (news.wait, news.recheck_after) = (wait, Some(PATIENCE - silence));
+            (found.wait, found.recheck_after) = (wait, Some(PATIENCE - silence));
         } else if !is_answered {
             let message = "manager-controller has not taken up this spec, so its backups and repairs are not scheduled \
                            as declared. Install it, or see why it isn't running.";
-            news.problem = Some(Note::new("ManagerControllerMissing", message));
+            found.problem = Some(Note::new("ManagerControllerMissing", message));
         }
-        news.acknowledged = Some(acknowledged);
-        news
+        found.acknowledged = Some(acknowledged);
+        found
     }
 }

@@ -4,7 +4,7 @@ use scylla_api::names;
 use scylla_api::v1::BroadcastType;
 use serde_json::{Value, json};
 
-use super::DesiredObjects;
+use super::desired::DesiredObjects;
 use crate::scylla::{Kind, Manifest};
 
 impl DesiredObjects<'_> {

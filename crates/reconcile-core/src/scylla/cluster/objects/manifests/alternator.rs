@@ -3,8 +3,10 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::DesiredObjects;
-use super::tls::{ALTERNATOR_DIR, key_files};
+use super::desired::{DesiredObjects, key_files};
+
+pub(super) const ALTERNATOR_DIR: &str =
+    "/var/run/secrets/scylla-operator.scylladb.com/scylladb/alternator-serving-certs";
 
 const HTTPS_PORT: i32 = 8043;
 const HTTP_PORT: i32 = 8000;

@@ -3,33 +3,27 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use scylla_api::v1::Rack;
-use scylla_api::{labels, names, yaml};
-use serde_json::{Value, json};
-
-use super::{DesiredObjects, tls};
-use crate::Fingerprint;
-use crate::scylla::upgrade::{UPGRADE_KEY, Upgrade};
-use crate::scylla::{Image, Kind, Manifest};
+use scylla_api::{labels, names};
 use scylla_protocol::{API_ADDRESS, API_PORT, files};
 use scylla_protocol::{MEMBER_LIST_KEY, MemberList, encode};
+use serde_json::{Value, json};
 
-pub(crate) const AGENT_CONFIG_KEY: &str = "scylla-manager-agent.yaml";
-pub(crate) const TOKEN_KEY: &str = "auth-token.yaml";
-
-/// JSON is YAML too, should the YAML writer ever refuse a value.
-pub(super) fn yaml_file(settings: &Value) -> String {
-    yaml::write(settings).unwrap_or_else(|_| settings.to_string())
-}
+use super::desired::{DesiredObjects, yaml_file};
+use super::tls;
+use crate::Fingerprint;
+use crate::scylla::observed::{AGENT_CONFIG_KEY, TOKEN_KEY};
+use crate::scylla::upgrade::{UPGRADE_KEY, Upgrade};
+use crate::scylla::{Image, Kind, Manifest};
 
 impl DesiredObjects<'_> {
-    pub fn managed_config(&self, member_list: &MemberList, has_go_pods: bool, image: &Image) -> Manifest {
+    pub fn managed_config(&self, member_list: &MemberList, is_migrating: bool, image: &Image) -> Manifest {
         let any = if self.is_ipv6() { "::" } else { "0.0.0.0" };
         let mut settings = json!({
             "cluster_name": self.name(),
             "listen_address": any,
             "rpc_address": any,
             // The Go operator's probes need this over IPv6. A flag keeps our own Pods on loopback.
-            "api_address": if has_go_pods && self.is_ipv6() { any } else { API_ADDRESS },
+            "api_address": if is_migrating && self.is_ipv6() { any } else { API_ADDRESS },
             "api_port": API_PORT,
             "endpoint_snitch": "GossipingPropertyFileSnitch",
             "internode_compression": "all",

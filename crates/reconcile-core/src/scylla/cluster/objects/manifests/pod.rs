@@ -1,18 +1,18 @@
 //! The template of a member's Pod.
 
 use scylla_api::{labels, names};
-use serde_json::{Value, json};
-
-use super::config::{AGENT_CONFIG_KEY, TOKEN_KEY};
-use super::settings::{DEFAULT_DNS_POLICY, PodSettings};
-use super::{moving_in, tls, with};
-use crate::scylla::image::with_registry;
-use crate::scylla::observed::{Strings, items};
 use scylla_protocol::ring_view;
 use scylla_protocol::{AGENT_PORT, files};
+use serde_json::{Value, json};
 
-pub(crate) const SCYLLA_CONTAINER: &str = "scylla";
-pub(crate) const INJECTION_CONTAINER: &str = "sidecar-injection";
+use super::desired::{moving_in, with};
+use super::settings::{DEFAULT_DNS_POLICY, PodSettings};
+use super::tls;
+use crate::scylla::image::with_registry;
+use crate::scylla::observed::{
+    AGENT_CONFIG_KEY, INJECTION_CONTAINER, SCYLLA_CONTAINER, Strings, TOKEN_KEY, items,
+};
+
 pub(super) const MEMBER_POD: (&str, &str) = (labels::POD_TYPE, "scylladb-node");
 
 const SIDECAR: &str = "/mnt/shared/node-sidecar";

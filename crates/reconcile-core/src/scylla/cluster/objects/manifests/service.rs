@@ -7,9 +7,10 @@ use scylla_api::v1::{CqlIngress, NodeServiceType, Rack};
 use scylla_api::{labels, names};
 use serde_json::{Value, json};
 
+use super::desired::{DesiredObjects, Form, moving_in, with};
 use super::pod::MEMBER_POD;
-use super::{DesiredObjects, Form, cql_host, moving_in, stamp, with};
-use crate::scylla::observed::Service;
+use super::tls::cql_host;
+use crate::scylla::observed::{FIELD_MANAGER, Service};
 use crate::scylla::{Kind, Manifest};
 
 const PORTS: [(&str, i32); 12] = [
@@ -47,16 +48,13 @@ impl<'a> MemberServices<'a> {
 
     pub fn build(&self, member: &str, live: Option<&Service>) -> Form {
         let is_dual_stack = live.is_some_and(|live| live.is_dual_stack);
-        let mut last = self.last.borrow_mut();
-        let shared = last[usize::from(is_dual_stack)].get_or_insert_with(|| {
-            self.desired.nameless_member_service(self.rack_name, self.rack, is_dual_stack).into()
-        });
-        let Manifest { key, body } = Rc::make_mut(shared);
-        *key = Kind::Service.named(member);
-        body["metadata"]["name"] = member.into();
+        let last = &mut self.last.borrow_mut()[usize::from(is_dual_stack)];
+        let nameless = || self.desired.nameless_member_service(self.rack_name, self.rack, is_dual_stack);
+        let mut body = last.take().map_or_else(nameless, Rc::unwrap_or_clone).body;
         body["spec"]["selector"][POD_NAME] = member.into();
-        stamp(body);
-        Form::Whole(Rc::clone(shared))
+        Form::Whole(Rc::clone(
+            last.insert(Manifest::new(Kind::Service.named(member), body, FIELD_MANAGER).into()),
+        ))
     }
 }
 

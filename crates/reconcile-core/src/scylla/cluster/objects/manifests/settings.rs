@@ -1,17 +1,16 @@
 //! All that a rack's Pods are made from.
 
 use scylla_api::Quantity;
-use scylla_api::v1::{Meta, NodeServiceType, Placement, Rack};
+use scylla_api::v1::{Meta, Placement, Rack};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::DesiredObjects;
 use super::alternator::AlternatorSettings;
+use super::desired::DesiredObjects;
 use crate::Fingerprint;
 use crate::scylla::Image;
 
 pub(super) const DEFAULT_DNS_POLICY: &str = "ClusterFirstWithHostNet";
-const LOAD_BALANCER_SECONDS: i32 = 60;
 
 /// What the user's ScyllaDB and agent configs mean, if anything.
 pub(crate) type ConfigMeanings = [Option<Fingerprint>; 2];
@@ -59,7 +58,7 @@ impl PodSettings<'_> {
         if let Value::Object(fields) = &mut settings {
             fields.retain(|_, value| !empty.contains(value));
         }
-        super::drop_nulls(&mut settings);
+        scylla_api::json::drop_nulls(&mut settings);
         Fingerprint::of(&settings)
     }
 }
@@ -71,7 +70,7 @@ impl<'a> DesiredObjects<'a> {
         PodSettings {
             image,
             agent_image: format!("{}:{}", spec.agent_repository, spec.agent_version),
-            flags: self.flags.iter().map(ToString::to_string).collect(),
+            flags: self.parsed.flags.iter().map(ToString::to_string).collect(),
             developer_mode: spec.developer_mode,
             redeployment_reason: spec.force_redeployment_reason.as_deref(),
             metadata: spec.pod_metadata.as_ref().filter(|metadata| **metadata != Meta::default()),
@@ -81,7 +80,7 @@ impl<'a> DesiredObjects<'a> {
             is_ipv6: self.is_ipv6(),
             sysctls: &spec.sysctls,
             readiness_gates: json!(spec.readiness_gates),
-            linger_seconds: spec.min_termination_grace_period_seconds.unwrap_or(self.default_seconds(0)),
+            linger_seconds: self.parsed.linger_seconds(),
             alternator: self.alternator(),
             placement: rack.placement.as_ref().filter(|placement| **placement != Placement::default()),
             priority_class: rack.priority_class_name.as_deref(),
@@ -97,19 +96,6 @@ impl<'a> DesiredObjects<'a> {
             agent_mounts: json!(rack.agent_volume_mounts),
             config,
             agent_config,
-        }
-    }
-
-    pub fn min_ready_seconds(&self) -> i32 {
-        self.spec.min_ready_seconds.unwrap_or(self.default_seconds(5))
-    }
-
-    /// Load balancers are slow to notice that a member has come or gone.
-    fn default_seconds(&self, otherwise: i32) -> i32 {
-        if self.spec.node_service_type() == NodeServiceType::LoadBalancer {
-            LOAD_BALANCER_SECONDS
-        } else {
-            otherwise
         }
     }
 }

@@ -5,9 +5,9 @@ use scylla_api::v1::Rack;
 use scylla_api::{labels, names};
 use serde_json::{Value, json};
 
+use super::desired::{DesiredObjects, Form, moving_in, with};
 use super::pod::{MEMBER_POD, RackNames};
 use super::settings::{ConfigMeanings, PodSettings, canonical_quantity};
-use super::{DesiredObjects, Form, moving_in, with};
 use crate::Fingerprint;
 use crate::scylla::observed::{ClaimTemplate, StatefulSet, Strings};
 use crate::scylla::{Image, Kind};
@@ -17,6 +17,8 @@ use crate::scylla::{Image, Kind};
 pub(crate) struct RackShape<'a> {
     pub ordinal: u32,
     pub replicas: u32,
+    /// Whether it keeps the Go operator's template for now.
+    pub is_migrating: bool,
     /// The spec's, unless an upgrade has yet to get there.
     pub image: &'a Image,
     pub configs: ConfigMeanings,
@@ -34,7 +36,7 @@ impl<'a> DesiredObjects<'a> {
     pub fn stateful_set(&self, rack: &'a Rack, shape: &RackShape<'a>, live: Option<&StatefulSet>) -> Form {
         let settings = self.pod_settings(rack, shape.image, shape.configs);
         let basis = template_basis(&settings, live);
-        if let Some(live) = live.filter(|live| live.is_go) {
+        if let Some(live) = live.filter(|_| shape.is_migrating) {
             return keep_go_template(live, shape.replicas, basis);
         }
         let (name, labels) = (self.stateful_set_name(rack), self.pod_labels(rack, shape));
@@ -42,15 +44,15 @@ impl<'a> DesiredObjects<'a> {
             settings.template(&RackNames { cluster: self.name(), rack: &rack.name, set: &name }, &labels);
         drop_nulls(&mut template);
         let template_hash = Fingerprint::of(&template);
-        let unasked = live.filter(|live| live.basis == Some(basis));
-        if let Some(live) = unasked.filter(|live| live.template_hash != Some(template_hash)) {
+        let unchanged = live.filter(|live| live.basis == Some(basis));
+        if let Some(live) = unchanged.filter(|live| live.template_hash != Some(template_hash)) {
             // Another release made this template, and its sidecar may not run in ours.
             return Form::Part(
                 (live.replicas != shape.replicas).then(|| json!({"spec": {"replicas": shape.replicas}})),
             );
         }
         let sidecar_image =
-            unasked.and_then(|live| live.sidecar_image.as_deref()).unwrap_or(shape.sidecar_image);
+            unchanged.and_then(|live| live.sidecar_image.as_deref()).unwrap_or(shape.sidecar_image);
         for container in template["spec"]["initContainers"].as_array_mut().into_iter().flatten() {
             container["image"] = sidecar_image.into();
         }
@@ -64,7 +66,7 @@ impl<'a> DesiredObjects<'a> {
             "podManagementPolicy": "Parallel",
             "updateStrategy": {"type": "OnDelete"},
             "persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain", "whenScaled": "Retain"},
-            "minReadySeconds": Some(self.min_ready_seconds()).filter(|seconds| *seconds > 0),
+            "minReadySeconds": Some(self.parsed.min_ready_seconds()).filter(|seconds| *seconds > 0),
             "volumeClaimTemplates": [claim_json(&claim)],
         });
         let body = Value::from_iter([("spec", moving_in(spec, [("template", template)]))]);

@@ -7,23 +7,15 @@ use base64::prelude::BASE64_STANDARD;
 use scylla_api::names;
 use serde_json::{Map, Value, json};
 
-use super::DesiredObjects;
-use super::alternator::AlternatorSettings;
-use super::config::yaml_file;
+use super::alternator::{ALTERNATOR_DIR, AlternatorSettings};
+use super::desired::{DesiredObjects, key_files, yaml_file};
 use crate::scylla::certificate::KeyPair;
+use crate::scylla::observed::BUNDLE_KEY;
 use crate::scylla::{Kind, Manifest, ObjectKey};
-
-pub(crate) const BUNDLE_KEY: &str = "ca-bundle.crt";
 
 const SERVING_DIR: &str = "/var/run/secrets/scylla-operator.scylladb.com/scylladb/serving-certs";
 const ADMIN_DIR: &str = "/var/run/secrets/scylla-operator.scylladb.com/scylladb/user-admin";
 const CLIENT_CA_DIR: &str = "/var/run/configmaps/scylla-operator.scylladb.com/scylladb/client-ca";
-pub(super) const ALTERNATOR_DIR: &str =
-    "/var/run/secrets/scylla-operator.scylladb.com/scylladb/alternator-serving-certs";
-
-pub(super) fn key_files(folder: &str) -> Value {
-    json!({"certificate": format!("{folder}/tls.crt"), "keyfile": format!("{folder}/tls.key")})
-}
 
 pub(super) fn cql_config() -> Value {
     let mut options = key_files(SERVING_DIR);

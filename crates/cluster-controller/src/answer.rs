@@ -1,0 +1,150 @@
+//! Answers the planner's questions.
+
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use operator_runtime::http::parse_json;
+use operator_runtime::{CallError, Error, Key, Selector, resource};
+use reconcile_core::scylla::Kind;
+use reconcile_core::scylla::cluster::{Question, World};
+use reconcile_core::scylla::observed::{Cluster, Node, Object, Volume};
+use scylla_api::k8s_openapi::api::{core::v1 as core, storage::v1 as storage};
+use scylla_client::Scylla;
+use scylla_protocol::{Disk, RingView, ring_view};
+use serde::de::DeserializeOwned;
+
+use crate::controller::Controller;
+
+const VIEW_DEADLINE: Duration = Duration::from_secs(5);
+const VIEWS_AT_ONCE: usize = 8;
+
+type Answer = Box<dyn FnOnce(&mut World)>;
+
+pub async fn answer_all(
+    controller: &Controller,
+    key: &Key,
+    questions: Vec<Question>,
+    world: &mut World,
+) -> Result<(), Error> {
+    let is_for_a_pod = |question: &Question| {
+        matches!(question, Question::View { .. } | Question::ViewByAgent { .. } | Question::Schema { .. })
+    };
+    let (for_pods, others): (Vec<_>, Vec<_>) = questions.into_iter().partition(is_for_a_pod);
+    // One by one: each further request to the API server takes a TLS connection of its own.
+    for question in others {
+        answer(controller, key, question).await?(world);
+    }
+    let mut answers = stream::iter(for_pods)
+        .map(|question| answer(controller, key, question))
+        .buffer_unordered(VIEWS_AT_ONCE);
+    while let Some(answer) = answers.next().await {
+        answer?(world);
+    }
+    Ok(())
+}
+
+async fn answer(controller: &Controller, cluster: &Key, question: Question) -> Result<Answer, Error> {
+    let (api, objects, namespace) = (&controller.context.api, &controller.objects, &cluster.namespace);
+    let read_cluster =
+        async || Ok::<_, Error>(Cluster::read(&controller.context.get(cluster).await?.ok_or(Error::Gone)?));
+    Ok(match question {
+        Question::Everything => {
+            let (objects, cluster) = (objects.list(api, cluster).await?, read_cluster().await?);
+            Box::new(|world| world.refresh(cluster, objects))
+        }
+        Question::Cluster => {
+            let cluster = read_cluster().await?;
+            Box::new(|world| world.learn_cluster(cluster))
+        }
+        Question::Object(key) => {
+            let object = objects.get(api, namespace, &key).await?.map(|json| Object::read(key.kind, &json));
+            Box::new(|world| world.learn_object(key, object))
+        }
+        Question::UserConfig(key) => {
+            let object = objects.get(api, namespace, &key).await?;
+            Box::new(|world| world.learn_user_config(key, object))
+        }
+        Question::View { pod, ip } => {
+            let view = ask_sidecar(controller, namespace, &pod, ip, ring_view::PATH).await;
+            Box::new(|world| world.learn_view(pod, view))
+        }
+        Question::ViewByAgent { pod, ip, token } => {
+            let view = ask_agent(ip, token.expose()).await.map_err(|error| format!("its agent: {error}"));
+            Box::new(|world| world.learn_view(pod, view))
+        }
+        Question::Schema { pod, ip } => {
+            let versions = ask_sidecar(controller, namespace, &pod, ip, ring_view::SCHEMA_PATH).await;
+            Box::new(|world| world.learn_schema(pod, versions))
+        }
+        Question::Certificate(request) => {
+            let issued = certificates::issue(&request).map_err(|error| error.to_string());
+            Box::new(|world| world.learn_certificate(*request, issued))
+        }
+        Question::StorageClass(name) => {
+            let class = api.objects(resource::<storage::StorageClass>(), "").get(&name).await;
+            let class =
+                class.map_err(|error| error.during(format_args!("Can't read the StorageClass {name}")))?;
+            Box::new(move |world| world.learn_storage_class(name, class.as_ref()))
+        }
+        Question::Volume(name) => {
+            let volume =
+                objects.get(api, "", &Kind::PersistentVolume.named(&name)).await?.as_ref().map(Volume::read);
+            Box::new(|world| world.learn_volume(name, volume))
+        }
+        Question::AllVolumes => {
+            let volumes = api.objects(Kind::PersistentVolume, "");
+            let volumes = volumes.list(&Selector::default(), |json| Some(Volume::read(&json))).await;
+            let volumes = volumes.map_err(|error| error.during("Can't list volumes"))?;
+            Box::new(|world| world.learn_all_volumes(volumes))
+        }
+        Question::Node(query) => {
+            let selector = match &query.label {
+                Some(label) => Selector::labels(format!("{label}={}", query.value)),
+                None => Selector::fields(format!("metadata.name={}", query.value)),
+            };
+            let found = api
+                .objects(resource::<core::Node>(), "")
+                .list(&selector, |json| Some(Node::read(&json)))
+                .await;
+            let node = found
+                .map_err(|error| error.during(format_args!("Can't look for the Node {}", query.value)))?
+                .pop();
+            Box::new(|world| world.learn_node(query, node))
+        }
+        Question::Warning { uid } => {
+            let warning = controller.warnings.latest(namespace, &uid).await;
+            let warning = warning.map_err(|error| error.during("Can't list events"))?;
+            Box::new(|world| world.learn_warning(uid, warning))
+        }
+    })
+}
+
+async fn ask_sidecar<T: DeserializeOwned>(
+    controller: &Controller,
+    namespace: &str,
+    pod: &str,
+    ip: IpAddr,
+    path: &str,
+) -> Result<T, String> {
+    let answer = if controller.settings.reaches_pods_directly() {
+        controller
+            .http
+            .get_json(&format!("http://{}{path}", SocketAddr::new(ip, ring_view::PORT)), VIEW_DEADLINE)
+            .await
+    } else {
+        let (pods, proxy) = (
+            controller.context.api.objects(Kind::Pod, namespace),
+            format!(":{}/proxy{path}", ring_view::PORT),
+        );
+        pods.call("GET", pod, &proxy, None, VIEW_DEADLINE).await.and_then(|body| parse_json(&body))
+    };
+    answer.map_err(|error| error.to_string())
+}
+
+/// Always directly, since the API server's proxy would not pass the token on.
+async fn ask_agent(ip: IpAddr, token: &str) -> Result<RingView, CallError> {
+    let scylla = Scylla::behind_agent(ip, token);
+    scylla.ping().await?;
+    Ok(scylla.read_fully().await.view(Disk::Data))
+}

@@ -1,0 +1,130 @@
+//! The objects that a controller makes: their caches, and the writes to them. Nobody else's cost memory.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::future::join_all;
+use kube::api::DeleteParams;
+use reconcile_core::{Action, ObjectKey, ObjectKind};
+use serde_json::Value;
+
+use crate::api::KubeApi;
+use crate::cache::Cache;
+use crate::error::Error;
+use crate::object::{Key, Selector};
+use crate::queue::Queue;
+
+pub struct OwnedObjects<K, T> {
+    selector: &'static str,
+    read: fn(K, &Value) -> T,
+    caches: BTreeMap<K, Cache<T>>,
+}
+
+impl<K: ObjectKind + Send + Sync + 'static, T: 'static> OwnedObjects<K, T> {
+    /// `selector` picks them by their labels. It ends with the label that holds their owner's name.
+    pub fn new(kinds: &[K], selector: &'static str, read: fn(K, &Value) -> T) -> Self {
+        let cache = |kind: K| {
+            Cache::new(kind.resource(), move |object| {
+                Some((owner_of(object, selector)?.to_owned(), read(kind, object)))
+            })
+        };
+        Self { selector, read, caches: kinds.iter().map(|&kind| (kind, cache(kind))).collect() }
+    }
+
+    /// Watches one namespace, or all, for ever, and queues the owner of each object that changes.
+    pub async fn follow(&self, api: &KubeApi, namespace: &str, queue: &Queue) {
+        let ours = Selector::labels(self.selector);
+        join_all(
+            self.caches.values().map(|cache| cache.follow(api, namespace, &ours, |key| queue.wake(key))),
+        )
+        .await;
+    }
+
+    pub fn has_listed(&self, namespace: &str) -> bool {
+        self.caches.values().all(|cache| cache.has_listed(namespace))
+    }
+
+    /// Those of one owner, as cached.
+    pub fn of(&self, owner: &Key) -> BTreeMap<ObjectKey<K>, Arc<T>> {
+        let groups = self.caches.iter().map(|(kind, cache)| (*kind, cache.group(owner)));
+        groups
+            .flat_map(|(kind, group)| {
+                group.into_iter().map(move |(name, own)| (ObjectKey::new(kind, name), own))
+            })
+            .collect()
+    }
+
+    /// The same, past the caches.
+    pub async fn list(&self, api: &KubeApi, owner: &Key) -> Result<BTreeMap<ObjectKey<K>, Arc<T>>, Error> {
+        let (selector, mut all) =
+            (Selector::labels(format!("{}={}", self.selector, owner.name)), BTreeMap::new());
+        for &kind in self.caches.keys() {
+            let read = |json: Value| {
+                Some((ObjectKey::new(kind, Key::of(&json).name), Arc::new((self.read)(kind, &json))))
+            };
+            let listed = api.objects(kind, &owner.namespace).list(&selector, read).await;
+            all.extend(
+                listed.map_err(|error| {
+                    error.during(format_args!("Can't list its {}", kind.resource().plural))
+                })?,
+            );
+        }
+        Ok(all)
+    }
+
+    /// One by name, whatever its labels.
+    pub async fn get(
+        &self,
+        api: &KubeApi,
+        namespace: &str,
+        key: &ObjectKey<K>,
+    ) -> Result<Option<Value>, Error> {
+        let found = api.objects(key.kind, namespace).get(&key.name).await;
+        found.map_err(|error| error.during(format_args!("Can't read {key}")))
+    }
+
+    /// Gives the object as it is after the write, unless that was to remove it.
+    pub async fn execute(
+        &self,
+        api: &KubeApi,
+        namespace: &str,
+        action: &Action<K>,
+    ) -> Result<Option<Value>, Error> {
+        let key = action.key();
+        let (objects, name) = (api.objects(key.kind, namespace), &key.name);
+        let delete =
+            async |uid, version, params| objects.delete(name, uid, version, params).await.map(|()| None);
+        let (verb, written) = match action {
+            Action::Create(manifest) => {
+                ("write", objects.apply_new(name, manifest.body.clone()).await.map(Some))
+            }
+            Action::Update { manifest, version } => {
+                ("write", objects.apply(name, manifest.body.clone(), Some(version)).await.map(Some))
+            }
+            Action::Patch { version, patch, .. } => {
+                ("write", objects.patch(name, patch.clone(), version).await.map(Some))
+            }
+            Action::Evict { uid, .. } => ("evict", objects.evict(name, uid).await.map(|()| None)),
+            Action::Orphan { uid, version, .. } => {
+                ("delete", delete(uid, version, DeleteParams::orphan()).await)
+            }
+            Action::Delete { uid, version, force, .. } => {
+                let params =
+                    DeleteParams { grace_period_seconds: force.then_some(0), ..DeleteParams::default() };
+                ("delete", delete(uid, version, params).await)
+            }
+        };
+        let written = written.map_err(|error| error.during(format_args!("Can't {verb} {key}")))?;
+        written.as_ref().zip(self.caches.get(&key.kind)).inspect(|(object, cache)| cache.remember(object));
+        Ok(written)
+    }
+}
+
+/// The answer to a write may be an object that the selector would not pick.
+fn owner_of<'a>(object: &'a Value, selector: &str) -> Option<&'a str> {
+    let (labels, mut requirements) = (&object["metadata"]["labels"], selector.rsplit(','));
+    let owner = labels[requirements.next()?].as_str()?;
+    requirements
+        .all(|pair| pair.split_once('=').is_some_and(|(key, value)| labels[key] == value))
+        .then_some(owner)
+}

@@ -1,0 +1,95 @@
+//! Whether a member's volume is lost, and whether a person or the policy has given it up.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use scylla_api::labels;
+use scylla_protocol::{Disk, Phase};
+
+use super::member::{Member, MemberState, ReplacementState};
+use super::racks::Model;
+use super::reader::Reader;
+
+/// Whether a member's present volume may be given up. Each text says how it is lost.
+#[derive(PartialEq, Eq)]
+pub enum Consent {
+    /// It is not lost, and nobody has asked.
+    NotNeeded,
+    /// It is lost, and that has yet to be noted on the Service.
+    JustLost(String),
+    /// It is lost, and a person must decide.
+    Needed(String),
+    /// It has been lost since then. The policy gives it up once the grace period is over.
+    Due(String, Timestamp),
+    Given,
+}
+
+impl Model<'_> {
+    /// The command by which a person gives up a member's volume.
+    pub fn replace_command(&self, member: &Member) -> String {
+        let namespace = &self.world.cluster.namespace;
+        format!("`kubectl -n {namespace} label service {} {}=`", member.name, labels::REPLACE)
+    }
+}
+
+impl Reader<'_> {
+    pub fn has_consent(&mut self, member: &Member) -> bool {
+        self.consent(member) == Consent::Given
+    }
+
+    /// Whether the member's dead host may be put out of the ring for good.
+    pub fn may_ban(&mut self, member: &Member, host: &str) -> bool {
+        self.has_consent(member) || member.has_given_up(host)
+    }
+
+    pub fn consent(&mut self, member: &Member) -> Consent {
+        let is_active = member.is_started() && member.state != MemberState::Retired;
+        let Some(service) = member.service.filter(|_| is_active) else { return Consent::NotNeeded };
+        // The label gives up only the volume that the member had then. A later one must be lost too.
+        let is_banned = member.replacement().is_some_and(|replacement| replacement.banned);
+        if (service.replace_requested && !member.is_retrying())
+            || (is_banned && member.replacing != ReplacementState::NewVolume)
+        {
+            return Consent::Given;
+        }
+        let Some(how) = self.how_it_is_lost(member) else { return Consent::NotNeeded };
+        let Some(loss) = service.loss.as_ref().filter(|loss| Some(&*loss.volume) == member.volume()) else {
+            return Consent::JustLost(how);
+        };
+        let is_automatic = self.model.spec.is_some_and(|spec| spec.automatic_orphaned_node_cleanup)
+            || service.replace_requested
+            || (member.is_retrying() && member.replaced_host().is_some());
+        if !is_automatic {
+            Consent::Needed(how)
+        } else if self.time_left(loss.since, self.model.loss_grace()).is_some() {
+            Consent::Due(how, loss.since)
+        } else {
+            Consent::Given
+        }
+    }
+
+    /// A Node that is merely down may return, and a network volume can move, so neither is a loss.
+    fn how_it_is_lost(&mut self, member: &Member) -> Option<String> {
+        let claim = member.claim.filter(|claim| !claim.object.deleting)?;
+        if member.is_ready() || member.is_in_maintenance() {
+            return None;
+        }
+        if let Ok(view) = self.view(member) {
+            // Another host's data is left for a person to look at.
+            let is_empty = view.phase == Phase::DiskLost && view.disk == Disk::Empty;
+            return is_empty.then(|| "its volume is empty".to_owned());
+        }
+        let name = claim.volume.as_ref().filter(|_| self.world.sees_machines)?;
+        self.recheck_within(Duration::from_secs(10));
+        let Some(volume) = self.volume(name) else {
+            return Some(format!("its volume {name} no longer exists"));
+        };
+        let home = volume.home.as_ref()?;
+        let Some(node) = self.node(home) else {
+            return Some(format!("its volume's Node {} no longer exists", home.value));
+        };
+        let pod = member.current_pod().filter(|pod| !pod.has_run && node.created > volume.created)?;
+        let is_missing = self.warning(pod.object)?.says_is_missing(name);
+        is_missing.then(|| format!("Node {} is another machine now, without its volume", home.value))
+    }
+}

@@ -1,0 +1,239 @@
+//! The cluster, arranged by rack and member.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use scylla_api::names;
+use scylla_api::v1::{self, ScyllaClusterSpec};
+use scylla_protocol::OrderKind;
+
+use super::groups;
+use super::member::{Found, Member, MemberState, find};
+use super::version::{Stage, Version};
+use super::world::World;
+use crate::scylla::Kind;
+use crate::scylla::observed::{Claim, Object, Part, Spec, StatefulSet};
+use crate::{Pairing, diff_by_key};
+
+/// Bounds the work that a hand-scaled StatefulSet can cause.
+const MAX_MEMBERS_OF_RACK: u32 = 10_000;
+const DEFAULT_LOSS_GRACE: Duration = Duration::from_secs(300);
+
+pub struct Rack<'w> {
+    pub name: &'w str,
+    pub set_name: String,
+    /// Absent if the rack has left the spec, or the spec is unusable.
+    pub spec: Option<&'w v1::Rack>,
+    pub set: Option<Found<'w, StatefulSet>>,
+    /// Whether its StatefulSet can't be brought up to date for now.
+    pub is_template_held: bool,
+    /// All that are wanted, started or not yet removed, by ordinal.
+    pub members: Vec<Member<'w>>,
+}
+
+impl<'w> Rack<'w> {
+    fn read(world: &'w World, name: &'w str, set_name: String, spec: Option<&'w v1::Rack>) -> Self {
+        let set = find(&world.objects, &Kind::StatefulSet.named(&set_name), Object::stateful_set);
+        let is_template_held = is_held(world, groups::POD_FILES) || is_held(world, &groups::template(name));
+        let mut rack = Self { name, set_name, spec, set, is_template_held, members: Vec::new() };
+        // A member is there for as long as its Service is.
+        let services = world
+            .objects
+            .range(Kind::Service.named(&rack.set_name)..)
+            .take_while(|(key, _)| key.kind == Kind::Service && key.name.starts_with(&rack.set_name));
+        let counts = services.filter_map(|(key, service)| {
+            let ordinal: u32 = key.name.strip_prefix(&rack.set_name)?.strip_prefix('-')?.parse().ok()?;
+            ordinal.checked_add(1).filter(|_| world.owns(service))
+        });
+        let count = counts.chain([rack.wanted(), rack.replicas()]).max().unwrap_or_default();
+        let member = |ordinal| Member {
+            ordinal,
+            is_wanted: ordinal < rack.wanted(),
+            is_template_held,
+            set,
+            ..Member::read(&world.objects, names::member(&rack.set_name, ordinal))
+        };
+        rack.members = (0..count.min(MAX_MEMBERS_OF_RACK)).map(member).collect();
+        rack
+    }
+
+    pub fn wanted(&self) -> u32 {
+        self.spec.and_then(|spec| spec.members.try_into().ok()).unwrap_or_default()
+    }
+
+    pub fn replicas(&self) -> u32 {
+        self.set.map_or(0, |set| set.replicas)
+    }
+}
+
+/// Whether a step of this group was refused, or the part of the spec that it is built from is invalid.
+fn is_held(world: &World, group: &str) -> bool {
+    let is_held_by = |spec: &Spec, part: Part| match part {
+        Part::Tasks => false,
+        Part::Budget => group == groups::BUDGET,
+        Part::Ingresses => group == groups::INGRESSES,
+        Part::MemberServices => [groups::MEMBER_SERVICES, groups::NEW_MEMBERS].contains(&group),
+        Part::Templates => group == groups::POD_FILES,
+        Part::Template(index) => {
+            spec.spec.datacenter.racks.get(index).is_some_and(|rack| group == groups::template(&rack.name))
+        }
+    };
+    // An order that can't be read may be any change to the ring, and must not be written over.
+    let has_unreadable =
+        || world.objects.values().any(|own| own.service().is_some_and(|own| own.unreadable.is_some()));
+    world.refusals.holds(group)
+        || (group == groups::RING && has_unreadable())
+        || world.cluster.spec.iter().any(|spec| spec.mistakes.iter().any(|(part, _)| is_held_by(spec, *part)))
+}
+
+pub struct Model<'w> {
+    pub world: &'w World,
+    /// Absent if it is unusable. The racks are then those that have StatefulSets.
+    pub spec: Option<&'w ScyllaClusterSpec>,
+    /// Those of the spec, in its order, and then those that only have a StatefulSet.
+    pub racks: Vec<Rack<'w>>,
+    pub version: Version<'w>,
+    /// Whether a Pod, or a template, is still the Go operator's.
+    pub is_migrating: bool,
+    /// Whether nothing new is to begin, since the members are to stop.
+    pub is_stopping: bool,
+}
+
+impl<'w> Model<'w> {
+    pub fn of(world: &'w World) -> Self {
+        let spec = world.cluster.spec.as_ref().ok().map(|valid| &valid.spec);
+        let declared = spec.iter().flat_map(|spec| {
+            let set_name =
+                |rack: &v1::Rack| names::stateful_set(&world.cluster.name, &spec.datacenter.name, &rack.name);
+            spec.datacenter.racks.iter().map(move |rack| (set_name(rack), rack))
+        });
+        let sets = world.objects.iter().filter_map(|(key, object)| {
+            Some((key.name.clone(), object.stateful_set().filter(|_| world.owns(object))?))
+        });
+        let racks: Vec<_> = diff_by_key(declared, sets, |rack| rack.0.clone(), |set| set.0.clone())
+            .into_iter()
+            .map(|pairing| match pairing {
+                Pairing::Missing((name, rack)) | Pairing::Both((name, rack), _) => {
+                    Rack::read(world, &rack.name, name, Some(rack))
+                }
+                Pairing::Extra((name, set)) => Rack::read(world, &set.rack, name, None),
+            })
+            .collect();
+        let version = Version::of(world, spec, racks.iter().flat_map(|rack| &rack.members));
+        let is_stopping = spec.is_some_and(|spec| spec.stopped) && version.upgrade().is_none();
+        let has_go_pods =
+            |rack: &Rack| rack.members.iter().any(|member| member.pod.is_some_and(|pod| pod.is_go));
+        let is_migrating =
+            racks.iter().any(|rack| rack.set.is_some_and(|set| set.is_go) || has_go_pods(rack));
+        Self { is_migrating, world, spec, racks, version, is_stopping }
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = &Member<'w>> {
+        self.racks.iter().flat_map(|rack| &rack.members)
+    }
+
+    pub fn started(&self) -> impl Iterator<Item = &Member<'w>> {
+        self.members().filter(|member| member.is_started())
+    }
+
+    /// Those that are started, and not retired.
+    pub fn active(&self) -> impl Iterator<Item = &Member<'w>> {
+        self.started().filter(|member| member.state != MemberState::Retired)
+    }
+
+    /// Those that the spec no longer has, and that are not yet retired.
+    pub fn unwanted(&self) -> impl Iterator<Item = &Member<'w>> {
+        self.members().filter(|m| !m.is_wanted && m.state != MemberState::Retired && m.service.is_some())
+    }
+
+    /// Those whose Pod lacks the latest template: rack by rack, from the top.
+    pub fn outdated(&self) -> impl Iterator<Item = &Member<'w>> {
+        let members = self.racks.iter().flat_map(|rack| rack.members.iter().rev());
+        members.filter(|m| m.is_started() && m.state != MemberState::Retired && m.is_updated() == Some(false))
+    }
+
+    /// One that is out of service already costs the least.
+    pub fn next_to_restart(&self) -> Option<&Member<'w>> {
+        self.outdated()
+            .filter(|member| member.state == MemberState::Joined)
+            .min_by_key(|member| member.is_ready())
+    }
+
+    pub fn is_held(&self, group: &str) -> bool {
+        is_held(self.world, group)
+    }
+
+    pub fn has_ring(&self) -> bool {
+        self.members().any(|member| member.state == MemberState::Joined)
+    }
+
+    /// Whether a member of the spec has yet to join.
+    pub fn is_growing(&self) -> bool {
+        self.members().any(|member| member.is_wanted && member.state != MemberState::Joined)
+    }
+
+    /// What the sidecars are ordered to do.
+    fn work(&self) -> impl Iterator<Item = OrderKind> {
+        self.members().filter_map(Member::work).filter(|kind| *kind != OrderKind::Retire)
+    }
+
+    pub fn has_orders(&self) -> bool {
+        self.work().next().is_some()
+    }
+
+    /// Whether a sidecar is, or may at any moment be, changing the ring.
+    pub fn is_ring_changing(&self) -> bool {
+        self.work().any(OrderKind::changes_the_ring)
+    }
+
+    /// Whether a retired member's Pod is shutting down. Later changes wait for it, so that their order
+    /// doesn't depend on how long that takes, and a dry run can tell it.
+    pub fn is_removing_pod(&self) -> bool {
+        self.members().any(|m| m.state == MemberState::Retired && !m.is_started() && m.pod.is_some())
+    }
+
+    /// Only the spec's version is known to be able to.
+    pub fn allows_parallel_joins(&self) -> bool {
+        matches!(self.version.stage, Stage::Direct)
+            && self.spec.is_some_and(|spec| spec.enable_parallel_node_operations == Some(true))
+    }
+
+    /// Whether members are joining, nothing else goes on, and the spec lets more join beside them.
+    pub fn is_joining_in_parallel(&self) -> bool {
+        self.allows_parallel_joins() && self.has_orders() && self.work().all(|kind| kind == OrderKind::Join)
+    }
+
+    pub fn external_seeds(&self) -> &'w [String] {
+        self.spec.map_or(&[], |spec| &spec.external_seeds)
+    }
+
+    /// How long a volume must have been lost before the policy gives it up.
+    pub fn loss_grace(&self) -> Duration {
+        let seconds = self.spec.and_then(|spec| spec.orphaned_node_grace_period_seconds?.try_into().ok());
+        seconds.map_or(DEFAULT_LOSS_GRACE, Duration::from_secs)
+    }
+
+    /// How much longer a Ready member must stay so to count as available.
+    pub fn time_until_available(&self, member: &Member) -> Option<Duration> {
+        let needed = self.world.cluster.spec.as_ref().map_or(0, Spec::min_ready_seconds);
+        let ready_for = self.world.now.duration_since(member.current_pod()?.ready_since?);
+        let left =
+            SignedDuration::from_secs(needed.into()).saturating_sub(ready_for.max(SignedDuration::ZERO));
+        Some(left.try_into().unwrap_or_default())
+    }
+
+    pub fn is_available(&self, member: &Member) -> bool {
+        self.time_until_available(member) == Some(Duration::ZERO)
+    }
+
+    /// Claims with the cluster's labels that belong to no member.
+    pub fn unused_claims(&self) -> Vec<(&'w str, &'w Claim)> {
+        let members: BTreeSet<&str> = self.members().map(|member| member.name.as_str()).collect();
+        let is_unused =
+            |claim: &str| names::member_of_claim(claim).is_some_and(|name| !members.contains(name));
+        let claims =
+            self.world.objects.iter().filter_map(|(key, object)| Some((&*key.name, object.claim()?)));
+        claims.filter(|(name, _)| is_unused(name)).collect()
+    }
+}

@@ -1,0 +1,51 @@
+//! Noting on a member's Service since when its volume is lost. The grace period counts from then.
+
+use scylla_api::labels;
+use scylla_protocol::{Loss, encode};
+
+use crate::scylla::cluster::model::{Consent, ReplacementState};
+use crate::scylla::cluster::planner::Planner;
+
+pub fn plan(planner: &mut Planner) {
+    let model = planner.model;
+    for member in model.active() {
+        let (name, volume) = (&member.name, member.volume().unwrap_or_default().to_owned());
+        match planner.consent(member) {
+            Consent::JustLost(how) => {
+                let changes = [(labels::LOST, encode(&Loss { volume, since: model.world.now }))];
+                planner.annotate(
+                    member,
+                    changes.into(),
+                    "MemberLost",
+                    format!("Member {name} is lost: {how}."),
+                );
+            }
+            Consent::Needed(how) => {
+                let command = model.replace_command(member);
+                let message = format!(
+                    "Member {name} is lost: {how}. Bring that back, or give up its data with {command}."
+                );
+                planner.problem("MemberLost", message);
+            }
+            Consent::Due(how, since) => {
+                let seconds = model.loss_grace().as_secs();
+                let message = format!(
+                    "Member {name} is lost: {how}. It is given up unless that is back within {seconds} s of {since:.0}."
+                );
+                planner.wait("WaitingForLostMember", message);
+            }
+            Consent::NotNeeded if member.service.is_some_and(|service| service.loss.is_some()) => {
+                let (reason, message) = match member.replacing {
+                    ReplacementState::ClaimDeleted | ReplacementState::NewVolume => {
+                        ("MemberReplacing", format!("The lost volume of member {name} is given up."))
+                    }
+                    ReplacementState::None | ReplacementState::Planned => {
+                        ("MemberFound", format!("Member {name} no longer counts as lost."))
+                    }
+                };
+                planner.annotate(member, [(labels::LOST, None)].into(), reason, message);
+            }
+            Consent::NotNeeded | Consent::Given => {}
+        }
+    }
+}

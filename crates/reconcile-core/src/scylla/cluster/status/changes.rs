@@ -1,0 +1,110 @@
+//! Words for an upgrade, a rollout or a change of volumes that is under way or stuck.
+
+use std::time::Duration;
+
+use scylla_protocol::Membership;
+
+use crate::scylla::cluster::model::{Member, MemberState, Rack, ReplacementState, Stage};
+use crate::scylla::cluster::planner::Planner;
+use crate::scylla::upgrade::UpgradeState;
+
+pub(super) fn explain_upgrade(planner: &mut Planner) {
+    let upgrade = match &planner.model.version.stage {
+        Stage::Refused(why) => return planner.problem("UnsupportedUpgrade", why),
+        Stage::UnderWay(upgrade) => upgrade,
+        Stage::Direct | Stage::Pending => return,
+    };
+    let (from, to) = (upgrade.from_image.version(), upgrade.to_image.version());
+    let doing = match upgrade.state {
+        UpgradeState::PreHooks => "is taking snapshots of the schema",
+        UpgradeState::RolloutRun => "is restarting the members",
+        UpgradeState::RollingBack => "is being backed out",
+        UpgradeState::PostHooks => "is dropping its snapshots",
+    };
+    let message =
+        format!("The upgrade from {from} to {to} {doing}. Other versions, and scaling, wait for its end.");
+    planner.wait("Upgrading", message);
+}
+
+pub(super) fn explain_rollout(planner: &mut Planner) {
+    let (model, left) = (planner.model, planner.model.outdated().count());
+    if left > 0 {
+        planner.wait("RollingOut", format!("Members still to be restarted for the latest spec: {left}."));
+    } else if model.version.upgrade().is_none() {
+        return;
+    }
+    for member in model.started().filter(|member| member.is_updated() == Some(true) && !member.is_ready()) {
+        let Some(pod) = member.current_pod() else { continue };
+        // A failed join has words of its own.
+        let is_at_stake = member.state == MemberState::Joined
+            || (member.replacing == ReplacementState::NewVolume && !pod.has_run);
+        // If it has come up with this spec, one crash is no sign of a bad spec.
+        let has_worked = pod.was_ready && !pod.is_crash_looping;
+        if let Some(words) =
+            pod.trouble.as_ref().or(pod.last_failure.as_ref()).filter(|_| is_at_stake && !has_worked)
+        {
+            let message = format!(
+                "The rollout has stopped at Pod {}, which has the latest spec and does not come up. Correct the spec, or \
+                 revert it. {words}",
+                member.name
+            );
+            planner.problem("RolloutBlocked", message);
+        }
+    }
+}
+
+pub(super) fn explain_volumes(planner: &mut Planner) {
+    for rack in &planner.model.racks {
+        if let Some(size) = rack.smallest_size().filter(|_| rack.asks_to_shrink()) {
+            let message = format!(
+                "The volumes of rack {} have {size}, and can't shrink. Restore storage.capacity.",
+                rack.name
+            );
+            planner.problem("VolumeMismatch", message);
+        }
+        rack.members.iter().for_each(|member| _ = explain_claim(planner, rack, member));
+    }
+    for (name, claim) in planner.model.unused_claims() {
+        let what = match &claim.record {
+            Some(record) if record.membership == Membership::Left => continue,
+            Some(record) => format!("holds host {}", record.host_id),
+            // The Go operator left no records, and a join can finish before it has one.
+            None if claim.volume.is_some() => "may hold a host".to_owned(),
+            None => continue,
+        };
+        let message = format!(
+            "Claim {name} {what} of this cluster, but the spec has no such member. Add it to the spec, or delete \
+             the claim to give up its data."
+        );
+        planner.problem("UnusedVolume", message);
+    }
+}
+
+/// Claims outlive their cluster, and so may not be what the next spec says.
+fn explain_claim(planner: &mut Planner, rack: &Rack, member: &Member) -> Option<()> {
+    let (claim, name) = (member.claim.filter(|claim| !claim.object.deleting)?, member.claim_key().name);
+    let class = rack.spec?.storage.storage_class_name.as_ref().filter(|class| !class.is_empty());
+    let is_of_other_class = class.is_some_and(|class| claim.storage_class.as_ref() != Some(class));
+    if claim.volume.is_none() && (is_of_other_class || claim.capacity != rack.wanted_size()) {
+        let message = format!(
+            "Claim {name} has another class or size than the spec says. It holds no data: delete it and the Pod."
+        );
+        planner.problem("VolumeMismatch", message);
+    } else if is_of_other_class {
+        planner.problem(
+            "VolumeMismatch",
+            format!("Claim {name} has another storage class than the spec says. It is used as it is."),
+        );
+    }
+    let (has, asks) = claim.actual_capacity.zip(claim.capacity).filter(|(has, asks)| has < asks)?;
+    let news = claim.resize_news.as_ref().or_else(|| Some(&planner.warning(claim.object)?.message));
+    let mut message = format!("Claim {name} has yet to grow from {has} to {asks}.");
+    if rack.wanted_size().is_some_and(|wanted| wanted <= has) {
+        message += &format!(
+            " Kubernetes can't take a request back to {has}: to end this, set storage.capacity a little above that."
+        );
+    }
+    planner.wait("VolumeGrowing", format!("{message} {}", news.map_or("", String::as_str)).trim_end());
+    planner.recheck_within(Duration::from_secs(15));
+    Some(())
+}

@@ -1,0 +1,107 @@
+//! The status but for its conditions: the racks, the members and the upgrade.
+
+use scylla_api::v1::{MemberStatus, RackCondition, RackStatus, ScyllaClusterStatus, UpgradeStatus};
+use scylla_protocol::OrderKind;
+
+use crate::scylla::cluster::model::{Member, MemberState, Model, Rack};
+
+fn count<T>(items: impl Iterator<Item = T>) -> Option<i32> {
+    items.count().try_into().ok()
+}
+
+pub(super) fn status(model: &Model) -> ScyllaClusterStatus {
+    let mut status = ScyllaClusterStatus::default();
+    status.observed_generation = Some(model.world.cluster.generation);
+    status.members = count(model.members().filter(|member| is_counted(member)));
+    status.ready_members = count(model.started().filter(|member| member.is_ready()));
+    status.available_members = count(model.started().filter(|member| model.is_available(member)));
+    status.rack_count = count(model.racks.iter());
+    status.upgrade = upgrade(model);
+    for rack in &model.racks {
+        status.racks.insert(rack.name.to_owned(), rack_status(model, rack));
+        let members = rack.members.iter().filter(|member| member.service.is_some());
+        status.member_statuses.extend(members.map(|member| member_status(model, rack, member)));
+    }
+    status
+}
+
+fn upgrade(model: &Model) -> Option<UpgradeStatus> {
+    let upgrade = model.version.upgrade()?;
+    let member = (model.active().find(|member| !model.is_available(member)))
+        .or_else(|| model.active().find(|member| member.order().is_some()))
+        .or_else(|| model.next_to_restart());
+    let mut status = UpgradeStatus::default();
+    status.state = Some(format!("{:?}", upgrade.state));
+    status.from_version = Some(upgrade.from_image.version().to_owned());
+    status.to_version = Some(upgrade.to_image.version().to_owned());
+    status.system_snapshot_tag = Some(upgrade.system_snapshot_tag.clone());
+    status.data_snapshot_tag = Some(upgrade.data_snapshot_tag.clone());
+    status.current_node = member.map(|member| member.name.clone());
+    status.current_rack = member.and_then(|member| Some(member.set?.rack.clone()));
+    Some(status)
+}
+
+fn rack_status(model: &Model, rack: &Rack) -> RackStatus {
+    let (members, wanted) = (|| rack.members.iter(), model.spec.map(|spec| spec.version.as_str()));
+    let started = || members().filter(|member| member.is_started());
+    let running = members().find_map(|member| Some(member.pod?.image.version()));
+    let version = running.or(wanted).or(rack.set.map(|set| set.image.version())).unwrap_or_default();
+    let mut status = RackStatus::default();
+    status.version = Some(version.to_owned());
+    status.members = count(members().filter(|member| is_counted(member)));
+    status.ready_members = count(started().filter(|member| member.is_ready()));
+    status.available_members = count(started().filter(|member| model.is_available(member)));
+    status.updated_members = count(started().filter(|member| member.is_updated() == Some(true)));
+    status.capacity = Some(rack.smallest_size().unwrap_or_default().to_string());
+    status.stale = Some(rack.set.is_none_or(|set| set.revision.is_none()));
+
+    let is_decommissioning = members().any(|member| member.has_order(OrderKind::Decommission));
+    let is_leaving = is_decommissioning || members().any(|m| !m.is_wanted || m.state == MemberState::Retired);
+    let conditions = [
+        ("MemberLeaving", wanted.is_some() && is_leaving),
+        ("MemberDecommissioning", is_decommissioning),
+        (
+            "MemberReplacing",
+            members().any(|m| is_replacing(m) || m.service.is_some_and(|own| own.replace_requested)),
+        ),
+        ("RackUpgrading", wanted.is_some_and(|wanted| wanted != version)),
+    ];
+    for (kind, _) in conditions.into_iter().filter(|(_, holds)| *holds) {
+        let mut condition = RackCondition::default();
+        (condition.type_, condition.status) = (kind.into(), "True".into());
+        status.conditions.push(condition);
+    }
+    status
+}
+
+/// The CRD lets a rack go once it has no members, so one that the ring has counts even without a Pod.
+fn is_counted(member: &Member) -> bool {
+    member.is_started()
+        || (member.service.is_some()
+            && member.state != MemberState::Retired
+            && member.hosts().next().is_some())
+}
+
+fn is_replacing(member: &Member) -> bool {
+    member.replaced_host().is_some() && member.is_wanted && member.state != MemberState::Retired
+}
+
+fn member_status(model: &Model, rack: &Rack, member: &Member) -> MemberStatus {
+    let state = match member.state {
+        MemberState::Left | MemberState::Retired => "Left",
+        _ if model.is_stopping && member.pod.is_none() => "Stopped",
+        _ if member.has_order(OrderKind::Decommission) => "Leaving",
+        _ if is_replacing(member) => "Replacing",
+        _ if member.service.is_some_and(|service| service.loss.is_some()) => "Lost",
+        MemberState::New if member.order().is_none() => "Pending",
+        MemberState::New | MemberState::Joining => "Joining",
+        MemberState::Joined if member.is_in_maintenance() => "Maintenance",
+        MemberState::Joined if member.is_ready() => "Ready",
+        MemberState::Joined => "Unready",
+    };
+    let mut status = MemberStatus::default();
+    (status.name, status.rack, status.state) = (member.name.clone(), rack.name.to_owned(), state.to_owned());
+    status.host_id = member.record().map(|record| record.host_id.clone());
+    status.order = member.order().map(|order| format!("{:?}", order.kind));
+    status
+}

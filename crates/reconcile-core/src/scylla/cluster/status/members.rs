@@ -1,0 +1,216 @@
+//! Words for each member that isn't where the spec wants it.
+
+use scylla_api::labels;
+use scylla_protocol::{Disk, Order, OrderKind, Phase};
+
+use crate::scylla::cluster::model::{Member, MemberState, ReplacementState};
+use crate::scylla::cluster::planner::Planner;
+use crate::scylla::observed::Pod;
+
+pub(super) fn explain(planner: &mut Planner) {
+    let model = planner.model;
+    explain_unreadable(planner);
+    for member in model.active() {
+        explain_order(planner, member);
+        match model.time_until_available(member) {
+            None if member.is_in_maintenance() => {
+                let message = format!(
+                    "Member {} is unready for as long as its Service has the label {}.",
+                    member.name,
+                    labels::MAINTENANCE
+                );
+                planner.wait("MemberInMaintenance", message);
+            }
+            None if has_left_unasked(planner, member) => {
+                // The label gave up the old volume, and does nothing about the new one.
+                let remedy = if member.replacing == ReplacementState::NewVolume {
+                    format!("delete claim {} and its Pod to have a new one join", member.claim_key().name)
+                } else {
+                    format!("have a new one join in its place with {}", planner.model.replace_command(member))
+                };
+                let message =
+                    format!("Member {} has left the ring. Scale it away, or {remedy}.", member.name);
+                planner.problem("MemberLeft", message);
+            }
+            None => explain_unready(planner, member),
+            Some(left) if !left.is_zero() => {
+                let message =
+                    format!("Member {} is Ready, and must stay so for minReadySeconds.", member.name);
+                planner.wait("WaitingForMember", message);
+                planner.recheck_within(left);
+            }
+            Some(_) if member.state != MemberState::Joined => {
+                let message = format!("Member {} is Ready, and has yet to record its host ID.", member.name);
+                planner.wait("WaitingForMember", message);
+            }
+            Some(_) => {}
+        }
+    }
+    explain_majority(planner);
+    for rack in model.racks.iter().filter(|rack| rack.set.is_some_and(|set| set.revision.is_none())) {
+        let message = format!("Kubernetes has yet to take up the change to StatefulSet {}.", rack.set_name);
+        planner.wait("WaitingForStatefulSet", message);
+    }
+}
+
+fn explain_unreadable(planner: &mut Planner) {
+    for (key, object) in &planner.world.objects {
+        let Some(annotation) = object.service().and_then(|service| service.unreadable) else { continue };
+        let message = format!(
+            "The annotation {annotation} of {key} can't be read, so the ring is not changed and no healthy member is \
+             restarted. Restore it. If the member is neither joining, leaving nor being replaced, remove it instead, \
+             and any label {} with it.",
+            labels::REPLACE
+        );
+        planner.problem("UnreadableAnnotation", message);
+    }
+}
+
+fn explain_majority(planner: &mut Planner) {
+    let model = planner.model;
+    let unready = || model.members().filter(|member| !member.is_ready());
+    if !unready().any(|member| member.state == MemberState::Joined || member.is_started()) {
+        return;
+    }
+    // A member that has lost its record shows only as a dead host without a member.
+    let peers = planner.peers();
+    let is_short =
+        unready().any(|member| member.state == MemberState::Joined) || peers.sees_unknown_host(false);
+    if let (true, Some(_), Err(why)) = (is_short, peers.reporters().next(), peers.check_majority()) {
+        planner.wait("NoMajority", format!("The ring can't change until more members are back: {why}."));
+    }
+}
+
+fn explain_order(planner: &mut Planner, member: &Member) {
+    let name = &member.name;
+    let doing = |order: &Order| match (order.kind, order.host.as_deref().unwrap_or_default()) {
+        (OrderKind::Decommission, _) => "leave the ring".to_owned(),
+        (OrderKind::RemoveNode, host) => format!("remove host {host} from the ring"),
+        (OrderKind::Replace, host) => format!("replace host {host}"),
+        (OrderKind::Cleanup, _) => "clean up".to_owned(),
+        (OrderKind::DropSnapshot, _) => {
+            format!("drop the snapshot {}", order.tag.as_deref().unwrap_or_default())
+        }
+        (OrderKind::SnapshotSystem | OrderKind::SnapshotData, _) => {
+            format!("take the snapshot {}", order.tag.as_deref().unwrap_or_default())
+        }
+        (OrderKind::Found | OrderKind::Join, _) => "join the ring".to_owned(),
+        (OrderKind::Retire, _) => "stay down".to_owned(),
+        (OrderKind::Unknown, _) => "do what only a later release knows".to_owned(),
+    };
+    if let Some(refusal) = member.refusal() {
+        planner.problem(
+            "OrderRefused",
+            format!("Member {name} could not {}: {}", doing(&refusal.order), refusal.message),
+        );
+    }
+    let Some(order) = member.order() else { return };
+    let (reason, then) = match order.kind {
+        OrderKind::Decommission if member.is_wanted => (
+            "MemberDecommissioning",
+            " It has begun, so it finishes, and then a fresh member joins in its place.",
+        ),
+        OrderKind::Decommission => ("MemberDecommissioning", ""),
+        OrderKind::RemoveNode => ("MemberRemoving", ""),
+        OrderKind::Replace => ("MemberReplacing", ""),
+        OrderKind::Cleanup => ("CleaningUp", ""),
+        OrderKind::SnapshotSystem | OrderKind::SnapshotData | OrderKind::DropSnapshot => ("Upgrading", ""),
+        OrderKind::Found | OrderKind::Join | OrderKind::Retire | OrderKind::Unknown => {
+            ("WaitingForMember", "")
+        }
+    };
+    planner.wait(reason, format!("Member {name} has an order to {}.{then}", doing(order)));
+}
+
+/// Someone may have decommissioned it by hand. A restart makes it forget that, so its peers are asked too.
+fn has_left_unasked<'w>(planner: &mut Planner<'w>, member: &'w Member<'w>) -> bool {
+    let is_giving_up = matches!(member.replacing, ReplacementState::Planned | ReplacementState::ClaimDeleted);
+    if !member.is_wanted || member.order().is_some() || is_giving_up {
+        return false;
+    }
+    match member.state {
+        MemberState::New | MemberState::Joining => {
+            planner.view(member).is_ok_and(|view| view.disk == Disk::Data) && {
+                let peers = planner.peers();
+                peers.host_of(member).is_none() && peers.check_volume_is_out(member).is_ok()
+            }
+        }
+        MemberState::Joined => {
+            let peers = planner.peers().without(member);
+            peers.check_quiet().is_ok() && peers.host_of(member).is_none()
+        }
+        MemberState::Left | MemberState::Retired => true,
+    }
+}
+
+fn explain_unready(planner: &mut Planner, member: &Member) {
+    let name = &member.name;
+    let mut quoting = |text: &str, object| match planner.warning(object) {
+        Some(warning) => format!("{text} {}", warning.message),
+        None => text.to_owned(),
+    };
+    let (reason, message) = match (member.current_pod(), member.set) {
+        (None, Some(set)) if member.pod.is_none() => {
+            ("WaitingForPod", quoting(&format!("Pod {name} does not exist yet."), set.object))
+        }
+        (None, _) => ("WaitingForPod", format!("Pod {name} is shutting down.")),
+        (Some(pod), _) if pod.node.is_none() => {
+            let text = format!(
+                "Pod {name} is not scheduled: {}",
+                pod.trouble.as_deref().unwrap_or("no Node is chosen yet.")
+            );
+            let unbound = member.claim.filter(|claim| claim.volume.is_none());
+            (
+                "WaitingForScheduling",
+                unbound.map_or_else(|| text.clone(), |claim| quoting(&text, claim.object)),
+            )
+        }
+        (Some(pod), _) => match &pod.trouble {
+            Some(trouble) => ("WaitingForContainer", format!("Pod {name}: {trouble}")),
+            // Only events tell of a volume that won't mount.
+            None if !pod.running => {
+                ("WaitingForContainer", quoting(&format!("Pod {name} is starting."), pod.object))
+            }
+            None => return explain_running(planner, member, &pod),
+        },
+    };
+    planner.wait(reason, message);
+}
+
+fn explain_running(planner: &mut Planner, member: &Member, pod: &Pod) {
+    let name = &member.name;
+    let view = match planner.view(member) {
+        Ok(view) => view,
+        Err(why) => {
+            return planner.wait(
+                "WaitingForMember",
+                format!("Member {name} is not Ready, and its sidecar gives no view: {why}."),
+            );
+        }
+    };
+    let state = match view.phase {
+        Phase::DiskLost if view.disk == Disk::Empty => "has lost its data, so ScyllaDB is not started",
+        Phase::DiskLost => {
+            let (host, command) =
+                (member.record().map_or("", |record| &record.host_id), planner.model.replace_command(member));
+            let message = format!(
+                "Member {name} is host {host}, but its volume holds another. Restore the volume, or give it up with {command}."
+            );
+            return planner.problem("WrongVolume", message);
+        }
+        Phase::Left => "has left the ring",
+        Phase::Preparing => "can't start ScyllaDB yet",
+        Phase::AwaitingOrder => "waits for its turn to join",
+        Phase::Booting => "is starting ScyllaDB",
+        Phase::Joining => "is joining the ring",
+        Phase::Leaving => "is leaving the ring",
+        Phase::Drained => "is drained, until its Pod is restarted",
+        Phase::Normal | Phase::Unknown => "is not Ready",
+    };
+    let detail =
+        if view.phase == Phase::Normal { pod.unready.as_deref().unwrap_or_default() } else { &view.detail };
+    let colon = if detail.is_empty() { "" } else { ": " };
+    let earlier = pod.last_failure.as_ref().map(|words| format!(" The last try failed in {words}."));
+    let message = format!("Member {name} {state}{colon}{detail}.{}", earlier.unwrap_or_default());
+    planner.wait("WaitingForMember", message);
+}

@@ -1,0 +1,38 @@
+//! What the task planner plans from.
+
+use jiff::Timestamp;
+
+use super::credentials::{Credentials, Token};
+use super::declared::{DeclaredTask, ManagedCluster};
+use super::wire::{Registration, Task};
+
+/// All that the task planner knows of one cluster.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct World<'a> {
+    /// What the ScyllaCluster asks for.
+    pub cluster: &'a ManagedCluster,
+    /// A stable ID of this installation of the operator.
+    pub installation: &'a str,
+    /// The time.
+    pub now: Timestamp,
+    /// The agents' token, once its Secret exists.
+    pub token: Option<&'a Token>,
+    /// The credentials that the spec names, or why they can't be used.
+    pub credentials: Option<Result<Credentials, String>>,
+    /// What Manager has for the cluster, or why it gave no answer.
+    pub manager: Result<Option<(Registration, Vec<Task>)>, String>,
+}
+
+impl<'a> World<'a> {
+    /// A world with no token, no credentials, and nothing in Manager.
+    pub fn new(cluster: &'a ManagedCluster, installation: &'a str, now: Timestamp) -> Self {
+        Self { cluster, installation, now, token: None, credentials: None, manager: Ok(None) }
+    }
+
+    /// The tasks, unless the spec can't be decoded or the cluster isn't ours to act on.
+    pub(super) fn declared(&self) -> Option<&'a [DeclaredTask]> {
+        let is_ours = !self.cluster.deleting && !self.token.is_some_and(|token| token.is_controlled_by_go);
+        self.cluster.tasks.as_deref().filter(|_| is_ours)
+    }
+}

@@ -1,0 +1,60 @@
+//! A Service, and what its labels and annotations say about its member.
+
+use scylla_api::labels;
+use scylla_protocol::{
+    Address, HostRecord, Loss, Order, Refusal, Replacement, ServiceAddresses, Snapshots, decode,
+};
+use serde_json::Value;
+
+use super::json::items;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Service {
+    pub addresses: ServiceAddresses,
+    pub is_dual_stack: bool,
+    pub record: Option<HostRecord>,
+    pub order: Option<Order>,
+    pub refusal: Option<Refusal>,
+    pub replacement: Option<Replacement>,
+    pub loss: Option<Loss>,
+    pub snapshots: Option<Snapshots>,
+    /// The annotation of an order or a replacement that doesn't parse. It must not be taken for none.
+    pub unreadable: Option<&'static str>,
+    pub cleanup_due: bool,
+    pub replace_requested: bool,
+    pub in_maintenance: bool,
+}
+
+impl Service {
+    pub(super) fn read(object: &Value) -> Self {
+        let (metadata, spec) = (&object["metadata"], &object["spec"]);
+        let annotations = &metadata["annotations"];
+        let cluster_ips = [&spec["clusterIP"]].into_iter().chain(items(&spec["clusterIPs"]).iter().skip(1));
+        let ingresses = items(&object["status"]["loadBalancer"]["ingress"]).iter();
+        let load_balancers = ingresses.flat_map(|ingress| [&ingress["ip"], &ingress["hostname"]]);
+        let (order, replacement) =
+            (decode(&annotations[labels::ORDER]), decode(&annotations[labels::REBUILD]));
+        let unreadable = [(labels::ORDER, order.is_none()), (labels::REBUILD, replacement.is_none())]
+            .into_iter()
+            .find_map(|(key, is_unread)| (is_unread && !annotations[key].is_null()).then_some(key));
+        Self {
+            unreadable,
+            addresses: ServiceAddresses {
+                cluster_ips: cluster_ips.filter_map(|ip| ip.as_str()?.parse().ok()).collect(),
+                load_balancers: load_balancers
+                    .filter_map(|address| Address::parse(address.as_str()?))
+                    .collect(),
+            },
+            is_dual_stack: items(&spec["ipFamilies"]).len() > 1,
+            record: HostRecord::read(annotations),
+            order,
+            refusal: decode(&annotations[labels::REFUSAL]),
+            replacement,
+            loss: decode(&annotations[labels::LOST]),
+            snapshots: decode(&annotations[labels::SNAPSHOTS]),
+            cleanup_due: annotations[labels::CLEANUP_DUE].is_string(),
+            replace_requested: metadata["labels"][labels::REPLACE].is_string(),
+            in_maintenance: metadata["labels"][labels::MAINTENANCE].is_string(),
+        }
+    }
+}

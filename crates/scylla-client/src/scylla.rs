@@ -1,0 +1,238 @@
+//! ScyllaDB's REST API, on loopback or through the Manager agent.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use operator_runtime::CallError;
+use operator_runtime::http::{HttpClient, encode};
+use reconcile_core::scylla::node::{Answers, cleans_up_at_once};
+use scylla_protocol::{AGENT_PORT, API_ADDRESS, API_PORT};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::Mutex;
+
+/// Less than the controller waits for a view, so that it hears of a ScyllaDB that hangs.
+const READ_DEADLINE: Duration = Duration::from_secs(4);
+/// Leaves ScyllaDB a third of the Pod's grace period to stop in.
+const DRAIN_DEADLINE: Duration = Duration::from_secs(600);
+const SCHEMA_DEADLINE: Duration = Duration::from_secs(60);
+/// A call that outlasts this is made again, and is told that it is still in progress.
+const STREAMING_DEADLINE: Duration = Duration::from_secs(7 * 24 * 3600);
+
+const SYSTEM_KEYSPACES: [&str; 2] = ["system", "system_schema"];
+
+pub struct Scylla {
+    http: HttpClient,
+    origin: String,
+    /// By host ID. A host never moves.
+    datacenters: Mutex<BTreeMap<String, String>>,
+}
+
+#[derive(Deserialize)]
+struct HostEntry {
+    key: IpAddr,
+    value: String,
+}
+
+#[derive(Deserialize)]
+struct TokenRange {
+    endpoints: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct SchemaEntry {
+    key: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NodeTask {
+    #[serde(rename = "type")]
+    kind: String,
+    state: String,
+    entity: Option<String>,
+}
+
+impl Scylla {
+    pub fn on_loopback() -> Self {
+        Self {
+            http: HttpClient::default(),
+            origin: format!("http://{API_ADDRESS}:{API_PORT}"),
+            datacenters: Mutex::default(),
+        }
+    }
+
+    /// The agent's certificate is self-signed, so Manager doesn't check it either.
+    pub fn behind_agent(ip: IpAddr, token: &str) -> Self {
+        let origin = format!("https://{}", SocketAddr::new(ip, AGENT_PORT));
+        Self { http: HttpClient::unverified(token), origin, datacenters: Mutex::default() }
+    }
+
+    fn url(&self, path: &str) -> String {
+        format!("{}{path}", self.origin)
+    }
+
+    /// Errors are normal here: routes appear one by one during boot, and fail after a drain.
+    async fn get<T: DeserializeOwned>(&self, path: &str) -> Option<T> {
+        let answer = self.http.get_json(&self.url(path), READ_DEADLINE).await;
+        answer.inspect_err(|error| tracing::debug!("GET {path}: {error}")).ok()
+    }
+
+    pub async fn ping(&self) -> Result<(), CallError> {
+        self.http.get_json::<f64>(&self.url("/system/uptime_ms"), READ_DEADLINE).await.map(drop)
+    }
+
+    /// Empty before 6.2, where the route or the task's host is missing.
+    async fn decommissioning_hosts(&self) -> BTreeSet<String> {
+        let tasks: Vec<NodeTask> =
+            self.get("/task_manager/list_module_tasks/node_ops").await.unwrap_or_default();
+        let is_unfinished = |task: &NodeTask| {
+            task.kind == "decommission" && matches!(task.state.as_str(), "created" | "running")
+        };
+        tasks.into_iter().filter(is_unfinished).filter_map(|task| task.entity).collect()
+    }
+
+    /// A host whose datacenter can't be learnt counts as ours, which only ever holds a change up.
+    async fn foreign_hosts(&self, answers: &Answers) -> BTreeSet<String> {
+        let (mut known, mut foreign) = (self.datacenters.lock().await, BTreeSet::new());
+        let hosts = answers.hosts.as_deref().unwrap_or_default();
+        known.retain(|host, _| hosts.iter().any(|(_, listed)| listed == host));
+        // Some versions answer with their own datacenter for a host that they don't know yet.
+        let is_settled = |address| answers.joining.as_ref().is_some_and(|joining| !joining.contains(address));
+        let learn = async {
+            for (address, host) in hosts.iter().filter(|(address, _)| is_settled(address)) {
+                let path = format!("/snitch/datacenter?host={}", encode(&address.to_string()));
+                if !known.contains_key(host) {
+                    let found = self.get::<String>(&path).await.filter(|name| name != "UNKNOWN_DC");
+                    known.extend(found.map(|datacenter| (host.clone(), datacenter)));
+                }
+            }
+        };
+        // What is left is learnt next time.
+        _ = tokio::time::timeout(READ_DEADLINE / 8, learn).await;
+        if let Some(own) = answers.host_id.as_ref().and_then(|host| known.get(host)) {
+            foreign.extend(
+                known.iter().filter(|(_, datacenter)| *datacenter != own).map(|(host, _)| host.clone()),
+            );
+        }
+        foreign
+    }
+
+    /// For decisions about the ring. It also lists ScyllaDB's tasks, which reads a table.
+    pub async fn read_fully(&self) -> Answers {
+        let (mut answers, decommissioning) = tokio::join!(self.read(), self.decommissioning_hosts());
+        answers.decommissioning = decommissioning;
+        answers.foreign = self.foreign_hosts(&answers).await;
+        answers
+    }
+
+    /// Cheap enough for the probes.
+    pub async fn read(&self) -> Answers {
+        let mut answers = Answers::default();
+        let hosts: Option<Vec<HostEntry>>;
+        (
+            answers.mode,
+            answers.host_id,
+            hosts,
+            answers.live,
+            answers.joining,
+            answers.leaving,
+            answers.serves_clients,
+        ) = tokio::join!(
+            self.get("/storage_service/operation_mode"),
+            self.get("/storage_service/hostid/local"),
+            self.get("/storage_service/host_id"),
+            self.get("/gossiper/endpoint/live/"),
+            self.get("/storage_service/nodes/joining"),
+            self.get("/storage_service/nodes/leaving"),
+            self.get("/storage_service/native_transport"),
+        );
+        answers.hosts = hosts.map(|hosts| hosts.into_iter().map(|host| (host.key, host.value)).collect());
+        answers
+    }
+
+    async fn post(&self, path: &str) -> Result<(), CallError> {
+        self.http.call("POST", &self.url(path), None, STREAMING_DEADLINE).await.map(drop)
+    }
+
+    /// Tablets clean up after themselves, and ScyllaDB guards their replication.
+    async fn vnode_keyspaces(&self, kind: &str) -> Result<Vec<String>, CallError> {
+        self.http
+            .get_json(
+                &self.url(&format!("/storage_service/keyspaces?type={kind}&replication=vnodes")),
+                SCHEMA_DEADLINE,
+            )
+            .await
+    }
+
+    /// How many replicas each user keyspace with vnodes has now, beside those at `foreign` addresses.
+    pub async fn replica_counts(&self, foreign: &[IpAddr]) -> Result<Vec<(String, usize)>, CallError> {
+        let mut counts = Vec::new();
+        for keyspace in self.vnode_keyspaces("user").await? {
+            let path = format!("/storage_service/describe_ring/{}", encode(&keyspace));
+            let ranges: Vec<TokenRange> = self.http.get_json(&self.url(&path), SCHEMA_DEADLINE).await?;
+            let is_local =
+                |endpoint: &&String| !endpoint.parse().is_ok_and(|address| foreign.contains(&address));
+            let most = ranges.iter().map(|range| range.endpoints.iter().filter(is_local).count()).max();
+            counts.push((keyspace, most.unwrap_or_default()));
+        }
+        Ok(counts)
+    }
+
+    pub async fn clean_up(&self) -> Result<(), CallError> {
+        let release: String =
+            self.http.get_json(&self.url("/storage_service/scylla_release_version"), SCHEMA_DEADLINE).await?;
+        if cleans_up_at_once(&release) {
+            return self.post("/storage_service/cleanup_all?global=false").await;
+        }
+        for keyspace in self.vnode_keyspaces("non_local_strategy").await? {
+            self.post(&format!("/storage_service/keyspace_cleanup/{}", encode(&keyspace))).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn decommission(&self) -> Result<(), CallError> {
+        self.post("/storage_service/decommission").await
+    }
+
+    pub async fn remove_node(&self, host: &str, ignore: &[String]) -> Result<(), CallError> {
+        let ignore = if ignore.is_empty() {
+            String::new()
+        } else {
+            format!("&ignore_nodes={}", encode(&ignore.join(",")))
+        };
+        self.post(&format!("/storage_service/remove_node?host_id={}{ignore}", encode(host))).await
+    }
+
+    pub async fn schema_versions(&self) -> Result<Vec<String>, CallError> {
+        let url = self.url("/storage_proxy/schema_versions");
+        let entries: Vec<SchemaEntry> = self.http.get_json(&url, READ_DEADLINE).await?;
+        Ok(entries.into_iter().map(|entry| entry.key).collect())
+    }
+
+    /// Of `system` and `system_schema`, or else of all other keyspaces. One that was cut short is replaced.
+    pub async fn take_snapshot(&self, tag: &str, of_system: bool) -> Result<(), CallError> {
+        let all: Vec<String> =
+            self.http.get_json(&self.url("/storage_service/keyspaces"), SCHEMA_DEADLINE).await?;
+        let chosen: Vec<_> =
+            all.into_iter().filter(|name| SYSTEM_KEYSPACES.contains(&name.as_str()) == of_system).collect();
+        self.drop_snapshot(tag).await?;
+        // With no keyspace named, ScyllaDB would take them all.
+        if chosen.is_empty() {
+            return Ok(());
+        }
+        self.post(&format!("/storage_service/snapshots?tag={}&kn={}", encode(tag), encode(&chosen.join(","))))
+            .await
+    }
+
+    /// With an empty tag, ScyllaDB deletes every snapshot.
+    pub async fn drop_snapshot(&self, tag: &str) -> Result<(), CallError> {
+        let url = self.url(&format!("/storage_service/snapshots?tag={}", encode(tag)));
+        self.http.call("DELETE", &url, None, STREAMING_DEADLINE).await.map(drop)
+    }
+
+    pub async fn drain(&self) -> Result<(), CallError> {
+        self.http.call("POST", &self.url("/storage_service/drain"), None, DRAIN_DEADLINE).await.map(drop)
+    }
+}
