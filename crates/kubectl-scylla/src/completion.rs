@@ -8,11 +8,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::{Arg, Command, CommandFactory, FromArgMatches};
+use clap::{Arg, Command, FromArgMatches};
 use operator_runtime::Selector;
 use scylla_api::labels;
 
-use crate::Cli;
 use crate::flags::KubeFlags;
 use crate::kind;
 use crate::object::{items, text};
@@ -28,9 +27,9 @@ pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub fn print_script(args: &Args) -> std::io::Result<()> {
+pub fn print_script(args: &Args, mut root: Command) -> std::io::Result<()> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "kubectl-scylla", &mut script);
+    clap_complete::generate(args.shell, &mut root, "kubectl-scylla", &mut script);
     std::io::stdout().write_all(&script)
 }
 
@@ -41,9 +40,8 @@ pub fn words_from_kubectl() -> Option<Vec<String>> {
     (is_link || words.next()? == "__complete").then(|| words.collect())
 }
 
-pub async fn answer_kubectl(words: &[String]) -> Result<()> {
+pub async fn answer_kubectl(words: &[String], mut root: Command) -> Result<()> {
     let (last, before) = words.split_last().map_or(("", &[][..]), |(last, before)| (last, before));
-    let mut root = Cli::command();
     root.build();
     let place = Place::after(&root, before);
     let flag_with_value = last.split_once('=').and_then(|(flag, value)| Some((place.flag(flag)?, value)));

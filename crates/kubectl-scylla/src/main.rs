@@ -22,7 +22,7 @@ mod wait;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::flags::KubeFlags;
 use crate::migration::{handback, removal, takeover};
@@ -87,7 +87,7 @@ async fn run(Cli { command, kube }: Cli) -> anyhow::Result<ExitCode> {
         Command::Takeover(args) => takeover::run(&kube.connect().await?, args).await?,
         Command::Handback(args) => handback::run(&kube.connect().await?, args).await?,
         Command::RemoveGoOperator(args) => removal::run(&kube.connect().await?, args).await?,
-        Command::Completion(args) => completion::print_script(&args)?,
+        Command::Completion(args) => completion::print_script(&args, Cli::command())?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -95,7 +95,7 @@ async fn run(Cli { command, kube }: Cli) -> anyhow::Result<ExitCode> {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let outcome = match completion::words_from_kubectl() {
-        Some(words) => completion::answer_kubectl(&words).await.map(|()| ExitCode::SUCCESS),
+        Some(words) => completion::answer_kubectl(&words, Cli::command()).await.map(|()| ExitCode::SUCCESS),
         None => run(Cli::parse()).await,
     };
     outcome.unwrap_or_else(|error| {

@@ -161,7 +161,50 @@ impl Manager {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio_rustls::rustls::ServerConfig;
+    use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
+
     use super::*;
+
+    #[tokio::test]
+    #[allow(deprecated, reason = "ring has no post-quantum exchange, which a test doesn't need")]
+    async fn over_https_only_the_given_ca_is_trusted() {
+        let [own, other] =
+            [(); 2].map(|()| rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap());
+        let key = PrivatePkcs8KeyDer::from(own.signing_key.serialize_der());
+        let config = ServerConfig::builder()
+            .with_no_client_auth()
+            .with_single_cert(vec![own.cert.der().clone()], key.into());
+        let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config.unwrap()));
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url: ManagerUrl = format!("https://{}", listener.local_addr().unwrap()).parse().unwrap();
+        tokio::spawn(async move {
+            loop {
+                let Ok(mut stream) = acceptor.accept(listener.accept().await.unwrap().0).await else {
+                    continue;
+                };
+                assert!(stream.read(&mut [0; 1024]).await.unwrap() > 0);
+                stream
+                    .write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 13\r\n\r\n[{\"id\": \"a\"}]")
+                    .await
+                    .unwrap();
+            }
+        });
+        let in_pem = |der: &[u8]| pem::encode(&pem::Pem::new("CERTIFICATE", der));
+        let trusting = |pem: String| {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, pem).unwrap();
+            Manager::at(&url, Some(file.path()), Duration::from_secs(60))
+        };
+
+        assert_eq!(trusting(in_pem(own.cert.der())).unwrap().clusters().await.unwrap()[0].id, "a");
+        let refusal = trusting(in_pem(other.cert.der())).unwrap().clusters().await.unwrap_err().to_string();
+        assert!(refusal.contains("certificate"), "{refusal}");
+        assert!(trusting("a password".into()).err().unwrap().contains("no certificate in PEM"));
+    }
 
     #[test]
     fn the_url_is_completed_or_refused() {

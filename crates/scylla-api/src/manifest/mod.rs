@@ -20,9 +20,9 @@ use serde_json::Value;
 
 use crate::yaml::tree::{self, Node};
 use crate::{FieldError, decode_spec, validate};
+use schema::MAX_MISTAKES;
 
 const MAX_BYTES: usize = 4 << 20;
-const MAX_MISTAKES: usize = 50;
 const API_VERSION: &str = "scylla.scylladb.com/v1";
 
 /// What is wrong with the input: a line of text for each mistake, with its file, line and field.
@@ -138,14 +138,8 @@ impl ClusterManifest {
     /// Checks the step from the stored ScyllaCluster to `edited`, which is what this manifest makes of it.
     #[doc(hidden)]
     pub fn check_edit(&self, stored: &Value, edited: &Value) -> Result<(), Mistakes> {
-        let mut errors = check_spec(edited);
-        // What never could have worked may always be corrected.
-        if let (Ok(old), Ok(new), []) =
-            (decode_spec(&stored["spec"]), decode_spec(&edited["spec"]), &check_spec(stored)[..])
-        {
-            errors.extend(edits::check(&old, &stored["status"], &new));
-        }
-        self.blame(errors)
+        let errors = check_spec(edited);
+        self.blame(if errors.is_empty() { edits::check(stored, edited) } else { errors })
     }
 
     /// Gives each error its place in the file.

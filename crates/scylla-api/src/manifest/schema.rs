@@ -9,6 +9,8 @@ use crate::FieldError;
 use crate::error::excerpt;
 use crate::v1::ScyllaCluster;
 
+pub(super) const MAX_MISTAKES: usize = 50;
+
 /// The CRD's, with what Kubernetes knows of every object. What it sets itself may be anything.
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
     let mut schema = json!(ScyllaCluster::crd())["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take();
@@ -31,7 +33,7 @@ pub(super) fn apply(cluster: &mut Value) -> Vec<FieldError> {
 }
 
 fn visit(value: &mut Value, schema: &Value, path: &str, errors: &mut Vec<FieldError>) {
-    if errors.len() >= super::MAX_MISTAKES {
+    if errors.len() >= MAX_MISTAKES {
         return;
     }
     if let Err(message) = check(value, schema) {
@@ -64,7 +66,7 @@ fn visit_fields(fields: &mut Map<String, Value>, schema: &Value, path: &str, err
     for (name, field) in fields {
         if let Some(schema) = schema["properties"].get(name).or(schema.get("additionalProperties")) {
             visit(field, schema, &below(name), errors);
-        } else if errors.len() < super::MAX_MISTAKES {
+        } else if errors.len() < MAX_MISTAKES {
             let written = excerpt(name).to_lowercase();
             let distances = known()
                 .map(|(known, _)| (strsim::damerau_levenshtein(&written, &known.to_lowercase()), known));

@@ -151,6 +151,9 @@ fn an_edit_that_the_crd_forbids_is_a_mistake() {
             .unwrap_err()
             .starts_with("db.yaml:9: spec.datacenter.name:")
     );
+    let stale = json!({"racks": {"a": {"stale": true}}});
+    assert!(edit("name: a", "name: b", stale).unwrap_err().contains("while its status is stale"));
+    assert_eq!(edit("developerMode: true", "developerMode: false", json!({})), Ok(()));
     assert!(edit("name: a", "name: b", json!({})).unwrap_err().contains("rack a: can't be removed"));
     assert!(edit("capacity: 1Gi", "capacity: 512Mi", json!({})).unwrap_err().contains("can't go below"));
     assert_eq!(

@@ -1,8 +1,6 @@
 // Clippy takes the columns' equal `type_` values for a repeated attribute.
 #![allow(clippy::duplicated_attributes)]
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::api::core::v1::{LocalObjectReference, PodReadinessGate};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::CustomResource;
@@ -10,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Alternator, BackupTask, Broadcast, BroadcastOptions, BroadcastType, Datacenter, ExposeOptions, Network,
-    NodeServiceType, RepairTask, ScyllaClusterStatus,
+    Alternator, BackupTask, Broadcast, BroadcastOptions, BroadcastType, Datacenter, ExposeOptions, Meta,
+    Network, NodeServiceType, RepairTask, ScyllaClusterStatus,
 };
 
 /// The cluster that you want.
@@ -200,19 +198,6 @@ impl ScyllaClusterSpec {
         let options = self.expose_options.as_ref().and_then(|options| options.broadcast_options.as_ref());
         options.and_then(audience).map(|broadcast| broadcast.type_).unwrap_or_default()
     }
-}
-
-/// Labels and annotations for objects that the operator makes.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Meta {
-    /// Labels to add.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub labels: BTreeMap<String, String>,
-    /// Annotations to add.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub annotations: BTreeMap<String, String>,
 }
 
 /// The members' PodDisruptionBudget.

@@ -21,13 +21,15 @@
 mod alternator;
 mod cluster;
 mod datacenter;
+mod meta;
 mod network;
 mod status;
 mod tasks;
 
 pub use alternator::{Alternator, OperatorManagedOptions, ServingCertificate, UserManagedOptions};
-pub use cluster::{DisruptionBudget, GenericUpgrade, Meta, ScyllaCluster, ScyllaClusterSpec};
+pub use cluster::{DisruptionBudget, GenericUpgrade, ScyllaCluster, ScyllaClusterSpec};
 pub use datacenter::{Datacenter, Placement, Rack, RackExposeOptions, Storage};
+pub use meta::Meta;
 pub use network::{
     Broadcast, BroadcastOptions, BroadcastType, CqlExposeOptions, CqlIngress, ExposeOptions, Network,
     NodeService, NodeServiceType, PodIpOptions,

@@ -1,6 +1,6 @@
 //! The DynamoDB-compatible API and its certificate.
 
-use super::Findings;
+use super::findings::Findings;
 use super::syntax::{DNS_NAME, IP_ADDRESS};
 use crate::limits;
 use crate::v1::{Alternator, ServingCertificate};

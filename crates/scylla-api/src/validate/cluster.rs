@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::Findings;
+use super::findings::Findings;
 use super::syntax::{IMAGE_REPOSITORY, IMAGE_TAG, QUALIFIED_NAME, is_dns_label};
 use crate::scylla_args::BIND_FLAGS;
 use crate::v1::ScyllaClusterSpec;

@@ -1,6 +1,6 @@
 //! IP families, Services and the addresses that members broadcast.
 
-use super::Findings;
+use super::findings::Findings;
 use super::syntax::{DNS_NAME, DOMAIN, QUALIFIED_NAME, SEED};
 use crate::v1::{
     Broadcast, BroadcastType, CqlIngress, Network, NodeService, NodeServiceType, ScyllaClusterSpec,

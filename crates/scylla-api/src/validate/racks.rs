@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::{ResourceRequirements, VolumeMount};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity as QuantityText;
 
-use super::Findings;
+use super::findings::Findings;
 use super::syntax::{DNS_LABEL, DNS_NAME};
 use crate::error::excerpt;
 use crate::v1::{Datacenter, Rack, Storage};

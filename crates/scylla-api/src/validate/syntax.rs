@@ -1,14 +1,8 @@
 //! The shapes of Kubernetes' names, labels and image references.
 
-use std::collections::BTreeMap;
-use std::fmt::Display;
 use std::net::IpAddr;
 
-use super::Findings;
 use crate::limits;
-use crate::v1::Meta;
-
-const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 
 pub(super) struct Syntax {
     pub accepts: fn(&str) -> bool,
@@ -59,11 +53,11 @@ pub(super) const IMAGE_TAG: Syntax = Syntax {
     description: "an image tag, such as 2026.2.4, with an optional @sha256:… digest",
 };
 
-const LABEL_VALUE: Syntax = Syntax {
+pub(super) const LABEL_VALUE: Syntax = Syntax {
     accepts: |text| text.is_empty() || is_label_word(text),
     description: "up to 63 letters, digits, '-', '_' or '.', with a letter or digit at each end",
 };
-const ANNOTATION_KEY: Syntax = Syntax {
+pub(super) const ANNOTATION_KEY: Syntax = Syntax {
     accepts: |text| is_qualified_name(&text.to_ascii_lowercase()),
     description: QUALIFIED_NAME.description,
 };
@@ -103,27 +97,4 @@ fn is_image_tag(text: &str) -> bool {
         && !tag.starts_with(['.', '-'])
         && tag.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         && digest.is_none_or(|digest| digest.contains(':') && is_word(digest, ":"))
-}
-
-impl Findings {
-    pub(super) fn meta(&mut self, field: impl Display, meta: Option<&Meta>) {
-        if let Some(meta) = meta {
-            self.labels(&field, &meta.labels);
-            self.annotations(&field, &meta.annotations);
-        }
-    }
-
-    pub(super) fn labels(&mut self, parent: impl Display, labels: &BTreeMap<String, String>) {
-        for (key, value) in labels {
-            self.syntax(format_args!("{parent}.labels"), key, &QUALIFIED_NAME);
-            self.syntax(format_args!("{parent}.labels[{key}]"), value, &LABEL_VALUE);
-        }
-    }
-
-    pub(super) fn annotations(&mut self, parent: impl Display, annotations: &BTreeMap<String, String>) {
-        let field = format!("{parent}.annotations");
-        annotations.keys().for_each(|key| self.syntax(&field, key, &ANNOTATION_KEY));
-        let bytes: usize = annotations.iter().map(|(key, value)| key.len() + value.len()).sum();
-        self.require(bytes <= MAX_ANNOTATION_BYTES, field, "keep the annotations below 256 KiB in all");
-    }
 }

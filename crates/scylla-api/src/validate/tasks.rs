@@ -3,7 +3,7 @@
 //! What only Scylla Manager can judge (locations, keyspaces) is left to it, so that its refusal of
 //! one task holds up nothing else.
 
-use super::Findings;
+use super::findings::Findings;
 use super::syntax::{DNS_NAME, Syntax};
 use crate::v1::ScyllaClusterSpec;
 use crate::{ByteSize, Cron, StartDate, TaskDuration, TimeZoneName, limits};

@@ -1,6 +1,6 @@
 //! The DynamoDB-compatible API and its certificate.
 
-use super::{DNS_NAME_FIX, SHORT_TEXT, optional_choice, optional_dns_name};
+use super::strings::{DNS_NAME_FIX, SHORT_TEXT, optional_choice, optional_dns_name};
 use crate::crd::cel::{Rule, get, is_dns_name, text};
 use crate::crd::tree::Tree;
 use crate::limits;

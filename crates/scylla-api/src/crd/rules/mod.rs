@@ -15,15 +15,11 @@ mod alternator;
 mod cluster;
 mod network;
 mod racks;
+mod strings;
 mod tasks;
 mod updates;
 
-use super::cel::{self, Rule};
 use super::tree::Tree;
-use crate::limits;
-
-/// Bounds the cost of rules on a number, duration or quantity, far above any real one's length.
-const SHORT_TEXT: usize = 64;
 
 pub(super) fn add(tree: &mut Tree) {
     cluster::add(tree);
@@ -33,17 +29,3 @@ pub(super) fn add(tree: &mut Tree) {
     tasks::add(tree);
     updates::add(tree);
 }
-
-/// Limits a string to `choices`. An empty one stands for unset, and passes.
-fn optional_choice(tree: &mut Tree, path: &str, choices: &[&str]) {
-    let rule = format!("self in ['', '{}']", choices.join("', '"));
-    tree.rule(path, Rule::new(rule, format!("write {}, or leave the field out", choices.join(" or "))));
-}
-
-/// Makes a string a DNS subdomain. An empty one stands for unset, and passes.
-fn optional_dns_name(tree: &mut Tree, path: &str) {
-    tree.set(path, "maxLength", limits::DNS_NAME);
-    tree.rule(path, Rule::new(format!("self == '' || {}", cel::is_dns_name("self")), DNS_NAME_FIX));
-}
-
-const DNS_NAME_FIX: &str = "write lower-case letters, digits, '-' or '.', with a letter or digit at each end";

@@ -1,6 +1,6 @@
 //! Domains, Services and the addresses that members broadcast.
 
-use super::{optional_choice, optional_dns_name};
+use super::strings::{optional_choice, optional_dns_name};
 use crate::crd::cel::{DNS_LABEL, Rule, get, has, matches};
 use crate::crd::tree::Tree;
 use crate::limits;

@@ -1,6 +1,6 @@
 //! The datacenter and its racks, as they are written.
 
-use super::{SHORT_TEXT, optional_dns_name};
+use super::strings::{SHORT_TEXT, optional_dns_name};
 use crate::crd::cel::{DNS_LABEL, Rule, get, has, is_capacity, matches, text};
 use crate::crd::tree::Tree;
 use crate::limits;

@@ -1,6 +1,6 @@
 //! Backups and repairs. The values in a cron schedule, and time zones, are left to `validate`.
 
-use super::SHORT_TEXT;
+use super::strings::SHORT_TEXT;
 use crate::crd::cel::{Rule, matches, text};
 use crate::crd::tree::Tree;
 use crate::limits;

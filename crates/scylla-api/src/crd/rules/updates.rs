@@ -1,7 +1,7 @@
 //! What may not change. A stored value that never could have worked may always be corrected.
 
-use super::SHORT_TEXT;
 use super::racks::is_too_long;
+use super::strings::SHORT_TEXT;
 use crate::crd::cel::{DNS_LABEL, Rule, get, has, is_capacity, is_dns_name, matches, text};
 use crate::crd::tree::Tree;
 
@@ -90,8 +90,12 @@ fn add_rack_removal(tree: &mut Tree) {
     let (racks, old_racks) = ("self.spec.datacenter.racks", "oldSelf.spec.datacenter.racks");
     let removed =
         format!("has(r.name) && !({} && {racks}.exists(k, has(k.name) && k.name == r.name))", has(racks));
-    let status =
-        |field: &str, fallback: &str| format!("oldSelf.?status.?racks[?r.name].?{field}.orValue({fallback})");
+    // Not `?.`, which the CEL library behind `scylla-plan` can't read.
+    let has_rack = format!("{} && r.name in oldSelf.status.racks", has("oldSelf.status.racks"));
+    let status = |field: &str, fallback: &str| {
+        let value = format!("oldSelf.status.racks[r.name].{field}");
+        format!("({has_rack} && has({value}) ? {value} : {fallback})")
+    };
     let never_ran = format!(
         "(!{} || {}) && {} == 0",
         matches("r.name", DNS_LABEL),
