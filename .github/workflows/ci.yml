@@ -48,6 +48,8 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          # The suite builds the last release.
+          fetch-depth: 0
           persist-credentials: false
       - uses: ./.github/actions/setup
       - name: Make room for several nodes and several ScyllaDB processes

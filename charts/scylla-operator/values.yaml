@@ -54,6 +54,8 @@ serviceAccount:
 managerController:
   enabled: true
   managerUrl: http://scylla-manager.scylla-manager.svc/api/v1
+  # For an https:// managerUrl: a ConfigMap in the release's namespace whose key ca.crt has the CAs to trust.
+  managerCaConfigMap: ""
   # Marks this installation's entries in a Manager that several share. Empty means the UID of the
   # namespace kube-system, or with watchNamespaces that of the release's. Give the old one whenever
   # that would change.

@@ -16,6 +16,8 @@ E2E_CLUSTER=scylla-e2e
 CHAOS_CLUSTER=scylla-chaos
 TEST_IMAGES=$TARGET/test-images
 TEST_TAG=dev
+# The last release: the suite upgrades from it, and its images have this tag.
+export LAST_RELEASE=887e725
 # The same binaries again, for a test to upgrade to.
 export NEXT_TEST_TAG=next
 

@@ -74,6 +74,13 @@ spec:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5
             failureThreshold: 6
+          {{- with .caConfigMap }}
+          volumeMounts:
+            - {name: manager-ca, mountPath: /manager-ca}
+      volumes:
+        - name: manager-ca
+          configMap: {name: {{ quote . }}}
+          {{- end }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname

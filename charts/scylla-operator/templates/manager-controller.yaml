@@ -1,5 +1,8 @@
 {{- $own := .Values.managerController }}
 {{- if $own.enabled }}
+{{- if and (hasPrefix "https:" (lower (toString $own.managerUrl))) (not $own.managerCaConfigMap) }}
+{{- fail "managerController.managerCaConfigMap must be set for an https:// managerUrl, since the image has no CAs" }}
+{{- end }}
 {{- include "operator.controller" (dict
   "root" .
   "binary" "manager-controller"
@@ -7,7 +10,9 @@
   "args" $own.additionalArgs
   "resources" $own.resources
   "egress" (list (dict "to" (list (dict "namespaceSelector" dict)) "ports" (list (dict "port" 5080))))
+  "caConfigMap" $own.managerCaConfigMap
   "settings" (dict
+    "MANAGER_CA_FILE" (empty $own.managerCaConfigMap | ternary "" "/manager-ca/ca.crt")
     "MANAGER_URL" $own.managerUrl
     "INSTALLATION_ID" $own.installationId
     "RESYNC_SECONDS" $own.resyncSeconds

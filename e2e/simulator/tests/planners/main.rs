@@ -11,6 +11,7 @@ mod forecast;
 mod garbled;
 mod guards;
 mod holding;
+mod independence;
 mod interleavings;
 mod leaving;
 mod objects;

@@ -12,6 +12,7 @@ mod charts;
 mod compat;
 mod conformance;
 mod create;
+mod example;
 mod faults;
 mod manager;
 mod members;

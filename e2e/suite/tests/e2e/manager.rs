@@ -4,6 +4,7 @@ mod adoption;
 mod edits;
 mod explained;
 mod outages;
+mod release;
 mod runs;
 mod secrets;
 mod snapshots;

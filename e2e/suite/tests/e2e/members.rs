@@ -1,6 +1,7 @@
 //! Members leave and are replaced, and no row is lost.
 
 mod dead_nodes;
+mod independence;
 mod leaving;
 mod replacing;
 

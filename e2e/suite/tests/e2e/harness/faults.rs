@@ -58,6 +58,10 @@ impl Exclusive {
         hack("install-operator", &[]).await.map(drop)
     }
 
+    pub async fn install_last_release(&self) -> Result<()> {
+        hack("install-operator", &["last-release"]).await.map(drop)
+    }
+
     pub(super) async fn resume_cluster(&self) -> Result<()> {
         hack("cluster", &["resume"]).await.map(drop)
     }

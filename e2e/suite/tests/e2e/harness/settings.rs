@@ -12,6 +12,9 @@ pub struct Settings {
     pub artifacts: PathBuf,
     /// The cluster controller, built for this machine.
     pub controller_binary: PathBuf,
+    /// The same for the example `aliases`.
+    pub example_binary: PathBuf,
+    pub last_release: String,
     pub operator_namespace: String,
     pub operator_release: String,
     /// A second tag of the operator's images.
@@ -54,6 +57,8 @@ pub fn settings() -> &'static Settings {
         root: required("ROOT").into(),
         kubeconfig: required("KUBECONFIG").into(),
         controller_binary: required("CONTROLLER_BINARY").into(),
+        example_binary: required("EXAMPLE_BINARY").into(),
+        last_release: required("LAST_RELEASE"),
         operator_namespace: required("OPERATOR_NAMESPACE"),
         operator_release: required("OPERATOR_RELEASE"),
         next_operator_tag: required("NEXT_TEST_TAG"),
