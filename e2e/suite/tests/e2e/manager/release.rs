@@ -3,7 +3,7 @@
 use anyhow::ensure;
 use serde_json::json;
 
-use super::{idle_backup, managed};
+use super::{UPDATE_REGISTRATION, idle_backup, managed};
 use crate::harness::{self, Controller, eventually, rack, settings};
 use crate::ring::{some_rows, text};
 
@@ -49,7 +49,8 @@ async fn an_upgrade_from_the_last_release_restarts_nothing_and_keeps_every_id() 
 
         test.restore_operator().await?;
         runs_last_release(false).await?;
-        manager.settles_on(manager_writes, &[""; 0]).await?;
+        // That release's entries lack the label with the cluster's UID.
+        manager.settles_on(manager_writes, &[UPDATE_REGISTRATION]).await?;
         test.stays_quiet("db", test.writes().await?.len()).await?;
         assert_eq!(observe().await?, before);
 
