@@ -95,7 +95,7 @@ async fn the_predicted_steps_are_those_then_taken() {
         rack(&mut manifest, 0)["storage"] = json!({"capacity": "1Gi", "storageClassName": "expandable"});
         let (status, output) = plan(test, &manifest, "text").await?;
         ensure!(
-            status == 2 && output.contains("racks[0].storage.capacity: can't go below"),
+            status == 2 && output.contains("rack a: storage.capacity can't go below"),
             "{status}: {output}"
         );
         Ok(())
