@@ -8,7 +8,7 @@ stays out of the release, and a Job applies our schema to it.
 {{- if .Values.crd.install }}
 {{- $file := .Files.Get "files/scylla.scylladb.com_scyllaclusters.yaml" | required "the chart holds no CRD: run `make generate`" }}
 {{- $crd := fromYaml $file }}
-{{- $_ := set $crd.metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
+{{- $_ := set $crd.metadata.annotations "helm.sh/resource-policy" "keep" }}
 
 {{- $live := lookup $crd.apiVersion $crd.kind "" $crd.metadata.name }}
 {{- $marks := dig "metadata" "annotations" dict $live }}

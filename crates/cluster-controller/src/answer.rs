@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
-use operator_runtime::http::parse_json;
+use operator_runtime::http::{encode, parse_json};
 use operator_runtime::{CallError, Error, Key, Selector, resource};
 use reconcile_core::scylla::Kind;
 use reconcile_core::scylla::cluster::{Question, World};
@@ -17,6 +17,8 @@ use serde::de::DeserializeOwned;
 use crate::controller::Controller;
 
 const VIEW_DEADLINE: Duration = Duration::from_secs(5);
+/// A cluster may have thousands of tables.
+const REPLICAS_DEADLINE: Duration = Duration::from_secs(120);
 const VIEWS_AT_ONCE: usize = 8;
 
 type Answer = Box<dyn FnOnce(&mut World)>;
@@ -62,11 +64,16 @@ async fn answer(controller: &Controller, cluster: &Key, question: Question) -> R
             Box::new(|world| world.learn_object(key, object))
         }
         Question::UserConfig(key) => {
-            let object = objects.get(api, namespace, &key).await?;
-            Box::new(|world| world.learn_user_config(key, object))
+            let config = match objects.get(api, namespace, &key).await? {
+                Some(object) => Some(controller.user_configs.read(cluster, &key, object).await?),
+                None => None,
+            };
+            Box::new(|world| world.learn_user_config(key, config))
         }
         Question::View { pod, ip } => {
-            let view = ask_sidecar(controller, namespace, &pod, ip, ring_view::PATH).await;
+            let view = ask_sidecar(controller, namespace, &pod, ip, ring_view::PATH, VIEW_DEADLINE)
+                .await
+                .map_err(|error| error.to_string());
             Box::new(|world| world.learn_view(pod, view))
         }
         Question::ViewByAgent { pod, ip, token } => {
@@ -74,8 +81,27 @@ async fn answer(controller: &Controller, cluster: &Key, question: Question) -> R
             Box::new(|world| world.learn_view(pod, view))
         }
         Question::Schema { pod, ip } => {
-            let versions = ask_sidecar(controller, namespace, &pod, ip, ring_view::SCHEMA_PATH).await;
+            let versions =
+                ask_sidecar(controller, namespace, &pod, ip, ring_view::SCHEMA_PATH, VIEW_DEADLINE)
+                    .await
+                    .map_err(|error| error.to_string());
             Box::new(|world| world.learn_schema(pod, versions))
+        }
+        Question::LastReplicas { pod, ip, hosts, token } => {
+            let ids: Vec<_> = hosts.iter().map(|host| encode(host)).collect();
+            let path = format!("{}?hosts={}", ring_view::LAST_REPLICAS_PATH, ids.join(","));
+            let found =
+                match (ask_sidecar(controller, namespace, &pod, ip, &path, REPLICAS_DEADLINE).await, token) {
+                    // The Go operator's sidecar lacks the route, and so does that of an earlier release.
+                    (Err(error), Some(token)) if error.is_not_found() => {
+                        let scylla = Scylla::behind_agent(ip, token.expose());
+                        let found =
+                            tokio::time::timeout(REPLICAS_DEADLINE, scylla.last_replicas(&hosts)).await;
+                        found.unwrap_or(Err(CallError::Timeout(REPLICAS_DEADLINE)))
+                    }
+                    (found, _) => found,
+                };
+            Box::new(|world| world.learn_last_replicas(pod, hosts, found.map_err(|error| error.to_string())))
         }
         Question::Certificate(request) => {
             let issued = certificates::issue(&request).map_err(|error| error.to_string());
@@ -126,20 +152,20 @@ async fn ask_sidecar<T: DeserializeOwned>(
     pod: &str,
     ip: IpAddr,
     path: &str,
-) -> Result<T, String> {
-    let answer = if controller.settings.reaches_pods_directly() {
+    deadline: Duration,
+) -> Result<T, CallError> {
+    if controller.settings.reaches_pods_directly() {
         controller
             .http
-            .get_json(&format!("http://{}{path}", SocketAddr::new(ip, ring_view::PORT)), VIEW_DEADLINE)
+            .get_json(&format!("http://{}{path}", SocketAddr::new(ip, ring_view::PORT)), deadline)
             .await
     } else {
         let (pods, proxy) = (
             controller.context.api.objects(Kind::Pod, namespace),
             format!(":{}/proxy{path}", ring_view::PORT),
         );
-        pods.call("GET", pod, &proxy, None, VIEW_DEADLINE).await.and_then(|body| parse_json(&body))
-    };
-    answer.map_err(|error| error.to_string())
+        pods.call("GET", pod, &proxy, None, deadline).await.and_then(|body| parse_json(&body))
+    }
 }
 
 /// Always directly, since the API server's proxy would not pass the token on.

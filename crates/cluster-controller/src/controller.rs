@@ -17,6 +17,7 @@ use scylla_api::labels;
 
 use crate::cached::CachedCluster;
 use crate::settings::Settings;
+use crate::user_configs::UserConfigs;
 use crate::warnings::Warnings;
 
 /// Our own objects have their own watches.
@@ -27,6 +28,7 @@ pub struct Controller {
     pub context: Arc<Context<CachedCluster>>,
     pub http: HttpClient,
     pub objects: OwnedObjects<Kind, Object>,
+    pub user_configs: UserConfigs,
     pub warnings: Warnings,
     /// Grouped by the namespace of the claim that each had.
     pub released_volumes: Cache<Volume>,
@@ -39,6 +41,7 @@ impl Controller {
             settings,
             http: HttpClient::default(),
             objects: OwnedObjects::new(Kind::ALL, labels::MANAGED_SELECTOR, Object::read),
+            user_configs: UserConfigs::default(),
             warnings: Warnings::new(&context),
             released_volumes: Cache::new(Kind::PersistentVolume.resource(), |json| {
                 let volume = Volume::read(json);

@@ -6,6 +6,7 @@ mod controller;
 mod crd;
 mod reconcile;
 mod settings;
+mod user_configs;
 mod warnings;
 
 use clap::Parser;

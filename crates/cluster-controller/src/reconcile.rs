@@ -112,6 +112,7 @@ impl Reconciler for Controller {
 
     async fn forget(&self, key: &Key) -> Result<(), Error> {
         self.up_to_date().remove(key);
+        self.user_configs.forget(key);
         Ok(())
     }
 

@@ -61,7 +61,8 @@ pub async fn replace(kube: &Connection, ReplaceArgs { member, wait, consent }: R
         );
         say(format!(
             "This deletes the claim {} with all data of the host {old_host}. A new member then streams that data \
-             from the other replicas, so a keyspace with one replica loses its share.",
+             from the other replicas. If there are none, a live member hands its data over first, and for a dead one \
+             you are asked again, in the cluster's status.",
             names::claim(&member)
         ))?;
         consent.ask(&format!("Replace {member}?"))?;
@@ -77,8 +78,12 @@ pub async fn replace(kube: &Connection, ReplaceArgs { member, wait, consent }: R
         return Ok(());
     }
     let new_host = follow(async || {
-        let now = kube.get(kind::SERVICE, &member).await?;
-        if now.label(labels::REPLACE).is_none() {
+        // A member that hands its data over gets a new Service too.
+        let is_done = |now: &Object| {
+            now.label(labels::REPLACE).is_none()
+                && (now.uid() == service.uid() || now.annotation(labels::JOINED) == Some("true"))
+        };
+        if let Some(now) = kube.find(kind::SERVICE, &kube.namespace, &member).await?.filter(is_done) {
             return Ok(Progress::Done(host_of(&now).to_owned()));
         }
         let news = status::news(&kube.get(kind::CLUSTER, cluster.name()).await?);

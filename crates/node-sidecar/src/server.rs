@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::http::StatusCode;
+use axum::http::{StatusCode, Uri};
 use axum::routing::get;
 use axum::{Json, Router};
 use scylla_protocol::{Phase, RingView, ring_view};
+use tokio::sync::Mutex;
 
 use crate::node::Node;
 
@@ -16,6 +17,7 @@ pub fn routes(node: Arc<Node>) -> Router {
         .route("/readyz", get(ready))
         .route(ring_view::PATH, get(ring))
         .route(ring_view::SCHEMA_PATH, get(schema))
+        .route(ring_view::LAST_REPLICAS_PATH, get(last_replicas))
         .with_state(node)
 }
 
@@ -41,4 +43,17 @@ async fn ring(State(node): State<Arc<Node>>) -> Json<RingView> {
 
 async fn schema(State(node): State<Arc<Node>>) -> Result<Json<Vec<String>>, (StatusCode, String)> {
     node.scylla.schema_versions().await.map(Json).map_err(|error| (verdict(false), error.to_string()))
+}
+
+async fn last_replicas(
+    State(node): State<Arc<Node>>,
+    uri: Uri,
+) -> Result<Json<Vec<String>>, (StatusCode, String)> {
+    // It reads every table's replicas, and anyone may ask.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
+    let hosts = uri.query().and_then(|query| query.strip_prefix("hosts="));
+    let hosts = hosts.ok_or((StatusCode::BAD_REQUEST, "add ?hosts=ID,ID".to_owned()))?;
+    let (hosts, _turn): (Vec<_>, _) =
+        (hosts.split(',').map(str::to_owned).collect(), ONE_AT_A_TIME.lock().await);
+    node.scylla.last_replicas(&hosts).await.map(Json).map_err(|error| (verdict(false), error.to_string()))
 }

@@ -34,7 +34,7 @@ pub enum Drift {
     Missing,
     /// It is being deleted, so it can't be applied yet.
     Deleting,
-    /// It has no owner.
+    /// It has no owner, and its manifest names one.
     Orphaned,
     /// It was applied from another manifest.
     Outdated,
@@ -45,10 +45,11 @@ pub enum Drift {
 impl Drift {
     /// `None` if the object is as its manifest has it.
     pub fn of<K>(manifest: &Manifest<K>, existing: Option<&Metadata>) -> Option<Self> {
+        let is_to_be_owned = !manifest.body["metadata"]["ownerReferences"].is_null();
         match existing {
             None => Some(Self::Missing),
             Some(existing) if existing.deleting => Some(Self::Deleting),
-            Some(existing) if existing.controller.is_none() => Some(Self::Orphaned),
+            Some(existing) if existing.controller.is_none() && is_to_be_owned => Some(Self::Orphaned),
             Some(existing) if existing.applied != Some(manifest.fingerprint) => Some(Self::Outdated),
             Some(existing) => (!existing.owned.cover(&manifest.body)).then_some(Self::Edited),
         }

@@ -45,8 +45,12 @@ pub const POD_SETTINGS: &str = "internal.scylla-operator.scylladb.com/pod-settin
 #[doc(hidden)]
 pub const CONFIG_MEANING: &str = "internal.scylla-operator.scylladb.com/config-meaning";
 /// Annotation on a cluster's managed ConfigMap: the ScyllaDB image that its StatefulSets are given.
+/// On a claim: the one that its member was last Ready with.
 #[doc(hidden)]
 pub const IMAGE: &str = "internal.scylla-operator.scylladb.com/image";
+/// Annotation on a claim: how many shards its member was last Ready with.
+#[doc(hidden)]
+pub const SHARDS: &str = "internal.scylla-operator.scylladb.com/shards";
 /// Annotation that `kubectl rollout restart` puts on a StatefulSet's Pod template.
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 /// Label on an Ingress: `AnyNode` or `Node`.
@@ -86,9 +90,13 @@ pub const SNAPSHOTS: &str = "internal.scylla-operator.scylladb.com/snapshots";
 
 /// Label that a person puts on a member's Service, with any value: give up this member's volume.
 pub const REPLACE: &str = "scylla/replace";
+/// Label that a person puts on a member's Service, with its host ID: give it up even if it has a last replica.
+pub const ACCEPT_DATA_LOSS: &str = "scylla/accept-data-loss";
 /// Label that a person puts on a member's Service, with any value: keep it live and unready.
 pub const MAINTENANCE: &str = "scylla/node-maintenance";
 /// Annotation on a ScyllaCluster: `true` lets it shrink below a keyspace's replication factor.
 pub const ALLOW_UNDER_REPLICATION: &str = "scylla-operator.scylladb.com/allow-under-replication";
 /// Annotation on a ScyllaCluster: a `spec.version` that it may go to, although that path is not supported.
 pub const ALLOW_UNSUPPORTED_UPGRADE: &str = "scylla-operator.scylladb.com/allow-unsupported-upgrade";
+/// Annotation on a ScyllaCluster: `true` lets members restart with fewer shards, which only those without tablets can.
+pub const ALLOW_FEWER_SHARDS: &str = "scylla-operator.scylladb.com/allow-fewer-shards";

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use operator_runtime::CallError;
 use operator_runtime::http::{HttpClient, encode};
-use reconcile_core::scylla::node::{Answers, cleans_up_at_once};
+use reconcile_core::scylla::node::{Answers, cleans_up_at_once, is_system_keyspace};
 use scylla_protocol::{AGENT_PORT, API_ADDRESS, API_PORT};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -38,6 +38,12 @@ struct HostEntry {
 #[derive(Deserialize)]
 struct TokenRange {
     endpoints: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Table {
+    ks: String,
+    cf: String,
 }
 
 #[derive(Deserialize)]
@@ -156,14 +162,42 @@ impl Scylla {
         self.http.call("POST", &self.url(path), None, STREAMING_DEADLINE).await.map(drop)
     }
 
+    async fn get_schema<T: DeserializeOwned>(&self, path: &str) -> Result<T, CallError> {
+        self.http.get_json(&self.url(path), SCHEMA_DEADLINE).await
+    }
+
     /// Tablets clean up after themselves, and ScyllaDB guards their replication.
     async fn vnode_keyspaces(&self, kind: &str) -> Result<Vec<String>, CallError> {
-        self.http
-            .get_json(
-                &self.url(&format!("/storage_service/keyspaces?type={kind}&replication=vnodes")),
-                SCHEMA_DEADLINE,
-            )
-            .await
+        self.get_schema(&format!("/storage_service/keyspaces?type={kind}&replication=vnodes")).await
+    }
+
+    /// The user keyspaces with a range or a tablet whose every replica is on one of these hosts.
+    pub async fn last_replicas(&self, hosts: &[String]) -> Result<Vec<String>, CallError> {
+        let ring: Vec<HostEntry> = self.get_schema("/storage_service/host_id").await?;
+        let mut addresses = Vec::new();
+        for host in hosts {
+            let entry = ring.iter().find(|entry| entry.value == *host);
+            addresses
+                .push(entry.ok_or_else(|| CallError::Transport(format!("its ring lacks host {host}")))?.key);
+        }
+        // An endpoint that can't be read is no proof of another replica.
+        let is_given_up =
+            |endpoint: &String| endpoint.parse().ok().is_none_or(|own| addresses.contains(&own));
+        let with_vnodes = self.vnode_keyspaces("user").await?;
+        let tables: Vec<Table> = self.get_schema("/column_family/").await?;
+        let (mut found, mut asked) = (BTreeSet::new(), BTreeSet::new());
+        for Table { ks, cf } in tables.iter().filter(|table| !is_system_keyspace(&table.ks)) {
+            // With vnodes, all tables of a keyspace have the same replicas.
+            if found.contains(ks) || (with_vnodes.contains(ks) && !asked.insert(ks)) {
+                continue;
+            }
+            let path = format!("/storage_service/describe_ring/{}?table={}", encode(ks), encode(cf));
+            let ranges: Vec<TokenRange> = self.get_schema(&path).await?;
+            if ranges.iter().any(|range| range.endpoints.iter().all(is_given_up)) {
+                found.insert(ks.clone());
+            }
+        }
+        Ok(found.into_iter().collect())
     }
 
     /// How many replicas each user keyspace with vnodes has now, beside those at `foreign` addresses.
@@ -171,7 +205,7 @@ impl Scylla {
         let mut counts = Vec::new();
         for keyspace in self.vnode_keyspaces("user").await? {
             let path = format!("/storage_service/describe_ring/{}", encode(&keyspace));
-            let ranges: Vec<TokenRange> = self.http.get_json(&self.url(&path), SCHEMA_DEADLINE).await?;
+            let ranges: Vec<TokenRange> = self.get_schema(&path).await?;
             let is_local =
                 |endpoint: &&String| !endpoint.parse().is_ok_and(|address| foreign.contains(&address));
             let most = ranges.iter().map(|range| range.endpoints.iter().filter(is_local).count()).max();
@@ -181,8 +215,7 @@ impl Scylla {
     }
 
     pub async fn clean_up(&self) -> Result<(), CallError> {
-        let release: String =
-            self.http.get_json(&self.url("/storage_service/scylla_release_version"), SCHEMA_DEADLINE).await?;
+        let release: String = self.get_schema("/storage_service/scylla_release_version").await?;
         if cleans_up_at_once(&release) {
             return self.post("/storage_service/cleanup_all?global=false").await;
         }
@@ -213,8 +246,7 @@ impl Scylla {
 
     /// Of `system` and `system_schema`, or else of all other keyspaces. One that was cut short is replaced.
     pub async fn take_snapshot(&self, tag: &str, of_system: bool) -> Result<(), CallError> {
-        let all: Vec<String> =
-            self.http.get_json(&self.url("/storage_service/keyspaces"), SCHEMA_DEADLINE).await?;
+        let all: Vec<String> = self.get_schema("/storage_service/keyspaces").await?;
         let chosen: Vec<_> =
             all.into_iter().filter(|name| SYSTEM_KEYSPACES.contains(&name.as_str()) == of_system).collect();
         self.drop_snapshot(tag).await?;

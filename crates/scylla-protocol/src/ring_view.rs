@@ -10,6 +10,8 @@ pub const PORT: u16 = 8080;
 pub const PATH: &str = "/ring";
 /// The route of the ring's schema versions, as a list of strings. Nodes that don't answer add `UNREACHABLE`.
 pub const SCHEMA_PATH: &str = "/schema";
+/// The route of the keyspaces that would lose data without the hosts in `?hosts=ID,ID`, as a list of names.
+pub const LAST_REPLICAS_PATH: &str = "/last-replicas";
 
 /// What is on a member's volume.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

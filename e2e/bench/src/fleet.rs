@@ -62,7 +62,9 @@ pub async fn apply_plainly(options: &Options) -> Result<()> {
     let apply_objects = async |cluster: Value| {
         let name = cluster["metadata"]["name"].as_str().context("a cluster has no name")?;
         for mut object in serde_json::from_str::<Vec<Value>>(&specimen.replace(SPECIMEN, name))? {
-            object["metadata"]["ownerReferences"][0]["uid"] = cluster["metadata"]["uid"].clone();
+            if let Some(owner) = object.pointer_mut("/metadata/ownerReferences/0/uid") {
+                *owner = cluster["metadata"]["uid"].clone();
+            }
             let kind = Kind::ALL.iter().find(|kind| object["kind"] == kind.to_string()).context("no kind")?;
             let name = object["metadata"]["name"].as_str().context("an object has no name")?.to_owned();
             api.objects(*kind, NAMESPACE).apply(&name, object, None).await?;

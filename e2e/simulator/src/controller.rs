@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use reconcile_core::scylla::cluster::{self, Question, UpToDate, World};
-use reconcile_core::scylla::observed::{Cluster, Object, Volume};
+use reconcile_core::scylla::observed::{Cluster, Object, UserConfig, Volume};
 use reconcile_core::scylla::{Action, Kind, ObjectKey};
 use reconcile_core::{Outcome, Plan, Refusals, Step};
 use scylla_protocol::RingView;
@@ -236,7 +236,11 @@ impl Model {
                 world.learn_object(key, object);
             }
             Question::UserConfig(key) => {
-                let object = self.store.objects.get(&key).map(|entry| Value::clone(&entry.json));
+                let object = self
+                    .store
+                    .objects
+                    .get(&key)
+                    .map(|entry| UserConfig::read(key.kind, Value::clone(&entry.json)));
                 world.learn_user_config(key, object);
             }
             Question::View { pod, .. }
@@ -255,6 +259,13 @@ impl Model {
             Question::Schema { pod, .. } => {
                 let versions = self.view(&pod, mishaps).map(|_| self.ring.schema_versions());
                 world.learn_schema(pod, versions);
+            }
+            Question::LastReplicas { pod, hosts, .. } => {
+                let indexes: Vec<_> = hosts.iter().filter_map(|id| self.ring.find(id)).collect();
+                let keyspaces =
+                    Vec::from_iter(self.ring.has_last_replica(&indexes).then(|| "shop".to_owned()));
+                let answer = self.view(&pod, mishaps).map(|_| keyspaces);
+                world.learn_last_replicas(pod, hosts, answer);
             }
             Question::Certificate(request) => {
                 let issued = self.issued.issue(&request);

@@ -50,6 +50,20 @@ impl Model {
         self.annotate(labels::ALLOW_UNDER_REPLICATION, "true");
     }
 
+    /// Runs the commands that `said` gives for that, and tells whether there were any.
+    pub fn accept_loss(&mut self, said: &str) -> bool {
+        let commands = said.split('`').filter_map(|text| text.split_once("label --overwrite service "));
+        let labels: Vec<_> = commands
+            .filter_map(|(_, rest)| rest.split_once(&format!(" {}=", labels::ACCEPT_DATA_LOSS)))
+            .collect();
+        for (member, host) in &labels {
+            let patch = json!({"metadata": {"labels": {labels::ACCEPT_DATA_LOSS: host}}});
+            self.store.patch(&Kind::Service.named(*member), &patch);
+            self.note(format!("PERSON accepts the loss of {host}"));
+        }
+        !labels.is_empty()
+    }
+
     /// `nodetool decommission`
     pub fn decommission_by_hand(&mut self, member: &str) -> Option<()> {
         let sidecar = self.pods[self.pod_named(member)?].sidecar.as_ref();

@@ -26,6 +26,8 @@ pub(crate) enum Obstacle {
     /// A label asks for a live member that the others can't do without.
     LiveMemberNeeded,
     NoConsent,
+    /// Hosts that are down or given up have a last replica, and nobody has accepted its loss.
+    LastReplica,
     /// A dead member is to be removed, and only Go-built or unready ones are there to do it.
     NoPeerOfOurs,
     TooFewForReplicas,
@@ -126,6 +128,13 @@ impl Model {
         let is_too_small = ring.size() <= ring.replication_factor
             && ring.members().any(|(_, host)| !wanted.contains(&host.member))
             && !is_forced();
+        let gone: Vec<_> = ring
+            .members()
+            .filter(|(_, host)| !host.is_up || host.is_given_up)
+            .map(|(index, _)| index)
+            .collect();
+        let would_lose_data =
+            ring.has_last_replica(&gone) && !gone.iter().all(|host| self.is_loss_accepted(*host));
         [
             is_founder_lost.then_some(Obstacle::FounderLost),
             self.stray_members().any(|member| self.has_volume(member)).then_some(Obstacle::StrayMember),
@@ -134,6 +143,7 @@ impl Model {
             self.forgotten_host().map(Obstacle::ForgottenHost),
             self.host_with_forgotten_ban().map(Obstacle::ForgottenBan),
             lacks_consent.then_some(Obstacle::NoConsent),
+            would_lose_data.then_some(Obstacle::LastReplica),
             has_successor_left.then_some(Obstacle::SuccessorLeft),
             is_too_small.then_some(Obstacle::TooFewForReplicas),
             ring.members().any(is_needed).then_some(Obstacle::LiveMemberNeeded),
@@ -229,6 +239,10 @@ impl Model {
                 said.contains(&format!("label service {member} {}=", labels::REPLACE))
                     && self.label(member, labels::REPLACE, true).is_some()
             }),
+            Obstacle::LastReplica => {
+                self.reached.insert("replace: a person accepts the loss of a last replica");
+                self.accept_loss(said)
+            }
             Obstacle::NoPeerOfOurs if said.contains("Keep it in the spec") => {
                 self.unwanted_dead_member().map(|member| self.add_to_spec(&member)).is_some()
             }

@@ -39,6 +39,8 @@ pub(crate) struct Verdict {
     broken: Option<String>,
     /// Hosts whose data the step gives up, with consent.
     given_up: Vec<usize>,
+    /// Whether a person has agreed to lose the last replicas on each of those.
+    is_loss_accepted: bool,
     /// The volume whose claim it deletes.
     deleted: Option<usize>,
     state: Option<&'static str>,
@@ -77,6 +79,13 @@ impl Model {
             .objects
             .get(&Kind::Service.named(member))
             .is_some_and(|service| service.has_label(labels::REPLACE))
+    }
+
+    pub(crate) fn is_loss_accepted(&self, host: usize) -> bool {
+        let mut services = self.store.of_kind(Kind::Service);
+        services.any(|(_, own)| {
+            own.json["metadata"]["labels"][labels::ACCEPT_DATA_LOSS] == self.ring.hosts[host].id
+        })
     }
 
     pub(crate) fn has_consent_to_lose(&self, index: usize) -> bool {
@@ -136,7 +145,8 @@ impl Model {
             }
             _ => Ok(()),
         };
-        Verdict { broken: outcome.err(), ..verdict }
+        let is_loss_accepted = verdict.given_up.iter().all(|host| self.is_loss_accepted(*host));
+        Verdict { broken: outcome.err(), is_loss_accepted, ..verdict }
     }
 
     fn judge_replicas(&self, set: &ObjectKey, new: &Value, verdict: &mut Verdict) -> Result<(), String> {
@@ -192,6 +202,12 @@ impl Model {
         let is_claim_deleted = self.store.objects.get(&pod.keys.claim).is_none_or(|claim| claim.is_deleting);
         if is_forced && !is_claim_deleted && !self.has_consent_to_lose(host) {
             return Err(format!("One at a time: Pod {name} is force-deleted without consent"));
+        }
+        if is_claim_deleted
+            && !self.has_consent_to_lose(host)
+            && self.store.objects.contains_key(&pod.keys.claim)
+        {
+            return Err(format!("Data stays: Pod {name} is ended, and its volume goes with it"));
         }
         if !is_claim_deleted {
             return self.judge_restart(pod, host);
@@ -284,7 +300,7 @@ impl Model {
         verdict.is_parallel =
             (order.kind == OrderKind::Join).then(|| self.spec()["enableParallelNodeOperations"] == true);
         verdict.state = match order.kind {
-            OrderKind::Decommission if is_wanted => {
+            OrderKind::Decommission if is_wanted && !self.is_labelled_for_replacement(&service.name) => {
                 return Err(format!("Data stays: {} is told to leave, but the spec has it", service.name));
             }
             OrderKind::Decommission => Some("decommission: ordered"),
@@ -312,7 +328,12 @@ impl Model {
             self.ring.hosts[host].is_given_up = true;
         }
         if !verdict.given_up.is_empty() {
+            let owed = self.ring.owed;
             self.write_off_lost_rows();
+            assert!(
+                self.ring.owed == owed || verdict.is_loss_accepted,
+                "Data stays: a last replica is given up, and nobody accepted that"
+            );
         }
         if let Some(volume) = verdict.deleted.map(|volume| &self.machines.volumes[volume]) {
             let host = volume.host.map(|host| &self.ring.hosts[host]);
@@ -355,7 +376,9 @@ impl Model {
             self.reached.insert("decommission: claimed");
             let generation =
                 self.store.cluster.as_ref().and_then(|cluster| cluster["metadata"]["generation"].as_i64());
-            let has_outlived_edit = self.is_wanted(&member) && self.consent.spec_acted_on == generation;
+            let has_outlived_edit = self.is_wanted(&member)
+                && !self.consent.asked.contains(&member)
+                && self.consent.spec_acted_on == generation;
             assert!(
                 !has_outlived_edit,
                 "No inheritance: {member} takes up an order to leave that has outlived the edit"

@@ -217,14 +217,24 @@ impl Ring {
         }
     }
 
-    /// Each row goes to its owners by rendezvous hashing, if a host that is up has it.
-    fn stream(&mut self, available: Rows) {
+    /// The members in the order in which they own a row, by rendezvous hashing.
+    fn ranking(&self, row: u32) -> Vec<usize> {
         let mut members: Vec<_> = self.members().map(|(index, _)| index).collect();
+        members.sort_by_key(|host| fastrand::Rng::with_seed(((*host as u64) << 8) | u64::from(row)).u32(..));
+        members
+    }
+
+    /// Whether some row has no owner but these hosts.
+    pub(crate) fn has_last_replica(&self, hosts: &[usize]) -> bool {
+        let is_only_theirs =
+            |row| self.ranking(row).iter().take(self.replication_factor).all(|own| hosts.contains(own));
+        (0..Rows::BITS).any(is_only_theirs)
+    }
+
+    /// Each row goes to its owners, if a host that is up has it.
+    fn stream(&mut self, available: Rows) {
         for row in (0..Rows::BITS).filter(|row| available & (1 << row) != 0) {
-            let weight =
-                |host: &usize| fastrand::Rng::with_seed(((*host as u64) << 8) | u64::from(row)).u32(..);
-            members.sort_by_key(weight);
-            for (rank, &host) in members.iter().enumerate() {
+            for (rank, host) in self.ranking(row).into_iter().enumerate() {
                 let host = &mut self.hosts[host];
                 if rank >= self.replication_factor {
                     host.rows &= !(1 << row);

@@ -140,8 +140,12 @@ impl Model {
         // Only what a planner reads, since whole templates are slow to copy.
         let template = &set.json["spec"]["template"];
         let containers = template["spec"]["containers"].as_array().into_iter().flatten();
-        let containers: Value =
-            containers.map(|own| json!({"name": own["name"], "image": own["image"]})).collect();
+        let read = |own: &Value| {
+            Value::from_iter(
+                ["name", "image", "command", "resources"].map(|field| (field, own[field].clone())),
+            )
+        };
+        let containers: Value = containers.map(read).collect();
         let mut pod = json!({"metadata": template["metadata"], "spec": {"containers": containers}});
         pod["metadata"]["ownerReferences"] = json!([as_owner(set)]);
         pod["metadata"]["labels"]["controller-revision-hash"] = revision(&set.json).into();

@@ -56,7 +56,7 @@ impl Manifests {
         let text = decode(input).map_err(|why| Mistakes::one(file, why))?;
         // Files that were joined by `cat` have a byte-order mark each.
         let text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
-        let documents = tree::read_documents(&text)
+        let documents = tree::read_documents(&text, tree::as_kubectl)
             .map_err(|error| Mistakes::one(format_args!("{file}:{}", error.line().unwrap_or(1)), error))?;
         let mut mistakes = Vec::new();
         documents.iter().for_each(|document| self.add(file, document, &mut mistakes));

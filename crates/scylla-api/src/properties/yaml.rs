@@ -1,4 +1,4 @@
-//! The manifest reader and the config reader stand on different parsers, so each checks the other.
+//! The reader and the writer stand on different libraries, so each checks the other.
 
 use fastrand::Rng;
 use regex::Regex;
@@ -9,7 +9,7 @@ use crate::manifest::Manifests;
 use crate::yaml::{read_map, tree, write};
 
 fn read_as_kubectl(text: &str) -> Option<Value> {
-    tree::read_documents(text).ok()?.first().map(tree::Node::to_value)
+    tree::read_documents(text, tree::as_kubectl).ok()?.first().map(tree::Node::to_value)
 }
 
 /// With no word such as `no`, which the two versions of YAML read differently.
@@ -96,7 +96,7 @@ fn no_text_causes_a_panic_or_a_mistake_outside_the_file() {
     let (mut read, mut refused) = (0, 0);
     for text in texts(&pieces, 20_000) {
         _ = (read_map(&text), Manifests::default().read("file", text.as_bytes()));
-        match tree::read_documents(&text) {
+        match tree::read_documents(&text, tree::as_kubectl) {
             Ok(_) => read += 1,
             Err(error) => {
                 refused += 1;
@@ -106,4 +106,49 @@ fn no_text_causes_a_panic_or_a_mistake_outside_the_file() {
         }
     }
     assert!(read > 2000 && refused > 2000, "{read} were read and {refused} refused");
+}
+
+/// The last release read configs with that library, and a different reading would restart members.
+#[test]
+fn a_config_means_what_serde_yaml_takes_it_for() {
+    let words =
+        ["0", "1", "8", "-", "+", ".", "e", "x", "o", "_", "~", "true", "no", "null", "inf", "nan", " ", ":"];
+    let mut files: Vec<_> = texts(&words, 5000).map(|word| format!("key: {word}")).collect();
+    files.extend(
+        [
+            "a: [1,\n2]",
+            "a:\n  b: [\n  1,\n]",
+            "a: {b: 1,\nc: 2\n}",
+            "a: \"one\ntwo\"",
+            "a:\n  b: 'one\n  two'",
+            "a:\t1\nb: 2\t# c",
+            "a: 'b'#c",
+            "a:\n- 1\n-   b: 2\n    c: 3\n...\n",
+            "%YAML 1.1\n---\n1: a\ntrue: b",
+            "a: &a {b: 1, c: 2}\nd: {c: 3, <<: *a}",
+            "a: !!str 1\nb: >-\n  c\n  d\ne: |+\n  f\n\n",
+        ]
+        .map(str::to_owned),
+    );
+    let differs = |file: &&String| {
+        let Ok(mut before) = serde_yaml::from_str::<serde_yaml::Value>(file) else { return false };
+        before.apply_merge().unwrap();
+        read_map(file).map(Value::from).ok() != serde_json::to_value(before).ok()
+    };
+    assert_eq!(Vec::from_iter(files.iter().filter(differs).map(|file| (file, read_map(file)))), []);
+}
+
+#[test]
+fn a_config_past_the_limits_is_refused() {
+    let wide = format!("a: &a [{}]\nb: [{}]", "x,".repeat(10_000), "*a,".repeat(10_000));
+    for (file, words) in [
+        (format!("a: {}", "[".repeat(120_000)), "nested more than 64 deep"),
+        (format!("a: {}", "[']',".repeat(120_000)), "nested more than 64 deep"),
+        (wide, "more than 8 MiB"),
+        ("a: 1\n---\nb: 2".to_owned(), "second document"),
+    ] {
+        let said = read_map(&file).unwrap_err().to_string();
+        assert!(said.contains(words), "{said}");
+    }
+    assert_eq!(read_map("a: 1\na: 2\n---\n").map(Value::from), Ok(json!({"a": 2})));
 }

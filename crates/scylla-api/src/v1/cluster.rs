@@ -22,6 +22,9 @@ use super::{
     status = "ScyllaClusterStatus",
     doc = "A ScyllaDB datacenter: its racks, its members and its Scylla Manager tasks.",
     schema = "manual",
+    // Deleting the CRD would delete every cluster.
+    annotation("argocd.argoproj.io/sync-options", "Prune=false,Delete=false"),
+    annotation("kustomize.toolkit.fluxcd.io/prune", "disabled"),
     derive = "Default",
     derive = "PartialEq",
     printcolumn(name = "READY", type_ = "integer", json_path = ".status.readyMembers"),

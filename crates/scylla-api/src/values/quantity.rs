@@ -57,6 +57,11 @@ impl Quantity {
     pub fn floor(self) -> i64 {
         i64::try_from(self.nanos.div_euclid(NANOS_PER_UNIT)).unwrap_or(i64::MAX)
     }
+
+    /// The same, rounded up.
+    pub fn ceil(self) -> i64 {
+        self.floor().saturating_add((self.nanos % NANOS_PER_UNIT != 0).into())
+    }
 }
 
 impl FromStr for Quantity {

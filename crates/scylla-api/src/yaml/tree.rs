@@ -1,17 +1,18 @@
-//! Documents as kubectl reads them, with the line of every value.
+//! Documents, with the line of every value. All of users' YAML is read here, within the same limits.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use granit_parser::{Event, Parser, ScalarStyle, Tag};
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, Tag};
 use serde_json::Value;
 
-use super::YamlError;
+use super::error::YamlError;
 use crate::error::excerpt;
 
 pub(crate) const MAX_DEPTH: usize = 64;
-/// Bounds what aliases can make of a small file, in bytes of memory or thereabouts.
-const MAX_WEIGHT: usize = 64 << 20;
+/// Bound what aliases can make of a small file, in bytes of memory or thereabouts.
+const MAX_WEIGHT: usize = 8 << 20;
+const MAX_WEIGHT_OF_FILE: usize = 64 << 20;
 const NODE_WEIGHT: usize = 64;
 
 #[derive(Clone, Debug)]
@@ -85,38 +86,53 @@ impl Node {
 }
 
 fn mistake(line: usize, message: impl Into<String>) -> YamlError {
-    YamlError { message: message.into(), line: Some(line) }
+    YamlError::new(message, Some(line))
+}
+
+fn too_deep(line: usize) -> YamlError {
+    mistake(line, format!("values are nested more than {MAX_DEPTH} deep"))
 }
 
 fn check_size(line: usize, depth: usize, weight: usize) -> Result<(), YamlError> {
     if depth > MAX_DEPTH {
-        Err(mistake(line, format!("values are nested more than {MAX_DEPTH} deep")))
+        Err(too_deep(line))
     } else if weight > MAX_WEIGHT {
         Err(mistake(
             line,
-            format!("with its aliases written out, the input takes more than {} MiB", MAX_WEIGHT >> 20),
+            format!("with its aliases written out, the document takes more than {} MiB", MAX_WEIGHT >> 20),
         ))
     } else {
         Ok(())
     }
 }
 
-pub(crate) fn read_documents(text: &str) -> Result<Vec<Node>, YamlError> {
-    let mut reader = Reader { parser: Parser::new_from_str(text), anchors: HashMap::new(), weight: 0 };
-    let mut documents = Vec::new();
+/// `resolve` says what an unquoted word is.
+pub(crate) fn read_documents(text: &str, resolve: fn(&str) -> Value) -> Result<Vec<Node>, YamlError> {
+    let mut reader =
+        Reader { parser: Parser::new_from_str(text), resolve, anchors: HashMap::new(), weight: 0 };
+    let (mut documents, mut weight) = (Vec::new(), 0);
     loop {
         match reader.next()? {
             (Event::StreamEnd, _) => return Ok(documents),
             (Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd, _) => {}
+            (_, line) if weight > MAX_WEIGHT_OF_FILE => {
+                let most = MAX_WEIGHT_OF_FILE >> 20;
+                return Err(mistake(
+                    line,
+                    format!("with its aliases written out, the file takes more than {most} MiB"),
+                ));
+            }
             start => documents.push(reader.node(start, 1)?),
         }
+        weight += std::mem::take(&mut reader.weight);
     }
 }
 
 struct Reader<'a> {
     parser: Parser<'a, granit_parser::StrInput<'a>>,
+    resolve: fn(&str) -> Value,
     anchors: HashMap<usize, Node>,
-    /// Of all that has been read, aliases included.
+    /// Of the document so far, aliases included.
     weight: usize,
 }
 
@@ -124,8 +140,9 @@ impl<'a> Reader<'a> {
     fn next(&mut self) -> Result<(Event<'a>, usize), YamlError> {
         loop {
             let Some(next) = self.parser.next() else { return Ok((Event::StreamEnd, 0)) };
-            let (event, span) = next.map_err(|error| {
-                mistake(error.marker().line(), format!("not valid YAML: {}", error.info()))
+            let (event, span) = next.map_err(|error| match error.kind() {
+                ErrorKind::RecursionLimitExceeded => too_deep(error.marker().line()),
+                _ => YamlError::in_syntax(error.info(), error.marker().line()),
             })?;
             if !matches!(event, Event::Comment(..) | Event::Anchor(..)) {
                 return Ok((event, span.start.line()));
@@ -148,7 +165,7 @@ impl<'a> Reader<'a> {
             Event::Scalar(text, style, anchor, tag) => {
                 let is_text =
                     style != ScalarStyle::Plain || tag.as_deref().and_then(Tag::core_suffix) == Some("str");
-                (anchor, Content::Scalar(if is_text { text.into() } else { resolve(&text) }))
+                (anchor, Content::Scalar(if is_text { text.into() } else { (self.resolve)(&text) }))
             }
             Event::SequenceStart(_, anchor, _) => (anchor, Content::List(self.items(depth)?)),
             Event::MappingStart(_, anchor, _) => (anchor, Content::Map(self.fields(depth)?)),
@@ -210,7 +227,7 @@ impl<'a> Reader<'a> {
 }
 
 /// What an unquoted word is. kubectl follows YAML 1.1, where `no` is false and `010` is eight.
-fn resolve(text: &str) -> Value {
+pub(crate) fn as_kubectl(text: &str) -> Value {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => true.into(),

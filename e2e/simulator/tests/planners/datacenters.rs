@@ -15,7 +15,7 @@ fn second_datacenter(members: i32) -> Value {
 
 fn beside(foreign: usize, members: i32) -> Model {
     let mut model = Model::with(second_datacenter(members));
-    model.ring.foreign = vec![true; foreign];
+    (model.ring.foreign, model.ring.replication_factor) = (vec![true; foreign], 2);
     model.settle();
     model.check_converged();
     model

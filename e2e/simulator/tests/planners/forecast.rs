@@ -109,6 +109,7 @@ fn the_predicted_steps_are_those_then_taken() {
 fn a_new_cluster_and_a_replacement_are_predicted_too() {
     let new = spec(&[("a", 2), ("b", 1)]);
     let mut model = Model::with(new.clone());
+    model.ring.replication_factor = 2;
     let store = std::mem::take(&mut model.store);
     let forecast = live(&model, &new);
     model.store = store;

@@ -106,7 +106,7 @@ fn the_token_is_made_once_and_the_users_replaces_it() {
 
     set_agent_config(&mut model, "auth_token: 'a: b'");
     assert_eq!(token_file(&model), "auth_token: 'a: b'\n");
-    set_agent_config(&mut model, "auth_token: hidden\nauth_token: hidden\n");
+    set_agent_config(&mut model, "auth_token: hidden\n hidden: 1\n");
     model.assert_says("Degraded", &["InvalidConfig", "last good copy"]);
     assert!(!model.condition("Degraded").contains("hidden"));
     assert_eq!(token_file(&model), "auth_token: 'a: b'\n");
@@ -205,6 +205,10 @@ fn an_orphaned_rack_is_adopted_whoever_built_it_and_removed_if_the_spec_lacks_it
     model.delete_cluster(true);
     model.edit(spec(&[("a", 1)]));
     model.check_converged();
-    let mut objects = model.store.objects.iter().filter(|(key, _)| key.kind != Kind::PersistentVolumeClaim);
+    let mut objects = model
+        .store
+        .objects
+        .iter()
+        .filter(|(key, _)| key.kind != Kind::PersistentVolumeClaim && !key.name.ends_with("-ca"));
     assert_eq!(objects.find(|(_, object)| object.owner.is_none()).map(|(key, _)| key), None);
 }

@@ -206,3 +206,15 @@ fn a_successor_that_leaves_before_it_is_on_record_says_how_to_get_another() {
     model.settle();
     assert_whole(&model);
 }
+
+#[test]
+fn a_begun_replacement_whose_claim_a_person_deletes_outlasts_its_label() {
+    let mut model = ring_of(3, 2);
+    model.label(TOP, labels::REPLACE, true);
+    run_until(&mut model, "gets a new volume");
+    model.remove_claim(TOP);
+    model.label(TOP, labels::REPLACE, false);
+    model.settle();
+    assert_whole(&model);
+    assert_eq!(count(&model, "ring: Replace { old: 2 } of h3 is done"), 1);
+}

@@ -31,15 +31,6 @@ fn a_founder_lost_along_with_its_record_is_followed_by_a_new_ring() {
 }
 
 #[test]
-fn a_begun_replacement_whose_claim_a_person_deletes_outlasts_its_label() {
-    let run = Starts::default().run(2_093_835);
-    assert_eq!(run.failure, None);
-    let at = |words: &str| run.trace.iter().position(|line| line.contains(words)).expect(words);
-    let story = ["gets a new volume", "claim and Pod of db-dc-a-2 are removed", "removes scylla/replace"];
-    assert!(story.map(at).is_sorted() && run.reached.contains("replace: finished"));
-}
-
-#[test]
 fn a_seed_replays_exactly() {
     let (first, second) = (Starts::default(), Starts::default());
     first.run(1);

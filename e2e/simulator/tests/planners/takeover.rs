@@ -9,7 +9,9 @@ use crate::rolling::{NONE, pod_uids, restarted, ring_with_down, template_of};
 use crate::upgrading::{after_each_write, assert_in_order};
 
 fn handed_over() -> Model {
-    let mut model = Model::settled(spec(&[("a", 2), ("b", 1)]));
+    let mut model = Model::with(spec(&[("a", 2), ("b", 1)]));
+    model.ring.replication_factor = 2;
+    model.settle();
     model.pretend_go_built_it();
     (model.log, model.trace) = Default::default();
     model

@@ -345,6 +345,8 @@ fn a_replacement_whose_image_cannot_be_pulled_blocks_the_upgrade_aloud() {
     model.wipe_disk("db-dc-a-0");
     model.label("db-dc-a-0", labels::REPLACE, true);
     model.settle();
+    model.accept_loss(&model.condition("Degraded"));
+    model.settle();
     assert_eq!(count(&model, "Deleted PersistentVolumeClaim"), 1);
     model.assert_says("Degraded", &["stopped at Pod db-dc-a-0", "ImagePullBackOff"]);
 }

@@ -45,7 +45,7 @@ fn older_leftovers_go_but_retained_and_other_peoples_volumes_stay() {
 #[test]
 fn a_replaced_members_retained_volume_stays() {
     let mut model = Model::with(with_policy(3));
-    model.machines.storage = Storage::LocalRetained;
+    (model.machines.storage, model.ring.replication_factor) = (Storage::LocalRetained, 2);
     model.settle();
     lose_node(&mut model, TOP);
     model.settle();
@@ -57,7 +57,9 @@ fn a_replaced_members_retained_volume_stays() {
 
 #[test]
 fn a_volume_stays_while_its_node_is_only_down_and_holds_its_racks_removal() {
-    let mut model = Model::settled(spec(&[("a", 2), ("b", 1)]));
+    let mut model = Model::with(spec(&[("a", 2), ("b", 1)]));
+    model.ring.replication_factor = 2;
+    model.settle();
     model.destroy_machine("db-dc-b-0");
     model.label("db-dc-b-0", scylla_api::labels::REPLACE, true);
     model.edit(spec(&[("a", 2), ("b", 0)]));

@@ -70,6 +70,8 @@ async fn reads(test: &Api, hosts: &[String]) -> Result<()> {
             ("/storage_service/keyspaces?type=user&replication=vnodes", json!(["audit", "test"])),
             ("/storage_service/keyspaces?type=user&replication=tablets", json!(["spread"])),
             ("/storage_service/describe_ring/absent", refused(400, "absent")),
+            ("/storage_service/describe_ring/spread", refused(500, "")),
+            ("/storage_service/describe_ring/spread?table=absent", refused(400, "absent")),
             ("/no/such/route", refused(404, "")),
         ],
     )
@@ -78,10 +80,14 @@ async fn reads(test: &Api, hosts: &[String]) -> Result<()> {
     ensure!(first.get::<f64>("/system/uptime_ms").await? > 0.0);
     let release: String = first.get("/storage_service/scylla_release_version").await?;
     ensure!(release.starts_with(&format!("{}-", first.version().await?)), "{release}");
-    let ranges: Vec<Value> = first.get("/storage_service/describe_ring/test").await?;
-    let has_one_owner =
-        |range: &Value| matches!(elements(&range["endpoints"]), [one] if addresses.contains(one));
-    ensure!(!ranges.is_empty() && ranges.iter().all(has_one_owner), "{ranges:?}");
+    let tables: Vec<Value> = first.get("/column_family/").await?;
+    ensure!(tables.contains(&json!({"ks": "spread", "cf": "rows", "type": "ColumnFamilies"})), "{tables:?}");
+    for subject in ["test", "test?table=rows", "spread?table=rows"] {
+        let ranges: Vec<Value> = first.get(&format!("/storage_service/describe_ring/{subject}")).await?;
+        let has_one_owner =
+            |range: &Value| matches!(elements(&range["endpoints"]), [one] if addresses.contains(one));
+        ensure!(!ranges.is_empty() && ranges.iter().all(has_one_owner), "{subject}: {ranges:?}");
+    }
     eventually("the schema has one version", async || {
         let versions: Vec<Value> = first.get("/storage_proxy/schema_versions").await?;
         let is_one =

@@ -2,6 +2,7 @@
 
 mod dead_nodes;
 mod independence;
+mod last_replicas;
 mod leaving;
 mod replacing;
 

@@ -17,7 +17,6 @@ mod status;
 
 pub(crate) use model::{Member, MemberState, ReplacementState};
 pub use model::{Question, UpToDate, World};
-pub(crate) use objects::user_config::config_meaning;
 pub(crate) use objects::{DesiredObjects, secret_data};
 pub use status::report;
 

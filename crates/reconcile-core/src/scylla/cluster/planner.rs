@@ -117,6 +117,7 @@ impl<'w> Planner<'w> {
         match denial {
             Denial::Because(why) => self.wait(reason, format!("{what}: {why}.")),
             Denial::Note(note) => self.wait(note.reason, note.message),
+            Denial::Problem(note) => self.problem(note.reason, note.message),
             Denial::Quiet => {}
         }
     }

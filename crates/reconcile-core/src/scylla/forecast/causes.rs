@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::present::Present;
 use super::report::Change;
-use crate::scylla::cluster::{DesiredObjects, config_meaning};
+use crate::scylla::cluster::DesiredObjects;
+use crate::scylla::observed::config_meaning;
 use crate::scylla::observed::{Cluster, config_sources, items, text};
 use crate::scylla::{Image, ObjectKey};
 

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use super::present::Present;
 use crate::scylla::cluster::{Question, UpToDate, World, secret_data};
 use crate::scylla::observed::{
-    AGENT_CONFIG_KEY, Cluster, FIELD_MANAGER, Node, Object, USUAL_CONFIG_NAMES, Volume, text,
+    AGENT_CONFIG_KEY, Cluster, FIELD_MANAGER, Node, Object, USUAL_CONFIG_NAMES, UserConfig, Volume, text,
 };
 use crate::scylla::{Action, Kind, ObjectKey};
 use crate::{Fingerprint, Plan, decide_now};
@@ -189,9 +189,14 @@ impl Simulated {
             }
             Question::UserConfig(key) => {
                 let config = self.configs.get(&key).cloned().or_else(|| self.unseen_config(&key));
-                world.learn_user_config(key, config);
+                world.learn_user_config(key.clone(), config.map(|object| UserConfig::read(key.kind, object)));
             }
             Question::Schema { pod, .. } => world.learn_schema(pod, Ok(vec!["agreed".to_owned()])),
+            Question::LastReplicas { pod, hosts, .. } => {
+                self.assumptions
+                    .insert("No member that is given up has a keyspace's last replica.".to_owned());
+                world.learn_last_replicas(pod, hosts, Ok(Vec::new()));
+            }
             Question::StorageClass(name) => {
                 let assumed = json!({"allowVolumeExpansion": true});
                 if !self.classes.contains_key(&name) {

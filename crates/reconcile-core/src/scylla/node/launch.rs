@@ -6,6 +6,8 @@ use serde_json::{Map, Value};
 
 use super::start::StartConfig;
 
+use crate::scylla::observed::dc_suffix;
+
 /// Lays config files over each other. A later file replaces a top-level key whole.
 pub fn merge_config(files: &[&str]) -> Result<Map<String, Value>, YamlError> {
     let mut merged = Map::new();
@@ -19,13 +21,6 @@ pub fn merge_config(files: &[&str]) -> Result<Map<String, Value>, YamlError> {
 pub fn merge_snitch_config(managed: &str, user: &str) -> String {
     let suffix = dc_suffix(user).map(|suffix| format!("dc_suffix={suffix}\n"));
     format!("{managed}{}", suffix.unwrap_or_default())
-}
-
-pub(crate) fn dc_suffix(file: &str) -> Option<&str> {
-    file.trim_start_matches('\u{feff}').lines().rev().find_map(|line| {
-        let (key, value) = line.split_once('=')?;
-        (key.trim() == "dc_suffix").then(|| value.trim())
-    })
 }
 
 /// What the arguments of the image's entrypoint are made from.

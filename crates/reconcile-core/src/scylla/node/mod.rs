@@ -7,12 +7,11 @@ mod orders;
 mod reading;
 mod start;
 
-pub(crate) use launch::dc_suffix;
 pub use launch::{Launch, merge_config, merge_snitch_config};
 pub use log::{Failure, LogReader};
 pub use orders::{
     Attempt, Conclusion, OrderStep, check_cleanup, check_replication, cleans_up_at_once, conclude,
-    conclude_failed_join, is_stuck_leaving, plan_order,
+    conclude_failed_join, is_stuck_leaving, is_system_keyspace, plan_order,
 };
 pub use reading::{Answers, Liveness, record_changes};
 pub use start::{Start, StartConfig, plan_start};

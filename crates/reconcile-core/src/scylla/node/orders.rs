@@ -185,6 +185,13 @@ pub fn conclude_failed_join(service: &Object, volume: &str, why: &str, now: Time
     }
 }
 
+/// Whether it is one of ScyllaDB's own. A user's may have a name that starts with `system_` too.
+pub fn is_system_keyspace(name: &str) -> bool {
+    let own =
+        ["auth", "auth_v2", "distributed", "distributed_everywhere", "replicated_keys", "schema", "traces"];
+    matches!(name, "audit" | "system") || name.strip_prefix("system_").is_some_and(|rest| own.contains(&rest))
+}
+
 /// Refuses to shrink a datacenter of `ring_size` below a keyspace's replicas, which ScyllaDB checks only
 /// for tablets. `keyspaces` has the name of each user keyspace with vnodes, and its replicas there.
 pub fn check_replication(
@@ -192,8 +199,10 @@ pub fn check_replication(
     keyspaces: &[(String, usize)],
     ring_size: usize,
 ) -> Result<(), String> {
-    let is_own = |name: &str| name == "audit" || name == "system" || name.starts_with("system_");
-    match keyspaces.iter().find(|(name, replicas)| !order.force && !is_own(name) && *replicas >= ring_size) {
+    match keyspaces
+        .iter()
+        .find(|(name, replicas)| !order.force && !is_system_keyspace(name) && *replicas >= ring_size)
+    {
         Some((name, replicas)) => Err(format!(
             "keyspace {name} has {replicas} replicas, and only {} members would be left. Lower its replication factor, \
              or annotate the ScyllaCluster {}=true",

@@ -24,6 +24,7 @@ pub struct Cluster {
     owner: Owner,
     pub(crate) paused: bool,
     pub(crate) may_under_replicate: bool,
+    pub(crate) may_lose_shards: bool,
     /// The version that it may go to by any path.
     pub(crate) forced_version: String,
     /// Of all that its objects are built from.
@@ -49,6 +50,7 @@ impl Cluster {
             paused: object["spec"]["paused"] == true,
             forced_version: text(&metadata["annotations"][labels::ALLOW_UNSUPPORTED_UPGRADE]),
             may_under_replicate: metadata["annotations"][labels::ALLOW_UNDER_REPLICATION] == "true",
+            may_lose_shards: metadata["annotations"][labels::ALLOW_FEWER_SHARDS] == "true",
             inputs: Fingerprint::of(
                 &["uid", "labels", "annotations"]
                     .iter()

@@ -9,16 +9,17 @@ mod object;
 mod service;
 mod spec;
 mod storage;
+mod user_config;
 mod workload;
 
 pub use cluster::Cluster;
-pub(crate) use config::{
-    AGENT_CONFIG_KEY, BUNDLE_KEY, CURRENT_KEYS, NEXT_KEYS, TOKEN_KEY, read_agent_config, secret_text,
-};
+pub(crate) use config::{AGENT_CONFIG_KEY, BUNDLE_KEY, CURRENT_KEYS, NEXT_KEYS, TOKEN_KEY, secret_text};
 pub(crate) use json::{Strings, items, strings, text};
 pub use object::{FIELD_MANAGER, Object};
 pub(crate) use service::Service;
 pub(crate) use spec::{Part, Spec, USUAL_CONFIG_NAMES, config_sources};
 pub(crate) use storage::Claim;
 pub use storage::{Node, NodeQuery, Volume};
+pub use user_config::{Reading, UserConfig};
+pub(crate) use user_config::{config_meaning, dc_suffix};
 pub(crate) use workload::{ClaimTemplate, INJECTION_CONTAINER, Pod, SCYLLA_CONTAINER, StatefulSet, Warning};

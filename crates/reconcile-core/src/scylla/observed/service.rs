@@ -6,7 +6,7 @@ use scylla_protocol::{
 };
 use serde_json::Value;
 
-use super::json::items;
+use super::json::{items, optional_text};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Service {
@@ -22,6 +22,8 @@ pub(crate) struct Service {
     pub unreadable: Option<&'static str>,
     pub cleanup_due: bool,
     pub replace_requested: bool,
+    /// The host whose last replicas a person has agreed to lose.
+    pub accepted_loss: Option<String>,
     pub in_maintenance: bool,
 }
 
@@ -54,6 +56,7 @@ impl Service {
             snapshots: decode(&annotations[labels::SNAPSHOTS]),
             cleanup_due: annotations[labels::CLEANUP_DUE].is_string(),
             replace_requested: metadata["labels"][labels::REPLACE].is_string(),
+            accepted_loss: optional_text(&metadata["labels"][labels::ACCEPT_DATA_LOSS]),
             in_maintenance: metadata["labels"][labels::MAINTENANCE].is_string(),
         }
     }

@@ -4,6 +4,7 @@ use scylla_api::v1::{NodeServiceType, Rack, ScyllaClusterSpec};
 use scylla_api::{FieldError, Flag};
 use serde_json::Value;
 
+use super::workload::shards;
 use crate::scylla::{Kind, ObjectKey};
 
 /// The defaults, and what the Go operator's chart names whether or not they exist.
@@ -68,6 +69,12 @@ impl Spec {
         let Some(parts) = parts else { return Err(errors) };
         let flags = scylla_api::parse_scylla_args(spec.scylla_args.as_deref().unwrap_or_default());
         Ok(Self { flags: flags.unwrap_or_default(), spec, mistakes: parts.into_iter().zip(errors).collect() })
+    }
+
+    pub fn shards(&self, rack: &Rack) -> Option<u32> {
+        let smp = self.flags.iter().rfind(|flag| flag.name == "--smp").and_then(|flag| flag.value.as_deref());
+        let limit = rack.resources.limits.as_ref().and_then(|limits| limits.get("cpu"));
+        shards(smp, limit.map(|cpus| cpus.0.as_str()))
     }
 
     pub fn min_ready_seconds(&self) -> i32 {

@@ -1,11 +1,12 @@
 //! Claims, PersistentVolumes and Nodes. The last two aren't ours, so they are read only when needed.
 
 use jiff::Timestamp;
-use scylla_api::Quantity;
+use scylla_api::{Quantity, labels};
 use scylla_protocol::HostRecord;
 use serde_json::Value;
 
 use super::json::{items, optional_text, text, time};
+use crate::scylla::Image;
 
 /// A CSI provisioner removes this once it has erased the disk, which one that died with it never does.
 const PROVISIONER_FINALIZER: &str = "external-provisioner.volume.kubernetes.io/finalizer";
@@ -15,6 +16,9 @@ pub(crate) struct Claim {
     /// Absent only while no volume was ever assigned, so that it can't hold data.
     pub volume: Option<String>,
     pub record: Option<HostRecord>,
+    /// What its member was last Ready with.
+    pub image: Option<Image>,
+    pub shards: Option<u32>,
     pub storage_class: Option<String>,
     /// What it asks for.
     pub capacity: Option<Quantity>,
@@ -26,10 +30,13 @@ pub(crate) struct Claim {
 
 impl Claim {
     pub(super) fn read(object: &Value) -> Self {
-        let (spec, status) = (&object["spec"], &object["status"]);
+        let (annotations, spec, status) =
+            (&object["metadata"]["annotations"], &object["spec"], &object["status"]);
         Self {
             volume: optional_text(&spec["volumeName"]),
-            record: HostRecord::read(&object["metadata"]["annotations"]),
+            record: HostRecord::read(annotations),
+            image: optional_text(&annotations[labels::IMAGE]).map(Image),
+            shards: text(&annotations[labels::SHARDS]).parse().ok(),
             storage_class: optional_text(&spec["storageClassName"]),
             capacity: text(&spec["resources"]["requests"]["storage"]).parse().ok(),
             actual_capacity: text(&status["capacity"]["storage"]).parse().ok(),

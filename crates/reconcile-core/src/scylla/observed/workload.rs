@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::net::IpAddr;
 
 use jiff::{SignedDuration, Timestamp};
-use scylla_api::labels;
+use scylla_api::{Quantity, labels};
 use serde_json::Value;
 
 use super::json::{Strings, items, optional_text, strings, text, time};
@@ -92,6 +92,7 @@ pub(crate) struct Pod {
     revision: String,
     annotations: AnnotationHashes,
     pub image: Image,
+    pub shards: Option<u32>,
     pub rack_ordinal: Option<u32>,
     /// Whether the Go operator's template made it, so that it has no sidecar of ours.
     pub is_go: bool,
@@ -147,6 +148,11 @@ impl Pod {
             }),
             revision: text(&object["metadata"]["labels"]["controller-revision-hash"]),
             image: image(&object["spec"]),
+            shards: named(&object["spec"]["containers"], SCYLLA_CONTAINER).and_then(|container| {
+                let mut words = items(&container["command"]).iter().rev().filter_map(Value::as_str);
+                let smp = words.find_map(|word| word.strip_prefix("--smp="));
+                shards(smp, container["resources"]["limits"]["cpu"].as_str())
+            }),
             ready_since: (ready["status"] == "True")
                 .then(|| time(&ready["lastTransitionTime"]).unwrap_or_default()),
             node: optional_text(&object["spec"]["nodeName"]),
@@ -212,6 +218,14 @@ fn image(pod_spec: &Value) -> Image {
             .map(|found| text(&found["image"]))
             .unwrap_or_default(),
     )
+}
+
+/// ScyllaDB has a shard for each CPU of its limit, rounded up, unless `--smp` says otherwise.
+pub(super) fn shards(smp: Option<&str>, cpu_limit: Option<&str>) -> Option<u32> {
+    match smp {
+        Some(count) => count.parse().ok(),
+        None => cpu_limit?.parse::<Quantity>().ok()?.ceil().try_into().ok(),
+    }
 }
 
 fn is_go(pod_spec: &Value) -> bool {

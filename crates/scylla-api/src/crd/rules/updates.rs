@@ -22,6 +22,7 @@ pub(super) fn add(tree: &mut Tree) {
     tree.rule("spec", fixed_choice("exposeOptions.broadcastOptions.clients.type", broadcasts));
 
     add_fixed_storage(tree);
+    add_members_stay_written(tree);
     add_no_shrinking(tree);
     add_rack_removal(tree);
 }
@@ -55,6 +56,14 @@ fn add_fixed_storage(tree: &mut Tree) {
             format!("storage.{field} can't change: restore it, or add a new rack and scale this one to 0");
         tree.rule("spec.datacenter.racks", Rule::no_rack("self == oldSelf", "self", &changed, &fix));
     }
+}
+
+/// An absent count reads as 0, which would decommission the rack.
+fn add_members_stay_written(tree: &mut Tree) {
+    let had_members = "has(old.name) && old.name == r.name && has(old.members) && old.members > 0";
+    let left_out = format!("has(r.name) && !has(r.members) && oldSelf.exists(old, {had_members})");
+    let fix = "members is missing, and the rack has some: write their number, or 0 to remove them all";
+    tree.rule("spec.datacenter.racks", Rule::no_rack("self == oldSelf", "self", &left_out, fix));
 }
 
 /// A raise that the volumes never followed may be taken back, so the status has a say.

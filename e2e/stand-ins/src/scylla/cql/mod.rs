@@ -5,6 +5,8 @@ pub mod frame;
 pub mod shell;
 mod statement;
 
+pub use statement::TABLE;
+
 use std::sync::Arc;
 
 use anyhow::{Result, bail};

@@ -99,6 +99,7 @@ async fn route(node: &Node, method: &str, path: &str, parameters: &Parameters) -
             let value = node.config.settings.get(*name).cloned();
             value.ok_or_else(|| ApiError::bad_request(format!("No such config entry: {name}")))
         }
+        ("GET", ["column_family"] | ["column_family", ""]) => Ok(storage::tables(node)),
         ("GET", ["gossiper", "endpoint", "live"]) => Ok(membership::endpoints(node, true)),
         ("GET", ["gossiper", "endpoint", "down"]) => Ok(membership::endpoints(node, false)),
         ("GET", ["snitch", "datacenter"]) => {
@@ -145,7 +146,9 @@ async fn storage_service(node: &Node, method: &str, route: &[&str], parameters: 
             id => Err(ApiError::bad_request(format!("host_id: '{id}' is not a UUID"))),
         },
         ("GET", ["keyspaces"]) => storage::keyspaces(node, parameters),
-        ("GET", ["describe_ring", keyspace]) => storage::describe_ring(node, keyspace),
+        ("GET", ["describe_ring", keyspace]) => {
+            storage::describe_ring(node, keyspace, parameters.text("table"))
+        }
         ("POST", ["keyspace_flush", keyspace]) => storage::keyspace(node, keyspace).map(|_| Value::Null),
         ("POST", ["keyspace_cleanup", keyspace]) => storage::clean_keyspace(node, keyspace),
         ("POST", ["cleanup_all"]) => storage::clean_all(node, parameters.text("global") != "false").await,

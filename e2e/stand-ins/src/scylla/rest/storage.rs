@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::{Answer, Parameters};
 use crate::host;
 use crate::http::ApiError;
+use crate::scylla::cql::TABLE;
 use crate::scylla::node::Node;
 use crate::scylla::placement;
 use crate::scylla::ring::{Keyspace, Status};
@@ -63,9 +64,28 @@ pub fn keyspaces(node: &Node, parameters: &Parameters) -> Answer {
     Ok(keyspaces.into_keys().collect())
 }
 
-pub fn describe_ring(node: &Node, name: &str) -> Answer {
+/// Every keyspace has the one table.
+pub fn tables(node: &Node) -> Value {
+    all_keyspaces(node)
+        .keys()
+        .map(|name| json!({"ks": name, "cf": TABLE, "type": "ColumnFamilies"}))
+        .collect()
+}
+
+pub fn describe_ring(node: &Node, name: &str, table: &str) -> Answer {
     let keyspace =
         keyspace(node, name)?.ok_or_else(|| anyhow!("There is no ring for the keyspace: {name}"))?;
+    match table {
+        "" if keyspace.tablets => {
+            return Err(anyhow!("The keyspace {name} has tablets, so name a table").into());
+        }
+        "" | TABLE => {}
+        _ => {
+            return Err(ApiError::bad_request(format!(
+                "Can't find a column family {table} in keyspace {name}"
+            )));
+        }
+    }
     let ring = node.ring();
     let ends = placement::tokens(ring.token_owners().map(|(_, member)| member));
     let ranges = ends.last().into_iter().chain(&ends).zip(&ends).map(|(start, end)| {

@@ -113,7 +113,9 @@ async fn a_go_built_cluster_is_handed_over_and_migrates_with_all_that_it_had() {
         assert_eq!(cluster["status"]["managerId"], identities["manager"][0]);
         assert_eq!(*condition(&cluster, "CertControllerDegraded"), Value::Null);
         for child in test.go_children().await? {
-            assert_eq!(child["metadata"]["ownerReferences"][0]["uid"], cluster["metadata"]["uid"], "{child}");
+            let is_authority = text(&child["metadata"]["name"]).ends_with("-ca");
+            let owner = if is_authority { &Value::Null } else { &cluster["metadata"]["uid"] };
+            assert_eq!(child["metadata"]["ownerReferences"][0]["uid"], *owner, "{child}");
         }
 
         // Else a port or an annotation could never be taken out of the spec.

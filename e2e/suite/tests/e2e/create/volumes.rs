@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::THREE;
-use crate::harness::{self, Api, cluster_manifest, eventually};
+use crate::harness::{self, Api, cluster_manifest, eventually, settings};
 use crate::ring::{HOST_ID, some_rows};
 
 async fn delete_cluster(test: &Api) -> Result<()> {
@@ -29,8 +29,19 @@ async fn a_deleted_cluster_returns_from_its_claims_even_without_the_first() {
         test.member(THREE[0]).write_rows(&some_rows()).await?;
 
         // At once, while Kubernetes still removes the old objects.
+        let bundle = async || anyhow::Ok(test.get("ConfigMap", "db-local-serving-ca").await?["data"].take());
+        let (trusted, mut older) = (bundle().await?, manifest.clone());
         test.delete("ScyllaCluster", "db").await?;
+        older["spec"]["version"] = settings().releases.old.as_str().into();
+        test.apply(&older).await?;
+        test.says(
+            "db",
+            "Degraded",
+            &["UnsupportedUpgrade", &format!("stay on {}", settings().scylla_version)],
+        )
+        .await?;
         test.roll_out(&manifest).await?;
+        assert_eq!(bundle().await?, trusted);
         assert_eq!(test.one_ring(&THREE).await?, hosts);
         test.has_rows(THREE[2], &some_rows()).await?;
 

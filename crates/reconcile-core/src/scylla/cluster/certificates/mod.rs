@@ -66,7 +66,7 @@ pub(super) fn renew(planner: &mut Planner) {
 }
 
 fn ours<'w>(world: &'w World, key: &ObjectKey) -> Option<&'w Object> {
-    world.objects.get(key).map(AsRef::as_ref).filter(|object| object.is_controlled_by(&world.cluster.uid))
+    world.objects.get(key).map(AsRef::as_ref).filter(|object| world.owns(object))
 }
 
 fn keep_all<'w>(

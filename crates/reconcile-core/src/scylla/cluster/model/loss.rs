@@ -30,6 +30,12 @@ impl Model<'_> {
         let namespace = &self.world.cluster.namespace;
         format!("`kubectl -n {namespace} label service {} {}=`", member.name, labels::REPLACE)
     }
+
+    /// The command by which a person agrees to lose what only this host of the member has.
+    pub fn accept_loss_command(&self, member: &Member, host: &str) -> String {
+        let (namespace, label) = (&self.world.cluster.namespace, labels::ACCEPT_DATA_LOSS);
+        format!("`kubectl -n {namespace} label --overwrite service {} {label}={host}`", member.name)
+    }
 }
 
 impl Reader<'_> {

@@ -153,6 +153,30 @@ impl<'w> Member<'w> {
         self.service.is_some_and(|service| service.in_maintenance)
     }
 
+    pub fn is_labelled_for_replacement(&self) -> bool {
+        self.service.is_some_and(|service| service.replace_requested)
+    }
+
+    pub fn accepts_loss_of(&self, host: &str) -> bool {
+        self.service.is_some_and(|service| service.accepted_loss.as_deref() == Some(host))
+    }
+
+    /// Whether someone else has deleted its claim, so that the volume lasts only as long as the Pod.
+    pub fn has_terminating_claim(&self) -> bool {
+        self.state == MemberState::Joined
+            && self.replacing != ReplacementState::ClaimDeleted
+            && self.claim.is_some_and(|claim| claim.object.deleting)
+            && self.pod.is_some_and(|pod| pod.node.is_some())
+    }
+
+    /// How many shards its data is laid out for. A Pod that can't start has not touched that.
+    pub fn shards(&self) -> Option<u32> {
+        let running =
+            self.pod.filter(|pod| pod.running && !pod.is_crash_looping && pod.last_failure.is_none());
+        let recorded = self.claim.and_then(|claim| claim.shards);
+        running.and_then(|pod| pod.shards).max(recorded).filter(|_| self.state == MemberState::Joined)
+    }
+
     /// Whether its StatefulSet counts it among the replicas.
     pub fn is_started(&self) -> bool {
         self.set.is_some_and(|set| self.ordinal < set.replicas)

@@ -55,7 +55,20 @@ impl<'w> Rack<'w> {
             ..Member::read(&world.objects, names::member(&rack.set_name, ordinal))
         };
         rack.members = (0..count.min(MAX_MEMBERS_OF_RACK)).map(member).collect();
+        if rack.lost_shards(world).is_some() {
+            rack.is_template_held = true;
+            rack.members.iter_mut().for_each(|member| member.is_template_held = true);
+        }
         rack
+    }
+
+    /// A member that the spec would give fewer shards, with how many it has and would get. With tablets, it
+    /// would never boot again.
+    pub fn lost_shards(&self, world: &World) -> Option<(&Member<'w>, u32, u32)> {
+        let spec = world.cluster.spec.as_ref().ok().filter(|_| !world.cluster.may_lose_shards)?;
+        let wanted = spec.shards(self.spec?)?;
+        let counts = self.members.iter().filter_map(|member| Some((member, member.shards()?, wanted)));
+        counts.filter(|(_, has, _)| *has > wanted).max_by_key(|(_, has, _)| *has)
     }
 
     pub fn wanted(&self) -> u32 {
@@ -121,7 +134,9 @@ impl<'w> Model<'w> {
             })
             .collect();
         let version = Version::of(world, spec, racks.iter().flat_map(|rack| &rack.members));
-        let is_stopping = spec.is_some_and(|spec| spec.stopped) && version.upgrade().is_none();
+        let is_stopping = spec.is_some_and(|spec| spec.stopped)
+            && version.upgrade().is_none()
+            && !racks.iter().flat_map(|rack| &rack.members).any(Member::has_terminating_claim);
         let has_go_pods =
             |rack: &Rack| rack.members.iter().any(|member| member.pod.is_some_and(|pod| pod.is_go));
         let is_migrating =

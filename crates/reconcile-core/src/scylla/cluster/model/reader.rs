@@ -7,7 +7,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 use scylla_api::names;
 use scylla_protocol::{Disk, Phase, Refusal, RingView};
-use serde_json::Value;
 
 use super::member::Member;
 use super::peers::Peers;
@@ -15,7 +14,7 @@ use super::racks::Model;
 use super::ring::RingViews;
 use super::world::{Freshness, Question, World};
 use crate::scylla::certificate::{Credential, Request};
-use crate::scylla::observed::{Node, NodeQuery, Object, Volume, Warning};
+use crate::scylla::observed::{Node, NodeQuery, Object, UserConfig, Volume, Warning};
 use crate::scylla::{Action, Kind, ObjectKey};
 use crate::{Outcome, Plan};
 
@@ -81,7 +80,7 @@ impl<'w> Reader<'w> {
         found.map(AsRef::as_ref)
     }
 
-    pub fn user_config(&mut self, key: &ObjectKey) -> Option<&'w Value> {
+    pub fn user_config(&mut self, key: &ObjectKey) -> Option<&'w UserConfig> {
         let answer = self.world.user_configs.get(key);
         if answer.is_none() {
             self.questions.insert(Question::UserConfig(key.clone()));
@@ -122,6 +121,19 @@ impl<'w> Reader<'w> {
         let &ip = member.pod.and_then(|pod| pod.ips.first()).ok_or("its Pod is not running")?;
         let Some(answer) = self.world.schemas.get(&member.name) else {
             self.questions.insert(Question::Schema { pod: member.name.clone(), ip });
+            return Err("it was not asked");
+        };
+        answer.as_deref().map_err(String::as_str)
+    }
+
+    /// The keyspaces that have data on none but these hosts, by the word of `peer`.
+    pub fn last_replicas(&mut self, peer: &Member, hosts: &[String]) -> Result<&'w [String], &'w str> {
+        let &ip = peer.pod.and_then(|pod| pod.ips.first()).ok_or("its Pod is not running")?;
+        let (pod, hosts) = (peer.name.clone(), hosts.to_vec());
+        let Some(answer) = self.world.last_replicas.get(&(pod.clone(), hosts.clone())) else {
+            let secret = self.look_up(&Kind::Secret.named(names::auth_token(&self.world.cluster.name)));
+            let token = secret.and_then(Object::token).cloned();
+            self.questions.insert(Question::LastReplicas { pod, ip, hosts, token });
             return Err("it was not asked");
         };
         answer.as_deref().map_err(String::as_str)

@@ -37,7 +37,9 @@ impl<'w> Version<'w> {
         'w: 'm,
     {
         let context = world.objects.get(&Kind::ConfigMap.named(names::upgrade_context(&world.cluster.name)));
-        if let Some(upgrade) = context.and_then(|context| context.upgrade()) {
+        if let Some(upgrade) =
+            context.and_then(|context| context.upgrade()).filter(|_| world.has_had_members())
+        {
             return Self { image: upgrade.image().clone(), stage: Stage::UnderWay(upgrade) };
         }
         let Some(wanted) = spec.map(Image::of) else {
@@ -67,7 +69,8 @@ impl<'w> Version<'w> {
 }
 
 /// The image that the data was written by. A template's counts once it has been seen to work, or if
-/// nothing runs that would tell better. While a StatefulSet is made again, a ConfigMap remembers it.
+/// nothing runs that would tell better. While a StatefulSet is made again, a ConfigMap remembers it, and
+/// after the cluster was deleted, the claims do.
 fn running_image<'m, 'w: 'm>(
     world: &'w World,
     members: impl Iterator<Item = &'m Member<'w>> + Clone,
@@ -83,5 +86,11 @@ fn running_image<'m, 'w: 'm>(
         .or_else(|| {
             let config = Kind::ConfigMap.named(names::managed_config(&world.cluster.name));
             joined().next().and(world.objects.get(&config))?.image()
+        })
+        .or_else(|| {
+            members
+                .clone()
+                .filter_map(|member| member.claim?.image.as_ref())
+                .max_by_key(|image| image.series())
         })
 }

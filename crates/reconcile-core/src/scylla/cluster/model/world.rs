@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::Refusals;
 use crate::scylla::certificate::{Credential, KeyPair, Request};
-use crate::scylla::observed::{Cluster, Node, NodeQuery, Object, Volume, Warning};
+use crate::scylla::observed::{Cluster, Node, NodeQuery, Object, UserConfig, Volume, Warning};
 use crate::scylla::{Hidden, ObjectKey};
 
 /// Something that the planner needs and no cache holds.
@@ -48,6 +48,17 @@ pub enum Question {
         /// The Pod's address.
         ip: IpAddr,
     },
+    /// Ask a member which keyspaces would lose data without some hosts. Answer with [`World::learn_last_replicas`].
+    LastReplicas {
+        /// The Pod's name.
+        pod: String,
+        /// The Pod's address.
+        ip: IpAddr,
+        /// The IDs of those hosts.
+        hosts: Vec<String>,
+        /// The agent's token, in case the sidecar can't tell.
+        token: Option<Hidden>,
+    },
     /// Make a key and a certificate for it. Answer with [`World::learn_certificate`].
     Certificate(Box<Request>),
     /// Read a StorageClass by name. Answer with [`World::learn_storage_class`].
@@ -64,6 +75,9 @@ pub enum Question {
         uid: String,
     },
 }
+
+/// Their names, or why there is no answer.
+type Keyspaces = Result<Vec<String>, String>;
 
 /// How much of a world was read past the cache.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -100,9 +114,11 @@ pub struct World {
     pub(in crate::scylla) has_certificates: bool,
     pub(crate) certificates: BTreeMap<Request, Result<Credential, String>>,
     pub(crate) schemas: BTreeMap<String, Result<Vec<String>, String>>,
+    /// By the Pod that was asked, and the hosts.
+    pub(crate) last_replicas: BTreeMap<(String, Vec<String>), Keyspaces>,
     pub(crate) expandable_classes: BTreeMap<String, bool>,
     pub(crate) looked_up: BTreeSet<ObjectKey>,
-    pub(crate) user_configs: BTreeMap<ObjectKey, Option<Value>>,
+    pub(crate) user_configs: BTreeMap<ObjectKey, Option<UserConfig>>,
     pub(crate) views: BTreeMap<String, Result<RingView, String>>,
     /// The distinct rings among the views.
     rings: Vec<Arc<[RingHost]>>,
@@ -137,6 +153,7 @@ impl World {
             has_certificates: true,
             certificates: BTreeMap::new(),
             schemas: BTreeMap::new(),
+            last_replicas: BTreeMap::new(),
             expandable_classes: BTreeMap::new(),
             looked_up: BTreeSet::new(),
             user_configs: BTreeMap::new(),
@@ -172,6 +189,14 @@ impl World {
         self.objects.get(key).is_some_and(|object| object.is_controlled_by(&self.cluster.uid))
     }
 
+    /// Whether any Service or claim tells of a host.
+    pub(crate) fn has_had_members(&self) -> bool {
+        self.objects.values().any(|object| {
+            object.claim().is_some_and(|claim| claim.record.is_some() || claim.image.is_some())
+                || object.service().is_some_and(|service| service.record.is_some())
+        })
+    }
+
     /// Answers [`Question::Everything`]. Earlier views are forgotten: evidence must be newer than
     /// the objects that it is about.
     pub fn refresh(&mut self, cluster: impl Into<Arc<Cluster>>, objects: BTreeMap<ObjectKey, Arc<Object>>) {
@@ -182,6 +207,7 @@ impl World {
         self.views.clear();
         self.rings.clear();
         self.schemas.clear();
+        self.last_replicas.clear();
         self.volumes.clear();
         self.nodes.clear();
         self.all_volumes = None;
@@ -213,9 +239,9 @@ impl World {
         self.looked_up.insert(key);
     }
 
-    /// Answers [`Question::UserConfig`], with the object as the API server returns it.
-    pub fn learn_user_config(&mut self, key: ObjectKey, object: Option<Value>) {
-        self.user_configs.insert(key, object);
+    /// Answers [`Question::UserConfig`].
+    pub fn learn_user_config(&mut self, key: ObjectKey, config: Option<UserConfig>) {
+        self.user_configs.insert(key, config);
     }
 
     /// Answers [`Question::View`], or says why the sidecar gave none.
@@ -233,6 +259,11 @@ impl World {
     /// Answers [`Question::Schema`], or says why the sidecar gave no versions.
     pub fn learn_schema(&mut self, pod: String, versions: Result<Vec<String>, String>) {
         self.schemas.insert(pod, versions);
+    }
+
+    /// Answers [`Question::LastReplicas`], or says why the member named no keyspaces.
+    pub fn learn_last_replicas(&mut self, pod: String, hosts: Vec<String>, keyspaces: Keyspaces) {
+        self.last_replicas.insert((pod, hosts), keyspaces);
     }
 
     /// Answers [`Question::Certificate`], or says why none can be made.

@@ -20,7 +20,7 @@ pub fn plan(planner: &mut Planner) {
                 planner.take_or_hold(answer, format_args!("Member {name} is not stopped yet"));
             }
             ReplacementState::NewVolume if !member.is_new() => {
-                let patch = json!({"metadata": {"labels": {labels::REPLACE: null}, "annotations": {labels::REBUILD: null}}});
+                let patch = json!({"metadata": {"labels": {labels::REPLACE: null, labels::ACCEPT_DATA_LOSS: null}, "annotations": {labels::REBUILD: null}}});
                 let message = format!("Member {name} has joined on its new volume.");
                 planner.patch(Kind::Service.named(name), service.object, patch, "MemberReplaced", message);
             }

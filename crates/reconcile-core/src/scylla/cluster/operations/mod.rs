@@ -24,6 +24,7 @@ macro_rules! operations {
 
 // The most urgent comes first. A group's name completes "That holds up ...".
 operations! {
+    forget_upgrade: RING,
     remove_retired: RING,
     finish_replacement: RING,
     record_dead_joins: RING,
@@ -34,6 +35,7 @@ operations! {
     join: RING,
     clean_up: RING,
     decommission: RING,
+    hand_over: RING,
     adopt_racks: "the adoption of StatefulSets",
     recreate_racks: "making the StatefulSet again",
     upgrade: UPGRADE,
@@ -44,4 +46,5 @@ operations! {
     delete_dead_volumes: "the deletion of dead volumes",
     remove_racks: "the removal of racks",
     expand_volumes: "the growth of volumes",
+    disown: "keeping the CAs past a deletion",
 }

@@ -1,23 +1,32 @@
-//! Copying each member's record to its claim, which outlives the cluster and so remembers that it had members.
+//! Noting on each claim what is on its volume: the host, and the image and shards that it runs with. Claims
+//! outlive the cluster, so one that is applied again goes on from there.
 
+use scylla_api::labels;
 use serde_json::json;
 
+use crate::scylla::cluster::model::{Member, MemberState};
 use crate::scylla::cluster::planner::Planner;
 
 pub fn plan(planner: &mut Planner) {
-    for member in planner.model.members() {
-        let Some((claim, record)) = member.claim.zip(member.service.and_then(|own| own.record.as_ref()))
-        else {
-            continue;
-        };
-        if record.volume.as_deref() == member.volume()
-            && claim.record.as_ref() != Some(record)
-            && !claim.object.deleting
-        {
-            let (key, patch) =
-                (member.claim_key(), json!({"metadata": {"annotations": record.annotations()}}));
-            let message = format!("Recorded host {} on claim {}.", record.host_id, key.name);
-            planner.patch(key, claim.object, patch, "HostRecorded", message);
-        }
-    }
+    planner.model.members().for_each(|member| _ = record(planner, member));
+}
+
+fn record(planner: &mut Planner, member: &Member) -> Option<()> {
+    let (claim, key) = (member.claim.filter(|claim| !claim.object.deleting)?, member.claim_key());
+    let is_news = |record: &&_| claim.record.as_ref() != Some(*record);
+    let on_service = member.service.and_then(|own| own.record.as_ref());
+    let host = on_service.filter(|record| record.volume.as_deref() == member.volume()).filter(is_news);
+    let ready = member.current_pod().filter(|_| member.state == MemberState::Joined && member.is_ready());
+    let pod = ready.filter(|pod| (claim.image.as_ref(), claim.shards) != (Some(&pod.image), pod.shards));
+
+    let mut changes = host.map(|record| record.annotations()).unwrap_or_default();
+    changes.extend(pod.map(|pod| (labels::IMAGE, Some(pod.image.to_string()))));
+    changes.extend(pod.map(|pod| (labels::SHARDS, pod.shards.map(|count| count.to_string()))));
+    let what = match host {
+        Some(record) => format!("host {}", record.host_id),
+        None => format!("version {}", pod?.image.version()),
+    };
+    let message = format!("Recorded {what} on claim {}.", key.name);
+    planner.patch(key, claim.object, json!({"metadata": {"annotations": changes}}), "HostRecorded", message);
+    Some(())
 }

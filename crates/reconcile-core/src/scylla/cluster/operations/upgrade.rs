@@ -3,7 +3,7 @@
 //! Its ConfigMap says where it is going, and each member's Service which snapshots that member has.
 
 use scylla_api::{labels, names};
-use scylla_protocol::{OrderKind, SNAPSHOT_PREFIX};
+use scylla_protocol::{HostRecord, Membership, OrderKind, SNAPSHOT_PREFIX};
 
 use crate::Note;
 use crate::scylla::Image;
@@ -177,7 +177,10 @@ fn check_schema(planner: &mut Planner) -> Result<(), String> {
 
 /// Every member is asked, since a snapshot may have been cut short before it was recorded.
 fn clean_up(planner: &mut Planner, upgrade: &Upgrade) {
-    let mut is_clean = true;
+    // A member that was left out when the cluster was applied again has its snapshots too.
+    let is_in_ring = |record: &HostRecord| record.membership == Membership::Joined;
+    let mut is_clean =
+        !planner.model.unused_claims().iter().any(|(_, claim)| claim.record.as_ref().is_some_and(is_in_ring));
     for member in planner.model.active().filter(|member| member.state == MemberState::Joined) {
         let left = upgrade.tags().into_iter().find(|tag| member.keeps_snapshot(tag) != Some(false));
         left.inspect(|tag| planner.order_snapshot(member, OrderKind::DropSnapshot, tag));

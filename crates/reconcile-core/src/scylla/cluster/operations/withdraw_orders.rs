@@ -25,7 +25,7 @@ pub fn plan(planner: &mut Planner) {
 fn is_needed(model: &Model, member: &Member, order: &Order) -> bool {
     use OrderKind::*;
     match order.kind {
-        Decommission => !member.is_wanted,
+        Decommission => !member.is_wanted || member.is_labelled_for_replacement(),
         RemoveNode => model.members().any(|dead| {
             !dead.is_wanted
                 && dead.state != MemberState::Retired

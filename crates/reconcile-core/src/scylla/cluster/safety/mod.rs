@@ -4,6 +4,7 @@
 //! plan is made again. Only this module can make a permit, and the planner takes no eviction, deletion
 //! of a Pod or volume, order or replica count without one.
 
+mod last_replicas;
 mod orders;
 mod peers;
 mod permit;
@@ -11,6 +12,7 @@ mod pods;
 mod replicas;
 mod volumes;
 
+pub(super) use last_replicas::keyspaces_to_hand_over;
 pub(super) use orders::{
     Absence, check_can_take, clean_up, decommission, join_in_parallel, remove_node, retire, snapshot, start,
 };

@@ -3,6 +3,7 @@
 use scylla_api::labels;
 use scylla_protocol::{Disk, HostRecord, Membership, Order, OrderKind, Replacement, encode};
 
+use super::last_replicas::check_no_data_is_lost;
 use super::permit::{Denial, OrderPermit, Permit, annotation, check_may_scale, quietly_unless};
 use crate::Note;
 use crate::scylla::cluster::model::{Member, MemberState, Model, Reader, ReplacementState};
@@ -50,7 +51,7 @@ fn check_may_join<'w>(
     member: &Member<'w>,
     disk: Disk,
     volume: &str,
-) -> Result<Order, String> {
+) -> Result<Order, Denial> {
     let peers = reader.peers();
     let target = member.replaced_host().filter(|host| peers.lists(host));
     let order = match target {
@@ -75,12 +76,11 @@ fn check_may_join<'w>(
         return if is_busy { Err("another member has an order to finish first".into()) } else { Ok(order) };
     };
     if peers.anyone_sees_up(target) {
-        return Err(format!("its peers still see the old host {target} up"));
+        return Err(format!("its peers still see the old host {target} up").into());
     }
-    Ok(Order {
-        ignore: peers.check_can_do_without(target, |other, host| reader.may_ban(other, host))?,
-        ..order
-    })
+    let ignore = peers.check_can_do_without(target, |other, host| reader.may_ban(other, host))?;
+    check_no_data_is_lost(reader, &peers, (member, target), &ignore)?;
+    Ok(Order { ignore, ..order })
 }
 
 /// A volume with data and no record starts without an order, and may be a member on its way back.
@@ -181,6 +181,7 @@ pub fn remove_node<'w>(reader: &mut Reader<'w>, dead: &'w Member<'w>) -> Result<
         return Err(Denial::Note(Note::new("WaitingForMember", message)));
     }
     let ignore = peers.check_can_do_without(host, |other, host| reader.may_ban(other, host))?;
+    check_no_data_is_lost(reader, &peers, (dead, host), &ignore)?;
     let able = || peers.reporters().filter(|peer| peer.is_ready() && peer.has_sidecar());
     let free = able().filter(|peer| peer.order().is_none()).find_map(|peer| Some((peer, peer.volume()?)));
     let Some((peer, volume)) = free else {

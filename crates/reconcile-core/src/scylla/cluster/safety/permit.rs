@@ -64,6 +64,8 @@ pub enum Denial {
     Because(String),
     /// A whole message, with a reason of its own.
     Note(Note),
+    /// The same, for what needs a person.
+    Problem(Note),
     /// There is nothing to do, or the status already tells of what goes first.
     Quiet,
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use scylla_api::names;
 use scylla_protocol::{Disk, OrderKind, Phase};
 
+use super::last_replicas::check_no_data_is_lost;
 use super::permit::{Denial, Permit, check_may_scale, quietly_unless};
 use crate::Note;
 use crate::scylla::cluster::model::{
@@ -41,6 +42,7 @@ fn lacks_snapshot(reader: &mut Reader, member: &Member) -> bool {
 fn check_may_restart<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Result<(), Denial> {
     let (model, is_mending) = (reader.model, !member.is_ready());
     quietly_unless(!model.is_stopping && !model.is_removing_pod() && can_come_back(model, member))?;
+    quietly_unless(!member.has_terminating_claim())?;
     // No upgrade begins while a Pod can't become Ready, so such a Pod must not wait for the upgrade.
     let is_stuck = is_mending && member.pod.is_some_and(|pod| !pod.was_ready || pod.trouble.is_some());
     quietly_unless(is_stuck || !awaits_upgrade(model))?;
@@ -157,7 +159,7 @@ pub fn renew_broken(reader: &mut Reader) -> Permit {
         // It may be coming back with what has worked for it, which the new template may not.
         let may_recover =
             pod.was_ready && !pod.is_crash_looping && (is_template_unproven || is_before_snapshot);
-        if may_recover || !is_broken(reader, member) {
+        if may_recover || member.has_terminating_claim() || !is_broken(reader, member) {
             return permit;
         }
         let why = "which serves nobody, so that it gets the new spec";
@@ -215,6 +217,10 @@ pub fn release_volume<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Re
     }
     peers.check_whole()?;
     peers.check_majority()?;
+    // A keyspace may have been made since the claim was deleted.
+    if let Some(host) = peers.host_of(member) {
+        check_no_data_is_lost(reader, &peers, (member, host), &[])?;
+    }
     take_down(reader, member, "to replace it")
 }
 

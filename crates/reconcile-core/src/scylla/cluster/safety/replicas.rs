@@ -29,6 +29,9 @@ impl Replicas {
         if running().next().is_some() && model.version.upgrade().is_some() {
             return Err("the upgrade has ended, or is backed out".into());
         }
+        if let Some(member) = running().find(|member| member.has_terminating_claim()) {
+            return Err(format!("member {} has a new volume, since its claim is deleted", member.name));
+        }
         let is_busy =
             |member: &&Member| !matches!(member.work(), None | Some(OrderKind::Found | OrderKind::Retire));
         match running().find(is_busy) {

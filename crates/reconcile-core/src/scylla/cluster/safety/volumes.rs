@@ -6,6 +6,7 @@ use scylla_api::{labels, names};
 use scylla_protocol::{Disk, Replacement, encode};
 use serde_json::json;
 
+use super::last_replicas::check_no_data_is_lost;
 use super::permit::{Denial, Permit, annotation, check_may_scale, quietly_unless};
 use super::pods::can_come_back;
 use crate::Note;
@@ -60,10 +61,10 @@ fn check_may_replace<'w>(
     reader: &mut Reader<'w>,
     peers: &Peers<'w>,
     member: &Member<'w>,
-) -> Result<Option<&'w str>, String> {
+) -> Result<Option<&'w str>, Denial> {
     let model = reader.model;
     let Some(target) = peers.host_of(member).or_else(|| unrecorded_host(model, peers, member)) else {
-        return peers.check_volume_is_out(member).map(|()| None);
+        return Ok(peers.check_volume_is_out(member).map(|()| None)?);
     };
     let is_live = peers.anyone_sees_up(target);
     let goes_first = |other: &&Member| {
@@ -78,16 +79,23 @@ fn check_may_replace<'w>(
     };
     let mut staying = model.members().filter(|other| other.is_wanted && other.state != MemberState::Retired);
     if let Some(other) = staying.find(goes_first) {
-        return Err(format!("member {} is replaced first", other.name));
+        return Err(format!("member {} is replaced first", other.name).into());
     }
-    peers.check_can_do_without(target, |other, host| !is_live && reader.may_ban(other, host))?;
+    let banned = peers.check_can_do_without(target, |other, host| !is_live && reader.may_ban(other, host))?;
     // A dead member is replaced all the same, since nothing else can end without it.
     if is_live {
-        check_may_scale(model)?;
+        // An upgrade can't restart a member whose claim is deleted, and so would never end.
+        if !member.has_terminating_claim() || model.is_migrating {
+            check_may_scale(model)?;
+        }
         can_come_back(model, member).then_some(()).ok_or("its StatefulSet must be up to date first")?;
         peers.check_whole()?;
     }
-    Ok(Some(target))
+    match check_no_data_is_lost(reader, peers, (member, target), &banned) {
+        // It hands its data over instead.
+        Err(Denial::Problem(_)) if is_live && member.is_ready() => Err(Denial::Quiet),
+        checked => checked.map(|()| Some(target)),
+    }
 }
 
 /// A member that has lost both its claim and its Service has no record. If the ring has one dead host

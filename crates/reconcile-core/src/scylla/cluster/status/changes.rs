@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use scylla_api::labels;
 use scylla_protocol::Membership;
 
 use crate::scylla::cluster::model::{Member, MemberState, Rack, ReplacementState, Stage};
@@ -24,6 +25,21 @@ pub(super) fn explain_upgrade(planner: &mut Planner) {
     let message =
         format!("The upgrade from {from} to {to} {doing}. Other versions, and scaling, wait for its end.");
     planner.wait("Upgrading", message);
+}
+
+pub(super) fn explain_shards(planner: &mut Planner) {
+    for rack in &planner.model.racks {
+        let Some((member, has, wanted)) = rack.lost_shards(planner.world) else { continue };
+        let message = format!(
+            "Rack {} is not changed: member {} has {has} shards, and with tablets it would not boot with {wanted}. Give \
+             it {has} again, by its CPU limit or --smp, or add a smaller rack and scale this one to 0. If no keyspace \
+             has tablets, annotate the ScyllaCluster {}=true.",
+            rack.name,
+            member.name,
+            labels::ALLOW_FEWER_SHARDS
+        );
+        planner.problem("FewerShards", message);
+    }
 }
 
 pub(super) fn explain_rollout(planner: &mut Planner) {
@@ -63,6 +79,18 @@ pub(super) fn explain_volumes(planner: &mut Planner) {
             planner.problem("VolumeMismatch", message);
         }
         rack.members.iter().for_each(|member| _ = explain_claim(planner, rack, member));
+    }
+    for member in planner.model.members().filter(|member| member.has_terminating_claim()) {
+        let message = format!(
+            "Claim {} is deleted, and its volume goes as soon as Pod {} does, so that Pod is not restarted. Save the \
+             volume now with `kubectl patch pv {} -p '{{\"spec\":{{\"persistentVolumeReclaimPolicy\":\"Retain\"}}}}'`. \
+             Then move the member to a new volume with {}.",
+            member.claim_key().name,
+            member.name,
+            member.claim.and_then(|claim| claim.volume.as_deref()).unwrap_or_default(),
+            planner.model.replace_command(member)
+        );
+        planner.problem("ClaimDeleted", message);
     }
     for (name, claim) in planner.model.unused_claims() {
         let what = match &claim.record {

@@ -14,6 +14,7 @@ use super::planner::Planner;
 pub(super) fn explain(planner: &mut Planner) {
     members::explain(planner);
     changes::explain_upgrade(planner);
+    changes::explain_shards(planner);
     changes::explain_rollout(planner);
     changes::explain_volumes(planner);
 }

@@ -79,11 +79,20 @@ impl<'a> DesiredObjects<'a> {
         all_labels.extend(own_labels);
         all_annotations.extend(own_annotations);
         body["metadata"] = self.cluster.metadata_of_owned(CLUSTER);
+        if outlives_cluster(self.name(), kind, &name) {
+            body["metadata"]["ownerReferences"].take();
+        }
         body["metadata"]["labels"] = Value::from_iter(all_labels);
         body["metadata"]["annotations"] = Value::from_iter(all_annotations);
         drop_nulls(&mut body);
         Manifest::new(kind.named(name), body, FIELD_MANAGER)
     }
+}
+
+/// Nothing owns the CAs, so that clients still trust a cluster that is made again, nor an unfinished upgrade.
+pub(crate) fn outlives_cluster(cluster: &str, kind: Kind, name: &str) -> bool {
+    let kept = [names::client_ca, names::serving_ca, names::alternator_ca, names::upgrade_context];
+    matches!(kind, Kind::Secret | Kind::ConfigMap) && kept.iter().any(|of| of(cluster) == name)
 }
 
 pub(super) fn with<'a>(mut map: Strings, more: impl IntoIterator<Item = (&'a str, &'a str)>) -> Strings {

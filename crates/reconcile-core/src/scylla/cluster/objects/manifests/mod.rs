@@ -10,7 +10,7 @@ mod settings;
 mod stateful_set;
 mod tls;
 
-pub(crate) use desired::{DesiredObjects, Form};
+pub(crate) use desired::{DesiredObjects, Form, outlives_cluster};
 pub(crate) use service::MemberServices;
 pub(crate) use settings::ConfigMeanings;
 pub(crate) use stateful_set::{RackShape, template_basis};

@@ -1,0 +1,66 @@
+//! Would data go with these hosts? ScyllaDB replaces or removes a range's last replica without a word.
+
+use super::permit::Denial;
+use crate::Note;
+use crate::scylla::cluster::model::{Member, Peers, Reader};
+
+/// Each may take long to fail.
+const PEERS_TO_ASK: usize = 3;
+const KEYSPACES_TO_NAME: usize = 10;
+
+/// Names the keyspaces, if there are any: "keyspaces a, b".
+fn ask<'w>(reader: &mut Reader<'w>, peers: &Peers<'w>, hosts: &[String]) -> Result<Option<String>, String> {
+    let mut why = "no other member gives a view of the ring".to_owned();
+    for peer in peers.reporters().take(PEERS_TO_ASK) {
+        match reader.last_replicas(peer, hosts) {
+            Ok([]) => return Ok(None),
+            Ok([only]) => return Ok(Some(format!("keyspace {only}"))),
+            Ok(all) => {
+                let (named, rest) = all.split_at(all.len().min(KEYSPACES_TO_NAME));
+                let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+                return Ok(Some(format!("keyspaces {}{more}", named.join(", "))));
+            }
+            Err(error) => {
+                why = format!("member {} can't tell whether data would be lost: {error}", peer.name)
+            }
+        }
+        if reader.has_questions() {
+            break;
+        }
+    }
+    Err(why)
+}
+
+/// For `member`'s host `target`, and the dead hosts that would be banned along with it.
+pub(super) fn check_no_data_is_lost<'w>(
+    reader: &mut Reader<'w>,
+    peers: &Peers<'w>,
+    (member, target): (&Member, &str),
+    banned: &[String],
+) -> Result<(), Denial> {
+    let others = banned.iter().filter_map(|host| Some((peers.owner(host)?, host.as_str())));
+    let unaccepted = others.chain([(member, target)]).filter(|(owner, host)| !owner.accepts_loss_of(host));
+    let commands: Vec<_> =
+        unaccepted.map(|(owner, host)| reader.model.accept_loss_command(owner, host)).collect();
+    if commands.is_empty() {
+        return Ok(());
+    }
+    let mut hosts = [banned, &[target.to_owned()]].concat();
+    hosts.sort();
+    let Some(keyspaces) = ask(reader, peers, &hosts)? else { return Ok(()) };
+    let message = format!(
+        "Member {} is not given up, since no replica would be left of some data in {keyspaces}. Bring it back, \
+         or accept that loss with {}.",
+        member.name,
+        commands.join(" and ")
+    );
+    Err(Denial::Problem(Note::new("LastReplica", message)))
+}
+
+/// For a live member that is to be replaced: the keyspaces that only it can give to the others.
+pub fn keyspaces_to_hand_over<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Option<String> {
+    let peers = reader.peers().without(member);
+    let host =
+        peers.host_of(member).filter(|host| peers.anyone_sees_up(host) && !member.accepts_loss_of(host))?;
+    ask(reader, &peers, &[host.to_owned()]).ok()?
+}
