@@ -2,6 +2,9 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: scyllaclusters.scylla.scylladb.com
 spec:
   group: scylla.scylladb.com
@@ -2032,6 +2035,9 @@ spec:
                     - message: 'storage.metadata can''t change: restore it, or add a new rack and scale this one to 0'
                       messageExpression: '"rack %s: storage.metadata can''t change: restore it, or add a new rack and scale this one to 0".format([self.filter(r, has(r.name) && oldSelf.exists(old, has(old.name) && old.name == r.name && !((has(r.storage) && has(r.storage.metadata)) ? (has(old.storage) && has(old.storage.metadata)) && r.storage.metadata == old.storage.metadata : !(has(old.storage) && has(old.storage.metadata)))))[0].name])'
                       rule: 'self == oldSelf || !self.exists(r, has(r.name) && oldSelf.exists(old, has(old.name) && old.name == r.name && !((has(r.storage) && has(r.storage.metadata)) ? (has(old.storage) && has(old.storage.metadata)) && r.storage.metadata == old.storage.metadata : !(has(old.storage) && has(old.storage.metadata)))))'
+                    - message: 'members is missing, and the rack has some: write their number, or 0 to remove them all'
+                      messageExpression: '"rack %s: members is missing, and the rack has some: write their number, or 0 to remove them all".format([self.filter(r, has(r.name) && !has(r.members) && oldSelf.exists(old, has(old.name) && old.name == r.name && has(old.members) && old.members > 0))[0].name])'
+                      rule: self == oldSelf || !self.exists(r, has(r.name) && !has(r.members) && oldSelf.exists(old, has(old.name) && old.name == r.name && has(old.members) && old.members > 0))
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .name
