@@ -61,6 +61,9 @@ async fn an_upgrade_from_the_last_release_restarts_nothing_and_keeps_every_id() 
             assert_eq!(test.one_ring(&FOUR[..members]).await?[..3], before.1);
         }
         assert_eq!(test.pod_lives().await?, before.2);
+
+        // They can't say where the last replicas are, so their agents are asked.
+        test.scylla(&format!("replace {} --yes --wait", FOUR[2])).await?;
         test.has_rows(FOUR[2], &some_rows()).await
     })
     .await;
