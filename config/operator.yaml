@@ -556,3 +556,105 @@ spec:
               app.kubernetes.io/name: "scylla-operator"
               app.kubernetes.io/instance: "scylla-operator"
               app.kubernetes.io/component: manager-controller
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    app.kubernetes.io/component: scylla-deletion-protection
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-protect-clusters
+spec:
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [scylla.scylladb.com]
+        apiVersions: ["*"]
+        operations: [DELETE]
+        resources: [scyllaclusters]
+      - apiGroups: [apiextensions.k8s.io]
+        apiVersions: ["*"]
+        operations: [DELETE]
+        resources: [customresourcedefinitions]
+  validations:
+    - expression: "!dyn(oldObject).?spec.?deletionProtection.orValue(false)"
+      message: it has spec.deletionProtection. Set that to false first
+      reason: Forbidden
+    - expression: >-
+        request.resource.resource != 'customresourcedefinitions'
+        || oldObject.metadata.name != 'scyllaclusters.scylla.scylladb.com'
+        || oldObject.metadata.?annotations[?'scylla-operator.scylladb.com/allow-deletion'].orValue('') == 'true'
+      message: >-
+        that would delete every ScyllaCluster. If you mean to, annotate the CRD
+        scylla-operator.scylladb.com/allow-deletion=true, and delete it by its name
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    app.kubernetes.io/component: scylla-deletion-protection
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-protect-namespaces
+spec:
+  # Without the CRD, every namespace must still be free to go.
+  failurePolicy: Ignore
+  paramKind: {apiVersion: scylla.scylladb.com/v1, kind: ScyllaCluster}
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        operations: [DELETE]
+        resources: [namespaces]
+  validations:
+    - expression: "!params.?spec.?deletionProtection.orValue(false)"
+      messageExpression: >-
+        'its ScyllaCluster ' + params.metadata.name + ' has spec.deletionProtection. Set that to false first'
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    app.kubernetes.io/component: scylla-deletion-protection
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-protect-clusters
+spec:
+  policyName: "scylla-operator-protect-clusters"
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    app.kubernetes.io/component: scylla-deletion-protection
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-protect-namespaces
+spec:
+  policyName: "scylla-operator-protect-namespaces"
+  validationActions: [Deny]
+  # Each ScyllaCluster in the namespace that is to go.
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}

@@ -44,6 +44,7 @@ hostNetworking: false
 automaticOrphanedNodeCleanup: false
 backups: []
 cpuset: false
+deletionProtection: false
 developerMode: false
 dnsDomains: []
 enableParallelNodeOperations: false

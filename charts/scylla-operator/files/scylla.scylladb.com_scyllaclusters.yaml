@@ -2043,6 +2043,9 @@ spec:
                 - fieldPath: .name
                   message: write lower-case letters, digits or '-', with a letter or digit at each end
                   rule: '((has(self.name)) ? self.name : '''') == '''' && size(((has(self.racks)) ? self.racks : [])) == 0 || ((has(self.name)) ? self.name : '''').matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$'')'
+              deletionProtection:
+                description: Has the API server refuse to delete this ScyllaCluster, or its namespace.
+                type: boolean
               developerMode:
                 description: Lets ScyllaDB run on disks and machines that fail its production checks.
                 type: boolean

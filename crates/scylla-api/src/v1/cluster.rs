@@ -67,6 +67,9 @@ pub struct ScyllaClusterSpec {
     /// Drains and stops all members. Their volumes and identities stay, and unsetting it starts them again.
     #[serde(skip_serializing_if = "super::is_default")]
     pub stopped: bool,
+    /// Has the API server refuse to delete this ScyllaCluster, or its namespace.
+    #[serde(skip_serializing_if = "super::is_default")]
+    pub deletion_protection: bool,
     /// How many members Kubernetes may evict at once, as when it drains Nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod_disruption_budget: Option<DisruptionBudget>,
@@ -153,6 +156,7 @@ impl Default for ScyllaClusterSpec {
             datacenter: Datacenter::default(),
             paused: false,
             stopped: false,
+            deletion_protection: false,
             pod_disruption_budget: None,
             pod_metadata: None,
             developer_mode: false,

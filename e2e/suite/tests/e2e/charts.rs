@@ -1,6 +1,7 @@
 //! The charts, installed by Helm as a user would.
 
 mod compat;
+mod deletion;
 
 use std::fs;
 use std::path::Path;

@@ -13,7 +13,8 @@ use crate::migration::world::World;
 use crate::object::Object;
 
 /// What the Go operator's CRD drops, under `spec` and under each rack.
-const OUR_FIELDS: [&str; 4] = [
+const OUR_FIELDS: [&str; 5] = [
+    "/deletionProtection",
     "/enableParallelNodeOperations",
     "/managerCredentialsSecret",
     "/orphanedNodeGracePeriodSeconds",

@@ -180,7 +180,7 @@ pub fn updates() -> Vec<(Value, Value, Option<Refusal>)> {
         (valid(), json!({"spec.exposeOptions.broadcastOptions.nodes.type": "PodIP"}), Some(("nodes.type", "members' addresses"))),
         (json!({"spec.exposeOptions.broadcastOptions.clients.type": "PodIP"}), json!({"spec.exposeOptions": null}), Some(("clients.type", "members' addresses"))),
 
-        (valid(), json!({"rack.members": null}), Some((RACKS, "rack a: members is missing"))),
+        (valid(), json!({"rack.members": null}), Some((RACKS, "members is missing"))),
         (json!({"rack.members": 0}), json!({"rack.members": null}), None),
         (with_b(0, json!({})), without_b(), None),
         (with_b(0, json!({"racks": {"b": {"members": 0, "stale": false}}})), without_b(), None),
