@@ -242,6 +242,30 @@ fn a_refused_task_backs_off_and_holds_up_no_other() {
 }
 
 #[test]
+fn many_tasks_are_written_a_few_at_a_time() {
+    let tasks = |bucket: &str| {
+        let task = |index| json!({"name": format!("t{index}"), "cron": "@daily", "location": [format!("s3:{bucket}")]});
+        with_tasks((0..20).map(task).collect(), json!([]))
+    };
+    let mut model = registered();
+    model.store.set_spec(tasks("missing"));
+    let mut tried = Vec::new();
+    for _ in 0..12 {
+        model.settle();
+        let now = writes(&mut model);
+        assert!(now.len() <= 8, "{now:?}");
+        tried.extend(now);
+        model.now.advance(1);
+    }
+    assert!(tried.contains(&"POST t19".to_owned()), "{tried:?}");
+
+    model.now.advance(2);
+    model.edit(tasks("present"));
+    assert!(model.is_rolled_out());
+    assert_eq!(writes(&mut model).len(), 20);
+}
+
+#[test]
 fn edits_with_sctool_are_undone_and_what_the_spec_has_no_word_for_stays() {
     let mut model = scheduled(backup(json!({"cron": "@daily"})));
     for _ in 0..2 {

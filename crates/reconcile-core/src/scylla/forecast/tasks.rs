@@ -22,6 +22,7 @@ fn plan(cluster: &Value, manager: Option<(Registration, Vec<Task>)>, now: Timest
     let token = Token::read(&json!({"data": secret_data([(TOKEN_KEY, "auth_token: x")])}));
     let mut world = World::new(&declaration, INSTALLATION, now);
     (world.token, world.manager) = (token.as_ref(), Ok(manager));
+    world.max_writes = usize::MAX;
     manager::plan(&world, &WriteLog::default()).plan
 }
 

@@ -31,7 +31,7 @@ pub use write_log::{Decision, WriteLog, WriteResult};
 /// `write_log` must be no newer than what was read from Manager. It only prevents repeats: an empty
 /// one, as after a restart, is safe.
 pub fn plan(world: &World, write_log: &WriteLog) -> Decision {
-    let mut planner = write_log::Planner::new(write_log, world.now);
+    let mut planner = write_log::Planner::new(write_log, world.now, world.max_writes);
     let cluster = world.cluster;
     let Some(declared) = world.declared() else {
         return planner.abandon();

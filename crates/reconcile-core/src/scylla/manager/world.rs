@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::credentials::{Credentials, Token};
 use super::declared::{DeclaredTask, ManagedCluster};
 use super::wire::{Registration, Task};
+use super::write_log::MAX_WRITES;
 
 /// All that the task planner knows of one cluster.
 #[derive(Clone, Debug)]
@@ -22,12 +23,22 @@ pub struct World<'a> {
     pub credentials: Option<Result<Credentials, String>>,
     /// What Manager has for the cluster, or why it gave no answer.
     pub manager: Result<Option<(Registration, Vec<Task>)>, String>,
+    /// How many tasks may be written at once.
+    pub(crate) max_writes: usize,
 }
 
 impl<'a> World<'a> {
     /// A world with no token, no credentials, and nothing in Manager.
     pub fn new(cluster: &'a ManagedCluster, installation: &'a str, now: Timestamp) -> Self {
-        Self { cluster, installation, now, token: None, credentials: None, manager: Ok(None) }
+        Self {
+            cluster,
+            installation,
+            now,
+            token: None,
+            credentials: None,
+            manager: Ok(None),
+            max_writes: MAX_WRITES,
+        }
     }
 
     /// The tasks, unless the spec can't be decoded or the cluster isn't ours to act on.

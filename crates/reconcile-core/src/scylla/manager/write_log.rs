@@ -13,6 +13,10 @@ const LONGEST_RETRY: Duration = Duration::from_secs(120);
 /// How often to look whether an unanswered write has taken effect.
 const UNANSWERED_POLL: Duration = Duration::from_secs(5);
 
+const UNDER_WAY: &str = "Scylla Manager is being brought in line with the spec.";
+/// How many of a cluster's tasks are written at once. Retries get half, so that they hold up no first try.
+pub(super) const MAX_WRITES: usize = 8;
+
 /// A write that changes nothing is repeated only if it has this reason. Upgrading Manager cures that, and
 /// only another try shows whether someone has.
 pub(super) const TOO_OLD: &str = "ManagerTooOld";
@@ -117,11 +121,32 @@ pub(super) struct Planner<'a> {
     before: &'a WriteLog,
     after: WriteLog,
     now: Timestamp,
+    /// How many more writes to tasks may begin.
+    room: usize,
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(before: &'a WriteLog, now: Timestamp) -> Self {
-        Self { plan: Plan::default(), before, after: WriteLog::default(), now }
+    pub fn new(before: &'a WriteLog, now: Timestamp, max_writes: usize) -> Self {
+        // One that has just failed still counts, or a Manager that refuses at once would be hammered.
+        let counts = |attempt: &&Attempt| match &attempt.ended {
+            None => true,
+            Some((WriteResult::Done, _)) => false,
+            Some((_, at)) => now.duration_since(*at).unsigned_abs() < FIRST_RETRY,
+        };
+        let room = max_writes.saturating_sub(before.0.values().filter(counts).count());
+        Self { plan: Plan::default(), before, after: WriteLog::default(), now, room }
+    }
+
+    /// Counts the write as begun, if there is room for it.
+    fn make_room(&mut self, write: &DesiredWrite, is_retry: bool) -> bool {
+        let has_room =
+            write.subject == Subject::Cluster || self.room > if is_retry { MAX_WRITES / 2 } else { 0 };
+        if has_room {
+            self.room = self.room.saturating_sub(1);
+        } else {
+            self.plan.recheck_within(FIRST_RETRY);
+        }
+        has_room
     }
 
     /// When the write with this reason was first tried, if it has yet to succeed. Else now.
@@ -143,10 +168,15 @@ impl<'a> Planner<'a> {
     /// Plans the write, unless an earlier attempt says not now.
     pub fn write(&mut self, write: DesiredWrite) {
         let earlier = self.before.0.get(&write.subject);
-        let attempt = match earlier {
-            Some(earlier) if self.holds_back(earlier, &write) => earlier.clone(),
+        let again = earlier.filter(|earlier| earlier.intent == write.intent);
+        let attempt = match (earlier, again) {
+            (Some(earlier), _) if self.holds_back(earlier, &write) => earlier.clone(),
+            (_, Some(again)) if !self.make_room(&write, true) => again.clone(),
+            (_, None) if !self.make_room(&write, false) => {
+                self.after.0.extend(earlier.map(|earlier| (write.subject, earlier.clone())));
+                return self.plan.wait("WaitingForManager", UNDER_WAY);
+            }
             _ => {
-                let again = earlier.filter(|earlier| earlier.intent == write.intent);
                 let (failures, error) =
                     again.map_or((0, None), |earlier| (earlier.failures, earlier.error.clone()));
                 let ineffective_repeats = again.map_or(0, |earlier| {
@@ -177,9 +207,7 @@ impl<'a> Planner<'a> {
                 self.plan.problem(reason, format!("{}: {error}", write.failing.message))
             }
             (None, true, Some(ineffective)) => self.plan.problem(ineffective.reason, ineffective.message),
-            _ => {
-                self.plan.wait("WaitingForManager", "Scylla Manager is being brought in line with the spec.")
-            }
+            _ => self.plan.wait("WaitingForManager", UNDER_WAY),
         }
         if matches!(attempt.ended, Some((WriteResult::Unanswered { .. }, _))) {
             self.plan
@@ -241,7 +269,7 @@ mod tests {
     #[test]
     fn it_is_busy_from_a_write_being_planned_until_it_has_ended() {
         let (empty, now, note) = (WriteLog::default(), Timestamp::UNIX_EPOCH, Note::new("Any", ""));
-        let mut planner = Planner::new(&empty, now);
+        let mut planner = Planner::new(&empty, now, MAX_WRITES);
         planner.write(DesiredWrite {
             subject: Subject::Cluster,
             intent: Fingerprint::of(&"register".into()),
@@ -252,7 +280,7 @@ mod tests {
             ineffective: None,
         });
         // A later run that asks for nothing must not forget it.
-        let mut write_log = Planner::new(&planner.finish().write_log, now).finish().write_log;
+        let mut write_log = Planner::new(&planner.finish().write_log, now, MAX_WRITES).finish().write_log;
         assert!(write_log.is_busy() && !empty.is_busy());
         write_log.record(&Subject::Cluster, WriteResult::Done, now);
         assert!(!write_log.is_busy());
