@@ -3,19 +3,15 @@
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Result, ensure};
-
-/// What servers say may hold control characters, which a terminal would obey.
-fn harmless(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n', " ")
-}
+use reconcile_core::scylla::forecast::printable;
 
 /// Prints a line. Unlike `println!`, it doesn't panic once the reader has gone.
 pub fn say(text: impl AsRef<str>) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", harmless(text.as_ref()))
+    writeln!(io::stdout(), "{}", printable(text.as_ref()))
 }
 
 pub fn warn(text: impl AsRef<str>) {
-    _ = writeln!(io::stderr(), "{}", harmless(text.as_ref()));
+    _ = writeln!(io::stderr(), "{}", printable(text.as_ref()));
 }
 
 #[derive(clap::Args)]
@@ -34,7 +30,7 @@ impl Consent {
             io::stdin().is_terminal(),
             "nothing was changed, since there is no terminal to ask at. Add --yes to go ahead"
         );
-        write!(io::stderr(), "{} [y/N] ", harmless(question))?;
+        write!(io::stderr(), "{} [y/N] ", printable(question))?;
         let mut answer = String::new();
         io::stdin().read_line(&mut answer)?;
         ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was changed");
@@ -75,7 +71,7 @@ mod tests {
 
     #[test]
     fn a_server_cannot_steer_the_terminal() {
-        assert_eq!(harmless("a\x1b[2J\rb\nc"), "a [2J b\nc");
+        assert_eq!(printable("a\x1b[2J\rb\nc"), "a [2J b\nc");
     }
 
     #[test]

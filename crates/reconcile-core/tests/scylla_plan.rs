@@ -18,7 +18,10 @@ spec:
 
 /// The exit status, the output and the complaint, for `new` on standard input.
 fn plan(new: &str, flags: &[&str]) -> (Option<i32>, String, String) {
-    let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR"));
+    // Tests run side by side.
+    let folder =
+        std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(std::thread::current().name().unwrap());
+    std::fs::create_dir_all(&folder).unwrap();
     std::fs::write(folder.join("old.yaml"), CLUSTER).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_scylla-plan"));
     command
@@ -71,5 +74,17 @@ fn it_exits_like_diff() {
     ] {
         let (status, output, complaint) = plan(new, flags);
         assert!(status == Some(2) && output.is_empty() && complaint.starts_with(expected), "{complaint}");
+    }
+}
+
+#[test]
+fn no_control_character_of_a_manifest_reaches_the_terminal() {
+    let steering = r#""x\e[2J\x9b\x7f""#;
+    let in_a_value = CLUSTER.replace("spec:", &format!("spec:\n  forceRedeploymentReason: {steering}"));
+    let in_a_key = CLUSTER.replace("spec:", &format!("spec:\n  {steering}: 1"));
+    for (new, format) in [(&in_a_value, "text"), (&in_a_value, "json"), (&in_a_key, "text")] {
+        let (_, output, complaint) = plan(new, &["--from", "old.yaml", "-o", format]);
+        let said = output + &complaint;
+        assert!(said.contains("[2J") && !said.contains(|c: char| c.is_control() && c != '\n'), "{said:?}");
     }
 }

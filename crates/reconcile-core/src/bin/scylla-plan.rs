@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use reconcile_core::scylla::forecast::{Forecast, Present, forecast, render};
+use reconcile_core::scylla::forecast::{Forecast, Present, forecast, printable, render};
 use scylla_api::manifest::{ClusterManifest, Manifests};
 
 /// Prints what the operator would do about a manifest, with no cluster.
@@ -74,7 +74,7 @@ fn run(cli: &Cli) -> Result<bool> {
 fn main() -> ExitCode {
     run(&Cli::parse()).map_or_else(
         |error| {
-            _ = writeln!(io::stderr(), "{error:#}");
+            _ = writeln!(io::stderr(), "{}", printable(&format!("{error:#}")));
             ExitCode::from(2)
         },
         |differs| u8::from(differs).into(),

@@ -42,7 +42,7 @@ use scylla_api::manifest::{ClusterManifest, Manifests, Mistakes};
 use serde_json::Value;
 
 pub use present::Present;
-pub use report::{Change, Forecast, Step, Verb, render};
+pub use report::{Change, Forecast, Step, Verb, printable, render};
 
 use super::observed::items;
 use simulated::Simulated;

@@ -193,8 +193,16 @@ impl fmt::Display for Forecast {
 #[doc(hidden)]
 pub fn render(forecasts: &[Forecast], as_json: bool) -> String {
     if as_json {
-        format!("{:#}", json!({"clusters": forecasts}))
+        // JSON escapes only the controls below the space. The others can only be in its strings.
+        let escape =
+            |c: char| if c.is_control() && c != '\n' { format!("\\u{:04x}", c as u32) } else { c.into() };
+        format!("{:#}", json!({"clusters": forecasts})).chars().map(escape).collect()
     } else {
-        forecasts.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n\n")
+        printable(&forecasts.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n\n"))
     }
+}
+
+/// Makes a space of each control character but the newline, since a terminal would obey it.
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', " ")
 }
