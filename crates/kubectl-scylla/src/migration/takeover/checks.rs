@@ -1,6 +1,7 @@
 //! What stands in the way of a handover.
 
-use scylla_api::{labels, names};
+use scylla_api::v1::ScyllaClusterSpec;
+use scylla_api::{Quantity, labels, names};
 
 use crate::kind;
 use crate::migration::go;
@@ -38,7 +39,10 @@ fn of_cluster(world: &World) -> Vec<String> {
     }
 
     let mistakes = match scylla_api::decode_spec(cluster.spec()) {
-        Ok(spec) => scylla_api::validate(cluster.name(), &spec),
+        Ok(spec) => {
+            found.extend(fewer_shards(&spec));
+            scylla_api::validate(cluster.name(), &spec)
+        }
         Err(mistake) => vec![mistake],
     };
     found.extend(mistakes.iter().map(|mistake| format!("This operator would refuse {mistake}")));
@@ -54,6 +58,22 @@ fn of_cluster(world: &World) -> Vec<String> {
         found.push(format!("It is not at rest. {remedy}:\n    {}", unfinished.join("\n    ")));
     }
     found
+}
+
+/// The Go operator ignores `--smp`, and gives a member a shard for each CPU of its limit.
+fn fewer_shards(spec: &ScyllaClusterSpec) -> Option<String> {
+    let flags = scylla_api::parse_scylla_args(spec.scylla_args.as_deref()?).ok()?;
+    let smp: u32 = flags.iter().rfind(|flag| flag.name == "--smp")?.value.as_ref()?.parse().ok()?;
+    spec.datacenter.racks.iter().filter(|rack| rack.members > 0).find_map(|rack| {
+        let shards = rack.resources.limits.as_ref()?.get("cpu")?.0.parse::<Quantity>().ok()?.ceil();
+        (shards > smp.into()).then(|| {
+            format!(
+                "Rack {} runs with {shards} shards, since the Go operator ignores --smp. This operator obeys it, and \
+                 with tablets a member would not boot with {smp}. Remove --smp from spec.scyllaArgs.",
+                rack.name
+            )
+        })
+    })
 }
 
 /// Only the Go operator would see to these. Once it must stay stopped, they are no reason to wait.

@@ -204,6 +204,21 @@ fn lease(holder: &str, renewed: &str) -> Value {
     json!({"spec": {"holderIdentity": holder, "leaseDurationSeconds": 60, "renewTime": format!("2026-01-01T{renewed}.000000Z")}})
 }
 
+#[tokio::test]
+async fn an_smp_that_the_go_operator_ignored_must_not_take_shards_away() {
+    let mut spec = Model::go_built().find(kind::CLUSTER, "db").unwrap().spec().clone();
+    spec["datacenter"]["racks"][0]["resources"]["limits"]["cpu"] = "4".into();
+    for (smp, is_refused) in [(3, true), (4, false)] {
+        spec["scyllaArgs"] = format!("--smp {smp}").into();
+        let said = refusal(kind::CLUSTER, "db", json!({"spec": spec})).await;
+        assert_eq!(
+            said.as_ref().is_some_and(|said| said.contains("runs with 4 shards")),
+            is_refused,
+            "{said:?}"
+        );
+    }
+}
+
 async fn refusal(kind: Resource, name: &str, patch: Value) -> Option<String> {
     let model = Model::go_built();
     if [kind::JOB, kind::CONFIG_MAP, kind::STATEFUL_SET].contains(&kind) {
