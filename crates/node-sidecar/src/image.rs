@@ -75,6 +75,13 @@ pub fn scylla_process() -> Option<Pid> {
     processes.filter_map(|process| process.file_name().to_str()?.parse().ok()).min().map(Pid::from_raw)
 }
 
+/// How much ScyllaDB has read from and written to disks, if the kernel tells.
+pub fn scylla_disk_bytes() -> Option<u64> {
+    let counters = fs::read_to_string(format!("/proc/{}/io", scylla_process()?)).ok()?;
+    let count = |name| counters.lines().find_map(|line| line.strip_prefix(name)?.parse::<u64>().ok());
+    Some(count("read_bytes: ")?.wrapping_add(count("write_bytes: ")?))
+}
+
 /// Its tools are the same program with a word before the flags, as in `scylla nodetool status`.
 fn is_database(name: &str, command_line: &str) -> bool {
     name.trim() == "scylla" && command_line.split('\0').nth(1).is_some_and(|first| first.starts_with('-'))

@@ -55,6 +55,8 @@ pub struct Settings {
 }
 
 const ABORT_DEADLINE: Duration = Duration::from_secs(10);
+/// Several times the period at which ScyllaDB syncs its commit log.
+const STALL: Duration = Duration::from_secs(60);
 
 /// Ending the container is how ScyllaDB is started afresh: the kubelet does the rest.
 enum End {
@@ -138,13 +140,35 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
 }
 
 async fn stop(node: &Node, mut entrypoint: Child, signal: Signal, linger: Duration) -> u8 {
-    tokio::select! {
-        () = drain(node, linger) => {
-            entrypoint.signal(signal);
-            // supervisord signals once, and a process that it has only just forked misses that.
-            entrypoint.wait_signalling(Signal::SIGTERM, image::scylla_process).await
+    let shut_down = async {
+        tokio::select! {
+            () = drain(node, linger) => {
+                entrypoint.signal(signal);
+                // supervisord signals once, and a process that it has only just forked misses that.
+                entrypoint.wait_signalling(Signal::SIGTERM, image::scylla_process).await
+            }
+            status = entrypoint.wait() => status,
         }
-        status = entrypoint.wait() => status,
+    };
+    tokio::select! {
+        status = shut_down => status,
+        () = await_stall(linger) => {
+            // What is left ends with the container.
+            tracing::warn!("Ending ScyllaDB, which has not used its disk for {} s of its shutdown", STALL.as_secs());
+            128 + Signal::SIGKILL as u8
+        }
+    }
+}
+
+/// A drain that is getting somewhere writes its tables out.
+async fn await_stall(linger: Duration) {
+    tokio::time::sleep(linger).await;
+    loop {
+        let before = image::scylla_disk_bytes();
+        tokio::time::sleep(STALL).await;
+        if before.is_some() && before == image::scylla_disk_bytes() {
+            return;
+        }
     }
 }
 

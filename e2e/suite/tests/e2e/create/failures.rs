@@ -47,3 +47,19 @@ async fn a_hangup_reaches_scylladb_and_ends_nothing() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_hung_database_does_not_take_its_whole_grace_period_to_end() {
+    harness::shared(async |test| {
+        test.roll_out(&cluster_manifest("db", &[("a", 1)])).await?;
+        let hosts = test.one_ring(&[MEMBER]).await?;
+        let freeze = r#"for p in /proc/[0-9]*; do [ "$(<$p/comm)" = scylla ] && kill -STOP "${p#/proc/}" && exit; done; exit 1"#;
+        test.exec(MEMBER, &["bash", "-c", freeze]).await?;
+        // The grace period is longer than any wait of the suite.
+        test.renews(MEMBER, test.delete("Pod", MEMBER)).await?;
+        test.rolled_out("db").await?;
+        assert_eq!(test.one_ring(&[MEMBER]).await?, hosts);
+        Ok(())
+    })
+    .await;
+}
