@@ -91,6 +91,9 @@ impl Replacement {
 pub struct Loss {
     pub volume: String,
     pub since: Timestamp,
+    /// The UID of the Pod that was deleted, so that a new one would mount the volume afresh.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deleted_pod: Option<String>,
 }
 
 /// What a member has done about an upgrade's snapshots. Its sidecar writes this as it ends an order.

@@ -112,6 +112,12 @@ impl Model {
         Some(())
     }
 
+    /// As when a machine is stopped and started, and comes back under its Node with blank disks.
+    pub fn remove_disk(&mut self, member: &str) -> Option<()> {
+        self.machines.missing.insert(self.volume_named(member)?);
+        self.wipe_disk(member)
+    }
+
     /// Removes its claim and its Pod, whatever holds them.
     pub fn remove_claim(&mut self, member: &str) {
         self.give_up_host_being_replaced(member);

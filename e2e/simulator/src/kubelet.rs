@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use jiff::{SignedDuration, Timestamp};
 use reconcile_core::scylla::{Kind, ObjectKey};
+use scylla_protocol::Disk;
 use serde_json::{Value, json};
 
 use crate::Model;
@@ -115,7 +116,9 @@ impl Model {
         let is_backing_off = pod.failure.is_some_and(|(at, _)| self.now.time() < at + BACK_OFF);
         if pod.sidecar.is_some() {
             self.step_sidecar(index, pace);
-        } else if self.machines.volumes[volume].machine.is_some_and(|home| home != machine) {
+        } else if self.machines.missing.contains(&volume)
+            || self.machines.volumes[volume].machine.is_some_and(|home| home != machine)
+        {
             self.ring.ticks += u64::from(pod.warning.is_none());
             let name = &self.machines.volumes[volume].name;
             self.pods[index].warning.get_or_insert_with(|| {
@@ -123,8 +126,10 @@ impl Model {
             });
         } else if pod.template.flaw != Some(Flaw::Unpullable) && !is_backing_off {
             let config = pod.config.clone().unwrap_or_else(|| self.mounted_config(pod.keys.set()).into());
+            let is_mounted = !self.machines.unmounted.contains(&pod.keys.pod.name);
+            let disk = if is_mounted { self.machines.volumes[volume].disk() } else { Disk::Empty };
             self.pods[index].config = Some(config);
-            self.pods[index].sidecar = Some(Sidecar::new(self.machines.volumes[volume].disk()));
+            self.pods[index].sidecar = Some(Sidecar::new(disk));
             self.ring.ticks += 1;
         }
         let Pod { sidecar, template, .. } = &self.pods[index];

@@ -30,6 +30,10 @@ pub struct Machines {
     pub refused_size: Option<&'static str>,
     /// Pods that stay unscheduled.
     pub unschedulable: BTreeSet<String>,
+    /// Members whose disk is not mounted on its machine, so that a container finds an empty folder.
+    pub unmounted: BTreeSet<String>,
+    /// Volumes whose folder is gone from their machine.
+    pub(crate) missing: BTreeSet<usize>,
     /// Whether a new Pod gets a new address. Each takes a certificate, so most worlds do without.
     pub(crate) renumbers_pods: bool,
     pub(crate) has_load_balancers: bool,
@@ -102,7 +106,7 @@ impl Machines {
     pub(crate) fn node(&self, name: &str) -> Option<Node> {
         let machine = &self.all[self.registered_as(name)?];
         let ready = json!({"type": "Ready", "status": if machine.is_on { "True" } else { "Unknown" }});
-        let metadata = json!({"creationTimestamp": machine.registered});
+        let metadata = json!({"name": name, "labels": {"kubernetes.io/hostname": name}, "creationTimestamp": machine.registered});
         Some(Node::read(&json!({"metadata": metadata, "status": {"conditions": [ready]}})))
     }
 

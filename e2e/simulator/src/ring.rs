@@ -256,6 +256,7 @@ impl Model {
             .for_each(|host| host.membership = Membership::Out);
         let founder = &mut self.ring.hosts[host];
         (founder.membership, founder.rows, self.ring.owed) = (Membership::Normal, Rows::MAX, Rows::MAX);
+        self.ring.features = None;
         self.note(format!("ring: h{host} founds it"));
     }
 

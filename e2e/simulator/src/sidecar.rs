@@ -251,6 +251,13 @@ impl Model {
                 Mode::Fatal("error: unrecognised option '--no-such-flag=1'")
             }
             _ if host.is_banned => Mode::Exited,
+            // A new ring has no features of an earlier one.
+            (Mode::Starting, Membership::New)
+                if database.start_config.seeds == [database.start_config.address.clone()] =>
+            {
+                self.found_ring(database.host);
+                Mode::Bootstrap
+            }
             (Mode::Starting, _) if template.series.is_some() && template.series < self.ring.features => {
                 Mode::Fatal("error: Feature was previously enabled in the cluster")
             }
@@ -273,12 +280,8 @@ impl Model {
         }
     }
 
-    /// A node with no ring founds one if it is its only seed, and else waits for a seed that is up.
+    /// A node with no ring waits for a seed that is up.
     fn ask_to_join(&mut self, Database { start_config, host, .. }: &Database) -> Mode {
-        if start_config.seeds == [start_config.address.clone()] {
-            self.found_ring(*host);
-            return Mode::Bootstrap;
-        }
         let mut peers =
             self.ring.members().map(|(_, peer)| (peer.address, peer.is_up)).chain(self.ring.foreign_hosts());
         let has_seed = peers.any(|(address, is_up)| is_up && start_config.seeds.contains(&address.into()));

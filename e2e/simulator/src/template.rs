@@ -29,10 +29,9 @@ impl Flaw {
             Self::Unpullable => set_patch(spec, MISSING_PATCH),
             Self::BadFlag => spec["scyllaArgs"] = BAD_FLAG.into(),
             Self::Unschedulable => {
-                let term = json!({"matchExpressions": [{"key": "nowhere", "operator": "Exists"}]});
-                let required =
-                    json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}});
-                racks_of(spec).for_each(|rack| rack["placement"] = json!({"nodeAffinity": required}));
+                let term = json!({"topologyKey": "nowhere", "labelSelector": {}});
+                let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": [term]});
+                racks_of(spec).for_each(|rack| rack["placement"] = json!({"podAffinity": required}));
             }
             Self::AgentNeverReady => spec["agentVersion"] = MISSING_AGENT.into(),
         }
@@ -88,7 +87,7 @@ impl Template {
         let has_bad_flag =
             containers[0]["command"].as_array().into_iter().flatten().any(|flag| flag == BAD_FLAG);
         let flaws = [
-            (Flaw::Unschedulable, !spec["affinity"]["nodeAffinity"].is_null()),
+            (Flaw::Unschedulable, !spec["affinity"]["podAffinity"].is_null()),
             (Flaw::Unpullable, is_missing(tag(0))),
             (Flaw::BadFlag, has_bad_flag),
             (Flaw::AgentNeverReady, tag(1) == MISSING_AGENT),

@@ -73,10 +73,11 @@ pub(super) fn check_no_orders<'a>(
     keys: impl Iterator<Item = &'a String>,
 ) {
     use labels::{
-        CLEANUP_DUE, HOST_ID, HOST_VOLUME, JOINED, LEFT_HOST_ID, LOST, ORDER, REBUILD, REFUSAL, REPLACE,
-        SNAPSHOTS,
+        ACCEPT_DATA_LOSS, CLEANUP_DUE, HOST_ID, HOST_VOLUME, JOINED, LEFT_HOST_ID, LOST, ORDER, REBUILD,
+        REFUSAL, REPLACE, SNAPSHOTS,
     };
     let own = [
+        ACCEPT_DATA_LOSS,
         CLEANUP_DUE,
         HOST_ID,
         HOST_VOLUME,

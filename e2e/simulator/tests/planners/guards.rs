@@ -70,7 +70,7 @@ fn no_member_leaves_while_another_has_yet_to_clean_up() {
 }
 
 #[test]
-fn only_a_path_that_is_missing_on_a_newer_node_makes_a_volume_lost() {
+fn only_a_path_that_is_missing_makes_a_volume_lost() {
     let is_lost = |is_another_machine: bool, warning: &str| {
         let mut model = ring_of(3, 2);
         if is_another_machine {
@@ -92,7 +92,7 @@ fn only_a_path_that_is_missing_on_a_newer_node_makes_a_volume_lost() {
         }
     };
     assert!(is_lost(true, "volume VOLUME: path \"/mnt\" does not exist"));
-    assert!(!is_lost(false, "volume VOLUME: path \"/mnt\" does not exist"));
+    assert!(is_lost(false, "volume VOLUME: path \"/mnt\" does not exist"));
     assert!(!is_lost(true, "volume VOLUME: input/output error"));
     assert!(!is_lost(true, "volume \"config\": path \"/etc\" does not exist"));
 }

@@ -17,6 +17,7 @@ mod interleavings;
 mod last_replicas;
 mod leaving;
 mod objects;
+mod placement;
 mod replacing;
 mod rolling;
 mod schedules;

@@ -1,8 +1,9 @@
 //! Replacement, lost members and failed joins.
 
+use reconcile_core::scylla::Kind;
 use scylla_api::labels;
 use serde_json::Value;
-use simulator::{Model, Storage, spec};
+use simulator::{Mishaps, Model, Storage, spec};
 
 use crate::leaving::{TOP, assert_whole, count, ring_of, run_until};
 
@@ -124,6 +125,77 @@ fn a_wiped_disk_is_replaced_only_if_the_policy_allows() {
     model.assert_says("Degraded", &["MemberLost", "`kubectl -n ns label service db-dc-a-2 scylla/replace=`"]);
     model.edit(with_policy(3));
     assert_whole(&model);
+}
+
+fn replicated_with_policy() -> Model {
+    let mut model = ring_of(3, 3);
+    model.edit(with_policy(3));
+    model
+}
+
+#[test]
+fn a_disk_that_is_mounted_late_is_not_given_up() {
+    let mut model = replicated_with_policy();
+    model.machines.unmounted.insert(TOP.into());
+    model.delete_pod(TOP);
+    model.settle();
+    model.assert_says("Progressing", &["WaitingForLostMember", "is empty"]);
+    model.machines.unmounted.clear();
+    model.wait(GRACE);
+    assert_whole(&model);
+    assert_eq!(model.ring.host_of(TOP).unwrap(), "h2");
+}
+
+#[test]
+fn an_old_look_at_a_disk_does_not_count_once_a_majority_is_back() {
+    let (mut model, other) = (replicated_with_policy(), "db-dc-a-1");
+    for member in [other, TOP] {
+        model.machines.unmounted.insert(member.into());
+        model.delete_pod(member);
+    }
+    model.settle();
+    model.wait(GRACE);
+    model.assert_says("Progressing", &["no Raft majority"]);
+    model.machines.unmounted.clear();
+    model.now.advance(3600);
+    model.delete_pod(other);
+    (0..20).for_each(|_| model.step_world());
+    model.settle();
+    assert_whole(&model);
+    assert_eq!(model.ring.host_of(TOP).unwrap(), "h2");
+}
+
+#[test]
+fn a_disk_that_is_gone_from_a_node_that_stays_is_lost() {
+    let mut model = replicated_with_policy();
+    model.remove_disk(TOP);
+    model.settle();
+    model.assert_says("Progressing", &["WaitingForLostMember", "no longer has the disk"]);
+    model.wait(GRACE);
+    assert_whole(&model);
+    assert_eq!(model.ring.host_of(TOP).unwrap(), "h3");
+}
+
+#[test]
+fn no_member_may_be_evicted_while_one_joins_leaves_or_is_replaced() {
+    let budget = |model: &Model| {
+        model.store.get(Kind::PodDisruptionBudget, "db").unwrap()["spec"]["maxUnavailable"].clone()
+    };
+    let changes: [fn(&mut Model); 3] = [
+        |model| model.store.set_spec(spec(&[("a", 4)])),
+        |model| model.store.set_spec(spec(&[("a", 2)])),
+        |model| _ = model.label(TOP, labels::REPLACE, true),
+    ];
+    for change in changes {
+        let mut model = ring_of(3, 2);
+        change(&mut model);
+        run_until(&mut model, "begun");
+        model.reconcile(None, Mishaps::default());
+        assert_eq!(budget(&model), 0);
+        model.settle();
+        assert_whole(&model);
+        assert_eq!(budget(&model), 1);
+    }
 }
 
 #[test]

@@ -118,6 +118,7 @@ impl<'w> Planner<'w> {
             Denial::Because(why) => self.wait(reason, format!("{what}: {why}.")),
             Denial::Note(note) => self.wait(note.reason, note.message),
             Denial::Problem(note) => self.problem(note.reason, note.message),
+            Denial::First(permit) => self.take(permit),
             Denial::Quiet => {}
         }
     }

@@ -65,7 +65,12 @@ impl<'a> Describer<'a> {
                     }
                     let is_listed =
                         |step: &Step| step.subject == key.to_string() && step.action != Verb::Delete;
+                    // The budget closes for each of these, and opens again.
+                    let streams = |step: &Step| {
+                        matches!(step.action, Verb::Join | Verb::Replace | Verb::Leave | Verb::RemoveDead)
+                    };
                     if step.note.reason == "RackScaled"
+                        || (key.kind == Kind::PodDisruptionBudget && self.steps.iter().any(streams))
                         || is_bookkeeping(key)
                         || self.steps.iter().any(is_listed)
                     {

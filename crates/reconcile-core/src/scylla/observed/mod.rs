@@ -22,4 +22,6 @@ pub(crate) use storage::Claim;
 pub use storage::{Node, NodeQuery, Volume};
 pub use user_config::{Reading, UserConfig};
 pub(crate) use user_config::{config_meaning, dc_suffix};
-pub(crate) use workload::{ClaimTemplate, INJECTION_CONTAINER, Pod, SCYLLA_CONTAINER, StatefulSet, Warning};
+pub(crate) use workload::{
+    AUTOSCALER_GUARDS, ClaimTemplate, INJECTION_CONTAINER, Pod, SCYLLA_CONTAINER, StatefulSet, Warning,
+};

@@ -5,7 +5,7 @@ use scylla_api::{Quantity, labels};
 use scylla_protocol::HostRecord;
 use serde_json::Value;
 
-use super::json::{items, optional_text, text, time};
+use super::json::{Strings, items, optional_text, strings, text, time};
 use crate::scylla::Image;
 
 /// A CSI provisioner removes this once it has erased the disk, which one that died with it never does.
@@ -66,6 +66,8 @@ impl NodeQuery {
 /// A Node.
 #[derive(Clone, Debug)]
 pub struct Node {
+    pub(crate) name: String,
+    pub(crate) labels: Strings,
     pub(crate) is_ready: bool,
     pub(crate) created: Option<Timestamp>,
 }
@@ -76,7 +78,13 @@ impl Node {
         let is_ready = items(&object["status"]["conditions"])
             .iter()
             .any(|c| c["type"] == "Ready" && c["status"] == "True");
-        Self { is_ready, created: time(&object["metadata"]["creationTimestamp"]) }
+        let metadata = &object["metadata"];
+        Self {
+            name: text(&metadata["name"]),
+            labels: strings(&metadata["labels"]),
+            is_ready,
+            created: time(&metadata["creationTimestamp"]),
+        }
     }
 }
 
@@ -90,6 +98,8 @@ pub struct Volume {
     pub(crate) released: Option<Timestamp>,
     /// The one machine that it is on. A network volume has none.
     pub(crate) home: Option<NodeQuery>,
+    /// The labels that every Node which can mount it has, such as its zone.
+    pub(crate) topology: Strings,
     /// Present if it is deleted and waits for its provisioner: the finalizers beside that one's.
     pub(crate) other_finalizers: Option<Vec<String>>,
     is_released: bool,
@@ -105,6 +115,7 @@ impl Volume {
             && finalizers.iter().any(|name| name == PROVISIONER_FINALIZER);
         let other_finalizers = awaits_provisioner
             .then(|| finalizers.into_iter().filter(|name| name != PROVISIONER_FINALIZER).collect());
+        let terms = items(&spec["nodeAffinity"]["required"]["nodeSelectorTerms"]);
         let is_disposable = (status["phase"] == "Released" || status["phase"] == "Bound")
             && spec["persistentVolumeReclaimPolicy"] == "Delete"
             && (metadata["deletionTimestamp"].is_null() || other_finalizers.is_some());
@@ -114,7 +125,8 @@ impl Volume {
             version: text(&metadata["resourceVersion"]),
             created: time(&metadata["creationTimestamp"]),
             released: time(&status["lastPhaseTransitionTime"]),
-            home: home(items(&spec["nodeAffinity"]["required"]["nodeSelectorTerms"])),
+            home: home(terms),
+            topology: topology(terms),
             other_finalizers,
             is_released: status["phase"] == "Released",
             disposable_for: is_disposable
@@ -133,13 +145,24 @@ impl Volume {
     }
 }
 
+fn only_value(rule: &Value) -> Option<String> {
+    match items(&rule["values"]) {
+        [value] if rule["operator"] == "In" => Some(text(value)),
+        _ => None,
+    }
+}
+
+fn topology(terms: &[Value]) -> Strings {
+    let [term] = terms else { return Strings::new() };
+    items(&term["matchExpressions"])
+        .iter()
+        .filter_map(|rule| Some((text(&rule["key"]), only_value(rule)?)))
+        .collect()
+}
+
 /// Drivers name their own label for a machine. One for a zone or a pool must not pass for it.
 fn home(terms: &[Value]) -> Option<NodeQuery> {
     let [term] = terms else { return None };
-    let only_value = |rule: &Value| match items(&rule["values"]) {
-        [value] if rule["operator"] == "In" => Some(text(value)),
-        _ => None,
-    };
     let by_name =
         items(&term["matchFields"]).iter().filter(|rule| rule["key"] == "metadata.name").find_map(only_value);
     by_name.map(|name| NodeQuery::named(&name)).or_else(|| {

@@ -13,6 +13,9 @@ use crate::scylla::Image;
 
 pub(crate) const SCYLLA_CONTAINER: &str = "scylla";
 pub(crate) const INJECTION_CONTAINER: &str = "sidecar-injection";
+/// Annotations that keep an autoscaler from removing a member's Node, and a local volume with it.
+pub(crate) const AUTOSCALER_GUARDS: [(&str, &str); 2] =
+    [("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"), ("karpenter.sh/do-not-disrupt", "true")];
 
 #[derive(Clone, Debug)]
 pub(crate) struct StatefulSet {
@@ -234,12 +237,14 @@ fn is_go(pod_spec: &Value) -> bool {
         .any(|name| named(&pod_spec["containers"], name).is_some())
 }
 
-/// Service meshes rewrite Prometheus' annotations on a Pod.
+/// Service meshes rewrite Prometheus' annotations on a Pod, and the guards alone are not worth a restart.
 fn annotation_hashes(object: &Value) -> AnnotationHashes {
     let annotations = object["metadata"]["annotations"].as_object().into_iter().flatten();
     let hasher = BuildHasherDefault::<DefaultHasher>::default();
     annotations
-        .filter(|(key, _)| !key.starts_with("prometheus.io/"))
+        .filter(|(key, _)| {
+            !key.starts_with("prometheus.io/") && AUTOSCALER_GUARDS.iter().all(|(guard, _)| guard != key)
+        })
         .map(|entry| hasher.hash_one(entry))
         .collect()
 }

@@ -108,8 +108,8 @@ async fn a_bad_image_flag_or_affinity_stops_at_the_first_member_and_heals_with_t
             edit(&mut manifest);
             manifest
         };
-        let nowhere = json!({"nodeSelectorTerms": [{"matchExpressions": [{"key": "no-such-label", "operator": "Exists"}]}]});
-        let placement = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": nowhere}});
+        let nowhere = json!([{"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"no": "such"}}}]);
+        let placement = json!({"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": nowhere}});
         let bad_image = with(&|bad| bad["spec"]["repository"] = "localhost/no-such-image".into());
         let bad_affinity = with(&|bad| rack(bad, 0)["placement"] = placement.clone());
         let bad_flag = with(&|bad| bad["spec"]["scyllaArgs"] = scylla_args("--no-such-flag=1"));
@@ -120,7 +120,7 @@ async fn a_bad_image_flag_or_affinity_stops_at_the_first_member_and_heals_with_t
         let first = THREE[0];
         for (bad, words, fixed, rest) in [
             (&bad_image, "no-such-image", &good, &[][..]),
-            (&bad_affinity, "didn't match Pod's node affinity", &good, &[]),
+            (&bad_affinity, "didn't match pod affinity rules", &good, &[]),
             (&bad_flag, "unrecognised option '--no-such-flag=1'", &good, &[]),
             (&bad_flag, "unrecognised option '--no-such-flag=1'", &corrected, &THREE[1..]),
         ] {
@@ -133,6 +133,31 @@ async fn a_bad_image_flag_or_affinity_stops_at_the_first_member_and_heals_with_t
         }
         assert_eq!(test.one_ring(&THREE).await?, hosts);
         Ok(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_placement_that_the_volume_cannot_follow_restarts_nothing() {
+    harness::shared(async |test| {
+        let mut manifest = cluster_manifest("db", &[("a", 1)]);
+        test.roll_out(&manifest).await?;
+        let (lives, pod) = (test.pod_lives().await?, test.get("Pod", THREE[0]).await?);
+        assert_eq!(pod["metadata"]["annotations"]["karpenter.sh/do-not-disrupt"], "true");
+        let node = text(&pod["spec"]["nodeName"]);
+        let mut place = |operator: &str| {
+            let rule = json!({"key": "kubernetes.io/hostname", "operator": operator, "values": [node]});
+            let required = json!({"nodeSelectorTerms": [{"matchExpressions": [rule]}]});
+            rack(&mut manifest, 0)["placement"] =
+                json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}});
+            manifest.clone()
+        };
+        test.apply(&place("NotIn")).await?;
+        test.says("db", "Degraded", &["PlacementConflict", node]).await?;
+        assert_eq!(test.pod_lives().await?, lives);
+
+        test.renews(THREE[0], test.apply(&place("In"))).await?;
+        test.rolled_out("db").await.map(drop)
     })
     .await;
 }

@@ -130,6 +130,22 @@ async fn a_terminated_member_outlives_a_brief_scale_down_and_is_removed_only_wit
 }
 
 #[tokio::test]
+async fn a_disk_that_is_wiped_under_its_node_is_lost() {
+    harness::exclusive(async |test| {
+        let machine = Machine::vacate(test).await?;
+        let hosts = test.with_rows(&machine.manifest(0), &THREE, 3).await?;
+        machine.lose_disk().await?;
+        test.stop_node(&machine.name).await?;
+        machine.start().await?;
+        test.replaced(MORTAL, &hosts[2]).await?;
+        test.whole_with_rows(&THREE).await?;
+        assert!(test.cluster_events().await?.contains("no longer has the disk"));
+        Ok(())
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn five_replacements_leave_one_volume_for_each_member() {
     harness::exclusive(async |test| {
         let machine = Machine::vacate(test).await?;

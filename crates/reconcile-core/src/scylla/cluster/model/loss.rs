@@ -4,11 +4,15 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use scylla_api::labels;
-use scylla_protocol::{Disk, Phase};
+use scylla_protocol::{Disk, Loss, Phase};
 
 use super::member::{Member, MemberState, ReplacementState};
 use super::racks::Model;
 use super::reader::Reader;
+use crate::scylla::observed::Pod;
+
+/// How long a new Pod's word that its volume is lost counts.
+const FRESH: Duration = Duration::from_secs(300);
 
 /// Whether a member's present volume may be given up. Each text says how it is lost.
 #[derive(PartialEq, Eq)]
@@ -21,7 +25,19 @@ pub enum Consent {
     Needed(String),
     /// It has been lost since then. The policy gives it up once the grace period is over.
     Due(String, Timestamp),
+    /// The grace period is over, but only a Pod says that it is lost. A disk that was mounted after that Pod
+    /// started looks the same, so the gate has a new Pod look again before anything is given up.
+    Unconfirmed(Timestamp),
+    /// That new Pod has yet to tell.
+    Confirming,
     Given,
+}
+
+/// How a volume is lost.
+struct Evidence {
+    how: String,
+    /// Whether it rests on what a Pod found when it started.
+    is_from_pod: bool,
 }
 
 impl Model<'_> {
@@ -40,7 +56,7 @@ impl Model<'_> {
 
 impl Reader<'_> {
     pub fn has_consent(&mut self, member: &Member) -> bool {
-        self.consent(member) == Consent::Given
+        matches!(self.consent(member), Consent::Given | Consent::Unconfirmed(_))
     }
 
     /// Whether the member's dead host may be put out of the ring for good.
@@ -58,10 +74,16 @@ impl Reader<'_> {
         {
             return Consent::Given;
         }
-        let Some(how) = self.how_it_is_lost(member) else { return Consent::NotNeeded };
-        let Some(loss) = service.loss.as_ref().filter(|loss| Some(&*loss.volume) == member.volume()) else {
-            return Consent::JustLost(how);
+        let loss = service.loss.as_ref().filter(|loss| Some(&*loss.volume) == member.volume());
+        let Some(Evidence { how, is_from_pod }) = self.how_it_is_lost(member) else {
+            let is_confirming = loss.is_some_and(|loss| loss.deleted_pod.is_some())
+                && member.claim.is_some_and(|claim| !claim.object.deleting)
+                && !member.is_ready()
+                && !member.is_in_maintenance()
+                && !self.view(member).is_ok_and(|view| view.phase != Phase::Preparing);
+            return if is_confirming { Consent::Confirming } else { Consent::NotNeeded };
         };
+        let Some(loss) = loss else { return Consent::JustLost(how) };
         let is_automatic = self.model.spec.is_some_and(|spec| spec.automatic_orphaned_node_cleanup)
             || service.replace_requested
             || (member.is_retrying() && member.replaced_host().is_some());
@@ -69,13 +91,20 @@ impl Reader<'_> {
             Consent::Needed(how)
         } else if self.time_left(loss.since, self.model.loss_grace()).is_some() {
             Consent::Due(how, loss.since)
+        } else if is_from_pod && !self.has_new_pod(member, loss) {
+            Consent::Unconfirmed(loss.since)
         } else {
             Consent::Given
         }
     }
 
+    fn has_new_pod(&mut self, member: &Member, loss: &Loss) -> bool {
+        let Some((pod, deleted)) = member.current_pod().zip(loss.deleted_pod.as_ref()) else { return false };
+        pod.object.uid != *deleted && pod.last_change.is_none_or(|at| self.time_left(at, FRESH).is_some())
+    }
+
     /// A Node that is merely down may return, and a network volume can move, so neither is a loss.
-    fn how_it_is_lost(&mut self, member: &Member) -> Option<String> {
+    fn how_it_is_lost(&mut self, member: &Member) -> Option<Evidence> {
         let claim = member.claim.filter(|claim| !claim.object.deleting)?;
         if member.is_ready() || member.is_in_maintenance() {
             return None;
@@ -83,19 +112,26 @@ impl Reader<'_> {
         if let Ok(view) = self.view(member) {
             // Another host's data is left for a person to look at.
             let is_empty = view.phase == Phase::DiskLost && view.disk == Disk::Empty;
-            return is_empty.then(|| "its volume is empty".to_owned());
+            return is_empty.then(|| Evidence { how: "its volume is empty".to_owned(), is_from_pod: true });
         }
         let name = claim.volume.as_ref().filter(|_| self.world.sees_machines)?;
         self.recheck_within(Duration::from_secs(10));
         let Some(volume) = self.volume(name) else {
-            return Some(format!("its volume {name} no longer exists"));
+            return Some(Evidence { how: format!("its volume {name} no longer exists"), is_from_pod: false });
         };
         let home = volume.home.as_ref()?;
         let Some(node) = self.node(home) else {
-            return Some(format!("its volume's Node {} no longer exists", home.value));
+            let how = format!("its volume's Node {} no longer exists", home.value);
+            return Some(Evidence { how, is_from_pod: false });
         };
-        let pod = member.current_pod().filter(|pod| !pod.has_run && node.created > volume.created)?;
-        let is_missing = self.warning(pod.object)?.says_is_missing(name);
-        is_missing.then(|| format!("Node {} is another machine now, without its volume", home.value))
+        let is_stuck = |pod: &Pod| !pod.has_run || (!pod.running && !pod.is_crash_looping && node.is_ready);
+        let pod = member.current_pod().filter(|pod| is_stuck(pod))?;
+        let how = if node.created > volume.created {
+            format!("Node {} is another machine now, without its volume", home.value)
+        } else {
+            format!("Node {} no longer has the disk of its volume", home.value)
+        };
+        // The kubelet keeps trying to mount it. But once a Pod has run, the warning may be an old one.
+        self.warning(pod.object)?.says_is_missing(name).then_some(Evidence { how, is_from_pod: pod.has_run })
     }
 }

@@ -202,6 +202,11 @@ impl<'w> Model<'w> {
         self.work().any(OrderKind::changes_the_ring)
     }
 
+    /// Whether data is, or may at any moment be, on its way to or from a member.
+    pub fn is_streaming(&self) -> bool {
+        self.work().any(|kind| kind.changes_the_ring() && kind != OrderKind::Found)
+    }
+
     /// Whether a retired member's Pod is shutting down. Later changes wait for it, so that their order
     /// doesn't depend on how long that takes, and a dry run can tell it.
     pub fn is_removing_pod(&self) -> bool {

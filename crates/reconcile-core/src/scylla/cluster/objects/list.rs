@@ -86,6 +86,7 @@ fn shared<'w>(
     };
     let (account, client) =
         (names::member_account(cluster), Kind::Service.named(names::client_service(cluster)));
+    let is_streaming = model.is_streaming();
     let live_client = model.world.objects.get(&client).and_then(|object| object.service());
     vec![
         plain(POD_FILES, Kind::ServiceAccount.named(&account), DesiredObjects::service_account),
@@ -105,7 +106,12 @@ fn shared<'w>(
             DesiredObjects::managed_agent_config,
         ),
         LazyManifest::new(groups::CLIENT_SERVICE, client, (), move || desired.client_service(live_client)),
-        plain(groups::BUDGET, Kind::PodDisruptionBudget.named(cluster), DesiredObjects::disruption_budget),
+        LazyManifest::new(
+            groups::BUDGET,
+            Kind::PodDisruptionBudget.named(cluster),
+            is_streaming,
+            move || desired.disruption_budget(is_streaming),
+        ),
     ]
 }
 

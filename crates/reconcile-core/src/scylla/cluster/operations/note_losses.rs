@@ -12,7 +12,8 @@ pub fn plan(planner: &mut Planner) {
         let (name, volume) = (&member.name, member.volume().unwrap_or_default().to_owned());
         match planner.consent(member) {
             Consent::JustLost(how) => {
-                let changes = [(labels::LOST, encode(&Loss { volume, since: model.world.now }))];
+                let changes =
+                    [(labels::LOST, encode(&Loss { volume, since: model.world.now, deleted_pod: None }))];
                 planner.annotate(
                     member,
                     changes.into(),
@@ -23,7 +24,8 @@ pub fn plan(planner: &mut Planner) {
             Consent::Needed(how) => {
                 let command = model.replace_command(member);
                 let message = format!(
-                    "Member {name} is lost: {how}. Bring that back, or give up its data with {command}."
+                    "Member {name} is lost: {how}. Bring that back and delete its Pod, or give up its data with \
+                     {command}."
                 );
                 planner.problem("MemberLost", message);
             }
@@ -32,6 +34,10 @@ pub fn plan(planner: &mut Planner) {
                 let message = format!(
                     "Member {name} is lost: {how}. It is given up unless that is back within {seconds} s of {since:.0}."
                 );
+                planner.wait("WaitingForLostMember", message);
+            }
+            Consent::Confirming => {
+                let message = format!("Member {name} is given up if its new Pod finds the volume lost too.");
                 planner.wait("WaitingForLostMember", message);
             }
             Consent::NotNeeded if member.service.is_some_and(|service| service.loss.is_some()) => {
@@ -45,7 +51,7 @@ pub fn plan(planner: &mut Planner) {
                 };
                 planner.annotate(member, [(labels::LOST, None)].into(), reason, message);
             }
-            Consent::NotNeeded | Consent::Given => {}
+            Consent::NotNeeded | Consent::Unconfirmed(_) | Consent::Given => {}
         }
     }
 }

@@ -5,7 +5,7 @@
 
 use crate::scylla::cluster::model::ReplacementState;
 use crate::scylla::cluster::planner::Planner;
-use crate::scylla::cluster::safety;
+use crate::scylla::cluster::safety::{self, Denial};
 
 pub fn plan(planner: &mut Planner) {
     let staying =
@@ -15,7 +15,7 @@ pub fn plan(planner: &mut Planner) {
     members.sort_by_key(|member| member.is_ready());
     for member in members {
         match safety::give_up_volume(planner, member) {
-            Ok(permit) => return planner.take(permit),
+            Ok(permit) | Err(Denial::First(permit)) => return planner.take(permit),
             Err(denial) => {
                 let what = format_args!("Member {} is not replaced, and nothing is deleted", member.name);
                 planner.hold(denial, "ReplacementHeld", what);

@@ -5,9 +5,11 @@
 //! of a Pod or volume, order or replica count without one.
 
 mod last_replicas;
+mod losses;
 mod orders;
 mod peers;
 mod permit;
+mod placement;
 mod pods;
 mod replicas;
 mod volumes;

@@ -4,6 +4,7 @@ use scylla_api::labels;
 use scylla_protocol::{Disk, HostRecord, Membership, Order, OrderKind, Replacement, encode};
 
 use super::last_replicas::check_no_data_is_lost;
+use super::losses::check_losses_are_confirmed;
 use super::permit::{Denial, OrderPermit, Permit, annotation, check_may_scale, quietly_unless};
 use crate::Note;
 use crate::scylla::cluster::model::{Member, MemberState, Model, Reader, ReplacementState};
@@ -80,6 +81,7 @@ fn check_may_join<'w>(
     }
     let ignore = peers.check_can_do_without(target, |other, host| reader.may_ban(other, host))?;
     check_no_data_is_lost(reader, &peers, (member, target), &ignore)?;
+    check_losses_are_confirmed(reader, ignore.iter().filter_map(|host| peers.owner(host)))?;
     Ok(Order { ignore, ..order })
 }
 
@@ -195,6 +197,7 @@ pub fn remove_node<'w>(reader: &mut Reader<'w>, dead: &'w Member<'w>) -> Result<
         };
         return Err(Denial::Note(Note::new("RemovalHeld", message)));
     };
+    check_losses_are_confirmed(reader, ignore.iter().filter_map(|host| peers.owner(host)).chain([dead]))?;
     let bans = record_bans(model, &[ignore.as_slice(), &[host.to_owned()]].concat());
     let force = reader.world.cluster.may_under_replicate;
     Ok(OrderPermit::new(

@@ -66,6 +66,8 @@ pub enum Denial {
     Note(Note),
     /// The same, for what needs a person.
     Problem(Note),
+    /// These writes must come first.
+    First(Permit),
     /// There is nothing to do, or the status already tells of what goes first.
     Quiet,
 }

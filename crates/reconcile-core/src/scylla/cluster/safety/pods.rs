@@ -7,6 +7,7 @@ use scylla_protocol::{Disk, OrderKind, Phase};
 
 use super::last_replicas::check_no_data_is_lost;
 use super::permit::{Denial, Permit, check_may_scale, quietly_unless};
+use super::placement::check_volume_can_follow;
 use crate::Note;
 use crate::scylla::cluster::model::{
     Member, MemberState, Model, Rack, Reader, ReplacementState, Stage, groups,
@@ -51,6 +52,7 @@ fn check_may_restart<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Res
         bystanders(model, is_mending).all(|other| model.is_available(other) || awaits_fix(other)),
     )?;
     check_settled(model, is_mending)?;
+    check_volume_can_follow(reader, member)?;
     let peers = reader.peers();
     if !reader.view(member).is_ok_and(|view| view.phase == Phase::Normal) && !peers.sees_up(member) {
         return Err("it is down, and may yet come back as it is".into());

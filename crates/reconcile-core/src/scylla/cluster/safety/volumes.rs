@@ -7,6 +7,7 @@ use scylla_protocol::{Disk, Replacement, encode};
 use serde_json::json;
 
 use super::last_replicas::check_no_data_is_lost;
+use super::losses::check_losses_are_confirmed;
 use super::permit::{Denial, Permit, annotation, check_may_scale, quietly_unless};
 use super::pods::can_come_back;
 use crate::Note;
@@ -41,6 +42,7 @@ pub fn give_up_volume<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Re
         return Err("another change to the ring is under way".into());
     }
     let host = if has_failed { peers.host_of(member) } else { check_may_replace(reader, &peers, member)? };
+    check_losses_are_confirmed(reader, [member])?;
 
     let is_banned =
         member.replacement().is_some_and(|earlier| earlier.banned && earlier.host.as_deref() == host);

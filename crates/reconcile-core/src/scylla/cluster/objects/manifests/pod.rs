@@ -10,13 +10,15 @@ use super::settings::{DEFAULT_DNS_POLICY, PodSettings};
 use super::tls;
 use crate::scylla::image::with_registry;
 use crate::scylla::observed::{
-    AGENT_CONFIG_KEY, INJECTION_CONTAINER, SCYLLA_CONTAINER, Strings, TOKEN_KEY, items,
+    AGENT_CONFIG_KEY, AUTOSCALER_GUARDS, INJECTION_CONTAINER, SCYLLA_CONTAINER, Strings, TOKEN_KEY, items,
 };
 
 pub(super) const MEMBER_POD: (&str, &str) = (labels::POD_TYPE, "scylladb-node");
 
 const SIDECAR: &str = "/mnt/shared/node-sidecar";
 const SHUTDOWN_SECONDS: i64 = 900;
+/// A container that has failed its liveness probe answers nothing, so it has no drain to finish.
+const HUNG_SHUTDOWN_SECONDS: i64 = 30;
 const SCYLLA_PORTS: [(&str, i32); 8] = [
     ("intra-node", 7000),
     ("tls-intra-node", 7001),
@@ -40,8 +42,8 @@ impl PodSettings<'_> {
     pub(super) fn template(&self, names: &RackNames, own_labels: &Strings) -> Value {
         let mut metadata = self.metadata.cloned().unwrap_or_default();
         metadata.labels.extend(own_labels.clone());
-        let mut annotations =
-            with(Strings::new(), [("prometheus.io/scrape", "true"), ("prometheus.io/port", "9180")]);
+        let scraping = [("prometheus.io/scrape", "true"), ("prometheus.io/port", "9180")];
+        let mut annotations = with(with(Strings::new(), scraping), AUTOSCALER_GUARDS);
         annotations.extend(metadata.annotations);
         annotations.insert(labels::POD_SETTINGS.to_owned(), self.fingerprint().to_string());
         let annotations = with(
@@ -143,6 +145,8 @@ impl PodSettings<'_> {
             let target = json!({"path": path, "port": ring_view::PORT});
             json!({"httpGet": target, "periodSeconds": period, "timeoutSeconds": 10, "failureThreshold": failures})
         };
+        let mut liveness = probe("/healthz", 10, 12);
+        liveness["terminationGracePeriodSeconds"] = HUNG_SHUTDOWN_SECONDS.into();
         let ports =
             SCYLLA_PORTS.into_iter().chain(self.alternator.iter().flat_map(|alternator| alternator.ports()));
         let mounts = [&[mount("operator-user-config", files::USER_DIR)], certificate_mounts].concat();
@@ -160,7 +164,7 @@ impl PodSettings<'_> {
             "resources": self.resources,
             "securityContext": or(&self.security, json!({"capabilities": {"add": ["SYS_NICE"]}})),
             // No start-up probe: the sidecar counts a booting node as live for as long as it takes.
-            "livenessProbe": probe("/healthz", 10, 12),
+            "livenessProbe": liveness,
             "readinessProbe": probe("/readyz", 2, 2),
             "terminationMessagePolicy": "FallbackToLogsOnError",
         });
