@@ -7,7 +7,7 @@ use std::time::Duration;
 use operator_runtime::CallError;
 use operator_runtime::http::{HttpClient, encode};
 use reconcile_core::scylla::node::{Answers, cleans_up_at_once, is_system_keyspace};
-use scylla_protocol::{AGENT_PORT, API_ADDRESS, API_PORT};
+use scylla_protocol::{AGENT_PORT, API_ADDRESS, API_PORT, Disk};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
@@ -90,13 +90,20 @@ impl Scylla {
     }
 
     /// Empty before 6.2, where the route or the task's host is missing.
-    async fn decommissioning_hosts(&self) -> BTreeSet<String> {
-        let tasks: Vec<NodeTask> =
+    async fn unfinished_tasks(&self) -> Vec<NodeTask> {
+        let mut tasks: Vec<NodeTask> =
             self.get("/task_manager/list_module_tasks/node_ops").await.unwrap_or_default();
-        let is_unfinished = |task: &NodeTask| {
-            task.kind == "decommission" && matches!(task.state.as_str(), "created" | "running")
-        };
-        tasks.into_iter().filter(is_unfinished).filter_map(|task| task.entity).collect()
+        tasks.retain(|task| matches!(task.state.as_str(), "created" | "running"));
+        tasks
+    }
+
+    /// It writes nothing. A barrier that is merely slow tells nothing.
+    async fn has_quorum(&self) -> Option<bool> {
+        match self.http.call("POST", &self.url("/raft/read_barrier?timeout=1"), None, READ_DEADLINE / 2).await
+        {
+            Ok(_) => Some(true),
+            Err(error) => error.to_string().contains("no raft quorum").then_some(false),
+        }
     }
 
     /// A host whose datacenter can't be learnt counts as ours, which only ever holds a change up.
@@ -127,9 +134,20 @@ impl Scylla {
 
     /// For decisions about the ring. It also lists ScyllaDB's tasks, which reads a table.
     pub async fn read_fully(&self) -> Answers {
-        let (mut answers, decommissioning) = tokio::join!(self.read(), self.decommissioning_hosts());
-        answers.decommissioning = decommissioning;
+        let (mut answers, tasks) = tokio::join!(self.read(), self.unfinished_tasks());
+        let hosts_of = |kinds: [&str; 2]| {
+            tasks
+                .iter()
+                .filter(|task| kinds.contains(&&*task.kind))
+                .filter_map(|task| task.entity.clone())
+                .collect()
+        };
+        answers.incoming = hosts_of(["bootstrap", "replace"]);
+        answers.outgoing = hosts_of(["decommission", "remove node"]);
         answers.foreign = self.foreign_hosts(&answers).await;
+        if answers.view(Disk::Data).hosts().iter().any(|host| !host.up) {
+            answers.has_quorum = self.has_quorum().await;
+        }
         answers
     }
 

@@ -92,6 +92,9 @@ pub struct RingView {
     /// The ring, dead hosts included. Absent unless ScyllaDB gave a whole answer that lists itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ring: Option<Arc<[RingHost]>>,
+    /// Whether Raft has a quorum, if a host is down and ScyllaDB can tell. Not every host has a vote.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub has_quorum: Option<bool>,
 }
 
 impl RingView {

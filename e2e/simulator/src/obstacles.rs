@@ -96,10 +96,13 @@ impl Model {
             self.store.cluster.as_ref().unwrap()["metadata"]["annotations"][labels::ALLOW_UNDER_REPLICATION]
                 == "true"
         };
+        // Which of two live members has the vote can't be asked.
+        let can_spare =
+            |index| ring.has_majority_without(Some(index)) && ring.size() + ring.foreign.len() > 2;
         let is_needed = |(index, host): (usize, &Host)| {
             host.is_up
                 && self.is_labelled_for_replacement(&host.member)
-                && (!ring.has_majority_without(Some(index)) || ring.size() == 1)
+                && (!can_spare(index) || ring.size() == 1)
         };
         let wanted = self.wanted_members();
         let is_founder_lost = ring.hosts.iter().all(|host| !self.is_on_record(host))
@@ -107,10 +110,7 @@ impl Model {
         let lacks_majority = !ring.has_majority_without(None)
             || ring.members().all(|(_, host)| !host.is_up)
             || ring.members().any(|(index, host)| {
-                host.is_given_up
-                    && host.is_up
-                    && !ring.has_majority_without(Some(index))
-                    && self.is_claim_deleted(&host.member)
+                host.is_given_up && host.is_up && !can_spare(index) && self.is_claim_deleted(&host.member)
             });
         let lacks_peer = self.unwanted_dead_member().is_some()
             && self.pods.iter().all(|pod| pod.template.is_go || !pod.shown.1);

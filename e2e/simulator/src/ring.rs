@@ -20,6 +20,8 @@ pub(crate) enum Membership {
     Out,
 }
 
+const MAX_VOTERS: usize = 5;
+
 #[derive(Clone, Hash)]
 pub(crate) struct Host {
     pub id: String,
@@ -30,6 +32,7 @@ pub(crate) struct Host {
     /// Gossip follows `is_up` late.
     pub is_seen_up: bool,
     pub is_banned: bool,
+    pub is_voter: bool,
     pub has_disk: bool,
     /// Its mode, which nothing but a restart resets.
     pub says_leaving: bool,
@@ -155,14 +158,31 @@ impl Ring {
         self.hosts.iter().position(|host| host.id == id)
     }
 
+    /// Beside another datacenter every host votes, as up to 2025.1.
+    fn voters(&self) -> impl Iterator<Item = (usize, &Host)> {
+        self.members().filter(|(_, host)| host.is_voter || !self.foreign.is_empty())
+    }
+
+    /// An odd number votes, five at most. A dead voter's seat goes to a live host that has none.
+    fn seat_voters(&mut self) {
+        let mut members: Vec<_> =
+            self.members().map(|(index, host)| (!host.is_up, !host.is_voter, index)).collect();
+        members.sort();
+        let seats = (members.len().saturating_sub(1) | 1).min(MAX_VOTERS);
+        for (rank, (.., index)) in members.into_iter().enumerate() {
+            self.hosts[index].is_voter = rank < seats;
+        }
+    }
+
     pub(crate) fn has_majority_without(&self, absent: Option<usize>) -> bool {
-        let local = self.members().filter(|(index, host)| host.is_up && Some(*index) != absent).count();
-        (local + self.foreign.iter().filter(|is_up| **is_up).count()) * 2 > self.size() + self.foreign.len()
+        let local = self.voters().filter(|(index, host)| host.is_up && Some(*index) != absent).count();
+        (local + self.foreign.iter().filter(|is_up| **is_up).count()) * 2
+            > self.voters().count() + self.foreign.len()
     }
 
     pub(crate) fn can_regain_majority(&self) -> bool {
-        let local = self.members().filter(|(_, host)| host.has_disk && !host.is_banned).count();
-        (local + self.foreign.len()) * 2 > self.size() + self.foreign.len()
+        let local = self.voters().filter(|(_, host)| host.has_disk && !host.is_banned).count();
+        (local + self.foreign.len()) * 2 > self.voters().count() + self.foreign.len()
     }
 
     /// The address of each host of the other datacenter, and whether it is up.
@@ -186,6 +206,7 @@ impl Ring {
             is_up: false,
             is_seen_up: false,
             is_banned: false,
+            is_voter: false,
             has_disk: true,
             says_leaving: false,
             is_decommissioned: false,
@@ -257,6 +278,7 @@ impl Model {
         let founder = &mut self.ring.hosts[host];
         (founder.membership, founder.rows, self.ring.owed) = (Membership::Normal, Rows::MAX, Rows::MAX);
         self.ring.features = None;
+        self.ring.seat_voters();
         self.note(format!("ring: h{host} founds it"));
     }
 
@@ -368,6 +390,7 @@ impl Model {
         for operation in std::mem::take(&mut self.ring.operations) {
             self.step_operation(operation);
         }
+        self.ring.seat_voters();
         self.ring.enable_features();
     }
 

@@ -146,6 +146,8 @@ impl Sidecar {
                 answers.live.get_or_insert_default().extend(is_up.then_some(address));
                 answers.foreign.insert(address.to_string());
             }
+            let is_one_down = answers.view(self.disk).hosts().iter().any(|host| !host.up);
+            answers.has_quorum = is_one_down.then(|| ring.has_majority_without(None));
         }
         answers.view(self.disk)
     }

@@ -84,6 +84,19 @@ fn another_datacenters_trouble_holds_a_restart_only_if_that_would_cost_the_major
     model.check_converged();
 }
 
+#[test]
+fn a_restart_waits_for_a_join_in_another_datacenter() {
+    let mut model = beside(2, 3);
+    let host =
+        |id: &str| json!({"hostId": id, "up": true, "foreign": id.starts_with('f'), "joining": id == "f2"});
+    let view = json!({"ring": (["h0", "h1", "h2", "f0", "f1", "f2"].map(host))});
+    model.view_overrides.insert("db-dc-a-0".into(), Ok(view));
+    model.set("forceRedeploymentReason", "now");
+    model.settle();
+    model.assert_says("Progressing", &["is not restarted yet", "of another datacenter joining"]);
+    assert_eq!(restarted(&model), NONE);
+}
+
 /// A controller takes a reconcile that goes on for many rounds for a fight over its objects.
 #[test]
 fn any_number_of_members_is_told_to_join_in_a_few_rounds() {

@@ -365,7 +365,7 @@ fn hosts_that_are_joining_have_no_vote() {
         let mut model = ring_of(members, 2);
         (2..members).for_each(|ordinal| _ = model.power_off(&format!("db-dc-a-{ordinal}")));
         let host = |n: i32| json!({"hostId": format!("h{n}"), "address": n.to_string(), "up": n < 2 || n >= members, "joining": n >= members});
-        let view = json!({"ring": (0..members + joiners).map(host).collect::<Vec<_>>()});
+        let view = json!({"hasQuorum": null, "ring": (0..members + joiners).map(host).collect::<Vec<_>>()});
         model.view_overrides = ["db-dc-a-0", "db-dc-a-1"].map(|peer| (peer.into(), Ok(view.clone()))).into();
         model.settle();
         let said = model.condition("Progressing");

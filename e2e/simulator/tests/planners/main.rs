@@ -28,3 +28,4 @@ mod task_schedules;
 mod tasks;
 mod upgrading;
 mod volumes;
+mod voters;

@@ -163,13 +163,17 @@ impl Change {
 }
 
 pub async fn await_majority(node: &Node) -> Result<()> {
+    await_majority_for(node, None).await
+}
+
+pub async fn await_majority_for(node: &Node, timeout: Option<Duration>) -> Result<()> {
     let began = Instant::now();
     loop {
         let reached = gossip::survey(node).await.reached;
         if node.ring().has_majority(&reached) {
             return Ok(());
         }
-        let patience = Duration::from_millis(node.faults.current().quorum_timeout_ms);
+        let patience = timeout.unwrap_or(Duration::from_millis(node.faults.current().quorum_timeout_ms));
         ensure!(
             began.elapsed() < patience,
             "raft operation [read_barrier] timed out, there is no raft quorum"

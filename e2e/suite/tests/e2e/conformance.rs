@@ -65,6 +65,7 @@ async fn reads(test: &Api, hosts: &[String]) -> Result<()> {
             ("/gossiper/endpoint/live/", json!(addresses)),
             ("/storage_service/nodes/joining", json!([])),
             ("/storage_service/nodes/leaving", json!([])),
+            ("POST /raft/read_barrier?timeout=20", Value::Null),
             ("/storage_service/native_transport", json!(true)),
             (&format!("/snitch/datacenter?host={}", text(&addresses[1])), json!("dc")),
             ("/storage_service/keyspaces?type=user&replication=vnodes", json!(["audit", "test"])),

@@ -24,8 +24,12 @@ pub struct Answers {
     pub joining: Option<BTreeSet<IpAddr>>,
     /// The addresses that are leaving.
     pub leaving: Option<BTreeSet<IpAddr>>,
-    /// The hosts with an unfinished decommission task. While tablets move, nothing else shows it.
-    pub decommissioning: BTreeSet<String>,
+    /// The hosts with an unfinished task to join or to replace. Nothing else shows a replacement.
+    pub incoming: BTreeSet<String>,
+    /// The hosts with an unfinished task to leave or be removed. While tablets move, nothing else shows it.
+    pub outgoing: BTreeSet<String>,
+    /// Whether a read barrier found a Raft quorum.
+    pub has_quorum: Option<bool>,
     /// The hosts that are known to be in another datacenter.
     pub foreign: BTreeSet<String>,
     /// Whether it listens for CQL.
@@ -63,6 +67,7 @@ impl Answers {
             detail: detail.to_owned(),
             host_id: self.host_id.clone(),
             ring,
+            has_quorum: self.has_quorum,
             ..RingView::default()
         }
     }
@@ -73,8 +78,8 @@ impl Answers {
             host_id: host_id.clone(),
             address: address.to_string(),
             up: live.contains(address),
-            joining: joining.contains(address),
-            leaving: leaving.contains(address) || self.decommissioning.contains(host_id),
+            joining: joining.contains(address) || self.incoming.contains(host_id),
+            leaving: leaving.contains(address) || self.outgoing.contains(host_id),
             foreign: self.foreign.contains(host_id),
         };
         let mut hosts: Vec<_> = self.hosts.as_ref()?.iter().map(host).collect();
@@ -145,9 +150,8 @@ mod tests {
             live: Some([own].into()),
             joining: Some([].into()),
             leaving: Some([].into()),
-            decommissioning: [].into(),
-            foreign: [].into(),
             serves_clients: Some(true),
+            ..Answers::default()
         }
     }
 
@@ -177,10 +181,12 @@ mod tests {
     }
 
     #[test]
-    fn a_peer_whose_tablets_are_moving_away_is_leaving() {
-        let ring =
-            Answers { decommissioning: ["peer".into()].into(), ..healthy() }.view(Disk::Data).ring.unwrap();
+    fn a_peer_with_an_unfinished_task_is_joining_or_leaving() {
+        let peer = || ["peer".into()].into();
+        let ring = Answers { outgoing: peer(), ..healthy() }.view(Disk::Data).ring.unwrap();
         assert_eq!([ring[0].leaving, ring[1].leaving], [false, true]);
+        let ring = Answers { incoming: peer(), ..healthy() }.view(Disk::Data).ring.unwrap();
+        assert_eq!([ring[0].joining, ring[1].joining], [false, true]);
     }
 
     #[test]

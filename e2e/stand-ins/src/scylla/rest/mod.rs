@@ -6,6 +6,7 @@ mod tasks;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::{Query, State};
 use axum::http::{Method, Uri};
@@ -108,7 +109,10 @@ async fn route(node: &Node, method: &str, path: &str, parameters: &Parameters) -
         ("GET", ["snitch", "rack"]) => Ok(json!(membership::location(node, parameters.text("host"))?.1)),
         ("GET", ["storage_proxy", "schema_versions"]) => Ok(storage::schema_versions(node).await),
         ("GET", ["raft", "leader_host"]) => Ok(membership::leader(node)),
-        ("POST", ["raft", "read_barrier"]) => nothing(topology::await_majority(node).await),
+        ("POST", ["raft", "read_barrier"]) => {
+            let timeout = parameters.text("timeout").parse().ok().map(Duration::from_secs);
+            nothing(topology::await_majority_for(node, timeout).await)
+        }
         ("POST", ["compaction_manager", "stop_compaction"]) => Ok(Value::Null),
         ("GET", ["task_manager", "list_module_tasks", "node_ops"]) => Ok(tasks::list(node)),
         ("GET", ["task_manager", "task_status", id]) => tasks::status(node, id),

@@ -75,3 +75,17 @@ async fn a_failed_join_is_retried_and_one_of_two_members_is_not_replaced() {
     })
     .await;
 }
+
+#[tokio::test]
+#[cfg_attr(not(feature = "real"), ignore = "needs a ring in which not every member votes")]
+async fn of_two_members_the_one_without_a_vote_is_replaced_once_it_is_dead() {
+    harness::shared(async |test| {
+        let members @ [voter, other] = [THREE[0], THREE[1]];
+        let hosts = test.with_rows(&cluster_manifest("db", &[("a", 2)]), &members, 2).await?;
+        assert_eq!(test.member(voter).get::<String>("/raft/leader_host").await?, hosts[0]);
+        wipe_and_ask_for_replacement(test, other).await?;
+        test.replaced(other, &hosts[1]).await?;
+        test.whole_with_rows(&members).await.map(drop)
+    })
+    .await;
+}

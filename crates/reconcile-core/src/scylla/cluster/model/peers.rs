@@ -50,6 +50,13 @@ impl<'w> Peers<'w> {
         self.rings().flat_map(|(reporter, ring)| ring.hosts.iter().map(move |host| (reporter, host)))
     }
 
+    /// ScyllaDB's own word on its quorum. One that may rest on the vote of the member in question is no yes.
+    pub fn has_quorum(&self) -> Option<bool> {
+        let may_vote =
+            |member: &Member| member.is_ready() || member.hosts().any(|host| self.anyone_sees_up(host));
+        self.views.has_quorum.filter(|has_quorum| !has_quorum || !self.excluded.is_some_and(may_vote))
+    }
+
     pub fn lists(&self, host_id: &str) -> bool {
         self.rings().any(|(_, ring)| ring.lists(host_id))
     }

@@ -15,6 +15,8 @@ pub struct RingViews<'w> {
     pub silent: Vec<(&'w Member<'w>, Silence<'w>)>,
     /// One for each group of reporters that agree.
     pub rings: Vec<Ring<'w>>,
+    /// Whether Raft has a quorum, if any of them can tell. One that has found it is right.
+    pub has_quorum: Option<bool>,
     /// The member that each host is recorded as.
     pub owners: BTreeMap<&'w str, &'w Member<'w>>,
 }
@@ -97,6 +99,7 @@ impl<'w> RingViews<'w> {
                 Some(ring) => {
                     ring.reporters.push(member);
                     views.reporters.push(member);
+                    views.has_quorum = views.has_quorum.max(view.has_quorum);
                 }
                 None => views.silent.push((member, Silence::Abnormal)),
             }

@@ -16,14 +16,13 @@ impl<'w> Peers<'w> {
         self.check_none_moves(self.rings().filter_map(|(reporter, ring)| Some((reporter, ring.moving?))))
     }
 
-    /// Those that are up are a majority of the ring.
+    /// Those that are up are a majority of Raft's voters. Where ScyllaDB can't tell, every host counts as one.
     pub fn check_majority(&self) -> Result<(), String> {
-        match self.count_votes() {
-            (count, size) if count * 2 > size => Ok(()),
-            (count, size) => Err(format!(
-                "only {count} other members of a ring of {size} are up, which is no Raft majority"
-            )),
+        let (count, size) = self.count_votes();
+        if self.has_quorum().unwrap_or(count * 2 > size) {
+            return Ok(());
         }
+        Err(format!("only {count} other members of a ring of {size} are up, and they are no Raft majority"))
     }
 
     /// Every member says that all hosts are up, and that none is joining or leaving.
@@ -40,11 +39,13 @@ impl<'w> Peers<'w> {
         self.check_available().and_then(|()| self.check_up_but(|host| host.joining))
     }
 
-    /// Another datacenter's trouble holds up a restart here only if that would cost the majority.
+    /// Another datacenter's trouble holds up a restart here only if that would cost the majority. A change
+    /// to the ring there does, since a restart anywhere rolls it back.
     pub(super) fn check_may_lose(&self, member: &Member) -> Result<(), String> {
         let (count, size) = self.count_votes();
         let left = count - usize::from(self.reporters().any(|reporter| reporter.name == member.name));
-        self.check_up_but(|host| host.foreign && left * 2 > size)
+        let has_spare_votes = left * 2 > size && self.has_quorum() != Some(false);
+        self.check_up_but(|host| host.foreign && !host.joining && !host.leaving && has_spare_votes)
     }
 
     /// The host on the member's volume is not in the ring. If that host isn't known for sure, every
