@@ -140,9 +140,9 @@ async fn a_bad_image_flag_or_affinity_stops_at_the_first_member_and_heals_with_t
 #[tokio::test]
 async fn a_placement_that_the_volume_cannot_follow_restarts_nothing() {
     harness::shared(async |test| {
-        let mut manifest = cluster_manifest("db", &[("a", 1)]);
+        let (member, mut manifest) = ("db-dc-a-0", cluster_manifest("db", &[("a", 1)]));
         test.roll_out(&manifest).await?;
-        let (lives, pod) = (test.pod_lives().await?, test.get("Pod", THREE[0]).await?);
+        let (lives, pod) = (test.pod_lives().await?, test.get("Pod", member).await?);
         assert_eq!(pod["metadata"]["annotations"]["karpenter.sh/do-not-disrupt"], "true");
         let node = text(&pod["spec"]["nodeName"]);
         let mut place = |operator: &str| {
@@ -156,7 +156,7 @@ async fn a_placement_that_the_volume_cannot_follow_restarts_nothing() {
         test.says("db", "Degraded", &["PlacementConflict", node]).await?;
         assert_eq!(test.pod_lives().await?, lives);
 
-        test.renews(THREE[0], test.apply(&place("In"))).await?;
+        test.renews(member, test.apply(&place("In"))).await?;
         test.rolled_out("db").await.map(drop)
     })
     .await;
