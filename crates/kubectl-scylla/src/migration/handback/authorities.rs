@@ -85,8 +85,10 @@ pub fn notes(worlds: &[World], key_type: KeyType) -> Vec<String> {
 
 /// Each bundle is first, so that it has whatever the Secret has.
 pub fn reissue(worlds: &[World], key_type: KeyType) -> Result<Vec<Step>> {
-    let is_kept =
-        |ca: &Authority| key_type == KeyType::Ecdsa && ca.secret.is_controlled_by(&ca.world.cluster);
+    // Ours have no owner, once cluster-controller has seen them.
+    let is_ours =
+        |ca: &Authority| ca.secret.controller().is_none() || ca.secret.is_controlled_by(&ca.world.cluster);
+    let is_kept = |ca: &Authority| key_type == KeyType::Ecdsa && is_ours(ca);
     let mut steps = Vec::new();
     for Authority { world, secret, pair, .. } in all(worlds).into_iter().filter(is_kept) {
         let reissued = certificates::for_go_operator(&pair, secret.name());

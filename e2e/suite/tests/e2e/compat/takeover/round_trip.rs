@@ -108,6 +108,9 @@ async fn a_handback_restarts_nothing_and_this_operator_can_take_the_cluster_agai
         eventually("every cluster is at rest", async || test.scylla("handback --yes").await).await?;
         assert!(test.operator().list("Pod", "").await?.is_empty());
         test.wait_until_gone("StatefulSet", "db-dc-a").await?;
+        let template = r#"--template={{index .data "tls.key" | base64decode}}"#;
+        let key = test.kubectl(&["get", "secret", "db-local-client-ca", template]).await?;
+        assert!(key.starts_with("-----BEGIN EC PRIVATE KEY"), "the Go operator can't read the CA's key");
         for (kind, name) in [("Secret", "db-auth-token"), ("Service", MEMBER), ("Pod", MEMBER)] {
             assert!(
                 elements(&test.get(kind, name).await?["metadata"]["ownerReferences"]).is_empty(),
