@@ -130,7 +130,7 @@ async fn a_terminated_member_outlives_a_brief_scale_down_and_is_removed_only_wit
 }
 
 #[tokio::test]
-async fn a_disk_that_is_wiped_under_its_node_is_lost() {
+async fn an_emptied_disk_is_given_up_once_a_new_pod_finds_it_empty_too() {
     harness::exclusive(async |test| {
         let machine = Machine::vacate(test).await?;
         let hosts = test.with_rows(&machine.manifest(0), &THREE, 3).await?;
@@ -139,8 +139,36 @@ async fn a_disk_that_is_wiped_under_its_node_is_lost() {
         machine.start().await?;
         test.replaced(MORTAL, &hosts[2]).await?;
         test.whole_with_rows(&THREE).await?;
-        assert!(test.cluster_events().await?.contains("no longer has the disk"));
+        assert!(test.cluster_events().await?.contains("a new Pod looks at its volume once more"));
         Ok(())
+    })
+    .await;
+}
+
+/// The provisioner's volumes make their folder anew, which a `local` one does not.
+#[tokio::test]
+async fn a_local_volume_whose_folder_is_gone_from_its_node_is_lost() {
+    harness::exclusive(async |test| {
+        let nodes = test.list("Node", "!node-role.kubernetes.io/control-plane").await?;
+        let (node, path) = (name_of(nodes.first().context("no worker")?)?, format!("/mnt/{}", test.namespace));
+        test.on_node(node, &["mkdir", &path]).await?;
+        let terms = json!([{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}]}]);
+        let spec = json!({
+            "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "local": {"path": path},
+            "storageClassName": "by-hand", "nodeAffinity": {"required": {"nodeSelectorTerms": terms}},
+        });
+        let metadata = json!({"name": test.namespace});
+        test.apply(&json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": metadata, "spec": spec})).await?;
+        let mut manifest = cluster_manifest("db", &[("a", 1)]);
+        harness::rack(&mut manifest, 0)["storage"] = json!({"capacity": "1Gi", "storageClassName": "by-hand"});
+        test.roll_out(&manifest).await?;
+
+        test.on_node(node, &["mv", &path, &format!("{path}.lost")]).await?;
+        test.delete("Pod", THREE[0]).await?;
+        test.says("db", "Degraded", &["MemberLost", "no longer has the disk"]).await?;
+        test.on_node(node, &["mv", &format!("{path}.lost"), &path]).await?;
+        test.rolled_out("db").await?;
+        test.delete("PersistentVolume", &test.namespace).await
     })
     .await;
 }
