@@ -1,6 +1,7 @@
 //! Raft counts its voters, which are not all of the hosts.
 
 use scylla_api::labels;
+use serde_json::json;
 use simulator::Model;
 
 use crate::leaving::{assert_whole, count, ring_of};
@@ -28,4 +29,20 @@ fn most_of_the_hosts_may_be_no_majority_of_the_voters() {
     let model = after_losing(7, &[0, 1, 2]);
     model.assert_says("Progressing", &["nothing is deleted", "no Raft majority"]);
     assert_eq!(count(&model, "Deleted"), 0);
+}
+
+#[test]
+fn a_quorum_that_may_rest_on_a_member_seen_as_down_does_not_let_it_go() {
+    let (voter, other) = ("db-dc-a-0", "db-dc-a-1");
+    for own_view in [Ok(json!({})), Ok(json!({"phase": "Booting"})), Err("timed out".to_owned())] {
+        let mut model = ring_of(2, 2);
+        model.label(voter, labels::MAINTENANCE, true);
+        model.settle();
+        let ring = json!([{"hostId": "h0", "up": false}, {"hostId": "h1", "up": true}]);
+        model.view_overrides.insert(other.into(), Ok(json!({"ring": ring, "hasQuorum": true})));
+        model.view_overrides.insert(voter.into(), own_view);
+        model.label(voter, labels::REPLACE, true);
+        model.settle();
+        model.assert_says("Progressing", &["nothing is deleted", "no Raft majority"]);
+    }
 }

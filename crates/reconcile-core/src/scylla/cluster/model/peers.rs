@@ -52,8 +52,10 @@ impl<'w> Peers<'w> {
 
     /// ScyllaDB's own word on its quorum. One that may rest on the vote of the member in question is no yes.
     pub fn has_quorum(&self) -> Option<bool> {
-        let may_vote =
-            |member: &Member| member.is_ready() || member.hosts().any(|host| self.anyone_sees_up(host));
+        let may_vote = |member: &Member| {
+            self.views.reporters.iter().any(|own| own.name == member.name)
+                || member.hosts().any(|host| self.anyone_sees_up(host))
+        };
         self.views.has_quorum.filter(|has_quorum| !has_quorum || !self.excluded.is_some_and(may_vote))
     }
 

@@ -79,10 +79,12 @@ impl<'w> RingViews<'w> {
         let mut views = Self { owners: owners.collect(), ..Self::default() };
         // Members that agree share one ring in memory.
         let mut indexes = BTreeMap::new();
+        let mut may_vote_unseen = false;
         for member in model.members().filter(|member| member.state == MemberState::Joined) {
             let view = match view_of(member) {
                 Ok(view) => view,
                 Err(why) => {
+                    may_vote_unseen |= member.pod.is_some_and(|pod| pod.running);
                     views.silent.push((member, Silence::NoView(why)));
                     continue;
                 }
@@ -101,9 +103,14 @@ impl<'w> RingViews<'w> {
                     views.reporters.push(member);
                     views.has_quorum = views.has_quorum.max(view.has_quorum);
                 }
-                None => views.silent.push((member, Silence::Abnormal)),
+                None => {
+                    may_vote_unseen |= view.phase != Phase::DiskLost;
+                    views.silent.push((member, Silence::Abnormal));
+                }
             }
         }
+        // A member that has just started votes before gossip has it up, and may be the one to be given up.
+        views.has_quorum = views.has_quorum.filter(|has_quorum| !(*has_quorum && may_vote_unseen));
         views
     }
 }
