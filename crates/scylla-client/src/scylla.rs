@@ -97,7 +97,7 @@ impl Scylla {
         tasks
     }
 
-    /// It writes nothing. A barrier that is merely slow tells nothing.
+    /// Asks by a read barrier, which writes nothing. `None` if that fails for another reason, such as being slow.
     async fn has_quorum(&self) -> Option<bool> {
         match self.http.call("POST", &self.url("/raft/read_barrier?timeout=1"), None, READ_DEADLINE / 2).await
         {

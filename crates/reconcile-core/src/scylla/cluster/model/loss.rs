@@ -11,7 +11,7 @@ use super::racks::Model;
 use super::reader::Reader;
 use crate::scylla::observed::Pod;
 
-/// How long a new Pod's word that its volume is lost counts.
+/// A Pod that started longer ago than this may have missed a disk that was mounted since.
 const FRESH: Duration = Duration::from_secs(300);
 
 /// Whether a member's present volume may be given up. Each text says how it is lost.
@@ -28,7 +28,7 @@ pub enum Consent {
     /// The grace period is over, but only a Pod says that it is lost. A disk that was mounted after that Pod
     /// started looks the same, so the gate has a new Pod look again before anything is given up.
     Unconfirmed(Timestamp),
-    /// That new Pod has yet to tell.
+    /// The old Pod was deleted, and the new one has not yet reported what is on the volume.
     Confirming,
     Given,
 }

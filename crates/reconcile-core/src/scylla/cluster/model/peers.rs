@@ -50,7 +50,7 @@ impl<'w> Peers<'w> {
         self.rings().flat_map(|(reporter, ring)| ring.hosts.iter().map(move |host| (reporter, host)))
     }
 
-    /// ScyllaDB's own word on its quorum. One that may rest on the vote of the member in question is no yes.
+    /// Whether ScyllaDB reports a Raft quorum. `None` if it can't tell, or the excluded member may be voting.
     pub fn has_quorum(&self) -> Option<bool> {
         let may_vote = |member: &Member| {
             self.views.reporters.iter().any(|own| own.name == member.name)

@@ -15,7 +15,7 @@ pub struct RingViews<'w> {
     pub silent: Vec<(&'w Member<'w>, Silence<'w>)>,
     /// One for each group of reporters that agree.
     pub rings: Vec<Ring<'w>>,
-    /// Whether Raft has a quorum, if any of them can tell. One that has found it is right.
+    /// Whether Raft has a quorum, if any reporter can tell. One read barrier that passes proves it.
     pub has_quorum: Option<bool>,
     /// The member that each host is recorded as.
     pub owners: BTreeMap<&'w str, &'w Member<'w>>,

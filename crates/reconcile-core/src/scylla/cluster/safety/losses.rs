@@ -7,7 +7,7 @@ use super::permit::{Denial, Permit, annotation};
 use crate::scylla::Kind;
 use crate::scylla::cluster::model::{Consent, Member, Reader};
 
-/// If only an old Pod says so, that Pod goes first. ScyllaDB doesn't run in it.
+/// If only an old Pod has seen a loss, deletes that Pod so that a new one looks again. ScyllaDB isn't running in it.
 pub(super) fn check_losses_are_confirmed<'a, 'w: 'a>(
     reader: &mut Reader,
     members: impl IntoIterator<Item = &'a Member<'w>>,
