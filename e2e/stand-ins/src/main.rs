@@ -1,9 +1,12 @@
 //! The role comes from the name that the binary is called by, or from the first argument.
 
+use std::hash::{BuildHasher, RandomState};
 use std::process::ExitCode;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
+    // The default seed comes from the clock, so two nodes that start together could get one host ID.
+    fastrand::seed(RandomState::new().hash_one(0));
     let mut args = std::env::args();
     let called_as = args.next().unwrap_or_default();
     let role = match called_as.rsplit('/').next() {
