@@ -39,6 +39,8 @@ enum Command {
     Run(run::Settings),
     /// Run the Manager agent, and restart it when its token changes.
     Agent,
+    /// Do nothing until killed, so that an autoscaler sees a Pod on a stopped member's Node.
+    Pause,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -46,10 +48,13 @@ async fn main() -> ExitCode {
     let cli = Cli::parse();
     operator_runtime::process::init_logging(env!("CARGO_CRATE_NAME"), cli.log_level);
     let status = match cli.command {
-        Command::Install { destination } => setup::install(&destination).map(|()| 0),
+        Command::Install { destination } => setup::install(&destination)
+            .inspect(|configs| image::write_termination_message(configs))
+            .map(|_| 0),
         Command::Sysctl { settings } => setup::apply_sysctls(&settings).map(|()| 0),
         Command::Run(settings) => run::run(settings).await,
         Command::Agent => agent::run().await,
+        Command::Pause => std::future::pending().await,
     };
     status.map_or_else(
         |error| {

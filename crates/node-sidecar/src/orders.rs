@@ -1,5 +1,6 @@
 //! Carries out the controller's orders, and hands back those that fail.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,7 +10,7 @@ use reconcile_core::scylla::node::{
     plan_order,
 };
 use reconcile_core::scylla::observed::Object;
-use scylla_protocol::{Order, OrderKind, SNAPSHOT_PREFIX};
+use scylla_protocol::{Order, OrderKind, RingHost, SNAPSHOT_PREFIX};
 use tokio::time::{sleep, timeout};
 
 use crate::identity::Identity;
@@ -52,27 +53,44 @@ pub async fn carry_out_orders(identity: &Identity, node: &Node, volume: &str) ->
     }
 }
 
+/// What ScyllaDB doesn't check, or checks too late.
+async fn check(node: &Node, order: &Order) -> Result<Result<(), String>, CallError> {
+    if order.kind == OrderKind::Cleanup {
+        return Ok(check_cleanup(&node.full_view().await));
+    } else if !matches!(order.kind, OrderKind::RemoveNode | OrderKind::Decommission) {
+        return Ok(Ok(()));
+    }
+    let view = node.full_view().await;
+    let addresses = |test: &dyn Fn(&RingHost) -> bool| -> Vec<IpAddr> {
+        view.hosts().iter().filter(|host| test(host)).filter_map(|host| host.address.parse().ok()).collect()
+    };
+    let (foreign, local) = (addresses(&|host| host.foreign), addresses(&|host| !host.foreign));
+    let dead = addresses(&|host| order.kind == OrderKind::RemoveNode && order.is_about(&host.host_id)).pop();
+    if let Some(dead) = dead
+        && let Some(keyspace) = node.scylla.keyspace_without_place(dead, &local).await?
+    {
+        return Ok(Err(format!(
+            "no other member can take its tablets of keyspace {keyspace}. Keep the member in the spec and replace it, \
+             or lower that keyspace's replication factor"
+        )));
+    }
+    Ok(check_replication(order, &node.scylla.replica_counts(&foreign).await?, local.len()))
+}
+
 async fn attempt(node: &Node, order: &Order) -> Attempt {
     let scylla = &node.scylla;
     // Anyone who may edit a Service can write an order, and an empty tag stands for every snapshot.
     let tag = order.tag.as_deref().filter(|tag| tag.starts_with(SNAPSHOT_PREFIX));
     let calls = async {
-        if matches!(order.kind, OrderKind::RemoveNode | OrderKind::Decommission) {
-            let view = node.full_view().await;
-            let (foreign, local): (Vec<_>, Vec<_>) = view.hosts().iter().partition(|host| host.foreign);
-            let foreign: Vec<_> = foreign.iter().filter_map(|host| host.address.parse().ok()).collect();
-            if let Err(why) = check_replication(order, &scylla.replica_counts(&foreign).await?, local.len()) {
-                return Ok(Attempt::Refused(why));
-            }
-        }
-        if order.kind == OrderKind::Cleanup
-            && let Err(why) = check_cleanup(&node.full_view().await)
-        {
+        if let Err(why) = check(node, order).await? {
             return Ok(Attempt::Refused(why));
         }
         match (order.kind, &order.host, tag) {
             (OrderKind::Cleanup, ..) => scylla.clean_up().await?,
             (OrderKind::RemoveNode, Some(host), _) => scylla.remove_node(host, &order.ignore).await?,
+            (OrderKind::Exclude, ..) => scylla.exclude(&order.ignore).await?,
+            (OrderKind::AwaitTablets, ..) => scylla.await_tablets().await?,
+            (OrderKind::EnableRaftTopology, ..) => scylla.enable_raft_topology().await?,
             (OrderKind::Decommission, ..) => scylla.decommission().await?,
             (OrderKind::SnapshotSystem, _, Some(tag)) => scylla.take_snapshot(tag, true).await?,
             (OrderKind::SnapshotData, _, Some(tag)) => scylla.take_snapshot(tag, false).await?,

@@ -17,16 +17,20 @@ pub enum Pinned {
     UserSnitch,
     ManagedAgentConfig,
     UserAgentConfig,
+    UserMeaning,
+    UserAgentMeaning,
 }
 
 impl Pinned {
-    const ALL: [Self; 6] = [
+    const ALL: [Self; 8] = [
         Self::ManagedConfig,
         Self::ManagedSnitch,
         Self::UserConfig,
         Self::UserSnitch,
         Self::ManagedAgentConfig,
         Self::UserAgentConfig,
+        Self::UserMeaning,
+        Self::UserAgentMeaning,
     ];
 
     /// Where it is mounted, and the name of its copy.
@@ -38,6 +42,8 @@ impl Pinned {
             Self::UserSnitch => (files::USER_DIR, files::SNITCH_CONFIG, "user.properties"),
             Self::ManagedAgentConfig => (files::AGENT_DIR, files::AGENT_MANAGED_CONFIG, "agent-managed.yaml"),
             Self::UserAgentConfig => (files::AGENT_DIR, files::AGENT_USER_CONFIG, "agent-user.yaml"),
+            Self::UserMeaning => (files::USER_DIR, files::CONFIG_MEANING, "user.meaning"),
+            Self::UserAgentMeaning => (files::AGENT_DIR, files::CONFIG_MEANING, "agent-user.meaning"),
         }
     }
 
@@ -73,10 +79,12 @@ fn copy_once(source: &Path, copy: &Path) -> io::Result<()> {
     fs::rename(partial, copy)
 }
 
-pub fn install(destination: &Path) -> anyhow::Result<()> {
+/// Gives the fingerprints of the user's configs that it has copied, for the Pod's status.
+pub fn install(destination: &Path) -> anyhow::Result<String> {
     let own = std::env::current_exe().context("Can't find the sidecar's binary")?;
     fs::copy(own, destination).with_context(|| format!("Can't write {}", destination.display()))?;
-    Pinned::ALL.into_iter().try_for_each(Pinned::pin)
+    Pinned::ALL.into_iter().try_for_each(Pinned::pin)?;
+    Ok(format!("{},{}", Pinned::UserMeaning.read()?, Pinned::UserAgentMeaning.read()?))
 }
 
 pub fn apply_sysctls(settings: &[Sysctl]) -> anyhow::Result<()> {

@@ -12,7 +12,7 @@ pub const RACK: &str = "scylla/rack";
 pub const RACK_ORDINAL: &str = "scylla/rack-ordinal";
 /// Label on a StatefulSet and its Pods: ScyllaDB's image tag.
 pub const SCYLLA_VERSION: &str = "scylla/scylla-version";
-/// Label on a member's Pod, with the value `scylladb-node`.
+/// Label on a member's Pod, with the value `scylladb-node`. On a stopped member's guard it is `node-guard`.
 pub const POD_TYPE: &str = "scylla-operator.scylladb.com/pod-type";
 /// Label on a Service: `member`, or `identity` for the client Service.
 pub const SERVICE_TYPE: &str = "scylla-operator.scylladb.com/scylla-service-type";
@@ -87,6 +87,9 @@ pub const CLEANUP_DUE: &str = "internal.scylla-operator.scylladb.com/cleanup-due
 /// Annotation on a member's Service: which snapshots of an upgrade it has taken or dropped, as JSON.
 #[doc(hidden)]
 pub const SNAPSHOTS: &str = "internal.scylla-operator.scylladb.com/snapshots";
+/// Annotation on a member's Service: the UID of the ScyllaCluster that last let go of it, for an unfinished change.
+#[doc(hidden)]
+pub const DISOWNED_BY: &str = "internal.scylla-operator.scylladb.com/disowned-by";
 
 /// Label that a person puts on a member's Service, with any value: give up this member's volume.
 pub const REPLACE: &str = "scylla/replace";

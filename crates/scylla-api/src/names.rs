@@ -65,6 +65,11 @@ pub fn go_member_access(cluster: &str) -> String {
     format!("{cluster}-go-member")
 }
 
+/// The Pod that keeps autoscalers from a stopped member's Node.
+pub fn node_guard(member: &str) -> String {
+    format!("{member}-node-guard")
+}
+
 /// The ConfigMap that exists for as long as a version upgrade is under way.
 #[doc(hidden)]
 pub fn upgrade_context(cluster: &str) -> String {

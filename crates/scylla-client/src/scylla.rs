@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use operator_runtime::CallError;
 use operator_runtime::http::{HttpClient, encode};
-use reconcile_core::scylla::node::{Answers, cleans_up_at_once, is_system_keyspace};
-use scylla_protocol::{AGENT_PORT, API_ADDRESS, API_PORT, Disk};
+use reconcile_core::scylla::node::{Answers, cleans_up_at_once, has_place, is_system_keyspace};
+use scylla_protocol::{AGENT_PORT, API_ADDRESS, API_PORT, Disk, Topology};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
@@ -106,6 +106,17 @@ impl Scylla {
         }
     }
 
+    async fn topology(&self) -> Option<Topology> {
+        Some(match self.get::<String>("/storage_service/raft_topology/upgrade").await?.as_str() {
+            "done" => Topology::Raft,
+            "not_upgraded" if self.get("/v2/config/force_gossip_topology_changes").await? => {
+                Topology::ForcedGossip
+            }
+            "not_upgraded" => Topology::Gossip,
+            _ => Topology::Changing,
+        })
+    }
+
     /// A host whose datacenter can't be learnt counts as ours, which only ever holds a change up.
     async fn foreign_hosts(&self, answers: &Answers) -> BTreeSet<String> {
         let (mut known, mut foreign) = (self.datacenters.lock().await, BTreeSet::new());
@@ -134,7 +145,9 @@ impl Scylla {
 
     /// For decisions about the ring. It also lists ScyllaDB's tasks, which reads a table.
     pub async fn read_fully(&self) -> Answers {
-        let (mut answers, tasks) = tokio::join!(self.read(), self.unfinished_tasks());
+        let (mut answers, tasks, topology) =
+            tokio::join!(self.read(), self.unfinished_tasks(), self.topology());
+        answers.topology = topology;
         let hosts_of = |kinds: [&str; 2]| {
             tasks
                 .iter()
@@ -146,7 +159,8 @@ impl Scylla {
         answers.outgoing = hosts_of(["decommission", "remove node"]);
         answers.foreign = self.foreign_hosts(&answers).await;
         if answers.view(Disk::Data).hosts().iter().any(|host| !host.up) {
-            answers.has_quorum = self.has_quorum().await;
+            (answers.has_quorum, answers.excluded) =
+                tokio::join!(self.has_quorum(), self.get("/storage_service/nodes/excluded"));
         }
         answers
     }
@@ -198,9 +212,9 @@ impl Scylla {
             addresses
                 .push(entry.ok_or_else(|| CallError::Transport(format!("its ring lacks host {host}")))?.key);
         }
-        // An endpoint that can't be read is no proof of another replica.
-        let is_given_up =
-            |endpoint: &String| endpoint.parse().ok().is_none_or(|own| addresses.contains(&own));
+        // Tablets may still name a host that was replaced, and so is no longer in the ring.
+        let is_kept = |own: IpAddr| !addresses.contains(&own) && ring.iter().any(|entry| entry.key == own);
+        let is_given_up = |endpoint: &String| !endpoint.parse().is_ok_and(is_kept);
         let with_vnodes = self.vnode_keyspaces("user").await?;
         let tables: Vec<Table> = self.get_schema("/column_family/").await?;
         let (mut found, mut asked) = (BTreeSet::new(), BTreeSet::new());
@@ -209,13 +223,48 @@ impl Scylla {
             if found.contains(ks) || (with_vnodes.contains(ks) && !asked.insert(ks)) {
                 continue;
             }
-            let path = format!("/storage_service/describe_ring/{}?table={}", encode(ks), encode(cf));
-            let ranges: Vec<TokenRange> = self.get_schema(&path).await?;
-            if ranges.iter().any(|range| range.endpoints.iter().all(is_given_up)) {
+            if self.ranges(ks, cf).await?.iter().any(|range| range.endpoints.iter().all(is_given_up)) {
                 found.insert(ks.clone());
             }
         }
         Ok(found.into_iter().collect())
+    }
+
+    /// A keyspace with a tablet on `dead` that none of the other `local` hosts can take.
+    pub async fn keyspace_without_place(
+        &self,
+        dead: IpAddr,
+        local: &[IpAddr],
+    ) -> Result<Option<String>, CallError> {
+        let mut racks = BTreeMap::new();
+        for host in local {
+            racks.insert(
+                *host,
+                self.get_schema(&format!("/snitch/rack?host={}", encode(&host.to_string()))).await?,
+            );
+        }
+        let with_vnodes = self.vnode_keyspaces("user").await?;
+        let tables: Vec<Table> = self.get_schema("/column_family/").await?;
+        for Table { ks, cf } in
+            tables.into_iter().filter(|own| !is_system_keyspace(&own.ks) && !with_vnodes.contains(&own.ks))
+        {
+            let replicas = |tablet: &TokenRange| {
+                Vec::from_iter(tablet.endpoints.iter().filter_map(|own| own.parse().ok()))
+            };
+            if !self.ranges(&ks, &cf).await?.iter().all(|tablet| has_place(&replicas(tablet), dead, &racks)) {
+                return Ok(Some(ks));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn ranges(&self, keyspace: &str, table: &str) -> Result<Vec<TokenRange>, CallError> {
+        self.get_schema(&format!(
+            "/storage_service/describe_ring/{}?table={}",
+            encode(keyspace),
+            encode(table)
+        ))
+        .await
     }
 
     /// How many replicas each user keyspace with vnodes has now, beside those at `foreign` addresses.
@@ -254,6 +303,19 @@ impl Scylla {
             format!("&ignore_nodes={}", encode(&ignore.join(",")))
         };
         self.post(&format!("/storage_service/remove_node?host_id={}{ignore}", encode(host))).await
+    }
+
+    pub async fn exclude(&self, hosts: &[String]) -> Result<(), CallError> {
+        self.post(&format!("/storage_service/exclude_node?hosts={}", encode(&hosts.join(",")))).await
+    }
+
+    pub async fn await_tablets(&self) -> Result<(), CallError> {
+        self.post("/storage_service/quiesce_topology").await
+    }
+
+    /// It only begins the change.
+    pub async fn enable_raft_topology(&self) -> Result<(), CallError> {
+        self.post("/storage_service/raft_topology/upgrade").await
     }
 
     pub async fn schema_versions(&self) -> Result<Vec<String>, CallError> {

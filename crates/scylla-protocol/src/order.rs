@@ -32,6 +32,12 @@ pub enum OrderKind {
     SnapshotData,
     /// Delete the snapshot `tag`, if there is one.
     DropSnapshot,
+    /// Ban the dead hosts in `ignore`, so that tablets move without them.
+    Exclude,
+    /// Wait until no tablet moves. ScyllaDB itself waits only for those of the host that it has replaced.
+    AwaitTablets,
+    /// Move the ring from gossip to Raft topology.
+    EnableRaftTopology,
     /// One of a later release.
     #[serde(other)]
     Unknown,
@@ -46,10 +52,15 @@ impl OrderKind {
             | Self::Replace
             | Self::Decommission
             | Self::RemoveNode
+            | Self::Exclude
             | Self::Unknown => true,
-            Self::Cleanup | Self::Retire | Self::SnapshotSystem | Self::SnapshotData | Self::DropSnapshot => {
-                false
-            }
+            Self::Cleanup
+            | Self::Retire
+            | Self::SnapshotSystem
+            | Self::SnapshotData
+            | Self::DropSnapshot
+            | Self::AwaitTablets
+            | Self::EnableRaftTopology => false,
         }
     }
 
@@ -130,6 +141,23 @@ pub struct Refusal {
     /// How many times in a row.
     pub count: u32,
     pub at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    /// The ring's schema version, which the controller notes if only another schema can help.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schema: Option<String>,
+}
+
+/// What makes the same try fail again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    /// ScyllaDB was stopped between entering the ring and the end of its first boot. It never boots on that disk.
+    FirstBootCutShort,
+    /// A keyspace has to have a replica in each rack, and the change would add or empty one.
+    RackRule,
+    /// One of a later release.
+    #[serde(other)]
+    Unknown,
 }
 
 /// The start of each of our snapshots' tags. A sidecar touches no other.

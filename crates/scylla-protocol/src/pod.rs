@@ -26,6 +26,8 @@ pub mod files {
     pub const USER_DIR: &str = "/mnt/scylla-config";
     /// The user's ScyllaDB settings, in [`USER_DIR`].
     pub const USER_CONFIG: &str = "scylla.yaml";
+    /// The fingerprint of the user's config, in [`USER_DIR`] and [`AGENT_DIR`]. A Pod's status tells which it got.
+    pub const CONFIG_MEANING: &str = ".operator-meaning";
     /// The agent's config files.
     pub const AGENT_DIR: &str = "/var/run/operator/agent";
     /// The operator's agent settings, in [`AGENT_DIR`].

@@ -78,11 +78,20 @@ pub struct Replacement {
     pub banned: bool,
     /// The host's own volume is gone already, and `volume` is that of a try at replacing it.
     pub is_retry: bool,
+    /// The sidecar on the new volume has seen all tablets come to rest.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_tablets: bool,
 }
 
 impl Replacement {
     pub fn new(volume: &str, host: Option<&str>, banned: bool, is_retry: bool) -> Self {
-        Self { volume: volume.to_owned(), host: host.map(str::to_owned), banned, is_retry }
+        Self {
+            volume: volume.to_owned(),
+            host: host.map(str::to_owned),
+            banned,
+            is_retry,
+            has_tablets: false,
+        }
     }
 }
 

@@ -55,6 +55,19 @@ pub enum Phase {
     Unknown,
 }
 
+/// What coordinates changes to the ring.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Topology {
+    /// As in a ring that was founded before 6.0.
+    Gossip,
+    /// This node has `force_gossip_topology_changes`, and would not boot in a ring with Raft topology.
+    ForcedGossip,
+    Raft,
+    /// It is on its way to Raft, or this is a state of a later release.
+    #[serde(other)]
+    Changing,
+}
+
 /// A host in the ring, as one node sees it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -95,11 +108,23 @@ pub struct RingView {
     /// Whether Raft has a quorum, if a host is down and ScyllaDB can tell. Not every host has a vote.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub has_quorum: Option<bool>,
+    /// The dead hosts that ScyllaDB no longer waits for, if a host is down and this node is able to exclude one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub excluded: Option<Vec<String>>,
+    /// Absent before ScyllaDB 6.0, and from a sidecar that takes no order about tablets or topology.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topology: Option<Topology>,
 }
 
 impl RingView {
     /// Those of its ring, or none.
     pub fn hosts(&self) -> &[RingHost] {
         self.ring.as_deref().unwrap_or_default()
+    }
+
+    /// A failed decommission leaves the mode at LEAVING, and nothing but a restart resets it.
+    pub fn is_stuck_leaving(&self) -> bool {
+        let is_own = |host: &&RingHost| Some(&host.host_id) == self.host_id.as_ref();
+        self.phase == Phase::Leaving && !self.hosts().iter().filter(is_own).any(|host| host.leaving)
     }
 }

@@ -2,13 +2,12 @@
 
 use fastrand::Rng;
 use reconcile_core::scylla::Kind;
+use scylla_api::labels;
 use serde_json::json;
 
 use crate::starts::Twist;
 use crate::surroundings::put;
 use crate::{Flaw, Model};
-
-pub(crate) const EARLIER_CONFIG: &str = "rollout: an earlier config came back";
 
 #[derive(Default)]
 pub(crate) struct Changes {
@@ -16,13 +15,15 @@ pub(crate) struct Changes {
     /// The value of the one setting in the user's config, which has none at 0.
     setting: u32,
     has_touched_config: bool,
+    /// Then only what is on a claim stays on record.
+    deletes_cluster: bool,
     /// The version before the last edit to it.
     earlier_version: Option<serde_json::Value>,
 }
 
 impl Changes {
     /// With `keeps_series`, versions are patch releases and opaque tags, which hold the same series.
-    pub fn new(twist: Twist, keeps_series: bool) -> Self {
+    pub fn new(twist: Twist, keeps_series: bool, deletes_cluster: bool) -> Self {
         let versions: &[_] = match (twist, keeps_series) {
             (Twist::OldRelease, false) => &["2025.1.4", "2025.2.0", "2025.3.0", "2025.3.0"],
             (Twist::OldRelease, true) => &["2025.1.3", "2025.1.4", "latest"],
@@ -31,7 +32,7 @@ impl Changes {
             (_, false) => &["2026.1.3", "2026.1.4", "2026.2.0", "2026.2.0", "2026.2.3", "2026.3.0"],
             (_, true) => &["2026.1.3", "2026.1.4", "latest", "nightly"],
         };
-        Self { versions, ..Self::default() }
+        Self { versions, deletes_cluster, ..Self::default() }
     }
 
     /// Gives the operator work.
@@ -92,7 +93,7 @@ impl Changes {
                 let is_earlier = self.setting > 0 && rng.bool();
                 self.setting = if is_earlier { self.setting - 1 } else { self.setting + 1 };
                 self.write_config(model, "");
-                model.reached.extend(is_earlier.then_some(EARLIER_CONFIG));
+                model.reached.extend(is_earlier.then_some("rollout: an earlier config came back"));
             }
             9 => {
                 let alternator = model.spec()["alternator"].is_null().then(|| json!({}));
@@ -105,7 +106,11 @@ impl Changes {
 
     /// Until a ring is on record, the operator can't know what wrote a disk.
     fn change_version(&mut self, model: &mut Model, rng: &mut Rng) {
-        if model.ring.hosts.iter().any(|host| host.is_recorded) {
+        let mut claims = model.store.of_kind(Kind::PersistentVolumeClaim);
+        let is_on_claim =
+            claims.any(|(_, claim)| claim.json["metadata"]["annotations"][labels::IMAGE].is_string());
+        drop(claims);
+        if is_on_claim || (!self.deletes_cluster && model.ring.hosts.iter().any(|host| host.is_recorded)) {
             self.earlier_version = Some(model.spec()["version"].clone());
             let version = *rng.choice(self.versions).unwrap();
             model.set("version", version);

@@ -127,11 +127,7 @@ impl Model {
 
     /// Gives the object that the server sends back, if any. `None` is a failed request.
     pub(crate) fn take_step(&mut self, (verdict, step): JudgedStep) -> Option<Option<ObjectKey>> {
-        let is_apply = matches!(step.action, Action::Create(_) | Action::Update { .. });
         let written = self.execute(step.action)?;
-        if let Some(set) = written.as_ref().filter(|key| is_apply && key.kind == Kind::StatefulSet) {
-            self.templates_configs.insert(set.name.clone(), self.mounted_config(&set.name).into());
-        }
         if let Some((world, key)) = self.new_world.as_mut().zip(written.as_ref()) {
             world.learn_created(key.clone(), Arc::clone(&self.store.objects[key].read));
         }
@@ -295,8 +291,11 @@ impl Model {
         let found = self.pods.iter().enumerate().find(|(_, pod)| pod.keys.pod.name == name);
         let (index, pod) = found.ok_or("no route to host")?;
         let bit = 1 << (index % 8);
-        let sidecar =
-            pod.sidecar.as_ref().filter(|_| mishaps.silent & bit == 0).ok_or("connection refused")?;
+        let sidecar = pod
+            .sidecar
+            .as_ref()
+            .filter(|_| mishaps.silent & bit == 0 && !pod.hangs)
+            .ok_or("connection refused")?;
         let mut view = sidecar.view(&self.ring);
         view.pod_uid = format!("uid-{}", pod.uid);
         if mishaps.blank & bit != 0 && view.ring.take().is_some() {
@@ -329,6 +328,9 @@ impl Model {
             Action::Patch { key, version, patch } if self.store.is_at(&key, &version) => {
                 self.store.patch(&key, &patch);
                 return Some(Some(key));
+            }
+            Action::Kill { key, uid, version } if has_uid(&key, &uid) && self.store.is_at(&key, &version) => {
+                self.store.patch(&key, &json!({"metadata": {"deletionGracePeriodSeconds": 1}}));
             }
             Action::Evict { key, uid } if has_uid(&key, &uid) => self.evict(&key.name)?,
             Action::Orphan { key, uid, version }

@@ -6,6 +6,7 @@ use reconcile_core::scylla::Kind;
 use serde_json::{Value, json};
 
 use crate::Model;
+use crate::kubelet::Keys;
 
 pub(crate) const APPLIED_AGAIN: &str = "deletion: applied again";
 
@@ -40,30 +41,18 @@ impl Model {
     pub(crate) fn stray_members(&self) -> impl Iterator<Item = &str> {
         let claims =
             self.store.of_kind(Kind::PersistentVolumeClaim).filter(|_| self.consent.has_lost_services);
-        claims
-            .filter_map(|(key, _)| key.name.strip_prefix("data-"))
-            .filter(|member| !self.is_wanted(member) && self.store.get(Kind::Service, member).is_none())
+        claims.filter_map(|(key, _)| key.name.strip_prefix("data-")).filter(|member| {
+            let has_rack = self.store.get(Kind::StatefulSet, Keys::of(member).set()).is_some();
+            !self.is_wanted(member) && (!has_rack || self.store.get(Kind::Service, member).is_none())
+        })
     }
 
     pub(crate) fn has_volume(&self, member: &str) -> bool {
         self.volume_named(member).is_some()
     }
 
-    /// The operator reads no ring at rest, and so can't know of a dead host that has left no trace.
-    pub(crate) fn remove_traceless_host(&mut self) -> Option<()> {
-        let host =
-            self.forgotten_host().filter(|_| self.consent.has_lost_services && self.is_rolled_out())?;
-        self.reached.insert("deletion: a dead host left no trace");
-        self.remove_by_hand(host)
-    }
-
-    /// Claims that outlive a cluster are their owner's to delete. This one holds no host of the ring.
-    pub(crate) fn delete_spent_claim(&mut self) -> Option<()> {
-        let member = self
-            .stray_members()
-            .find(|member| self.ring.host_of(member).is_none() || !self.has_volume(member))?
-            .to_owned();
-        self.remove_claim(&member);
-        Some(())
+    /// A claim that has outlived the cluster, and holds no host of the ring.
+    pub(crate) fn spent_claim(&self) -> Option<&str> {
+        self.stray_members().find(|member| self.ring.host_of(member).is_none() || !self.has_volume(member))
     }
 }

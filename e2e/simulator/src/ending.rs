@@ -1,11 +1,12 @@
 //! Once faults stop: convergence or an explanation that the truth bears out, and then silence.
 
-use reconcile_core::scylla::Kind;
-use scylla_api::{labels, yaml};
+use std::collections::BTreeSet;
 
-use crate::changes::EARLIER_CONFIG;
+use reconcile_core::scylla::Kind;
+use scylla_api::{labels, names, yaml};
+
 use crate::obstacles::Obstacle;
-use crate::{Flaw, Mishaps, Model};
+use crate::{Flaw, Mishaps, Model, Storage};
 
 /// Longer than any grace period or back-off.
 const LONG_WAIT: i64 = 700;
@@ -29,23 +30,20 @@ impl Model {
         while waits < 12 {
             self.settle_quickly();
             assert!(self.last_plan().is_some(), "Converge or explain: a request keeps failing");
-            if self
-                .migrate()
-                .or_else(|| self.restart_stuck_go_pod())
-                .or_else(|| self.delete_spent_claim())
-                .or_else(|| self.remove_traceless_host())
-                .is_some()
-            {
+            if !self.condition("Degraded").contains("a policy denies it") && self.migrate().is_some() {
                 continue;
             }
             if self.is_rolled_out() && self.dead_volume().is_none() {
                 self.check_converged();
+                self.refuses = None;
                 self.upgrade_operator(self.store.version.is_multiple_of(2));
                 self.check_silent();
                 return ending;
             }
             let said = self.condition("Progressing") + &self.condition("Degraded");
-            let obstacles = self.obstacles();
+            let mut obstacles = self.obstacles();
+            // A policy is in the way only of the writes that it has refused.
+            obstacles.retain(|obstacle| *obstacle != Obstacle::Policy || said.contains("a policy denies it"));
             let is_explained = ["majority", "no other member gives a view", "is lost", "Restore the volume"]
                 .iter()
                 .any(|words| said.contains(words));
@@ -90,6 +88,13 @@ impl Model {
         self.settle_quickly();
         assert!(self.pods.is_empty(), "Converge or explain: a Pod outlasts the stop");
         self.assert_says("Stopped", &[]);
+        let local = self.wanted_members().into_iter().filter(|_| self.machines.storage != Storage::Zonal);
+        let guards: BTreeSet<_> = local.map(|member| names::node_guard(&member)).collect();
+        assert_eq!(
+            self.store.names(Kind::Pod),
+            Vec::from_iter(guards),
+            "Data stays: the guards of stopped members' Nodes"
+        );
         self.check_silent();
         self.set("stopped", false);
         self.settle_quickly();
@@ -165,7 +170,7 @@ impl Model {
         assert_eq!(self.store.names(Kind::StatefulSet), sets, "Converge or explain: StatefulSets");
         assert_eq!(self.dead_volume(), None, "Converge or explain: a dead volume is left");
         assert!(
-            self.consent.has_lost_services || self.ring.members().all(|(_, host)| !host.needs_cleanup),
+            self.ring.members().all(|(_, host)| !host.needs_cleanup),
             "Converge or explain: a cleanup is missing"
         );
         assert!(
@@ -178,6 +183,7 @@ impl Model {
             self.condition("Progressing"),
             self.condition("Degraded")
         );
+        assert!(!self.ring.is_rebuilding(), "True health: tablets lack a replica");
         self.check_rows();
         self.check_snapshots();
         self.check_up_to_date();
@@ -207,10 +213,8 @@ impl Model {
                 asked.is_null() || *asked == annotations[labels::RESTARTED_AT],
                 "Converge or explain: {name} is not restarted"
             );
-            // A known gap: a Pod that got another config than its template's keeps it when the edit is taken back.
-            let is_excused = self.reached.contains(EARLIER_CONFIG) && pod.config != pod.templates_config;
             assert!(
-                config.is_none() || self.config_of(name) == config || is_excused,
+                config.is_none() || self.config_of(name) == config,
                 "Converge or explain: the config of {name}"
             );
         }

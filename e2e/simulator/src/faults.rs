@@ -101,6 +101,37 @@ impl Model {
         Some(())
     }
 
+    pub fn hang_sidecar(&mut self, member: &str) -> Option<()> {
+        let pod = self.pod_named(member)?;
+        self.pods[pod].hangs = true;
+        Some(())
+    }
+
+    /// Its ScyllaDB runs on and its Pod stays Ready, but no other host hears from it.
+    pub fn cut_off(&mut self, member: &str) -> Option<()> {
+        let sidecar = self.pods[self.pod_named(member)?].sidecar.as_ref();
+        let host = sidecar.filter(|own| own.is_ready(&self.ring) && self.ring.size() > 1)?.host()?;
+        let own = &mut self.ring.hosts[host];
+        (own.is_cut_off, own.is_up, own.is_seen_up) = (true, false, false);
+        self.ring.fail_streams();
+        self.ring.ticks += 1;
+        self.note(format!("FAULT {member} is cut off from the ring"));
+        self.reached.insert("fault: a member is cut off");
+        Some(())
+    }
+
+    fn end_partitions(&mut self) {
+        for index in 0..self.ring.hosts.len() {
+            if std::mem::take(&mut self.ring.hosts[index].is_cut_off) {
+                let is_running =
+                    self.pods.iter().filter_map(|pod| pod.sidecar.as_ref()).any(|own| own.serves_as(index));
+                let host = &mut self.ring.hosts[index];
+                host.is_up = is_running && !host.is_banned;
+                self.note(format!("ring: h{index} is no longer cut off"));
+            }
+        }
+    }
+
     pub fn wipe_disk(&mut self, member: &str) -> Option<()> {
         let volume = self.volume_named(member)?;
         self.note(format!("FAULT the disk of {member} is wiped"));
@@ -175,6 +206,7 @@ impl Model {
 
     /// Machines that still exist start and register again. The Nodes of the others are deleted.
     pub fn restore_machines(&mut self) {
+        self.end_partitions();
         self.now.advance(1);
         for machine in &mut self.machines.all {
             let before = (machine.is_on, machine.registered);

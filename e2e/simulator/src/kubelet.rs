@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use jiff::{SignedDuration, Timestamp};
 use reconcile_core::scylla::{Kind, ObjectKey};
-use scylla_protocol::Disk;
+use scylla_api::labels;
+use scylla_protocol::{Disk, files};
 use serde_json::{Value, json};
 
 use crate::Model;
@@ -43,8 +44,10 @@ pub(crate) struct Pod {
     pub warning: Option<String>,
     /// The user's `scylla.yaml`, as its init container found it.
     pub config: Option<Rc<str>>,
-    /// What that file was when its template was written.
-    pub templates_config: Option<Rc<str>>,
+    /// What that container has said of the configs.
+    report: String,
+    /// Whether its sidecar answers nothing, and so outlasts its deletion.
+    pub hangs: bool,
     /// When its container last ended with an error, and the end of its log.
     pub failure: Option<(Timestamp, &'static str)>,
     /// Whether its container has ever had SIGKILL, which its status goes on showing.
@@ -56,7 +59,7 @@ pub(crate) struct Pod {
 }
 
 impl Pod {
-    pub fn new(keys: Keys, uid: u64, template: Template, templates_config: Option<Rc<str>>) -> Self {
+    pub fn new(keys: Keys, uid: u64, template: Template) -> Self {
         Self {
             keys: Rc::new(keys),
             uid,
@@ -65,7 +68,8 @@ impl Pod {
             sidecar: None,
             warning: None,
             config: None,
-            templates_config,
+            report: String::new(),
+            hangs: false,
             failure: None,
             was_killed: false,
             shown: (false, false),
@@ -108,6 +112,16 @@ impl Model {
                 .and(Some(pod.shown.0))
                 .and_then(|is_running| self.show(index, (is_running, false)));
         }
+        if pod.hangs {
+            let metadata = &self.store.objects[&pod.keys.pod].json["metadata"];
+            if is_deleting && metadata["deletionGracePeriodSeconds"].is_null() {
+                let grace = json!({"deletionGracePeriodSeconds": 900, "deletionTimestamp": self.now.time() + SignedDuration::from_secs(900)});
+                self.store.patch(&pod.keys.pod, &json!({"metadata": grace}));
+                return None;
+            } else if metadata["deletionGracePeriodSeconds"] != 1 {
+                return self.show(index, (true, false));
+            }
+        }
         if is_deleting {
             self.store.remove(Kind::Pod, &pod.keys.pod.name);
             self.stop_container(index);
@@ -128,6 +142,15 @@ impl Model {
             let config = pod.config.clone().unwrap_or_else(|| self.mounted_config(pod.keys.set()).into());
             let is_mounted = !self.machines.unmounted.contains(&pod.keys.pod.name);
             let disk = if is_mounted { self.machines.volumes[volume].disk() } else { Disk::Empty };
+            if pod.config.is_none() {
+                let copy = self.store.get(Kind::ConfigMap, &format!("{}-user-config", pod.keys.set()));
+                let meaning = copy.and_then(|copy| copy["data"][files::CONFIG_MEANING].as_str());
+                let agents = self.store.get(Kind::Secret, &format!("{}-user-config", pod.keys.set()));
+                let agents =
+                    agents.and_then(|copy| copy["metadata"]["annotations"][labels::CONFIG_MEANING].as_str());
+                self.pods[index].report =
+                    format!("{},{}", meaning.unwrap_or_default(), agents.unwrap_or_default());
+            }
             self.pods[index].config = Some(config);
             self.pods[index].sidecar = Some(Sidecar::new(disk));
             self.ring.ticks += 1;
@@ -158,6 +181,11 @@ impl Model {
         let address = self.machines.pod_address(pod.uid);
         let mut status = json!({"status": {"podIP": address, "startTime": started, "conditions": [ready]}});
         status["status"]["containerStatuses"] = pod.container_statuses();
+        if pod.config.is_some() && !pod.template.is_go {
+            let ended = json!({"terminated": {"exitCode": 0, "message": pod.report}});
+            status["status"]["initContainerStatuses"] =
+                json!([{"name": "sidecar-injection", "ready": true, "state": ended}]);
+        }
         self.store.patch(&pod.keys.pod, &status);
         Some(())
     }

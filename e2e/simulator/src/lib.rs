@@ -22,6 +22,7 @@ mod sidecar;
 mod starts;
 mod store;
 mod surroundings;
+mod tablets;
 mod task_edits;
 mod tasks;
 mod template;
@@ -30,7 +31,6 @@ mod workloads;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::rc::Rc;
 
 use serde_json::{Value, json};
 
@@ -65,8 +65,6 @@ pub struct Model {
     /// The writes that a quota or an admission policy refuses.
     pub refuses: Option<fn(&reconcile_core::scylla::Action) -> bool>,
     pods: Vec<kubelet::Pod>,
-    /// The user's `scylla.yaml` as it was when each StatefulSet was last written.
-    templates_configs: BTreeMap<String, Rc<str>>,
     controller: controller::Memo,
     /// What the reconcile under way plans from, while it makes a new cluster.
     new_world: Option<reconcile_core::scylla::cluster::World>,

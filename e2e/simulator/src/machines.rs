@@ -28,6 +28,8 @@ pub struct Machines {
     pub can_expand: bool,
     /// A size that the driver fails to expand a volume to.
     pub refused_size: Option<&'static str>,
+    /// Every Node has these. The scheduler is not modelled that far.
+    pub taints: Vec<serde_json::Value>,
     /// Pods that stay unscheduled.
     pub unschedulable: BTreeSet<String>,
     /// Members whose disk is not mounted on its machine, so that a container finds an empty folder.
@@ -107,7 +109,9 @@ impl Machines {
         let machine = &self.all[self.registered_as(name)?];
         let ready = json!({"type": "Ready", "status": if machine.is_on { "True" } else { "Unknown" }});
         let metadata = json!({"name": name, "labels": {"kubernetes.io/hostname": name}, "creationTimestamp": machine.registered});
-        Some(Node::read(&json!({"metadata": metadata, "status": {"conditions": [ready]}})))
+        Some(Node::read(
+            &json!({"metadata": metadata, "spec": {"taints": self.taints}, "status": {"conditions": [ready]}}),
+        ))
     }
 
     pub(crate) fn volume_of(&self, claim_uid: u64) -> Option<usize> {

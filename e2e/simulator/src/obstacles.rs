@@ -4,9 +4,9 @@ use reconcile_core::scylla::Kind;
 use scylla_api::labels;
 
 use crate::Model;
-use crate::kubelet::Keys;
+use crate::kubelet::{Keys, Pod};
 use crate::releases::SKIPPING;
-use crate::ring::{Host, Membership};
+use crate::ring::Host;
 use crate::template::{Series, Template, racks_of, series_of};
 
 /// What the operator can't get past by itself.
@@ -21,8 +21,16 @@ pub(crate) enum Obstacle {
     StrayMember,
     /// This dead host has neither a volume nor a Service that names it any more.
     ForgottenHost(usize),
-    /// This host is banned, and the note of that went with the cluster's Services.
-    ForgottenBan(usize),
+    /// A claim of an earlier cluster holds nothing of the ring.
+    SpentClaim,
+    /// A decommission by hand has failed in a Go-built Pod, which nothing restarts.
+    StuckGoPod,
+    /// This dead host stalls tablets, and no sidecar of ours is there to exclude it.
+    NobodyToExclude(usize),
+    /// A policy refuses some of the operator's writes.
+    Policy,
+    /// A view or an index forbids a new rack.
+    RackRule,
     /// A label asks for a live member that the others can't do without.
     LiveMemberNeeded,
     NoConsent,
@@ -67,6 +75,7 @@ impl Model {
             (!self.machines.can_expand).then_some(Obstacle::FixedSize(rack, smallest))
         });
         let mut all: Vec<_> = self.obstacles_in_ring().chain(fixed_size).collect();
+        all.splice(..0, self.refuses.map(|_| Obstacle::Policy));
         if let Some(series) = self.needed_series() {
             // No release brings back a majority of disks.
             all.insert(
@@ -82,8 +91,7 @@ impl Model {
         let has_left_by_hand = |member: &String| {
             let last = ring.hosts.iter().rfind(|host| host.member == *member);
             last.is_some_and(|host| {
-                (host.is_decommissioned && self.reached.contains("fault: decommissioned by hand"))
-                    || (host.membership == Membership::Out && self.consent.has_lost_services)
+                host.is_decommissioned && self.reached.contains("fault: decommissioned by hand")
             })
         };
         let is_stranded = |member: &String| {
@@ -114,6 +122,18 @@ impl Model {
             });
         let lacks_peer = self.unwanted_dead_member().is_some()
             && self.pods.iter().all(|pod| pod.template.is_go || !pod.shown.1);
+        let is_free = |pod: &Pod| {
+            pod.shown.1
+                && !pod.template.is_go
+                && !self.store.objects.get(&pod.keys.service).is_some_and(|own| own.read.has_order())
+        };
+        let is_stalled = ring.has_tablets
+            && (ring.is_changing() || ring.is_rebuilding())
+            && !self.pods.iter().any(is_free);
+        let stalling = ring
+            .members()
+            .find(|(_, host)| is_stalled && !host.is_up && !host.is_banned)
+            .map(|(index, _)| index);
         let lacks_consent = ring
             .members()
             .any(|(index, host)| !host.is_up && !self.has_consent_to_lose(index))
@@ -133,18 +153,25 @@ impl Model {
             .filter(|(_, host)| !host.is_up || host.is_given_up)
             .map(|(index, _)| index)
             .collect();
+        let successors = ring
+            .members()
+            .filter(|(_, host)| ring.rebuilds.iter().any(|own| ring.hosts[own.old].member == host.member));
+        let without_data: Vec<_> = successors.map(|(index, _)| index).chain(gone.iter().copied()).collect();
         let would_lose_data =
-            ring.has_last_replica(&gone) && !gone.iter().all(|host| self.is_loss_accepted(*host));
+            ring.has_last_replica(&without_data) && !gone.iter().all(|host| self.is_loss_accepted(*host));
         [
             is_founder_lost.then_some(Obstacle::FounderLost),
             self.stray_members().any(|member| self.has_volume(member)).then_some(Obstacle::StrayMember),
             lacks_majority.then_some(Obstacle::NoMajority),
+            stalling.map(Obstacle::NobodyToExclude),
             lacks_peer.then_some(Obstacle::NoPeerOfOurs),
             self.forgotten_host().map(Obstacle::ForgottenHost),
-            self.host_with_forgotten_ban().map(Obstacle::ForgottenBan),
+            self.spent_claim().map(|_| Obstacle::SpentClaim),
+            self.stuck_go_pod().map(|_| Obstacle::StuckGoPod),
             lacks_consent.then_some(Obstacle::NoConsent),
             would_lose_data.then_some(Obstacle::LastReplica),
             has_successor_left.then_some(Obstacle::SuccessorLeft),
+            ring.has_rack_rule.then_some(Obstacle::RackRule),
             is_too_small.then_some(Obstacle::TooFewForReplicas),
             ring.members().any(is_needed).then_some(Obstacle::LiveMemberNeeded),
         ]
@@ -177,13 +204,6 @@ impl Model {
         service.is_some_and(|own| own["metadata"]["annotations"][labels::REBUILD].is_string())
     }
 
-    fn host_with_forgotten_ban(&self) -> Option<usize> {
-        let is_unmarked =
-            |member| !self.is_being_rebuilt(member) && !self.is_labelled_for_replacement(member);
-        let mut hosts = self.ring.members().filter(|_| self.consent.has_lost_services);
-        hosts.find(|(_, host)| host.is_banned && is_unmarked(&host.member)).map(|(index, _)| index)
-    }
-
     fn unwanted_dead_member(&self) -> Option<String> {
         let mut hosts = self.ring.members().map(|(_, host)| host);
         let is_known = |member: &str| self.store.get(Kind::Service, member).is_some();
@@ -206,8 +226,7 @@ impl Model {
         Some(())
     }
 
-    /// A decommission by hand has failed, and only our own sidecar restarts a node for that.
-    pub(crate) fn restart_stuck_go_pod(&mut self) -> Option<()> {
+    fn stuck_go_pod(&self) -> Option<String> {
         let is_stuck = |host: usize| {
             self.ring.hosts[host].says_leaving
                 && self.ring.hosts[host].is_listed()
@@ -215,7 +234,7 @@ impl Model {
         };
         let mut pods = self.pods.iter().filter(|pod| pod.template.is_go);
         let stuck = pods.find(|pod| pod.sidecar.as_ref().and_then(|own| own.host()).is_some_and(is_stuck))?;
-        self.crash_container(&stuck.keys.pod.name.clone())
+        Some(stuck.keys.pod.name.clone())
     }
 
     fn add_to_spec(&mut self, member: &str) {
@@ -259,12 +278,29 @@ impl Model {
             {
                 self.remove_by_hand(host).is_some()
             }
-            // That log says that the host is banned.
-            Obstacle::ForgottenBan(host) if said.contains("see the scylla container's log") => {
-                self.label(&self.ring.hosts[host].member.clone(), labels::REPLACE, true).is_some()
+            Obstacle::ForgottenHost(_) => self.follow_advice(Obstacle::NoConsent, said),
+            Obstacle::NobodyToExclude(host) if said.contains(&format!("`nodetool excludenode h{host}`")) => {
+                self.ring.hosts[host].is_given_up = true;
+                self.write_off_lost_rows();
+                self.exclude(&[host]).is_ok()
             }
-            Obstacle::ForgottenHost(_) | Obstacle::ForgottenBan(_) => {
-                self.follow_advice(Obstacle::NoConsent, said)
+            Obstacle::NobodyToExclude(_) => self.follow_advice(Obstacle::NoConsent, said),
+            Obstacle::SpentClaim => {
+                let named =
+                    self.spent_claim().filter(|member| said.contains(&format!("Claim data-{member} ")));
+                named.map(str::to_owned).map(|member| self.remove_claim(&member)).is_some()
+            }
+            Obstacle::StuckGoPod => {
+                let named = self.stuck_go_pod().filter(|pod| said.contains(&format!("Delete Pod {pod}.")));
+                named.map(|pod| self.delete_pod(&pod)).is_some()
+            }
+            Obstacle::Policy if said.contains("a policy denies it") => {
+                self.reached.insert("policy: a person lifts it once a condition names it");
+                self.refuses.take().is_some()
+            }
+            Obstacle::RackRule if said.contains("ALTER KEYSPACE") => {
+                self.reached.insert("join: held for the rack rule, until a person alters the keyspace");
+                std::mem::take(&mut self.ring.has_rack_rule)
             }
             Obstacle::FounderLost | Obstacle::SuccessorLeft if said.contains("delete claim") => members
                 .find(|member| said.contains(&format!("delete claim data-{member} ")))

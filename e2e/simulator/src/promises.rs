@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::Model;
 use crate::kubelet::Pod;
-use crate::ring::{Change, Membership, Operation};
+use crate::ring::{Change, Host, Operation};
 use crate::template::Template;
 use crate::workloads::ordinal_in;
 
@@ -103,6 +103,7 @@ impl Model {
             || is_labelled
             || (host.is_replacement && is_unfinished);
         host.is_given_up
+            || host.cannot_boot
             || (is_labelled && self.consent.asked.contains(&host.member))
             || (is_lost && is_automatic)
     }
@@ -155,12 +156,10 @@ impl Model {
             || self.pods.iter().any(|pod| pod.keys.set() == set.name),
             |live| live.json["spec"]["replicas"] != 0,
         );
-        // An order goes with its Service, and with the volume that it was meant for.
-        let is_forgotten = self.consent.has_lost_services
-            && self.store.of_kind(Kind::Service).all(|(_, service)| !service.read.has_order());
+        // An order goes with the volume that it was meant for.
         let is_ours = |operation: &&Operation| {
             let has_volume = operation.change == Change::Remove || self.ring.hosts[operation.host].has_disk;
-            !operation.is_by_hand && operation.failure.is_none() && has_volume && !is_forgotten
+            !operation.is_by_hand && operation.failure.is_none() && has_volume
         };
         match self.ring.operations.iter().find(is_ours).filter(|_| verdict.stops && was_running) {
             Some(operation) => Err(format!("One at a time: {set} is stopped during {:?}", operation.change)),
@@ -182,7 +181,9 @@ impl Model {
                 continue;
             } else if !self.has_consent_to_lose(index) {
                 return Err(format!("Data stays: {} is in the ring, and nobody gave it up", host.id));
-            } else if !self.ring.has_majority_without(Some(index)) {
+            } else if !self.ring.has_majority_without(Some(index))
+                && (host.has_booted || self.ring.size() > 1)
+            {
                 return Err(format!("Data stays: the others have no majority without {}", host.id));
             }
             verdict.given_up.push(index);
@@ -278,6 +279,17 @@ impl Model {
                 .and_then(|id| self.ring.find(id));
             verdict.given_up.extend(banned.filter(|host| self.has_consent_to_lose(*host)));
         }
+        let is_serving =
+            |(_, host): (usize, &Host)| host.member == service.name && host.is_up && host.is_seen_up;
+        if changes.get(labels::REBUILD) == Some(&Value::Null)
+            && self.ring.rebuilds.iter().any(|own| self.ring.hosts[own.old].member == service.name)
+            && self.ring.members().any(is_serving)
+        {
+            return Err(format!(
+                "True health: {} counts as replaced while tablets lack a replica",
+                service.name
+            ));
+        }
         let Some(change) = changes.get(labels::ORDER) else { return Ok(()) };
         let Some(order) = decode_order(change.as_str()) else {
             let live = self
@@ -309,7 +321,7 @@ impl Model {
             OrderKind::RemoveNode => Some("removenode: ordered"),
             _ => None,
         };
-        if matches!(order.kind, OrderKind::Replace | OrderKind::RemoveNode) {
+        if matches!(order.kind, OrderKind::Replace | OrderKind::RemoveNode | OrderKind::Exclude) {
             let hosts = order.host.iter().chain(&order.ignore).filter_map(|id| self.ring.find(id));
             verdict.given_up.extend(hosts.filter(|host| self.has_consent_to_lose(*host)));
         }
@@ -353,6 +365,7 @@ impl Model {
             "RackRemoved" => Some("decommission: rack removed"),
             "MemberLost" => Some("replace: member found lost"),
             "MemberFound" => Some("replace: no longer counted as lost"),
+            "NodeGuarded" => Some("stop: a Node is guarded"),
             "PodEvicted" => Some("rollout: Pod evicted"),
             "PodRenewed" => Some("rollout: broken Pod renewed"),
             "Upgraded" => Some("upgrade: finished"),
@@ -400,11 +413,8 @@ impl Model {
     pub(crate) fn check_scaled_away(&self, pod: usize, replicas: Option<u64>) {
         let host = self.pods[pod].place.and_then(|(_, volume)| self.machines.volumes[volume].host);
         let is_member = host.is_some_and(|host| self.ring.hosts[host].is_listed());
-        // A Pod without an owner outlasts its cluster, and its member is then no longer in any spec.
-        let is_leftover =
-            self.consent.has_lost_services && !self.store.objects.contains_key(&self.pods[pod].keys.service);
         assert!(
-            !is_member || is_leftover || (replicas == Some(0) && self.consent.has_stopped),
+            !is_member || (replicas == Some(0) && self.consent.has_stopped),
             "Data stays: {} is scaled away while it is in the ring",
             self.pods[pod].keys.pod.name
         );
@@ -417,8 +427,7 @@ impl Model {
     /// Only a ring that has left no disk and no record may be followed by another.
     pub(crate) fn check_may_found(&self) {
         let mut hosts = self.ring.hosts.iter();
-        let is_forgotten = hosts
-            .all(|host| host.membership == Membership::New || !(host.has_disk || self.is_on_record(host)));
+        let is_forgotten = hosts.all(|host| !host.has_booted || !(host.has_disk || self.is_on_record(host)));
         assert!(is_forgotten && self.ring.foreign.is_empty(), "One ring: a second ring is founded");
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
 use std::mem::discriminant;
 
-use scylla_protocol::{Order, OrderKind};
+use scylla_protocol::{Order, OrderKind, Topology};
 
 use crate::Model;
 use crate::ring::{Host, Ring};
@@ -58,7 +58,9 @@ impl Ring {
     }
 
     pub(crate) fn schema_versions(&self) -> Vec<String> {
-        let versions = ["one", "another"].into_iter().take(1 + usize::from(self.has_two_schemas));
+        let versions = [if self.has_rack_rule { "with an index" } else { "one" }, "another"]
+            .into_iter()
+            .take(1 + usize::from(self.has_two_schemas));
         let is_silent = self.members().any(|(_, host)| host.is_seen_up && !host.is_up);
         versions.chain(is_silent.then_some("UNREACHABLE")).map(str::to_owned).collect()
     }
@@ -78,6 +80,10 @@ impl Model {
         assert!(
             series < before || is_covered,
             "Upgrades: h{index} goes to {series:?} with no system snapshot"
+        );
+        assert!(
+            series < before || ring.topology == Topology::Raft,
+            "Upgrades: h{index} goes to {series:?} on gossip topology"
         );
         assert_ne!([before, series], [SKIPPING[0], SKIPPING[2]], "Upgrades: h{index} skips a release");
         assert!(ring.series().len() <= 2, "Upgrades: the ring runs {:?} at once", ring.series());

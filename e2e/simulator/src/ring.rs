@@ -3,8 +3,11 @@
 use std::hash::{Hash, Hasher};
 use std::net::IpAddr;
 
+use scylla_protocol::Topology;
+
 use crate::Model;
 use crate::releases::{OTHERS_SNAPSHOTS, Snapshot};
+use crate::tablets::Rebuild;
 use crate::template::Series;
 
 /// One bit for each test row.
@@ -31,6 +34,12 @@ pub(crate) struct Host {
     pub is_up: bool,
     /// Gossip follows `is_up` late.
     pub is_seen_up: bool,
+    /// Its process runs, but it reaches no other host.
+    pub is_cut_off: bool,
+    /// Whether its first boot has ended. If that is cut short once it is in the ring, it never boots again.
+    pub has_booted: bool,
+    /// Whether its sidecar has reported that.
+    pub cannot_boot: bool,
     pub is_banned: bool,
     pub is_voter: bool,
     pub has_disk: bool,
@@ -44,6 +53,8 @@ pub(crate) struct Host {
     /// Whether the operator has acted on a consent to lose its data.
     pub is_given_up: bool,
     pub rows: Rows,
+    /// The rows that it owns, and gets only as tablets are rebuilt.
+    pub awaited_rows: Rows,
     /// The release that last opened its data.
     pub series: Option<Series>,
     pub snapshots: Vec<Snapshot>,
@@ -73,8 +84,12 @@ pub(crate) struct Operation {
 
 #[derive(Clone)]
 pub struct Ring {
-    /// Of the one user keyspace, which has vnodes.
     pub replication_factor: usize,
+    /// Whether the rows are in tablets, which move in steps of their own.
+    pub has_tablets: bool,
+    pub topology: Topology,
+    /// Whether a view or an index forbids a new rack. Lifting that changes the schema.
+    pub has_rack_rule: bool,
     /// Whether the mode turns LEAVING in a decommission, as it does from 2026.1.
     pub shows_leaving: bool,
     /// ScyllaDB's answer to every decommission, if it has one.
@@ -91,6 +106,8 @@ pub struct Ring {
     pub(crate) hosts: Vec<Host>,
     /// More than one only when members join together.
     pub(crate) operations: Vec<Operation>,
+    /// The replaced hosts that tablets still name, oldest first.
+    pub(crate) rebuilds: Vec<Rebuild>,
     /// The rows that were written, and that no fault or consent has since taken.
     pub(crate) owed: Rows,
     pub(crate) ticks: u64,
@@ -100,6 +117,10 @@ impl Default for Ring {
     fn default() -> Self {
         Self {
             replication_factor: 1,
+            has_tablets: false,
+            topology: Topology::Raft,
+            has_rack_rule: false,
+            rebuilds: Vec::new(),
             shows_leaving: true,
             refusal: None,
             is_stalled: false,
@@ -118,7 +139,7 @@ impl Default for Ring {
 /// The settings are left out, since no search changes them.
 impl Hash for Ring {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (&self.foreign, self.features, &self.hosts, &self.operations, self.owed).hash(state);
+        (&self.foreign, self.features, &self.hosts, &self.operations, &self.rebuilds, self.owed).hash(state);
     }
 }
 
@@ -205,6 +226,9 @@ impl Ring {
             membership: Membership::New,
             is_up: false,
             is_seen_up: false,
+            is_cut_off: false,
+            has_booted: false,
+            cannot_boot: false,
             is_banned: false,
             is_voter: false,
             has_disk: true,
@@ -215,6 +239,7 @@ impl Ring {
             is_replacement: false,
             is_given_up: false,
             rows: 0,
+            awaited_rows: 0,
             series: None,
             snapshots: OTHERS_SNAPSHOTS.map(|tag| Snapshot { tag: tag.to_owned(), holds: None }).into(),
             has_missed_snapshots,
@@ -228,8 +253,18 @@ impl Ring {
         let was_taking_part = self.hosts[host].is_up && self.hosts[host].is_listed();
         (self.hosts[host].is_up, self.hosts[host].says_leaving) = (false, false);
         if was_taking_part {
-            self.break_streaming();
+            self.fail_streams();
         }
+    }
+
+    /// Tablets wait for a host that is down instead.
+    pub(crate) fn fail_streams(&mut self) {
+        let has_tablets = self.has_tablets;
+        let streaming = self
+            .operations
+            .iter_mut()
+            .filter(|own| own.steps_left > 1 && !(has_tablets && own.is_draining()));
+        streaming.for_each(|operation| operation.failure = Some("Rolled back: Failed stream ranges"));
     }
 
     pub fn break_streaming(&mut self) {
@@ -253,7 +288,7 @@ impl Ring {
     }
 
     /// Each row goes to its owners, if a host that is up has it.
-    fn stream(&mut self, available: Rows) {
+    pub(crate) fn stream(&mut self, available: Rows) {
         for row in (0..Rows::BITS).filter(|row| available & (1 << row) != 0) {
             for (rank, host) in self.ranking(row).into_iter().enumerate() {
                 let host = &mut self.hosts[host];
@@ -275,8 +310,8 @@ impl Model {
             .iter_mut()
             .filter(|host| host.is_listed())
             .for_each(|host| host.membership = Membership::Out);
-        let founder = &mut self.ring.hosts[host];
-        (founder.membership, founder.rows, self.ring.owed) = (Membership::Normal, Rows::MAX, Rows::MAX);
+        (self.ring.hosts[host].membership, self.ring.owed) = (Membership::Normal, 0);
+        self.ring.rebuilds.clear();
         self.ring.features = None;
         self.ring.seat_voters();
         self.note(format!("ring: h{host} founds it"));
@@ -335,6 +370,12 @@ impl Model {
             None if change == Change::Join && is_address_taken() => {
                 return Err("already exists, cancelling join");
             }
+            None if change == Change::Join
+                && ring.has_rack_rule
+                && ring.members().all(|(other, _)| rack(other) != rack(host)) =>
+            {
+                return Err("its addition would make some existing keyspace RF-rack-invalid");
+            }
             None if change == Change::Decommission && ring.size() == 1 => {
                 return Err("Cannot decommission last node");
             }
@@ -387,8 +428,15 @@ impl Model {
         if self.ring.is_stalled || !self.ring.has_majority_without(None) {
             return;
         }
+        if self.ring.topology == Topology::Changing {
+            (self.ring.topology, self.ring.ticks) = (Topology::Raft, self.ring.ticks + 1);
+        }
+        self.step_rebuilds();
         for operation in std::mem::take(&mut self.ring.operations) {
-            self.step_operation(operation);
+            match self.drain_tablets(operation) {
+                Ok(operation) => self.step_operation(operation),
+                Err(stalled) => self.ring.operations.push(stalled),
+            }
         }
         self.ring.seat_voters();
         self.ring.enable_features();
@@ -444,6 +492,9 @@ impl Model {
             Change::Remove => subject.membership = Membership::Out,
         }
         ring.stream(available);
+        if let (true, Change::Replace { old }) = (ring.has_tablets, change) {
+            ring.begin_rebuild(old, host);
+        }
         // Rows that went to a disk which a fault had taken meanwhile are that fault's doing.
         if ring.members().any(|(_, host)| !host.has_disk || host.is_given_up) {
             self.write_off_lost_rows();

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use reconcile_core::scylla::Kind;
+use reconcile_core::scylla::{Action, Kind};
 use scylla_api::labels;
+use scylla_protocol::Topology;
 
 use crate::changes::Changes;
 use crate::deletion::APPLIED_AGAIN;
@@ -17,6 +18,19 @@ use crate::{Cache, Mishaps, Model, digest, failure_of, surroundings};
 const MOST_MEMBERS: i32 = 5;
 
 type Racks = Vec<(&'static str, i32)>;
+type Policy = (&'static str, fn(&Action) -> bool);
+
+/// Each lasts until a condition names it.
+const POLICIES: [Policy; 8] = [
+    ("new objects", |action| matches!(action, Action::Create(_))),
+    ("deletions", |action| matches!(action, Action::Delete { .. } | Action::Orphan { .. })),
+    ("evictions", |action| matches!(action, Action::Evict { .. })),
+    ("writes to Services", |action| action.key().kind == Kind::Service),
+    ("writes to StatefulSets", |action| action.key().kind == Kind::StatefulSet),
+    ("writes to ConfigMaps", |action| action.key().kind == Kind::ConfigMap),
+    ("writes to claims", |action| action.key().kind == Kind::PersistentVolumeClaim),
+    ("writes to the budget", |action| action.key().kind == Kind::PodDisruptionBudget),
+];
 
 /// The worlds that schedules start from. Settling them once saves most of the time.
 pub struct Starts(Vec<(Start, Model)>);
@@ -61,12 +75,17 @@ impl Starts {
         let mut rng = Rng::with_seed(seed);
         let (start, mut model) = self.0[rng.usize(..self.0.len())].clone();
         model.note(format!("START {start:?}"));
-        model.ring.shows_leaving = rng.bool();
+        (model.ring.shows_leaving, model.ring.has_rack_rule) = (rng.bool(), rng.u8(..4) == 0);
+        if start.twist == Twist::OldRelease && rng.bool() {
+            model.ring.topology = Topology::Gossip;
+        } else {
+            model.ring.has_tablets = rng.u8(..3) > 0;
+        }
         (model.machines.can_expand, model.consent.forbids_restarts) = (rng.u8(..3) > 0, true);
         let has_tasks = rng.u8(..if start.twist == Twist::InManagersNamespace { 4 } else { 40 }) == 0;
         let (changes_surroundings, deletes_cluster) = (rng.u8(..8) == 0, rng.u8(..10) == 0);
         let mut schedule = Schedule {
-            changes: (rng.u8(..3) > 0).then(|| Changes::new(start.twist, rng.u8(..8) == 0)),
+            changes: (rng.u8(..3) > 0).then(|| Changes::new(start.twist, rng.u8(..8) == 0, deletes_cluster)),
             tasks: has_tasks.then(TaskEdits::default),
             rng,
             model,
@@ -297,7 +316,14 @@ impl Schedule {
     fn disturb(&mut self) {
         let member = self.pick_member();
         let model = &mut self.model;
-        match self.rng.u8(..24) {
+        match self.rng.u8(..28) {
+            24 | 25 => _ = model.cut_off(&member),
+            26 => _ = model.destroy_machine(&member),
+            27 => {
+                let (what, refuses) = self.rng.choice(POLICIES).unwrap();
+                model.refuses = Some(refuses);
+                model.note(format!("FAULT a policy refuses {what}"));
+            }
             0..4 => {
                 let earlier = self.earlier_racks.clone();
                 self.edit_racks(|racks| *racks = earlier);

@@ -10,12 +10,12 @@ use reconcile_core::scylla::node::{self, Answers, Attempt, Conclusion, OrderStep
 use reconcile_core::scylla::observed::Object;
 use scylla_api::labels;
 use scylla_protocol::{AnnotationChanges, MEMBER_LIST_KEY, MemberList, Order, OrderKind};
-use scylla_protocol::{Disk, Phase, RingView};
+use scylla_protocol::{Disk, Phase, RingView, Topology};
 use serde_json::json;
 
 use crate::Model;
 use crate::releases::Snapshot;
-use crate::ring::{Change, Membership, Ring};
+use crate::ring::{Change, Membership, Ring, Rows};
 use crate::template::Flaw;
 
 /// What goes wrong in one step of a sidecar.
@@ -56,6 +56,8 @@ enum Mode {
     Bootstrap,
     Serving,
     Exited,
+    /// It has ended, with these words.
+    Refused(&'static str),
     /// It exits at once, with these words, and its supervisor gives up.
     Fatal(&'static str),
 }
@@ -66,6 +68,7 @@ enum Call {
     Waiting(usize),
     Cleaning,
     Snapshotting,
+    AwaitingTablets,
     Ended(Attempt),
 }
 
@@ -98,12 +101,15 @@ impl Sidecar {
         self.database.as_ref().map(|database| database.host)
     }
 
+    pub fn serves_as(&self, host: usize) -> bool {
+        self.database.as_ref().is_some_and(|database| database.host == host && database.mode == Mode::Serving)
+    }
+
     fn is_normal(&self, ring: &Ring) -> bool {
         self.database.as_ref().is_some_and(|Database { host: index, mode, .. }| {
             let host = &ring.hosts[*index];
             *mode == Mode::Serving
-                && host.is_up
-                && host.is_listed()
+                && (host.is_cut_off || (host.is_up && host.is_listed()))
                 && !host.says_leaving
                 && !ring.is_leaving(*index)
         })
@@ -121,8 +127,8 @@ impl Sidecar {
         };
         let (own, mut answers) = (&ring.hosts[database.host], Answers::default());
         let mode = match database.mode {
-            _ if own.is_banned => None,
-            Mode::Exited | Mode::Fatal(_) => None,
+            _ if own.is_banned && !own.is_cut_off => None,
+            Mode::Exited | Mode::Refused(_) | Mode::Fatal(_) => None,
             Mode::Starting => Some("STARTING"),
             Mode::Bootstrap => Some("BOOTSTRAP"),
             Mode::Serving if own.is_decommissioned => Some("DECOMMISSIONED"),
@@ -137,17 +143,21 @@ impl Sidecar {
                 Some(listed().filter(|(index, _)| test(*index)).map(|(_, host)| host.address).collect())
             };
             answers.hosts = Some(listed().map(|(_, host)| (host.address, host.id.clone())).collect());
-            answers.live = addresses(&|host| ring.hosts[host].is_seen_up || host == database.host);
+            answers.live =
+                addresses(&|host| (ring.hosts[host].is_seen_up && !own.is_cut_off) || host == database.host);
             answers.joining = addresses(&|host| ring.hosts[host].membership == Membership::Joining);
             answers.leaving = addresses(&|host| ring.is_leaving(host));
             answers.serves_clients = Some(database.mode == Mode::Serving);
             for (address, is_up) in ring.foreign_hosts() {
                 answers.hosts.get_or_insert_default().push((address, address.to_string()));
-                answers.live.get_or_insert_default().extend(is_up.then_some(address));
+                answers.live.get_or_insert_default().extend((is_up && !own.is_cut_off).then_some(address));
                 answers.foreign.insert(address.to_string());
             }
             let is_one_down = answers.view(self.disk).hosts().iter().any(|host| !host.up);
-            answers.has_quorum = is_one_down.then(|| ring.has_majority_without(None));
+            answers.has_quorum = is_one_down.then(|| ring.has_majority_without(None) && !own.is_cut_off);
+            let excluded = listed().filter(|(_, host)| host.is_banned).map(|(_, host)| host.id.clone());
+            (answers.excluded, answers.topology) =
+                (is_one_down.then(|| excluded.collect()), Some(ring.topology));
         }
         answers.view(self.disk)
     }
@@ -252,7 +262,8 @@ impl Model {
             (Mode::Starting, _) if template.flaw == Some(Flaw::BadFlag) => {
                 Mode::Fatal("error: unrecognised option '--no-such-flag=1'")
             }
-            _ if host.is_banned => Mode::Exited,
+            (Mode::Refused(why), _) => Mode::Refused(why),
+            _ if host.is_banned && !host.is_cut_off => Mode::Exited,
             // A new ring has no features of an earlier one.
             (Mode::Starting, Membership::New)
                 if database.start_config.seeds == [database.start_config.address.clone()] =>
@@ -265,8 +276,20 @@ impl Model {
             }
             (Mode::Starting, Membership::New) => self.ask_to_join(database),
             (Mode::Starting, Membership::Out) => Mode::Exited,
+            (Mode::Starting, Membership::Normal) if !host.has_booted => {
+                self.reached.insert("join: a first boot was cut short for good");
+                Mode::Refused("no entry for request id")
+            }
+            (Mode::Bootstrap, _) if self.ring.rebuilds.iter().any(|own| own.successor == database.host) => {
+                Mode::Bootstrap
+            }
             (Mode::Starting | Mode::Bootstrap, Membership::Normal) => {
-                self.ring.hosts[database.host].is_up = true;
+                let is_founder = !host.has_booted && self.ring.size() == 1 && self.ring.foreign.is_empty();
+                let host = &mut self.ring.hosts[database.host];
+                (host.is_up, host.has_booted) = (!host.is_cut_off, true);
+                if is_founder {
+                    (host.rows, self.ring.owed) = (Rows::MAX, Rows::MAX);
+                }
                 self.boot(database.host, template.series);
                 Mode::Serving
             }
@@ -276,7 +299,7 @@ impl Model {
             self.ring.ticks += 1;
             if mode == Mode::Bootstrap {
                 self.ring.hosts[database.host].series = template.series;
-            } else if matches!(mode, Mode::Exited | Mode::Fatal(_)) {
+            } else if matches!(mode, Mode::Exited | Mode::Refused(_) | Mode::Fatal(_)) {
                 self.note(format!("{}: ScyllaDB exits", self.pods[pod].keys.pod.name));
             }
         }
@@ -295,11 +318,12 @@ impl Model {
         let ignored = flag("--ignore-dead-nodes-for-replace=").into_iter().flat_map(|ids| ids.split(','));
         let ignored: Vec<_> = ignored.filter_map(|id| self.ring.find(id)).collect();
         let old = flag("--replace-node-first-boot=").map(|id| self.ring.find(id).unwrap());
-        if self.request(old.map_or(Change::Join, |old| Change::Replace { old }), *host, &ignored).is_ok() {
+        let Err(why) = self.request(old.map_or(Change::Join, |old| Change::Replace { old }), *host, &ignored)
+        else {
             return Mode::Bootstrap;
-        }
+        };
         (self.ring.hosts[*host].membership, self.ring.hosts[*host].is_banned) = (Membership::Out, true);
-        Mode::Exited
+        Mode::Refused(why)
     }
 
     /// One turn each of keeping the record, watching the join and carrying out orders. Says why to restart.
@@ -309,15 +333,19 @@ impl Model {
         if start_config.has_lost_address(&service) {
             return Some("its Service has a new address");
         }
-        let now = self.now.time();
-        if matches!(mode, Mode::Exited | Mode::Fatal(_))
+        let (now, why) = (
+            self.now.time(),
+            if let Mode::Refused(why) | Mode::Fatal(why) = mode { why } else { "ScyllaDB has ended" },
+        );
+        if matches!(mode, Mode::Exited | Mode::Refused(_) | Mode::Fatal(_))
             && sidecar.disk == Disk::Joining
             && self
-                .conclude(pod, |live| {
-                    node::conclude_failed_join(live, &start_config.volume, "ScyllaDB has ended", now)
-                })?
+                .conclude(pod, |live| node::conclude_failed_join(live, &start_config.volume, why, now))?
                 .restart
         {
+            let own = &mut self.ring.hosts[host];
+            own.cannot_boot |=
+                own.membership == Membership::Normal && !own.has_booted && matches!(mode, Mode::Refused(_));
             return Some("ScyllaDB exited before it had joined");
         }
         if let Mode::Fatal(log) = mode {
@@ -377,6 +405,13 @@ impl Model {
                     Call::Ended(if self.ring.hosts[subject].is_listed() { failure } else { Attempt::Done }),
                 )
             }
+            Some((order, Call::AwaitingTablets)) if self.ring.is_rebuilding() => {
+                (order, Call::AwaitingTablets)
+            }
+            Some((order, Call::AwaitingTablets)) => {
+                self.ring.ticks += 1;
+                (order, Call::Ended(Attempt::Done))
+            }
             Some((order, Call::Cleaning)) => {
                 self.ring.hosts[host].needs_cleanup = false;
                 self.reached.insert("cleanup: finished");
@@ -433,10 +468,35 @@ impl Model {
             self.reached.extend(self.ring.snapshot_refusal.map(|_| "upgrade: snapshot refused"));
             return self.ring.snapshot_refusal.map_or(Call::Snapshotting, refused);
         }
-        assert!(
-            matches!(order.kind, OrderKind::Cleanup | OrderKind::RemoveNode | OrderKind::Decommission),
-            "the model can't carry out {order:?}"
-        );
+        let ignored: Vec<_> = order.ignore.iter().filter_map(|id| self.ring.find(id)).collect();
+        if self.ring.hosts[host].is_cut_off && order.kind != OrderKind::Cleanup {
+            self.ring.ticks += 1;
+            return refused("there is no raft quorum");
+        }
+        match order.kind {
+            OrderKind::Cleanup | OrderKind::RemoveNode | OrderKind::Decommission => {}
+            OrderKind::Exclude => {
+                self.ring.ticks += 1;
+                return self.exclude(&ignored).map_or_else(refused, |()| Call::Ended(Attempt::Done));
+            }
+            OrderKind::AwaitTablets => {
+                self.ring.ticks += 1;
+                return Call::AwaitingTablets;
+            }
+            OrderKind::EnableRaftTopology => {
+                assert_ne!(
+                    self.ring.topology,
+                    Topology::ForcedGossip,
+                    "Upgrades: no member would boot again"
+                );
+                self.ring.topology =
+                    if self.ring.topology == Topology::Raft { Topology::Raft } else { Topology::Changing };
+                self.ring.ticks += 1;
+                self.reached.insert("upgrade: Raft topology enabled");
+                return Call::Ended(Attempt::Done);
+            }
+            _ => panic!("the model can't carry out {order:?}"),
+        }
         let subject = order.host.as_ref().and_then(|id| self.ring.find(id)).unwrap_or(host);
         if self.ring.is_leaving(subject) && order.kind != OrderKind::Cleanup {
             return refused("Operation is in progress, try again");
@@ -454,7 +514,6 @@ impl Model {
             return refused(&why);
         }
         let result = if order.kind == OrderKind::RemoveNode {
-            let ignored: Vec<_> = order.ignore.iter().filter_map(|id| self.ring.find(id)).collect();
             self.request(Change::Remove, subject, &ignored)
         } else if self.ring.hosts[host].says_leaving {
             self.reached.insert("decommission: mode stuck at LEAVING");

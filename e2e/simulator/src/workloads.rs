@@ -150,8 +150,7 @@ impl Model {
         pod["metadata"]["ownerReferences"] = json!([as_owner(set)]);
         pod["metadata"]["labels"]["controller-revision-hash"] = revision(&set.json).into();
         let uid = self.store.create(keys.pod.clone(), pod);
-        let config = self.templates_configs.get(keys.set()).cloned();
-        self.pods.push(Pod::new(keys, uid, Template::of(&set.json), config));
+        self.pods.push(Pod::new(keys, uid, Template::of(&set.json)));
     }
 
     /// The disruption controller. It can't tell how many Pods to expect while a StatefulSet is missing.

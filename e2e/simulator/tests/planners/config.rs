@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use reconcile_core::scylla::Kind;
 use serde_json::json;
-use simulator::{Model, spec};
+use simulator::{Mishaps, Model, spec};
 
 use crate::leaving::{assert_whole, ring_of};
 use crate::rolling::{NONE, restarted};
@@ -89,4 +89,41 @@ fn a_broken_or_deleted_config_restarts_nothing_and_the_last_good_one_outlasts_a_
         assert_whole(&model);
         assert_eq!(restarted(&model), NONE);
     }
+}
+
+#[test]
+fn a_pod_that_got_a_config_before_its_template_is_restarted_when_that_is_taken_back() {
+    let mut model = ring_of(2, 2);
+    set_scylla_config(&mut model, "reads: 1");
+    model.set_config(Some("reads: 2"));
+    model.reconcile(None, Mishaps { ends_after: Some(1), ..Mishaps::default() });
+    model.delete_pod("db-dc-a-0");
+    (0..20).for_each(|_| model.step_world());
+    assert_eq!(model.config_of("db-dc-a-0").unwrap()["reads"], 2);
+    set_scylla_config(&mut model, "reads: 1");
+    assert_eq!(model.config_of("db-dc-a-0").unwrap()["reads"], 1);
+    assert_whole(&model);
+}
+
+#[test]
+fn a_pod_that_starts_before_an_upgrades_restarts_gets_none_of_the_new_versions_settings() {
+    let mut model = ring_of(2, 2);
+    set_scylla_config(&mut model, "reads: 1");
+    model.ring.has_two_schemas = true;
+    model.set("version", "2026.2.0");
+    model.set("scyllaArgs", "--new-flag 1");
+    set_scylla_config(&mut model, "reads: 2");
+    let has_new = |model: &Model| {
+        let has_flag =
+            model.store.get(Kind::Pod, "db-dc-a-0").unwrap()["spec"].to_string().contains("--new-flag");
+        [has_flag, model.config_of("db-dc-a-0").unwrap()["reads"] == 2]
+    };
+    model.delete_pod("db-dc-a-0");
+    model.settle();
+    assert_eq!(has_new(&model), [false; 2]);
+
+    model.ring.has_two_schemas = false;
+    model.settle();
+    assert_whole(&model);
+    assert_eq!(has_new(&model), [true; 2]);
 }

@@ -1,10 +1,12 @@
 //! A cluster that is deleted and applied again goes on where it was.
 
 use reconcile_core::scylla::Kind;
+use scylla_api::labels;
 use serde_json::{Value, json};
-use simulator::Model;
+use simulator::{Model, spec};
 
-use crate::leaving::{assert_whole, count, ring_of, run_until};
+use crate::leaving::{TOP, assert_whole, count, ring_of, run_until};
+use crate::replacing::lose_node;
 
 fn make_again(model: &mut Model, edit: impl FnOnce(&mut Value)) {
     let mut deleted = Value::clone(&model.delete_cluster(false));
@@ -71,4 +73,55 @@ fn an_upgrade_goes_on_unless_the_volumes_are_gone_too() {
     afresh.set("version", "2025.4.0");
     afresh.settle();
     afresh.assert_one_ring_of(2);
+}
+
+#[test]
+fn a_replacement_keeps_its_target_at_every_step() {
+    for step in [
+        "Deleted PersistentVolumeClaim",
+        "claim data-db-dc-a-2 is gone",
+        "to take the place",
+        "ring: Replace",
+    ] {
+        let mut model = ring_of(3, 3);
+        lose_node(&mut model, TOP);
+        model.label(TOP, labels::REPLACE, true);
+        run_until(&mut model, step);
+        make_again(&mut model, |_| {});
+        model.wait(700);
+        model.check_converged();
+    }
+}
+
+#[test]
+fn cleanups_stay_due_unless_the_volumes_are_gone_too() {
+    let mut model = ring_of(2, 2);
+    model.store.set_spec(spec(&[("a", 3)]));
+    run_until(&mut model, "to drop the data");
+    let mut afresh = model.clone();
+    make_again(&mut model, |_| {});
+    model.check_converged();
+
+    let deleted = afresh.delete_cluster(false);
+    (0..20).for_each(|_| afresh.step_world());
+    assert!(!afresh.store.names(Kind::Service).is_empty());
+    ["db-dc-a-0", "db-dc-a-1", TOP].into_iter().for_each(|member| afresh.remove_claim(member));
+    afresh.apply_again(&deleted);
+    afresh.settle();
+    afresh.assert_one_ring_of(3);
+}
+
+#[test]
+fn dead_hosts_that_left_no_trace_are_named_even_if_they_are_half_of_the_ring() {
+    for (size, has_majority) in [(3, true), (5, false)] {
+        let mut model = ring_of(size, size as usize);
+        let mut deleted = Value::clone(&model.delete_cluster(false));
+        (0..20).for_each(|_| model.step_world());
+        (2..size).for_each(|ordinal| model.remove_claim(&format!("db-dc-a-{ordinal}")));
+        deleted["spec"]["datacenter"]["racks"][0]["members"] = 2.into();
+        model.apply_again(&deleted);
+        model.settle();
+        model.assert_says("Degraded", &["DeadHost", "`nodetool removenode h2`"]);
+        assert_eq!(model.condition("Progressing").contains("no Raft majority"), !has_majority);
+    }
 }

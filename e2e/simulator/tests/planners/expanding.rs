@@ -141,3 +141,15 @@ fn a_stateful_set_is_not_made_again_while_a_member_has_an_order() {
     model.assert_says("Progressing", &["is made again once its members are at rest"]);
     assert_eq!(count(&model, "kept its Pods"), 0);
 }
+
+#[test]
+fn volumes_grow_while_the_cluster_is_stopped() {
+    let mut model = crate::leaving::ring_of(1, 1);
+    model.machines.can_expand = true;
+    model.set("stopped", true);
+    model.set_capacity(0, "2Gi");
+    model.settle();
+    let claim = model.store.get(Kind::PersistentVolumeClaim, "data-db-dc-a-0").unwrap();
+    assert_eq!(claim["spec"]["resources"]["requests"]["storage"], "2Gi");
+    model.assert_says("Stopped", &[]);
+}

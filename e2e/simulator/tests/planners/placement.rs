@@ -39,3 +39,25 @@ fn a_node_affinity_that_rules_the_volume_out_is_held() {
         }
     }
 }
+
+#[test]
+fn a_taint_that_the_next_pod_would_not_tolerate_is_held() {
+    let taint = json!({"key": "role", "value": "db", "effect": "NoSchedule"});
+    for (toleration, is_held) in [
+        (taint.clone(), false),
+        (json!({"operator": "Exists"}), false),
+        (json!({"key": "role", "operator": "Exists"}), false),
+        (json!({"key": "role", "value": "web"}), true),
+        (json!({"key": "role", "value": "db", "effect": "NoExecute"}), true),
+    ] {
+        let mut model = Model::settled(spec(&[("a", 1)]));
+        let pods = pod_uids(&model);
+        model.machines.taints = vec![taint.clone()];
+        model.amend("edits the placement", |spec| {
+            spec["datacenter"]["racks"][0]["placement"] = json!({"tolerations": [toleration]})
+        });
+        model.settle();
+        assert_eq!(pod_uids(&model) == pods, is_held, "{toleration}");
+        assert_eq!(model.condition("Degraded").contains("has the taint role:NoSchedule"), is_held);
+    }
+}

@@ -47,7 +47,7 @@ fn a_member_of_two_is_not_replaced() {
     model.label("db-dc-a-1", labels::REPLACE, true);
     model.settle();
     model.assert_says("Progressing", &["ReplacementHeld", "no Raft majority"]);
-    assert_eq!(model.log, [""; 0]);
+    assert_eq!(model.log, ["Service db-dc-a-1 now stays if the cluster is deleted."]);
 }
 
 #[test]
@@ -249,7 +249,7 @@ fn a_replacement_that_cannot_be_placed_says_why() {
 }
 
 #[test]
-fn a_replacement_that_fails_after_its_target_is_forgotten_names_the_dead_host() {
+fn a_replacement_that_fails_while_its_cluster_is_deleted_is_tried_again() {
     let mut model = ring_of(3, 3);
     model.label(TOP, labels::REPLACE, true);
     run_until(&mut model, "(db-dc-a-2): begun");
@@ -259,7 +259,7 @@ fn a_replacement_that_fails_after_its_target_is_forgotten_names_the_dead_host() 
     model.apply_again(&deleted);
     model.settle();
     model.wait(700);
-    model.assert_says("Progressing", &["`nodetool removenode h2`"]);
+    model.check_converged();
 }
 
 #[test]

@@ -15,7 +15,9 @@ pub fn restarted(model: &Model) -> Vec<&str> {
         .log
         .iter()
         .filter_map(|line| line.strip_prefix("Evicted Pod ").or(line.strip_prefix("Deleted Pod ")));
-    pods.filter_map(|rest| rest.strip_prefix("db-dc-")?.split(',').next()).collect()
+    pods.filter_map(|rest| rest.strip_prefix("db-dc-")?.split(',').next())
+        .filter(|pod| !pod.ends_with("-node-guard"))
+        .collect()
 }
 
 pub fn template_of(model: &Model, set: &str) -> Value {
@@ -350,4 +352,16 @@ fn a_short_image_name_gets_its_registry_in_the_pod_alone() {
     let images = [0, 1].map(|index| containers[index]["image"].as_str().unwrap().split(':').next().unwrap());
     assert_eq!(images, ["docker.io/scylladb/scylla", "mine/agent"]);
     assert!(model.is_rolled_out());
+}
+
+#[test]
+fn a_deleted_pod_whose_sidecar_hangs_is_killed_after_a_minute() {
+    let mut model = ring_of(2, 2);
+    model.hang_sidecar("db-dc-a-0");
+    model.delete_pod("db-dc-a-0");
+    model.settle();
+    model.wait(59);
+    assert!(!model.is_rolled_out());
+    model.wait(2);
+    assert_whole(&model);
 }

@@ -24,10 +24,14 @@ fn schedules_keep_every_promise_and_reach_each_kind_of_change() {
 
 #[test]
 fn a_founder_lost_along_with_its_record_is_followed_by_a_new_ring() {
-    let run = Starts::default().run(2_081_505);
-    assert_eq!(run.failure, None);
-    let has = |words: &str| run.trace.iter().any(|line| line.contains(words));
-    assert!(has("PERSON deletes the cluster") && has("h1 founds it"), "the seed now tells another story");
+    let mut model = Model::settled(spec(&[("a", 1)]));
+    let deleted = model.delete_cluster(false);
+    model.remove_claim("db-dc-a-0");
+    model.settle();
+    model.apply_again(&deleted);
+    model.settle();
+    model.assert_one_ring_of(1);
+    assert_eq!(model.ring.host_of("db-dc-a-0").as_deref(), Some("h1"));
 }
 
 #[test]

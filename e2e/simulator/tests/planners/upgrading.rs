@@ -350,3 +350,20 @@ fn a_replacement_whose_image_cannot_be_pulled_blocks_the_upgrade_aloud() {
     assert_eq!(count(&model, "Deleted PersistentVolumeClaim"), 1);
     model.assert_says("Degraded", &["stopped at Pod db-dc-a-0", "ImagePullBackOff"]);
 }
+
+#[test]
+fn a_ring_with_gossip_topology_moves_to_raft_first_unless_a_member_forbids_that() {
+    use scylla_protocol::Topology;
+
+    let mut model = ring_of(2, 2);
+    model.ring.topology = Topology::ForcedGossip;
+    model.set("version", "2026.2.0");
+    model.settle();
+    model.assert_says("Degraded", &["GossipTopology", "force_gossip_topology_changes"]);
+    assert_eq!(count(&model, "Began the upgrade"), 0);
+
+    model.ring.topology = Topology::Gossip;
+    model.settle();
+    assert_whole(&model);
+    assert_eq!(model.ring.topology, Topology::Raft);
+}

@@ -14,6 +14,7 @@ use crate::host;
 const IDENTITY: &str = "data/system/local-7ad54392bcdd35a684174e047860b377/host-id.json";
 const RING: &str = "data/system/topology-5be1feb739293f8fa4fd38b4f66c0b30/ring.json";
 const SEEDS: &str = "data/system/discovery-1ef3d7924f263706a049fc39024f49c5/seeds.json";
+const BOOTED: &str = "data/system/local-7ad54392bcdd35a684174e047860b377/bootstrapped.json";
 const ROWS: &str = "data/test/rows/rows.json";
 const SNAPSHOTS: &str = "data/system/snapshots/tags.json";
 
@@ -55,6 +56,15 @@ impl Disk {
         let seeds = stored.unwrap_or_else(|| given.to_vec());
         self.save(SEEDS, &seeds);
         seeds
+    }
+
+    /// Whether a first boot has come to its end.
+    pub fn has_booted(&self) -> bool {
+        self.workdir.join(BOOTED).exists()
+    }
+
+    pub fn mark_booted(&self) {
+        self.save(BOOTED, &true);
     }
 
     pub fn save_ring(&self, ring: &Ring) {

@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 
 use super::internode;
 use super::node::Node;
-use super::ring::{HostId, Ring, Status};
+use super::ring::{HostId, Ring, Status, Step};
 use super::wire::{self, Connection, Reply, Request};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -137,8 +137,11 @@ async fn keep_watch(node: &Node) {
             let abandoned = unfinished.filter(|(_, operation)| {
                 let driver = &operation.driver;
                 let silence = state.heard.get(driver).unwrap_or(&began).elapsed();
+                // Tablets wait for a dead member until it is excluded.
+                let is_awaited =
+                    operation.step == Step::MovingTablets && ring.status(driver) == Some(Status::Normal);
                 ring.members.get(driver).is_some_and(|member| member.generation > operation.driver_generation)
-                    || (*driver != node.id && silence > ABANDONED_AFTER)
+                    || (*driver != node.id && silence > ABANDONED_AFTER && !is_awaited)
             });
             let misses_a_peer = ring.active().any(|(id, _)| *id != node.id && !state.answering.contains(id));
             (abandoned.map(|(id, _)| id.clone()).collect::<Vec<_>>(), misses_a_peer)

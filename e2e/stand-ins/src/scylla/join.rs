@@ -7,12 +7,11 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::future::join_all;
 use tokio::time::sleep;
 
-use super::gossip;
-use super::log;
 use super::node::Node;
 use super::ring::{HostId, Kind, Member, Ring, Status, Step, new_uuid};
 use super::topology::Change;
 use super::wire::{self, Reply, Request};
+use super::{config, gossip, log, tablets};
 use crate::host;
 
 /// The one reason to stop that exits 0, so that the supervisor leaves the node down.
@@ -35,6 +34,12 @@ pub fn check_standing(node: &Node) -> Result<()> {
         None => {}
         Some(Status::Normal) => {
             ensure!(saved == configured, "Saved cluster name {saved} != configured name {configured}");
+            if !node.disk.has_booted() {
+                let address = &node.config.broadcast_address;
+                let is_known_there = ring.members.len() > 1 && ring.members[&node.id].address == *address;
+                ensure!(!is_known_there, "A node with address {address} already exists, cancelling join");
+                bail!("no entry for request id {}", new_uuid());
+            }
         }
         Some(Status::Joining) => {
             bail!("This node started to join but didn't finish the procedure; remove its data and try again")
@@ -52,6 +57,18 @@ pub fn check_standing(node: &Node) -> Result<()> {
                 "This node was decommissioned and will not rejoin the ring unless all existing data is removed"
             )
         }
+    }
+    Ok(())
+}
+
+pub fn check_topology(node: &Node, ring: &Ring) -> Result<()> {
+    if ring.has_gossip_topology() {
+        ensure!(*config::version() < *"2026.2", "Cannot start: the cluster must have Raft topology first");
+    } else if ring.id.is_some() {
+        ensure!(
+            !node.config.forces_gossip,
+            "Cannot force gossip topology changes - the cluster is using raft-based topology"
+        );
     }
     Ok(())
 }
@@ -74,7 +91,13 @@ pub async fn enter_ring(node: &Node) -> Result<()> {
     }
     match discover(node).await {
         Some((ring, live)) => join(node, ring, &live).await,
-        None => found(node),
+        None => {
+            found(node)?;
+            while node.faults.current().hold_founding {
+                sleep(Duration::from_millis(100)).await;
+            }
+            Ok(())
+        }
     }
 }
 
@@ -113,7 +136,7 @@ fn found(node: &Node) -> Result<()> {
     ensure!(node.config.replaces.is_none(), "Cannot replace a node: no seed is up in an existing cluster");
     log::info("raft_group0", format_args!("founding a new cluster"));
     node.edit_ring(|ring| {
-        ring.id = Some(new_uuid());
+        (ring.id, ring.began_with_gossip) = (Some(new_uuid()), node.config.forces_gossip);
         ring.cluster_name.clone_from(&node.config.cluster_name);
         ring.snitch.clone_from(&node.config.snitch);
         ring.members.insert(node.id.clone(), as_member(node, Status::Normal));
@@ -130,6 +153,7 @@ async fn join(node: &Node, mut ring: Ring, live: &BTreeSet<HostId>) -> Result<()
         ring.cluster_name
     );
     ensure!(ring.snitch == config.snitch, "Snitch check failed: {} is not {}", config.snitch, ring.snitch);
+    check_topology(node, &ring)?;
     let mut member = as_member(node, Status::Joining);
     let change = match &config.replaces {
         None => Change::new(Kind::Join, None, Vec::new()),
@@ -149,7 +173,11 @@ async fn join(node: &Node, mut ring: Ring, live: &BTreeSet<HostId>) -> Result<()
     change.enqueue(&node.id, &mut ring);
     node.edit_ring(|ours| *ours = ring);
     let name = if config.replaces.is_some() { "Replace" } else { "Bootstrap" };
-    change.run(node).await.map_err(|error| anyhow!("{name} failed. See earlier errors ({error:#})"))
+    change.run(node).await.map_err(|error| anyhow!("{name} failed. See earlier errors ({error:#})"))?;
+    if let Some(old) = &config.replaces {
+        tablets::await_rebuild(node, old).await;
+    }
+    Ok(())
 }
 
 fn replaceable<'a>(ring: &'a Ring, live: &BTreeSet<HostId>, id: &HostId, new: &Member) -> Result<&'a Member> {

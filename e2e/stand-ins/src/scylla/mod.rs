@@ -18,6 +18,7 @@ mod rest;
 pub mod ring;
 mod rows;
 mod rules;
+mod tablets;
 mod topology;
 mod wire;
 
@@ -108,6 +109,7 @@ async fn boot(node: &Arc<Node>) -> Result<()> {
         sleep(Duration::from_millis(100)).await;
     }
     join::check_standing(node)?;
+    join::check_topology(node, &node.ring())?;
     if node.mode() != Mode::Starting {
         return Ok(());
     }
@@ -116,7 +118,9 @@ async fn boot(node: &Arc<Node>) -> Result<()> {
     gossip::start(node).await?;
     node.enter(Mode::Joining);
     join::enter_ring(node).await?;
+    node.disk.mark_booted();
     node.enter(Mode::Normal);
+    tokio::spawn(tablets::rebuild_the_rest(node.clone()));
 
     // The gap lets a client see NORMAL without CQL.
     sleep(Duration::from_millis(100)).await;

@@ -104,11 +104,12 @@ pub struct Keyspace {
     pub revision: u64,
     pub replication_factor: usize,
     pub tablets: bool,
+    pub has_index: bool,
 }
 
 impl Default for Keyspace {
     fn default() -> Self {
-        Self { revision: 0, replication_factor: 3, tablets: false }
+        Self { revision: 0, replication_factor: 3, tablets: false, has_index: false }
     }
 }
 
@@ -121,6 +122,10 @@ pub struct Ring {
     pub members: BTreeMap<HostId, Member>,
     pub operations: BTreeMap<String, Operation>,
     pub keyspaces: BTreeMap<String, Keyspace>,
+    /// For each replaced host that had tablets, whether they have all been rebuilt.
+    pub is_rebuilt: BTreeMap<HostId, bool>,
+    pub began_with_gossip: bool,
+    pub has_moved_to_raft: bool,
 }
 
 impl Ring {
@@ -142,6 +147,18 @@ impl Ring {
             let ours = self.keyspaces.entry(name.clone()).or_insert(*theirs);
             *ours = (*ours).max(*theirs);
         }
+        for (old, is_done) in &other.is_rebuilt {
+            *self.is_rebuilt.entry(old.clone()).or_default() |= is_done;
+        }
+        self.has_moved_to_raft |= other.has_moved_to_raft;
+    }
+
+    pub fn has_gossip_topology(&self) -> bool {
+        self.began_with_gossip && !self.has_moved_to_raft
+    }
+
+    pub fn has_tablets(&self) -> bool {
+        self.keyspaces.values().any(|keyspace| keyspace.tablets)
     }
 
     pub fn status(&self, id: &str) -> Option<Status> {
@@ -207,6 +224,9 @@ impl Ring {
             self.advance(incoming, Status::Normal);
         }
         if let Some(outgoing) = &operation.outgoing {
+            if operation.kind == Kind::Replace && self.has_tablets() {
+                self.is_rebuilt.insert(outgoing.clone(), false);
+            }
             let by_choice = operation.kind == Kind::Decommission;
             self.advance(outgoing, if by_choice { Status::Decommissioned } else { Status::Banned });
         }

@@ -26,7 +26,10 @@ pub fn check(ring: &Ring, operation: &Operation, enforces_rack_rule: bool) -> Re
     for (name, keyspace) in ring.keyspaces.iter().filter(|(_, keyspace)| keyspace.tablets) {
         let (replicas, racks) = (keyspace.replication_factor, rack_count(&future));
         ensure!(
-            !enforces_rack_rule || racks == rack_count(ring) || replicas == 1 || replicas == racks,
+            !(enforces_rack_rule || keyspace.has_index)
+                || racks == rack_count(ring)
+                || replicas == 1
+                || replicas == racks,
             "the change would make keyspace '{name}' RF-rack-invalid"
         );
         ensure!(
@@ -47,7 +50,8 @@ mod tests {
     fn refusal(replication_factor: usize, tablets: bool, enforces_rack_rule: bool) -> Option<String> {
         let mut ring = ring_of(&["a", "b", "c"]);
         ring.members.get_mut("c").unwrap().rack = "second".into();
-        ring.keyspaces.insert("ks".into(), Keyspace { revision: 1, replication_factor, tablets });
+        ring.keyspaces
+            .insert("ks".into(), Keyspace { revision: 1, replication_factor, tablets, has_index: false });
         let operation = Operation {
             kind: Kind::Decommission,
             driver: "c".into(),

@@ -8,7 +8,7 @@ use tokio::time::sleep;
 
 use super::node::{Mode, Node};
 use super::ring::{HostId, Kind, Operation, Ring, Status, Step, new_uuid};
-use super::{gossip, rows, rules};
+use super::{gossip, rows, rules, tablets};
 
 const POLL: Duration = Duration::from_millis(100);
 /// A member that has only just returned is not held against the operation.
@@ -117,9 +117,13 @@ impl Change {
     }
 
     async fn stream(&self, node: &Node) -> Result<()> {
-        let has_tablets = node.ring().keyspaces.values().any(|keyspace| keyspace.tablets);
-        if self.kind == Kind::Decommission && has_tablets {
+        if self.kind == Kind::Decommission && node.ring().has_tablets() {
             self.spend_time_in(node, Step::MovingTablets).await?;
+            while !tablets::can_move(node) {
+                self.check_not_cancelled(node)?;
+                sleep(POLL).await;
+            }
+            ensure!(node.ring().with_status(Status::Excluded).next().is_none(), "tablet draining failed");
         }
         match self.kind {
             Kind::Join | Kind::Replace => node.enter(Mode::Bootstrap),

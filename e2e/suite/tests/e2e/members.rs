@@ -5,6 +5,7 @@ mod independence;
 mod last_replicas;
 mod leaving;
 mod replacing;
+mod tablets;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
@@ -14,6 +15,13 @@ use crate::ring::some_rows;
 
 const THREE: [&str; 3] = ["db-dc-a-0", "db-dc-a-1", "db-dc-b-0"];
 const DECOMMISSION: &str = "decommission";
+
+async fn wipe_and_ask_for_replacement(test: &Api, member: &str) -> Result<()> {
+    test.exec(member, &["sh", "-c", "supervisorctl stop scylla && rm -r /var/lib/scylla/*"]).await?;
+    test.delete("Pod", member).await?;
+    test.says("db", "Degraded", &["MemberLost", &format!("label service {member} scylla/replace=")]).await?;
+    test.kubectl(&["label", "service", member, "scylla/replace="]).await.map(drop)
+}
 
 impl Api {
     /// Rolls out a cluster of these members, and gives it rows. Returns the host IDs.

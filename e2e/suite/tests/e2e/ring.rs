@@ -85,6 +85,19 @@ impl Api {
     }
 
     /// The user's ConfigMap under its default name. It is also how the stand-in is given faults.
+    pub async fn signal_scylla(&self, member: &str, signal: &str) -> Result<()> {
+        let find = r#"for p in /proc/[0-9]*; do [ "$(<$p/comm)" = scylla ] && kill -$0 "${p#/proc/}" && exit; done; exit 1"#;
+        self.exec(member, &["bash", "-c", find, signal]).await.map(drop)
+    }
+
+    pub async fn has_logged(&self, member: &str, words: &str) -> Result<()> {
+        eventually(&format!("{member} logs {words:?}"), async || {
+            ensure!(self.member(member).log().await?.0.contains(words));
+            Ok(())
+        })
+        .await
+    }
+
     pub async fn set_scylla_config(&self, file: &str) -> Result<()> {
         let config = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "scylla-config"}, "data": {"scylla.yaml": file}});
         self.apply(&config).await.map(drop)

@@ -22,7 +22,7 @@ pub use status::report;
 
 use super::Action;
 use model::{Model, groups};
-use operations::{grow, note_losses, record_hosts, stop};
+use operations::{disown, forget_members, grow, guard_nodes, note_losses, record_hosts, stop};
 use planner::Planner;
 
 /// What one run of the planner came to.
@@ -55,6 +55,8 @@ fn plan_changes(planner: &mut Planner) {
     if cluster.paused {
         return status::explain(planner);
     }
+    planner.in_group("forgetting an earlier cluster", forget_members::plan);
+    planner.in_group("keeping objects past a deletion", disown::plan);
     if planner.has_questions() || planner.steps() > 0 {
         return;
     }
@@ -62,12 +64,15 @@ fn plan_changes(planner: &mut Planner) {
     planner.in_group("the records on claims", record_hosts::plan);
     let stopped = stop::replicas(planner);
     let is_stopped = stopped.is_some();
+    planner
+        .in_group("guarding the members' Nodes", |planner| guard_nodes::plan(planner, desired, is_stopped));
     let replicas = stopped.unwrap_or_else(|| grow::replicas(planner, configs.are_usable));
     let manifests = objects::list(planner, desired, &replicas, configs, certificates::list);
     if objects::sync(planner, manifests).is_break() {
         return;
     }
     if is_stopped {
+        operations::plan_while_stopped(planner);
         return status::explain_stop(planner);
     }
     planner.in_group(groups::RING, note_losses::plan);

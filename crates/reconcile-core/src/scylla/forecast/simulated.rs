@@ -12,7 +12,8 @@ use serde_json::{Map, Value, json};
 use super::present::Present;
 use crate::scylla::cluster::{Question, UpToDate, World, secret_data};
 use crate::scylla::observed::{
-    AGENT_CONFIG_KEY, Cluster, FIELD_MANAGER, Node, Object, USUAL_CONFIG_NAMES, UserConfig, Volume, text,
+    AGENT_CONFIG_KEY, Cluster, FIELD_MANAGER, NODE_GUARD, Node, Object, USUAL_CONFIG_NAMES, UserConfig,
+    Volume, text,
 };
 use crate::scylla::{Action, Kind, ObjectKey};
 use crate::{Fingerprint, Plan, decide_now};
@@ -50,7 +51,10 @@ impl Simulated {
             is_live: present.is_live,
             classes: present.classes.clone(),
         };
-        for (kind, object) in std::mem::take(&mut present.objects) {
+        let objects = std::mem::take(&mut present.objects).into_iter();
+        for (kind, object) in objects
+            .filter(|(_, object)| object["metadata"]["labels"][scylla_api::labels::POD_TYPE] != NODE_GUARD)
+        {
             simulated.put(kind.named(text(&object["metadata"]["name"])), object);
         }
         simulated.ring = simulated.recorded_hosts();
@@ -108,7 +112,9 @@ impl Simulated {
             Action::Delete { key, .. } if key.kind == Kind::PersistentVolumeClaim => {
                 self.patch(key, &json!({"metadata": {"deletionTimestamp": self.now}}));
             }
-            Action::Evict { key, .. } | Action::Delete { key, .. } => self.remove(key),
+            Action::Evict { key, .. } | Action::Kill { key, .. } | Action::Delete { key, .. } => {
+                self.remove(key)
+            }
             Action::Orphan { key, uid, .. } => {
                 let owned = self.objects.iter().filter(|(_, object)| object.is_controlled_by(uid));
                 for pod in owned.map(|(key, _)| key.clone()).collect::<Vec<_>>() {

@@ -69,7 +69,7 @@ impl<'a> Describer<'a> {
                     let streams = |step: &Step| {
                         matches!(step.action, Verb::Join | Verb::Replace | Verb::Leave | Verb::RemoveDead)
                     };
-                    if step.note.reason == "RackScaled"
+                    if ["RackScaled", "ChangeFinished"].contains(&step.note.reason)
                         || (key.kind == Kind::PodDisruptionBudget && self.steps.iter().any(streams))
                         || is_bookkeeping(key)
                         || self.steps.iter().any(is_listed)
@@ -140,7 +140,11 @@ impl<'a> Describer<'a> {
             OrderKind::SnapshotSystem => (Verb::SnapshotSchema, image),
             OrderKind::SnapshotData => (Verb::SnapshotData, image),
             OrderKind::DropSnapshot => (Verb::DropSnapshot, image),
-            OrderKind::Retire | OrderKind::Unknown => return,
+            OrderKind::Retire
+            | OrderKind::Exclude
+            | OrderKind::AwaitTablets
+            | OrderKind::EnableRaftTopology
+            | OrderKind::Unknown => return,
         };
         self.add(verb, member, causes);
     }

@@ -67,7 +67,8 @@ impl LogReader {
             Some(("ERROR", "init", text)) if text.starts_with("Startup failed") => {
                 // This exception has no text, and follows the error that it stands for.
                 let cause = self.last_error.take().filter(|_| text.contains("bad_configuration_error"));
-                self.startup_failure = Some(cause.unwrap_or_else(|| shortened(text)));
+                let words = text.split(" Backtrace: ").next().unwrap_or(text);
+                self.startup_failure = Some(cause.unwrap_or_else(|| shortened(words)));
             }
             Some(("ERROR", _, text)) => self.last_error = Some(shortened(text)),
             Some((_, "raft_topology", text)) if text.contains("being banned") => {

@@ -6,6 +6,7 @@ mod log;
 mod orders;
 mod reading;
 mod start;
+mod tablets;
 
 pub use launch::{Launch, merge_config, merge_snitch_config};
 pub use log::{Failure, LogReader};
@@ -15,3 +16,4 @@ pub use orders::{
 };
 pub use reading::{Answers, Liveness, record_changes};
 pub use start::{Start, StartConfig, plan_start};
+pub use tablets::has_place;

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use scylla_api::{Version, labels};
-use scylla_protocol::{AnnotationChanges, Order, OrderKind, Refusal, encode};
+use scylla_protocol::{AnnotationChanges, Cause, Order, OrderKind, Refusal, Replacement, encode};
 use scylla_protocol::{Phase, RingView};
 
 use crate::scylla::observed::Object;
@@ -52,20 +52,11 @@ pub struct Conclusion {
     pub keeps_claim: bool,
 }
 
-fn is_leaving_the_ring(view: &RingView) -> bool {
-    view.hosts().iter().any(|host| host.leaving && Some(&host.host_id) == view.host_id.as_ref())
-}
-
-/// A failed decommission leaves the mode at LEAVING, and nothing but a restart resets it.
-fn is_stuck(view: &RingView) -> bool {
-    view.phase == Phase::Leaving && !is_leaving_the_ring(view)
-}
-
 /// Whether to restart a node whose failed decommission was made by hand, or whose order is gone.
 /// One with a claimed order first asks again, to learn the reason.
 pub fn is_stuck_leaving(view: &RingView, service: &Object) -> bool {
     let order = service.service().and_then(|service| service.order.as_ref());
-    is_stuck(view)
+    view.is_stuck_leaving()
         && view.ring.is_some()
         && !order.is_some_and(|order| order.claimed && order.kind == OrderKind::Decommission)
 }
@@ -75,7 +66,7 @@ pub fn is_stuck_leaving(view: &RingView, service: &Object) -> bool {
 pub fn plan_order(view: &RingView, service: &Object, volume: &str, has_claimed: bool) -> OrderStep {
     let order = service.service().and_then(|service| service.order.as_ref());
     let Some(order) = order.filter(|order| order.volume == volume) else { return OrderStep::Rest };
-    let may_be_stuck = order.claimed && is_stuck(view);
+    let may_be_stuck = order.claimed && view.is_stuck_leaving();
     let is_able = match order.kind {
         OrderKind::Decommission => {
             order.host == view.host_id && (view.phase == Phase::Normal || may_be_stuck)
@@ -84,13 +75,18 @@ pub fn plan_order(view: &RingView, service: &Object, volume: &str, has_claimed: 
         | OrderKind::Cleanup
         | OrderKind::SnapshotSystem
         | OrderKind::SnapshotData
-        | OrderKind::DropSnapshot => view.phase == Phase::Normal,
+        | OrderKind::DropSnapshot
+        | OrderKind::Exclude
+        | OrderKind::AwaitTablets
+        | OrderKind::EnableRaftTopology => view.phase == Phase::Normal,
         OrderKind::Found | OrderKind::Join | OrderKind::Replace | OrderKind::Retire | OrderKind::Unknown => {
             false
         }
     };
     let is_removed =
         order.kind == OrderKind::RemoveNode && !view.hosts().iter().any(|host| order.is_about(&host.host_id));
+    // An exclusion is what frees a leaving host, so it can't wait for one.
+    let may_go_on = order.kind != OrderKind::Exclude && view.hosts().iter().any(|host| host.leaving);
     match (is_able, order.claimed) {
         (false, _) => OrderStep::Rest,
         (true, _) if is_removed => OrderStep::Write(completion(order, service)),
@@ -98,9 +94,7 @@ pub fn plan_order(view: &RingView, service: &Object, volume: &str, has_claimed: 
             OrderStep::Claim(Order::annotations(Some(&Order { claimed: true, ..order.clone() })))
         }
         // An earlier container's try is over. The controller may be settling it, or no longer want it.
-        (true, true) if !has_claimed && !view.hosts().iter().any(|host| host.leaving) => {
-            OrderStep::Write(Order::annotations(None))
-        }
+        (true, true) if !has_claimed && !may_go_on => OrderStep::Write(Order::annotations(None)),
         (true, true) if !has_claimed => OrderStep::Rest,
         (true, true) => OrderStep::Run(order.clone()),
     }
@@ -110,6 +104,10 @@ fn completion(order: &Order, service: &Object) -> AnnotationChanges {
     let mut changes = Order::annotations(None);
     changes.insert(labels::REFUSAL, None);
     changes.extend((order.kind == OrderKind::Cleanup).then_some((labels::CLEANUP_DUE, None)));
+    let replacement = service.service().and_then(|service| service.replacement.clone());
+    if let Some(replacement) = replacement.filter(|_| order.kind == OrderKind::AwaitTablets) {
+        changes.insert(labels::REBUILD, encode(&Replacement { has_tablets: true, ..replacement }));
+    }
     if let Some(tag) = order.tag.clone() {
         let earlier = service.service().and_then(|service| service.snapshots.clone());
         let mut snapshots = earlier.filter(|earlier| earlier.volume == order.volume).unwrap_or_default();
@@ -118,6 +116,17 @@ fn completion(order: &Order, service: &Object) -> AnnotationChanges {
         changes.insert(labels::SNAPSHOTS, encode(&snapshots));
     }
     changes
+}
+
+/// ScyllaDB tells these only in words.
+fn cause_of(words: &str) -> Option<Cause> {
+    let known = [
+        ("RF-rack-invalid", Cause::RackRule),
+        ("already exists, cancelling join", Cause::FirstBootCutShort),
+        // It says this instead if it is alone, or has a new address.
+        ("no entry for request id", Cause::FirstBootCutShort),
+    ];
+    known.into_iter().find_map(|(part, cause)| words.contains(part).then_some(cause))
 }
 
 /// Hands the order back, with the reason and how often it has failed.
@@ -132,6 +141,8 @@ fn release(order: &Order, message: &str, service: &Object, now: Timestamp) -> An
         message: message.to_owned(),
         count,
         at: now,
+        cause: cause_of(message),
+        schema: None,
     };
     let mut changes = Order::annotations(None);
     changes.insert(labels::REFUSAL, encode(&refusal));
@@ -173,9 +184,11 @@ pub fn conclude(
 pub fn conclude_failed_join(service: &Object, volume: &str, why: &str, now: Timestamp) -> Conclusion {
     match service.service().and_then(|service| service.order.as_ref()).filter(|order| order.volume == volume)
     {
-        Some(order) if order.kind == OrderKind::Found => Conclusion::default(),
+        Some(order) if order.kind == OrderKind::Found && cause_of(why) != Some(Cause::FirstBootCutShort) => {
+            Conclusion::default()
+        }
         order => {
-            let order = order.filter(|order| matches!(order.kind, OrderKind::Join | OrderKind::Replace));
+            let order = order.filter(|order| order.starts_scylla());
             Conclusion {
                 changes: order.map(|order| release(order, why, service, now)),
                 restart: true,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use scylla_protocol::{AnnotationChanges, HostRecord, Membership, Order, OrderKind};
-use scylla_protocol::{Disk, Phase, RingHost, RingView};
+use scylla_protocol::{Disk, Phase, RingHost, RingView, Topology};
 
 use crate::scylla::observed::Object;
 
@@ -30,6 +30,10 @@ pub struct Answers {
     pub outgoing: BTreeSet<String>,
     /// Whether a read barrier found a Raft quorum.
     pub has_quorum: Option<bool>,
+    /// The hosts that are banned as dead.
+    pub excluded: Option<Vec<String>>,
+    /// What coordinates changes to the ring.
+    pub topology: Option<Topology>,
     /// The hosts that are known to be in another datacenter.
     pub foreign: BTreeSet<String>,
     /// Whether it listens for CQL.
@@ -68,6 +72,8 @@ impl Answers {
             host_id: self.host_id.clone(),
             ring,
             has_quorum: self.has_quorum,
+            excluded: self.excluded.clone(),
+            topology: self.topology,
             ..RingView::default()
         }
     }

@@ -23,5 +23,6 @@ pub use storage::{Node, NodeQuery, Volume};
 pub use user_config::{Reading, UserConfig};
 pub(crate) use user_config::{config_meaning, dc_suffix};
 pub(crate) use workload::{
-    AUTOSCALER_GUARDS, ClaimTemplate, INJECTION_CONTAINER, Pod, SCYLLA_CONTAINER, StatefulSet, Warning,
+    AUTOSCALER_GUARDS, ClaimTemplate, ConfigMeanings, INJECTION_CONTAINER, NODE_GUARD, Pod, SCYLLA_CONTAINER,
+    StatefulSet, Warning,
 };

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::ops::Deref;
 
 use scylla_api::labels;
-use scylla_protocol::decode;
+use scylla_protocol::{decode, files};
 use serde_json::Value;
 
 use super::config::{BUNDLE_KEY, TlsSecret, read_token};
@@ -29,6 +29,8 @@ pub struct Object {
     pub(crate) rack: Option<Box<str>>,
     /// What it means, if it is the copy of a config.
     pub(crate) meaning: Option<Fingerprint>,
+    /// Whether the Pods that mount it can tell that meaning.
+    pub(crate) shows_meaning: bool,
     detail: Detail,
 }
 
@@ -89,6 +91,7 @@ impl Object {
             cluster: Self::cluster_of(object).map(str::to_owned),
             rack: metadata["labels"][labels::RACK].as_str().map(Box::from),
             meaning: annotations[labels::CONFIG_MEANING].as_str().and_then(|hash| hash.parse().ok()),
+            shows_meaning: data[files::CONFIG_MEANING].is_string(),
             detail,
         }
     }
@@ -113,6 +116,12 @@ impl Object {
     /// Whether it is a Service with an order for its member.
     pub fn has_order(&self) -> bool {
         self.service().is_some_and(|service| service.order.is_some())
+    }
+
+    /// Whether it is a Service or a claim that a host is on record for.
+    pub(crate) fn tells_of_host(&self) -> bool {
+        self.claim().is_some_and(|claim| claim.record.is_some() || claim.image.is_some())
+            || self.service().is_some_and(|service| service.record.is_some())
     }
 
     pub(crate) fn is_controlled_by_go(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use scylla_api::labels;
 use scylla_protocol::{
-    Address, HostRecord, Loss, Order, Refusal, Replacement, ServiceAddresses, Snapshots, decode,
+    Address, HostRecord, Loss, Order, OrderKind, Refusal, Replacement, ServiceAddresses, Snapshots, decode,
 };
 use serde_json::Value;
 
@@ -25,10 +25,11 @@ pub(crate) struct Service {
     /// The host whose last replicas a person has agreed to lose.
     pub accepted_loss: Option<String>,
     pub in_maintenance: bool,
+    pub disowned_by: Option<String>,
 }
 
 impl Service {
-    pub(super) fn read(object: &Value) -> Self {
+    pub fn read(object: &Value) -> Self {
         let (metadata, spec) = (&object["metadata"], &object["spec"]);
         let annotations = &metadata["annotations"];
         let cluster_ips = [&spec["clusterIP"]].into_iter().chain(items(&spec["clusterIPs"]).iter().skip(1));
@@ -58,6 +59,19 @@ impl Service {
             replace_requested: metadata["labels"][labels::REPLACE].is_string(),
             accepted_loss: optional_text(&metadata["labels"][labels::ACCEPT_DATA_LOSS]),
             in_maintenance: metadata["labels"][labels::MAINTENANCE].is_string(),
+            disowned_by: optional_text(&annotations[labels::DISOWNED_BY]),
         }
+    }
+
+    /// Whether it tells of something that a cluster which is deleted and applied again must go on with.
+    pub fn has_unfinished_change(&self) -> bool {
+        // A founder's disk tells for itself.
+        self.order.as_ref().is_some_and(|order| order.kind != OrderKind::Found)
+            || self.replacement.is_some()
+            || self.unreadable.is_some()
+            || self.cleanup_due
+            || self.replace_requested
+            || self.loss.is_some()
+            || self.snapshots.is_some()
     }
 }

@@ -1,8 +1,10 @@
 //! Claims, PersistentVolumes and Nodes. The last two aren't ours, so they are read only when needed.
 
 use jiff::Timestamp;
+use scylla_api::k8s_openapi::api::core::v1::Taint;
 use scylla_api::{Quantity, labels};
 use scylla_protocol::HostRecord;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::json::{Strings, items, optional_text, strings, text, time};
@@ -68,6 +70,8 @@ impl NodeQuery {
 pub struct Node {
     pub(crate) name: String,
     pub(crate) labels: Strings,
+    /// Those that keep a new Pod off it.
+    pub(crate) taints: Vec<Taint>,
     pub(crate) is_ready: bool,
     pub(crate) created: Option<Timestamp>,
 }
@@ -82,6 +86,11 @@ impl Node {
         Self {
             name: text(&metadata["name"]),
             labels: strings(&metadata["labels"]),
+            taints: items(&object["spec"]["taints"])
+                .iter()
+                .filter_map(|taint| Taint::deserialize(taint).ok())
+                .filter(|taint| taint.effect != "PreferNoSchedule")
+                .collect(),
             is_ready,
             created: time(&metadata["creationTimestamp"]),
         }

@@ -13,6 +13,7 @@ use crate::scylla::Image;
 
 pub(crate) const SCYLLA_CONTAINER: &str = "scylla";
 pub(crate) const INJECTION_CONTAINER: &str = "sidecar-injection";
+pub(crate) const NODE_GUARD: &str = "node-guard";
 /// Annotations that keep an autoscaler from removing a member's Node, and a local volume with it.
 pub(crate) const AUTOSCALER_GUARDS: [(&str, &str); 2] =
     [("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"), ("karpenter.sh/do-not-disrupt", "true")];
@@ -35,6 +36,9 @@ pub(crate) struct StatefulSet {
     pub sidecar_image: Option<String>,
     pub claim_template: ClaimTemplate,
 }
+
+/// Of a rack's config and its agent config. One that says nothing has none.
+pub(crate) type ConfigMeanings = [Option<Fingerprint>; 2];
 
 /// A hash of each annotation of a Pod, or of a template.
 type AnnotationHashes = Box<[u64]>;
@@ -115,6 +119,16 @@ pub(crate) struct Pod {
     /// Why it isn't Ready, in the kubelet's words.
     pub unready: Option<String>,
     pub last_change: Option<Timestamp>,
+    /// The meanings of the user's config and agent config that it started with, if it has told.
+    pub configs: Option<ConfigMeanings>,
+    /// Since when it is terminating, unless it is to be killed at once.
+    pub terminating_since: Option<Timestamp>,
+    /// Whether its containers will never run again, as after the kubelet has evicted it.
+    pub has_failed: bool,
+    /// Whether it stands in for a stopped member, and is no member's Pod itself.
+    pub is_node_guard: bool,
+    /// Whether it has each of [`AUTOSCALER_GUARDS`], with whatever value.
+    pub has_guards: [bool; 2],
 }
 
 impl Pod {
@@ -168,8 +182,25 @@ impl Pod {
                 .or_else(|| containers().find_map(container_trouble)),
             unready: optional_text(&ready["message"]),
             last_change: conditions.iter().filter_map(|c| time(&c["lastTransitionTime"])).max(),
+            configs: named(&status["initContainerStatuses"], INJECTION_CONTAINER).and_then(reported_configs),
+            terminating_since: terminating_since(&object["metadata"]),
+            has_failed: status["phase"] == "Failed" || status["phase"] == "Succeeded",
+            is_node_guard: object["metadata"]["labels"][labels::POD_TYPE] == NODE_GUARD,
+            has_guards: AUTOSCALER_GUARDS.map(|(key, _)| object["metadata"]["annotations"][key].is_string()),
         }
     }
+}
+
+fn reported_configs(injection: &Value) -> Option<ConfigMeanings> {
+    let ended = Some(&injection["state"]["terminated"]).filter(|ended| ended["exitCode"] == 0)?;
+    let (config, agent_config) = ended["message"].as_str()?.split_once(',')?;
+    Some([config.parse().ok(), agent_config.parse().ok()])
+}
+
+/// The deletion timestamp is the end of the grace period.
+fn terminating_since(metadata: &Value) -> Option<Timestamp> {
+    let grace = metadata["deletionGracePeriodSeconds"].as_i64().filter(|seconds| *seconds > 1)?;
+    time(&metadata["deletionTimestamp"])?.checked_sub(SignedDuration::from_secs(grace)).ok()
 }
 
 /// A warning event about a Pod, a claim or a StatefulSet.

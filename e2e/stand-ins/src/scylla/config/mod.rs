@@ -33,6 +33,7 @@ pub struct Config {
     pub replaces: Option<HostId>,
     pub ignored_dead_nodes: Vec<String>,
     pub enforces_rack_rule: bool,
+    pub forces_gossip: bool,
 }
 
 pub fn workdir(settings: &Settings) -> PathBuf {
@@ -95,6 +96,7 @@ impl Config {
             ignored_dead_nodes: comma_list(
                 &text(&settings, "ignore_dead_nodes_for_replace").unwrap_or_default(),
             ),
+            forces_gossip: switch(&settings, "force_gossip_topology_changes")?,
             enforces_rack_rule: switch(&settings, "rf_rack_valid_keyspaces")?,
             settings,
         })

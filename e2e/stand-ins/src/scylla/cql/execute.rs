@@ -113,7 +113,10 @@ pub async fn run(node: &Node, statement: Statement) -> Result<Option<Table>, Ref
             match keyspace(node, &name) {
                 Ok(_) if may_exist => {}
                 Ok(_) => return Err(Refusal::Invalid(format!("Cannot add existing keyspace \"{name}\""))),
-                Err(_) => define(&name, Keyspace { revision: 1, replication_factor, tablets }).await?,
+                Err(_) => {
+                    define(&name, Keyspace { revision: 1, replication_factor, tablets, has_index: false })
+                        .await?
+                }
             }
         }
         Statement::AlterKeyspace { name, replication_factor } => {
@@ -126,6 +129,10 @@ pub async fn run(node: &Node, statement: Statement) -> Result<Option<Table>, Ref
             define(&name, Keyspace { revision: old.revision + 1, replication_factor, ..old }).await?;
         }
         Statement::CreateTable { keyspace: name } => drop(keyspace(node, &name)?),
+        Statement::Index { keyspace: name, exists } => {
+            let old = keyspace(node, &name)?;
+            define(&name, Keyspace { revision: old.revision + 1, has_index: exists, ..old }).await?;
+        }
         Statement::Insert(values) => {
             values.iter().try_for_each(|[name, ..]| keyspace(node, name).map(drop))?;
             let values = values.into_iter().map(|[name, key, value]| (placement::row_id(&name, &key), value));

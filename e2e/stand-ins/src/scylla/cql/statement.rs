@@ -20,6 +20,11 @@ pub enum Statement {
     CreateTable {
         keyspace: String,
     },
+    /// Creates or drops the one index that a table can have.
+    Index {
+        keyspace: String,
+        exists: bool,
+    },
     /// The keyspace, key and value of each row.
     Insert(Vec<[String; 3]>),
     Select(Select),
@@ -62,6 +67,12 @@ impl Parser<'_> {
             let keyspace = self.keyspace_of_rows()?;
             self.expect("( key text primary key , value text )")?;
             Ok(Statement::CreateTable { keyspace })
+        } else if self.skips("create index by_value on") {
+            let (keyspace, ()) = (self.keyspace_of_rows()?, self.expect("( value )")?);
+            Ok(Statement::Index { keyspace, exists: true })
+        } else if self.skips("drop index") {
+            let (keyspace, ()) = (self.name()?, self.expect(". by_value")?);
+            Ok(Statement::Index { keyspace, exists: false })
         } else if self.skips("begin unlogged batch") {
             let mut rows = Vec::new();
             while !self.skips("apply batch") {

@@ -77,3 +77,13 @@ pub async fn exclude(node: &Node, hosts: &[HostId]) -> Answer {
     gossip::survey(node).await;
     Ok(Value::Null)
 }
+
+pub fn move_to_raft(node: &Node) -> Answer {
+    if node.ring().has_gossip_topology() && node.live().len() < node.ring().present().count() {
+        return Err(
+            anyhow!("Nodes are seen as down. All nodes must be alive in order to start the upgrade").into()
+        );
+    }
+    node.edit_ring(|ring| ring.has_moved_to_raft = true);
+    Ok(Value::Null)
+}

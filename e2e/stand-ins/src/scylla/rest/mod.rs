@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use super::node::{Node, Routes};
 use super::ring::is_uuid;
-use super::{config, leave, log, topology};
+use super::{config, leave, log, tablets, topology};
 use crate::http::ApiError;
 
 /// `null` stands for an answer without a payload.
@@ -69,6 +69,7 @@ fn log_call(method: &Method, path: &str, parameters: &BTreeMap<String, String>) 
     let text = match (method.as_str(), path.trim_start_matches("/storage_service/")) {
         ("POST", route @ ("decommission" | "drain")) => route.to_owned(),
         ("POST", "remove_node") => format!("remove_node: host_id={}", given("host_id", "")),
+        ("POST", "exclude_node") => format!("exclude_node: hosts={}", given("hosts", "")),
         ("POST", "cleanup_all") => format!("cleanup_all global={}", given("global", "true")),
         ("POST", "snapshots") => format!("take_snapshot: {parameters:?}"),
         ("DELETE", "snapshots") => format!("del_snapshot: {parameters:?}"),
@@ -96,6 +97,7 @@ async fn route(node: &Node, method: &str, path: &str, parameters: &Parameters) -
     match (method, &segments[..]) {
         (_, ["storage_service", rest @ ..]) => storage_service(node, method, rest, parameters).await,
         ("GET", ["system", "uptime_ms"]) => Ok(json!(node.started.elapsed().as_millis() as u64)),
+        ("GET", ["v2", "config", "force_gossip_topology_changes"]) => Ok(json!(node.config.forces_gossip)),
         ("GET", ["v2", "config", name]) => {
             let value = node.config.settings.get(*name).cloned();
             value.ok_or_else(|| ApiError::bad_request(format!("No such config entry: {name}")))
@@ -134,7 +136,14 @@ async fn storage_service(node: &Node, method: &str, route: &[&str], parameters: 
         ("GET", ["scylla_release_version"]) => {
             Ok(json!(format!("{}-0.20260101.000000000000", config::version())))
         }
-        ("GET", ["raft_topology", "upgrade"]) => Ok(json!("done")),
+        ("GET", ["raft_topology", "upgrade"]) => {
+            Ok(json!(if node.ring().has_gossip_topology() { "not_upgraded" } else { "done" }))
+        }
+        ("POST", ["raft_topology", "upgrade"]) => membership::move_to_raft(node),
+        ("POST", ["quiesce_topology"]) => {
+            tablets::quiesce(node).await;
+            Ok(Value::Null)
+        }
         ("GET", ["hostid", "local"]) => Ok(json!(node.id)),
         ("GET", ["host_id"]) => membership::host_ids(node),
         ("GET", ["tokens"]) => Ok(membership::tokens(node, None)),

@@ -55,11 +55,23 @@ async fn a_paused_cluster_is_only_watched_and_a_stopped_one_returns_as_the_same_
 
         let ring = test.member(b_0).cql().await?.ring_id().await?;
         let logs = try_join_all(THREE.map(async |member| test.member(member).last_log().await)).await?;
+        let pods = test.list("Pod", "app=scylla").await?;
         manifest["spec"]["stopped"] = true.into();
         test.apply(&manifest).await?;
         let stopped = test.wait_for_condition("db", "Stopped", "True").await?;
         assert_eq!([&condition(&stopped, "Available")["status"], &condition(&stopped, "Available")["reason"]], ["False", "Stopped"]);
-        assert_eq!(test.list("Pod", "").await?.len(), 0);
+        assert_eq!(test.list("Pod", "app=scylla").await?.len(), 0);
+        for member in &pods {
+            let name = format!("{}-node-guard", harness::name_of(member)?);
+            let guard = harness::eventually("a guard runs", async || {
+                let guard = test.get("Pod", &name).await?;
+                anyhow::ensure!(guard["status"]["phase"] == "Running", "{:#}", guard["status"]);
+                Ok(guard)
+            })
+            .await?;
+            assert_eq!(guard["spec"]["nodeName"], member["spec"]["nodeName"]);
+            assert_eq!(guard["metadata"]["annotations"]["karpenter.sh/do-not-disrupt"], "true");
+        }
 
         manifest["spec"]["stopped"] = false.into();
         test.roll_out(&manifest).await?;

@@ -209,3 +209,34 @@ async fn an_unsupported_path_needs_its_override_and_a_tag_that_is_no_version_jus
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_ring_with_gossip_topology_moves_to_raft_before_its_upgrade() {
+    harness::shared(async |test| {
+        let (members, route) = (["db-dc-a-0", "db-dc-a-1"], "/storage_service/raft_topology/upgrade");
+        let mut manifest = cluster_manifest("db", &[("a", 2)]);
+        let vnodes = "tablets_mode_for_new_keyspaces: disabled\n";
+        test.set_scylla_config(&format!("{vnodes}force_gossip_topology_changes: true\n")).await?;
+        test.roll_out(&manifest).await?;
+        let (pod, copy) =
+            (test.get("Pod", members[0]).await?, test.get("ConfigMap", "db-dc-a-user-config").await?);
+        let told = &pod["status"]["initContainerStatuses"][0]["state"]["terminated"]["message"];
+        assert_eq!(text(told).split(',').next(), copy["data"][".operator-meaning"].as_str());
+
+        manifest["spec"]["version"] = settings().releases.next_minor.as_str().into();
+        test.apply(&manifest).await?;
+        test.says("db", "Degraded", &["GossipTopology", "force_gossip_topology_changes"]).await?;
+        test.apply(&cluster_manifest("db", &[("a", 2)])).await?;
+        test.renews(members[0], test.set_scylla_config(vnodes)).await?;
+        test.rolled_out("db").await?;
+        assert_eq!(test.member(members[0]).get::<String>(route).await?, "not_upgraded");
+
+        test.roll_out(&manifest).await?;
+        for member in members.map(|name| test.member(name)) {
+            assert_eq!(member.get::<String>(route).await?, "done");
+            assert_eq!(member.version().await?, settings().releases.next_minor);
+        }
+        Ok(())
+    })
+    .await;
+}

@@ -53,12 +53,43 @@ async fn a_hung_database_does_not_take_its_whole_grace_period_to_end() {
     harness::shared(async |test| {
         test.roll_out(&cluster_manifest("db", &[("a", 1)])).await?;
         let hosts = test.one_ring(&[MEMBER]).await?;
-        let freeze = r#"for p in /proc/[0-9]*; do [ "$(<$p/comm)" = scylla ] && kill -STOP "${p#/proc/}" && exit; done; exit 1"#;
-        test.exec(MEMBER, &["bash", "-c", freeze]).await?;
+        test.signal_scylla(MEMBER, "STOP").await?;
         // The grace period is longer than any wait of the suite.
         test.renews(MEMBER, test.delete("Pod", MEMBER)).await?;
         test.rolled_out("db").await?;
         assert_eq!(test.one_ring(&[MEMBER]).await?, hosts);
+        Ok(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_hung_sidecar_does_not_take_its_whole_grace_period_to_end() {
+    harness::exclusive(async |test| {
+        test.roll_out(&cluster_manifest("db", &[("a", 1)])).await?;
+        let (hosts, pod) = (test.one_ring(&[MEMBER]).await?, test.get("Pod", MEMBER).await?);
+        test.signal_container(&pod, &pod["status"]["containerStatuses"][0], "STOP").await?;
+        test.renews(MEMBER, test.delete("Pod", MEMBER)).await?;
+        test.rolled_out("db").await?;
+        assert_eq!(test.one_ring(&[MEMBER]).await?, hosts);
+        assert!(test.cluster_events().await?.contains("whose sidecar does not answer"));
+        Ok(())
+    })
+    .await;
+}
+
+#[tokio::test]
+#[cfg_attr(feature = "real", ignore = "needs a founder that stays in its first boot")]
+async fn a_founder_that_is_killed_in_its_first_boot_starts_again_on_a_new_volume() {
+    harness::shared(async |test| {
+        test.set_scylla_config("stand_in_hold_founding: true\n").await?;
+        test.apply(&cluster_manifest("db", &[("a", 1)])).await?;
+        test.has_logged(MEMBER, "founding a new cluster").await?;
+        test.renews(MEMBER, test.signal_scylla(MEMBER, "KILL")).await?;
+        test.has_logged(MEMBER, "founding a new cluster").await?;
+        test.member(MEMBER).set_faults(serde_json::json!({"hold_founding": false})).await?;
+        test.rolled_out("db").await?;
+        assert!(test.cluster_events().await?.contains("its first boot was cut short"));
         Ok(())
     })
     .await;

@@ -1,16 +1,10 @@
 //! Replacing members whose Node is still there.
 
-use anyhow::Result;
+use anyhow::ensure;
+use serde_json::json;
 
-use super::THREE;
-use crate::harness::{self, Api, cluster_manifest};
-
-async fn wipe_and_ask_for_replacement(test: &Api, member: &str) -> Result<()> {
-    test.exec(member, &["sh", "-c", "supervisorctl stop scylla && rm -r /var/lib/scylla/*"]).await?;
-    test.delete("Pod", member).await?;
-    test.says("db", "Degraded", &["MemberLost", &format!("label service {member} scylla/replace=")]).await?;
-    test.kubectl(&["label", "service", member, "scylla/replace="]).await.map(drop)
-}
+use super::{THREE, wipe_and_ask_for_replacement};
+use crate::harness::{self, cluster_manifest, eventually};
 
 #[tokio::test]
 async fn a_live_member_and_a_wiped_one_are_replaced_by_host_id_when_asked() {
@@ -86,6 +80,33 @@ async fn of_two_members_the_one_without_a_vote_is_replaced_once_it_is_dead() {
         wipe_and_ask_for_replacement(test, other).await?;
         test.replaced(other, &hosts[1]).await?;
         test.whole_with_rows(&members).await.map(drop)
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_replacement_goes_on_when_its_cluster_is_deleted_and_applied_again() {
+    harness::shared(async |test| {
+        let (manifest, wiped) = (cluster_manifest("db", &[("a", 2), ("b", 1)]), THREE[2]);
+        test.set_scylla_config("stand_in_boot_ms: 8000\nstand_in_only_on: [b-0]\n").await?;
+        let hosts = test.with_rows(&manifest, &THREE, 3).await?;
+        wipe_and_ask_for_replacement(test, wiped).await?;
+        test.says("db", "Progressing", &["has an order to replace host"]).await?;
+        test.delete("ScyllaCluster", "db").await?;
+        eventually("only that member's Service is left", async || {
+            let (pods, services) = (test.list("Pod", "").await?, test.list("Service", "").await?);
+            let names =
+                json!(Vec::from_iter(pods.iter().chain(&services).map(|own| &own["metadata"]["name"])));
+            ensure!(pods.is_empty() && names == json!([wiped]), "{names}");
+            Ok(())
+        })
+        .await?;
+
+        test.apply(&manifest).await?;
+        test.replaced(wiped, &hosts[2]).await?;
+        assert_eq!(test.whole_with_rows(&THREE).await?[..2], hosts[..2]);
+        assert_eq!(test.get("Service", wiped).await?["metadata"]["ownerReferences"][0]["name"], "db");
+        Ok(())
     })
     .await;
 }

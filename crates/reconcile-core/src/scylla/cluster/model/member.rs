@@ -5,9 +5,9 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use scylla_api::names;
-use scylla_protocol::{HostRecord, Membership, Order, OrderKind, Refusal, Replacement};
+use scylla_protocol::{Cause, HostRecord, Membership, Order, OrderKind, Refusal, Replacement};
 
-use crate::scylla::observed::{Claim, Object, Pod, Service, StatefulSet};
+use crate::scylla::observed::{Claim, ConfigMeanings, Object, Pod, Service, StatefulSet};
 use crate::scylla::{Image, Kind, ObjectKey};
 
 pub type Objects = BTreeMap<ObjectKey, Arc<Object>>;
@@ -79,6 +79,8 @@ pub struct Member<'w> {
     pub is_wanted: bool,
     /// Whether its rack's StatefulSet can't be brought up to date for now.
     pub is_template_held: bool,
+    /// What a new Pod would start with.
+    pub configs: ConfigMeanings,
     pub service: Option<Found<'w, Service>>,
     pub pod: Option<Found<'w, Pod>>,
     pub claim: Option<Found<'w, Claim>>,
@@ -98,6 +100,7 @@ impl<'w> Member<'w> {
             ordinal: 0,
             is_wanted: false,
             is_template_held: false,
+            configs: ConfigMeanings::default(),
             set: None,
         };
         member.replacing = match (member.replacement(), member.claim) {
@@ -109,7 +112,7 @@ impl<'w> Member<'w> {
         };
         // On a new volume, the record may still be the old host's.
         let is_current = |record: &&HostRecord| {
-            member.replacing != ReplacementState::NewVolume
+            !member.is_retrying()
                 || record.volume.as_deref().is_some_and(|volume| Some(volume) == member.volume())
         };
         member.state = match member.record().filter(is_current).map(|record| record.membership) {
@@ -197,7 +200,9 @@ impl<'w> Member<'w> {
 
     /// `None` while there is no Pod, or Kubernetes hasn't yet named the latest revision.
     pub fn is_updated(&self) -> Option<bool> {
-        self.set?.is_matched_by(*self.current_pod()?)
+        let pod = self.current_pod()?;
+        // A Pod that starts in the middle of an edit may get one template and the other's config.
+        Some(self.set?.is_matched_by(*pod)? && pod.configs.is_none_or(|configs| configs == self.configs))
     }
 
     /// Whether its Pod has the major and minor version of `image`.
@@ -263,6 +268,25 @@ impl<'w> Member<'w> {
 
     pub fn refusal(&self) -> Option<&'w Refusal> {
         self.service?.refusal.as_ref()
+    }
+
+    /// The refusal of its last try to start on the volume that it has now.
+    pub fn failed_start(&self) -> Option<&'w Refusal> {
+        let is_on_volume = |order: &Order| order.starts_scylla() && Some(&*order.volume) == self.volume();
+        self.refusal()
+            .filter(|refusal| self.is_new() && self.order().is_none() && is_on_volume(&refusal.order))
+    }
+
+    /// Whether ScyllaDB has said that it will never boot on this volume, where it has never served a client.
+    pub fn cannot_boot(&self) -> bool {
+        self.failed_start().is_some_and(|refusal| refusal.cause == Some(Cause::FirstBootCutShort))
+    }
+
+    /// Whether it has joined in the place of an earlier successor, and may still lack the first host's tablets.
+    pub fn may_lack_tablets(&self) -> bool {
+        self.replacing == ReplacementState::NewVolume
+            && self.state == MemberState::Joined
+            && self.replacement().is_some_and(|own| own.is_retry && own.host.is_some() && !own.has_tablets)
     }
 
     /// Whether it has last taken this snapshot or dropped it, if it has done either on this volume.

@@ -63,6 +63,10 @@ impl<'w> Peers<'w> {
         self.rings().any(|(_, ring)| ring.lists(host_id))
     }
 
+    pub fn has_excluded(&self, host_id: &str) -> bool {
+        self.views.excluded_hosts.contains(host_id)
+    }
+
     pub fn anyone_sees_up(&self, host_id: &str) -> bool {
         self.rings().any(|(_, ring)| ring.has_up(host_id))
     }

@@ -14,6 +14,7 @@ use super::version::{Stage, Version};
 use super::world::World;
 use crate::scylla::Kind;
 use crate::scylla::observed::{Claim, Object, Part, Spec, StatefulSet};
+use crate::scylla::upgrade::UpgradeState;
 use crate::{Pairing, diff_by_key};
 
 /// Bounds the work that a hand-scaled StatefulSet can cause.
@@ -42,12 +43,23 @@ impl<'w> Rack<'w> {
             .objects
             .range(Kind::Service.named(&rack.set_name)..)
             .take_while(|(key, _)| key.kind == Kind::Service && key.name.starts_with(&rack.set_name));
-        let counts = services.filter_map(|(key, service)| {
+        // So is one whose Pod has outlived the cluster, since the next StatefulSet adopts that.
+        let pods = world
+            .objects
+            .range(Kind::Pod.named(&rack.set_name)..)
+            .take_while(|(key, _)| key.kind == Kind::Pod && key.name.starts_with(&rack.set_name));
+        let orphans = pods.filter(|(_, pod)| pod.controller.is_none() && !pod.deleting);
+        let counts = services.chain(orphans).filter_map(|(key, object)| {
             let ordinal: u32 = key.name.strip_prefix(&rack.set_name)?.strip_prefix('-')?.parse().ok()?;
-            ordinal.checked_add(1).filter(|_| world.owns(service))
+            ordinal.checked_add(1).filter(|_| world.owns(object))
         });
         let count = counts.chain([rack.wanted(), rack.replicas()]).max().unwrap_or_default();
+        let configs = [Kind::ConfigMap, Kind::Secret].map(|kind| {
+            let copy = world.objects.get(&kind.named(names::user_config_copy(&rack.set_name)));
+            copy.filter(|copy| copy.shows_meaning)?.meaning
+        });
         let member = |ordinal| Member {
+            configs,
             ordinal,
             is_wanted: ordinal < rack.wanted(),
             is_template_held,
@@ -111,6 +123,8 @@ pub struct Model<'w> {
     pub is_migrating: bool,
     /// Whether nothing new is to begin, since the members are to stop.
     pub is_stopping: bool,
+    /// Whether templates and configs stay as they are, so that no Pod gets a new version's settings without it.
+    pub holds_edits: bool,
 }
 
 impl<'w> Model<'w> {
@@ -141,7 +155,24 @@ impl<'w> Model<'w> {
             |rack: &Rack| rack.members.iter().any(|member| member.pod.is_some_and(|pod| pod.is_go));
         let is_migrating =
             racks.iter().any(|rack| rack.set.is_some_and(|set| set.is_go) || has_go_pods(rack));
-        Self { is_migrating, world, spec, racks, version, is_stopping }
+        let model = Self { is_migrating, world, spec, racks, version, is_stopping, holds_edits: false };
+        // No upgrade begins while a Pod can't run, and the edit may be what mends that.
+        let is_failing = |member: &Member| {
+            member.refusal().is_some_and(|refusal| refusal.order.starts_scylla() && refusal.cause.is_none())
+                || member.pod.is_some_and(|pod| pod.trouble.is_some() || pod.last_failure.is_some())
+        };
+        let holds_edits = model.awaits_upgrade() && !model.members().any(is_failing);
+        Self { holds_edits, ..model }
+    }
+
+    /// New settings may be meant for the new version, so they come with it.
+    pub fn awaits_upgrade(&self) -> bool {
+        match self.version.stage {
+            // The upgrade, for its part, waits for the migration.
+            Stage::Pending => !self.is_migrating,
+            Stage::UnderWay(upgrade) => upgrade.state == UpgradeState::PreHooks,
+            Stage::Direct | Stage::Refused(_) => false,
+        }
     }
 
     pub fn members(&self) -> impl Iterator<Item = &Member<'w>> {
@@ -204,7 +235,9 @@ impl<'w> Model<'w> {
 
     /// Whether data is, or may at any moment be, on its way to or from a member.
     pub fn is_streaming(&self) -> bool {
-        self.work().any(|kind| kind.changes_the_ring() && kind != OrderKind::Found)
+        self.work().any(|kind| {
+            (kind.changes_the_ring() && kind != OrderKind::Found) || kind == OrderKind::AwaitTablets
+        })
     }
 
     /// Whether a retired member's Pod is shutting down. Later changes wait for it, so that their order

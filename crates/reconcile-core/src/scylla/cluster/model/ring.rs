@@ -1,6 +1,6 @@
 //! The joined members' views of the ring, indexed once, so that a question about each member takes linear time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use scylla_protocol::{Phase, RingHost, RingView};
@@ -17,6 +17,8 @@ pub struct RingViews<'w> {
     pub rings: Vec<Ring<'w>>,
     /// Whether Raft has a quorum, if any reporter can tell. One read barrier that passes proves it.
     pub has_quorum: Option<bool>,
+    /// The dead hosts that any reporter knows to be excluded.
+    pub excluded_hosts: BTreeSet<&'w str>,
     /// The member that each host is recorded as.
     pub owners: BTreeMap<&'w str, &'w Member<'w>>,
 }
@@ -102,9 +104,10 @@ impl<'w> RingViews<'w> {
                     ring.reporters.push(member);
                     views.reporters.push(member);
                     views.has_quorum = views.has_quorum.max(view.has_quorum);
+                    views.excluded_hosts.extend(view.excluded.iter().flatten().map(String::as_str));
                 }
                 None => {
-                    may_vote_unseen |= view.phase != Phase::DiskLost;
+                    may_vote_unseen |= !matches!(view.phase, Phase::DiskLost | Phase::Leaving);
                     views.silent.push((member, Silence::Abnormal));
                 }
             }

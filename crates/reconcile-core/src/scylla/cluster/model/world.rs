@@ -191,10 +191,7 @@ impl World {
 
     /// Whether any Service or claim tells of a host.
     pub(crate) fn has_had_members(&self) -> bool {
-        self.objects.values().any(|object| {
-            object.claim().is_some_and(|claim| claim.record.is_some() || claim.image.is_some())
-                || object.service().is_some_and(|service| service.record.is_some())
-        })
+        self.objects.values().any(|object| object.tells_of_host())
     }
 
     /// Answers [`Question::Everything`]. Earlier views are forgotten: evidence must be newer than

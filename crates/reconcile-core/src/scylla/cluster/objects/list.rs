@@ -54,6 +54,7 @@ pub fn list<'w>(
                 ordinal,
                 replicas,
                 is_migrating: rack.is_migrating(),
+                holds_edits: model.holds_edits,
                 image: &model.version.image,
                 configs: configs.meanings.get(index).copied().unwrap_or_default(),
                 sidecar_image: &model.world.sidecar_image,

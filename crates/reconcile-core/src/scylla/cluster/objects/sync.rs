@@ -53,6 +53,7 @@ fn bring_in_line(planner: &mut Planner, key: ObjectKey, form: Form, object: Opti
 fn apply(planner: &mut Planner, manifest: Rc<Manifest>, object: Option<&Object>) -> bool {
     let (key, drift) = (&manifest.key, Drift::of(&manifest, object.map(Deref::deref)));
     let replicas = object.and_then(Object::stateful_set).map(|set| u64::from(set.replicas));
+    let disowned_by = object.and_then(|object| object.service()?.disowned_by.as_ref());
     let note = match (drift, replicas.zip(manifest.body["spec"]["replicas"].as_u64())) {
         (Some(drift @ Drift::Deleting), _) => {
             let Note { reason, message, .. } = drift.note(key);
@@ -62,6 +63,10 @@ fn apply(planner: &mut Planner, manifest: Rc<Manifest>, object: Option<&Object>)
         (_, Some((from, to))) if from != to && drift != Some(Drift::Orphaned) => {
             Note::new("RackScaled", format!("Scaled {key} from {from} to {to} Pods."))
         }
+        (Some(Drift::Orphaned), _) if disowned_by == Some(&planner.world.cluster.uid) => Note::new(
+            "ChangeFinished",
+            format!("{key} goes with the cluster again, since its member is at rest."),
+        ),
         (Some(drift), _) => drift.note(key),
         (None, _) => return true,
     };

@@ -3,10 +3,10 @@
 use scylla_api::names;
 
 use super::lazy::LazyManifest;
-use super::manifests::{ConfigMeanings, DesiredObjects};
+use super::manifests::DesiredObjects;
 use crate::scylla::cluster::model::groups;
 use crate::scylla::cluster::planner::Planner;
-use crate::scylla::observed::{Object, Reading, USUAL_CONFIG_NAMES, config_sources};
+use crate::scylla::observed::{ConfigMeanings, Object, Reading, USUAL_CONFIG_NAMES, config_sources};
 use crate::scylla::{Hidden, Kind, ObjectKey};
 
 pub struct UserConfigs<'w> {
@@ -35,6 +35,7 @@ pub fn read<'w>(planner: &mut Planner<'w>, desired: DesiredObjects<'w>) -> UserC
             match original.map(|original| (&original.object, original.reading.clone())) {
                 // Members keep the last good copy, as they do if the original is broken.
                 Some((_, Ok(_))) if planner.model.is_held(&group) => are_usable &= copy.is_some(),
+                Some((_, Ok(_))) if planner.model.holds_edits && world.objects.contains_key(&Kind::StatefulSet.named(desired.stateful_set_name(rack))) => {}
                 Some((original, Ok(reading))) => {
                     let (content, meaning) = ((&original["data"], &original["binaryData"]), reading.meaning);
                     let build = move || desired.user_config_copy(rack, kind, original, meaning);

@@ -1,7 +1,7 @@
 //! Seeing a replacement through once it has begun, or withdrawing one that no longer has a reason.
 
 use scylla_api::labels;
-use scylla_protocol::{Replacement, encode};
+use scylla_protocol::{Phase, Replacement, Topology, encode};
 use serde_json::json;
 
 use crate::scylla::Kind;
@@ -19,6 +19,22 @@ pub fn plan(planner: &mut Planner) {
                 let answer = safety::release_volume(planner, member);
                 planner.take_or_hold(answer, format_args!("Member {name} is not stopped yet"));
             }
+            ReplacementState::NewVolume if must_await_tablets(planner, member) => {
+                planner.wait(
+                    "MemberReplacing",
+                    format!("Member {name} has joined, and its tablets are being rebuilt."),
+                );
+                if let Some(permit) = safety::await_tablets(member) {
+                    planner.give(
+                        permit,
+                        "MemberReplacing",
+                        format!("Told member {name} to wait for its tablets."),
+                    );
+                }
+            }
+            // Its Pod turns Ready a moment after it has joined.
+            ReplacementState::NewVolume
+                if member.may_lack_tablets() && !member.is_ready() && !is_out(planner, member) => {}
             ReplacementState::NewVolume if !member.is_new() => {
                 let patch = json!({"metadata": {"labels": {labels::REPLACE: null, labels::ACCEPT_DATA_LOSS: null}, "annotations": {labels::REBUILD: null}}});
                 let message = format!("Member {name} has joined on its new volume.");
@@ -27,6 +43,21 @@ pub fn plan(planner: &mut Planner) {
             ReplacementState::None | ReplacementState::Planned | ReplacementState::NewVolume => {}
         }
     }
+}
+
+/// Without Raft topology there are none. An earlier release's sidecar would not take the order.
+fn must_await_tablets(planner: &mut Planner, member: &Member) -> bool {
+    member.may_lack_tablets()
+        && member.is_ready()
+        && !planner
+            .view(member)
+            .is_ok_and(|view| view.phase == Phase::Normal && view.topology != Some(Topology::Raft))
+}
+
+/// A dead successor is dealt with like any dead member.
+fn is_out<'w>(planner: &mut Planner<'w>, member: &'w Member<'w>) -> bool {
+    let peers = planner.peers().without(member);
+    peers.reporters().next().is_some() && !peers.sees_up(member) && !planner.is_serving(member)
 }
 
 fn is_still_wanted(planner: &mut Planner, member: &Member) -> bool {

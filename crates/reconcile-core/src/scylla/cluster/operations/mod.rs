@@ -1,11 +1,14 @@
 //! A file for each thing that the operator does. None imports another.
 
+pub(super) mod disown;
+pub(super) mod forget_members;
 pub(super) mod grow;
+pub(super) mod guard_nodes;
 pub(super) mod note_losses;
 pub(super) mod record_hosts;
 pub(super) mod stop;
 
-use super::model::groups::{RING, UPGRADE};
+use super::model::groups::{HUNG_PODS, RING, UPGRADE, VOLUME_GROWTH};
 use super::planner::Planner;
 
 /// Declares each operation's module, and calls its `plan` with its steps in the named group.
@@ -24,12 +27,14 @@ macro_rules! operations {
 
 // The most urgent comes first. A group's name completes "That holds up ...".
 operations! {
+    kill_hung: HUNG_PODS,
     forget_upgrade: RING,
     remove_retired: RING,
     finish_replacement: RING,
     record_dead_joins: RING,
     retire: RING,
     withdraw_orders: RING,
+    exclude_dead: RING,
     replace: RING,
     remove_dead: RING,
     join: RING,
@@ -45,6 +50,13 @@ operations! {
     migrate: "the end of the migration",
     delete_dead_volumes: "the deletion of dead volumes",
     remove_racks: "the removal of racks",
-    expand_volumes: "the growth of volumes",
-    disown: "keeping the CAs past a deletion",
+    expand_volumes: VOLUME_GROWTH,
+}
+
+/// Some drivers expand a volume only while no Pod uses it.
+pub(super) fn plan_while_stopped(planner: &mut Planner) {
+    planner.in_group(HUNG_PODS, kill_hung::plan);
+    if planner.steps() == 0 {
+        planner.in_group(VOLUME_GROWTH, expand_volumes::plan);
+    }
 }

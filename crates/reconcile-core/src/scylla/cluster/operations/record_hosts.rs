@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::scylla::cluster::model::{Member, MemberState};
 use crate::scylla::cluster::planner::Planner;
+use crate::scylla::observed::Pod;
 
 pub fn plan(planner: &mut Planner) {
     planner.model.members().for_each(|member| _ = record(planner, member));
@@ -16,7 +17,10 @@ fn record(planner: &mut Planner, member: &Member) -> Option<()> {
     let is_news = |record: &&_| claim.record.as_ref() != Some(*record);
     let on_service = member.service.and_then(|own| own.record.as_ref());
     let host = on_service.filter(|record| record.volume.as_deref() == member.volume()).filter(is_news);
-    let ready = member.current_pod().filter(|_| member.state == MemberState::Joined && member.is_ready());
+    // A member's first Pod has written its data, even if something keeps that Pod unready.
+    let is_proven =
+        |pod: &Pod| member.is_ready() || (claim.image.is_none() && pod.running && pod.last_failure.is_none());
+    let ready = member.current_pod().filter(|pod| member.state == MemberState::Joined && is_proven(pod));
     let pod = ready.filter(|pod| (claim.image.as_ref(), claim.shards) != (Some(&pod.image), pod.shards));
 
     let mut changes = host.map(|record| record.annotations()).unwrap_or_default();

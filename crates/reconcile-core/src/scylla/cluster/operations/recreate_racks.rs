@@ -16,7 +16,9 @@ pub fn plan(planner: &mut Planner) {
             || template_basis(&desired.pod_settings(spec, &model.version.image, meanings), Some(*set));
         let why = match rack.is_migrating() {
             true if set.basis != Some(asked_for()) => "to move them to this operator's template",
-            false if rack.has_outgrown_template() => "to give new members the new volume size",
+            false if rack.has_outgrown_template() && !model.holds_edits => {
+                "to give new members the new volume size"
+            }
             _ => continue,
         };
         let answer = safety::recreate_set(model, rack, why);

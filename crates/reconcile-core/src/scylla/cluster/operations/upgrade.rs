@@ -3,7 +3,7 @@
 //! Its ConfigMap says where it is going, and each member's Service which snapshots that member has.
 
 use scylla_api::{labels, names};
-use scylla_protocol::{HostRecord, Membership, OrderKind, SNAPSHOT_PREFIX};
+use scylla_protocol::{HostRecord, Membership, OrderKind, SNAPSHOT_PREFIX, Topology};
 
 use crate::Note;
 use crate::scylla::Image;
@@ -86,7 +86,13 @@ fn begin(planner: &mut Planner, wanted: Image) {
                 " If {running} does not start, first set spec.version to a patch release of it that does."
             );
         }
+        if model.holds_edits {
+            message += " Other edits to the Pods wait with it. To apply them first, set spec.version back.";
+        }
         return planner.wait("WaitingToUpgrade", message);
+    }
+    if !has_raft_topology(planner) {
+        return enable_raft_topology(planner);
     }
     let tag = |part| format!("{SNAPSHOT_PREFIX}{part}_{:.0}UTC", model.world.now);
     let message = format!("Began the upgrade from {running} to {}.", wanted.version());
@@ -100,6 +106,25 @@ fn begin(planner: &mut Planner, wanted: Image) {
         data_snapshot_tag: tag("data"),
     };
     record(planner, &upgrade, message);
+}
+
+/// Members that can't tell are older than Raft topology, or have an earlier release's sidecar.
+fn has_raft_topology(planner: &mut Planner) -> bool {
+    let mut views = planner.model.active().filter_map(|member| planner.view(member).ok());
+    views.all(|view| view.topology.is_none_or(|topology| topology == Topology::Raft))
+}
+
+/// A ring that was founded before 6.0 keeps gossip topology until it is told otherwise, and 2026.2 refuses that.
+fn enable_raft_topology(planner: &mut Planner) {
+    planner.poll_closely();
+    planner.wait("WaitingToUpgrade", "The upgrade begins once the ring has Raft topology.");
+    match safety::enable_raft_topology(planner) {
+        Ok(permit) => {
+            let message = format!("Told member {} to move the ring to Raft topology.", permit.member().name);
+            planner.give(permit, "EnablingRaftTopology", message);
+        }
+        Err(denial) => planner.hold(denial, "WaitingToUpgrade", "Raft topology is not on yet"),
+    }
 }
 
 /// What an edit to the version makes of the upgrade. One that can't be backed out ends before another begins.

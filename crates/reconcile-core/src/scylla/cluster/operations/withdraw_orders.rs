@@ -3,7 +3,7 @@
 use scylla_api::labels;
 use scylla_protocol::{Disk, Order, OrderKind, Phase};
 
-use crate::scylla::cluster::model::{Member, MemberState, Model};
+use crate::scylla::cluster::model::{Member, MemberState, Model, Stage};
 use crate::scylla::cluster::planner::Planner;
 use crate::scylla::cluster::safety::{self, Absence};
 use crate::scylla::upgrade::UpgradeState;
@@ -31,6 +31,11 @@ fn is_needed(model: &Model, member: &Member, order: &Order) -> bool {
                 && dead.state != MemberState::Retired
                 && dead.hosts().any(|host| order.is_about(host))
         }),
+        Exclude => model.active().any(|dead| {
+            !dead.is_ready() && dead.hosts().any(|host| order.ignore.iter().any(|own| own == host))
+        }),
+        AwaitTablets => member.may_lack_tablets(),
+        EnableRaftTopology => matches!(model.version.stage, Stage::Pending),
         Cleanup => member.needs_cleanup(),
         SnapshotSystem | SnapshotData | DropSnapshot => model.version.upgrade().is_some_and(|upgrade| {
             let is_taking = matches!(upgrade.state, UpgradeState::PreHooks | UpgradeState::RolloutRun);
@@ -69,11 +74,13 @@ fn reason_to_withdraw_unclaimed(
     order: &Order,
 ) -> Option<&'static str> {
     let model = planner.model;
-    let mut may_ban =
-        |dead: &Member| dead.hosts().any(|host| order.is_about(host) && planner.may_ban(dead, host));
+    let mut may_ban = |host: &String| {
+        model.members().any(|dead| dead.hosts().any(|own| own == host) && planner.may_ban(dead, host))
+    };
     let is_asked_for = match order.kind {
         _ if order.starts_scylla() => member.needs_start(),
-        OrderKind::RemoveNode => is_needed(model, member, order) && model.members().any(&mut may_ban),
+        OrderKind::RemoveNode => is_needed(model, member, order) && order.host.iter().all(&mut may_ban),
+        OrderKind::Exclude => is_needed(model, member, order) && order.ignore.iter().all(&mut may_ban),
         _ => is_needed(model, member, order),
     };
     if !is_asked_for {

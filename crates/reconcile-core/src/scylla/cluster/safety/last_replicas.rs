@@ -1,5 +1,7 @@
 //! Would data go with these hosts? ScyllaDB replaces or removes a range's last replica without a word.
 
+use std::collections::BTreeSet;
+
 use super::permit::Denial;
 use crate::Note;
 use crate::scylla::cluster::model::{Member, Peers, Reader};
@@ -45,8 +47,15 @@ pub(super) fn check_no_data_is_lost<'w>(
     if commands.is_empty() {
         return Ok(());
     }
-    let mut hosts = [banned, &[target.to_owned()]].concat();
-    hosts.sort();
+    // A successor at its predecessor's address looks as if it had the tablets that it still waits for.
+    let successors = peers.model.members().filter(|other| {
+        other.may_lack_tablets()
+            || (other.replaced_host().is_some_and(|old| !peers.lists(old)) && other.is_new())
+    });
+    let unproven = successors.filter_map(|other| peers.host_of(other)).map(str::to_owned);
+    let hosts = Vec::from_iter(BTreeSet::from_iter(
+        unproven.chain(banned.iter().cloned()).chain([target.to_owned()]),
+    ));
     let Some(keyspaces) = ask(reader, peers, &hosts)? else { return Ok(()) };
     let message = format!(
         "Member {} is not given up, since no replica would be left of some data in {keyspaces}. Bring it back, \

@@ -4,6 +4,7 @@
 //! plan is made again. Only this module can make a permit, and the planner takes no eviction, deletion
 //! of a Pod or volume, order or replica count without one.
 
+mod exclusion;
 mod last_replicas;
 mod losses;
 mod orders;
@@ -14,14 +15,16 @@ mod pods;
 mod replicas;
 mod volumes;
 
+pub(super) use exclusion::exclude;
 pub(super) use last_replicas::keyspaces_to_hand_over;
 pub(super) use orders::{
-    Absence, check_can_take, clean_up, decommission, join_in_parallel, remove_node, retire, snapshot, start,
+    Absence, await_tablets, check_can_take, clean_up, decommission, enable_raft_topology, join_in_parallel,
+    remove_node, retire, snapshot, start,
 };
 pub(super) use permit::{Denial, OrderPermit, Permit, annotation};
 pub(super) use pods::{
-    check_upgrade_may_begin, needs_snapshot_to_restart, recreate_set, release_volume, remove_set,
-    renew_broken, restart, stop_given_up,
+    check_upgrade_may_begin, kill_hung, needs_snapshot_to_restart, recreate_set, release_volume,
+    remove_node_guard, remove_set, renew_broken, restart, stop_given_up,
 };
 pub(super) use replicas::Replicas;
 pub(super) use volumes::{delete_dead_volume, delete_retired_claim, give_up_volume, has_failed_to_join};

@@ -1,7 +1,7 @@
 //! May this member be given an order?
 
 use scylla_api::labels;
-use scylla_protocol::{Disk, HostRecord, Membership, Order, OrderKind, Replacement, encode};
+use scylla_protocol::{Disk, HostRecord, Membership, Order, OrderKind, Replacement, Topology, encode};
 
 use super::last_replicas::check_no_data_is_lost;
 use super::losses::check_losses_are_confirmed;
@@ -18,6 +18,7 @@ fn check_ring_is_free(model: &Model) -> Result<(), Denial> {
 pub fn start<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Result<OrderPermit<'w>, Denial> {
     let model = reader.model;
     check_ring_is_free(model)?;
+    quietly_unless(!member.cannot_boot())?;
     let (volume, disk) = member.volume().zip(reader.awaits_order(member)).ok_or(Denial::Quiet)?;
     let order = if model.has_ring() {
         check_may_join(reader, member, disk, volume)?
@@ -119,7 +120,7 @@ fn check_never_had_a_member(reader: &mut Reader, founder: &Member) -> Result<(),
 }
 
 /// A banned host can't return, so its replacement must go on even if its Node or the consent changes.
-fn record_bans(model: &Model, banned: &[String]) -> Permit {
+pub(super) fn record_bans(model: &Model, banned: &[String]) -> Permit {
     model.members().fold(Permit::default(), |permit, member| {
         let host = member.hosts().find(|host| banned.iter().any(|banned| banned == host));
         let Some((host, volume)) = host.filter(|host| !member.has_given_up(host)).zip(member.volume()) else {
@@ -205,6 +206,37 @@ pub fn remove_node<'w>(reader: &mut Reader<'w>, dead: &'w Member<'w>) -> Result<
         Order { ignore, force, ..Order::about(OrderKind::RemoveNode, volume, host) },
         bans,
     ))
+}
+
+/// For a Ready member that has nothing else to do. Waiting harms nothing.
+pub fn await_tablets<'w>(member: &'w Member<'w>) -> Option<OrderPermit<'w>> {
+    let volume = member.volume().filter(|_| member.work().is_none() && member.is_ready())?;
+    Some(OrderPermit::new(member, Order::new(OrderKind::AwaitTablets, volume), Permit::default()))
+}
+
+/// For any member of a whole ring at rest. There is no way back to gossip.
+pub fn enable_raft_topology<'w>(reader: &mut Reader<'w>) -> Result<OrderPermit<'w>, Denial> {
+    quietly_unless(!reader.model.has_orders())?;
+    let peers = reader.peers();
+    peers.check_whole()?;
+    let mut able = None;
+    for member in peers.reporters() {
+        match reader.view(member).ok().and_then(|view| view.topology) {
+            Some(Topology::Gossip) => able = able.or(member.volume().map(|volume| (member, volume))),
+            Some(Topology::ForcedGossip) => {
+                let message = format!(
+                    "The upgrade needs Raft topology, and member {} runs with force_gossip_topology_changes. Set \
+                     spec.version back, remove that setting, and upgrade once the members have restarted.",
+                    member.name
+                );
+                return Err(Denial::Problem(Note::new("GossipTopology", message)));
+            }
+            Some(Topology::Changing | Topology::Raft) => return Err("the members are moving to it".into()),
+            None => return Err(format!("member {} can't tell whether it is able to", member.name).into()),
+        }
+    }
+    let (member, volume) = able.ok_or(Denial::Quiet)?;
+    Ok(OrderPermit::new(member, Order::new(OrderKind::EnableRaftTopology, volume), Permit::default()))
 }
 
 /// To take or drop a snapshot, which costs the ring nothing.

@@ -73,12 +73,23 @@ impl<'w> Peers<'w> {
     pub(super) fn check_can_do_without(
         &self,
         target: &str,
-        mut may_ban: impl FnMut(&Member, &str) -> bool,
+        may_ban: impl FnMut(&Member, &str) -> bool,
     ) -> Result<Vec<String>, String> {
         self.check_quiet()?;
+        self.check_may_ban_the_dead(target, may_ban)
+    }
+
+    /// The same, whatever is under way. A host that dies while it joins owns no data, and is rolled back.
+    pub(super) fn check_may_ban_the_dead(
+        &self,
+        target: &str,
+        mut may_ban: impl FnMut(&Member, &str) -> bool,
+    ) -> Result<Vec<String>, String> {
         self.check_majority()?;
         let mut dead = BTreeSet::new();
-        for (reporter, host) in self.hosts().filter(|(_, host)| !host.up && host.host_id != target) {
+        for (reporter, host) in
+            self.hosts().filter(|(_, host)| !host.up && !host.joining && host.host_id != target)
+        {
             let is_given_up = self.owner(&host.host_id).is_some_and(|member| may_ban(member, &host.host_id));
             if !is_given_up || self.anyone_sees_up(&host.host_id) {
                 return Err(self.describe(reporter, host, "down, and it must return or be replaced too"));

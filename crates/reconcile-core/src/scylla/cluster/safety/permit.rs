@@ -1,11 +1,12 @@
 //! The gate's answers.
 
+use scylla_api::labels;
 use scylla_protocol::{AnnotationChanges, Order};
 use serde_json::json;
 
 use crate::Note;
 use crate::scylla::cluster::model::{Member, Model};
-use crate::scylla::observed::Object;
+use crate::scylla::observed::{Object, Service};
 use crate::scylla::{Action, Kind, ObjectKey};
 
 /// Writes that the gate has allowed, in the order in which to make them.
@@ -101,8 +102,15 @@ pub(super) fn check_may_scale(model: &Model) -> Result<(), &'static str> {
     }
 }
 
-/// Changes annotations of the member's Service, if it has one.
-pub fn annotation(member: &Member, changes: AnnotationChanges) -> Option<Action> {
+/// Changes annotations of the member's Service, if it has one. With a change to the ring, the cluster lets go of
+/// the Service in the same write, so that deleting the cluster forgets nothing.
+pub fn annotation(member: &Member, mut changes: AnnotationChanges) -> Option<Action> {
+    let (service, key) = (member.service?.object, Kind::Service.named(&member.name));
     let patch = json!({"metadata": {"annotations": changes}});
-    Some(Action::patch(Kind::Service.named(&member.name), member.service?.object, patch))
+    let Some(owner) = service.controller.as_ref().filter(|_| Service::read(&patch).has_unfinished_change())
+    else {
+        return Some(Action::patch(key, service, patch));
+    };
+    changes.insert(labels::DISOWNED_BY, Some(owner.uid.clone()));
+    Some(Action::patch(key, service, json!({"metadata": {"annotations": changes, "ownerReferences": null}})))
 }

@@ -1,29 +1,63 @@
 //! Could the member's next Pod be scheduled where its volume is?
 
+use std::time::Duration;
+
+use scylla_api::k8s_openapi::api::core::v1::{Taint, Toleration};
+use scylla_api::v1::Placement;
+
 use super::permit::Denial;
 use crate::Note;
 use crate::scylla::cluster::model::{Member, Reader};
+use crate::scylla::observed::{Node, Volume};
 
-/// Only a node affinity that rules the volume out is an error. The rest is the scheduler's to find.
+/// Only a node affinity or a taint that rules the volume out is an error. The rest is the scheduler's to find.
 pub(super) fn check_volume_can_follow(reader: &mut Reader, member: &Member) -> Result<(), Denial> {
-    let Some(place) = forbidden_place(reader, member) else { return Ok(()) };
+    let rack = reader.model.racks.iter().find(|rack| rack.members.iter().any(|own| own.name == member.name));
+    let name = member.claim.and_then(|claim| claim.volume.as_ref()).filter(|_| reader.world.sees_machines);
+    let Some((rack, volume)) = rack.and_then(|rack| rack.spec).zip(name.and_then(|name| reader.volume(name)))
+    else {
+        return Ok(());
+    };
+    let (placement, node) =
+        (rack.placement.as_ref(), volume.home.as_ref().and_then(|home| reader.node(home)));
+    let why = if let Some(place) = placement.and_then(|placement| forbidden_place(placement, volume, node)) {
+        format!("{place}, which its rack's placement.nodeAffinity rules out. Correct the placement")
+    } else if let Some((node, taint)) = node.and_then(|node| Some((node, untolerated(placement, node)?))) {
+        reader.recheck_within(Duration::from_secs(15));
+        format!(
+            "Node {}, which has the taint {}:{}. Remove that, add it to the rack's placement.tolerations",
+            node.name, taint.key, taint.effect
+        )
+    } else {
+        return Ok(());
+    };
+    let (name, command) = (&member.name, reader.model.replace_command(member));
     let message = format!(
-        "Member {} is not restarted: its volume is bound to {place}, which its rack's placement.nodeAffinity rules \
-         out. Correct the placement, or move the member to a new volume with {}.",
-        member.name,
-        reader.model.replace_command(member)
+        "Member {name} is not restarted: its volume is bound to {why}, or move the member to a new volume with {command}."
     );
     Err(Denial::Problem(Note::new("PlacementConflict", message)))
 }
 
-fn forbidden_place(reader: &mut Reader, member: &Member) -> Option<String> {
-    let rack =
-        reader.model.racks.iter().find(|rack| rack.members.iter().any(|own| own.name == member.name))?;
-    let affinity = rack.spec?.placement.as_ref()?.node_affinity.as_ref()?;
+fn untolerated<'n>(placement: Option<&Placement>, node: &'n Node) -> Option<&'n Taint> {
+    let tolerations = || placement.iter().flat_map(|placement| &placement.tolerations);
+    let tolerates = |toleration: &Toleration, taint: &Taint| {
+        let covers = |field: &Option<String>, own: &str| {
+            field.as_deref().is_none_or(|text| text.is_empty() || text == own)
+        };
+        let has_value =
+            toleration.value.as_deref().unwrap_or_default() == taint.value.as_deref().unwrap_or_default();
+        covers(&toleration.key, &taint.key)
+            && covers(&toleration.effect, &taint.effect)
+            && (has_value || toleration.operator.as_deref().is_some_and(|own| !["", "Equal"].contains(&own)))
+    };
+    // Kubernetes has every Pod with a memory limit tolerate this one.
+    let mut taints = node.taints.iter().filter(|taint| taint.key != "node.kubernetes.io/memory-pressure");
+    taints.find(|taint| !tolerations().any(|toleration| tolerates(toleration, taint)))
+}
+
+fn forbidden_place(placement: &Placement, volume: &Volume, node: Option<&Node>) -> Option<String> {
+    let affinity = placement.node_affinity.as_ref()?;
     let terms = &affinity.required_during_scheduling_ignored_during_execution.as_ref()?.node_selector_terms;
-    let name = member.claim?.volume.as_ref().filter(|_| reader.world.sees_machines)?;
-    let volume = reader.volume(name)?;
-    let node = volume.home.as_ref().and_then(|home| reader.node(home));
     let labels = node.map_or(&volume.topology, |node| &node.labels);
 
     let is_allowed = terms.iter().any(|term| {

@@ -9,12 +9,12 @@ use super::last_replicas::check_no_data_is_lost;
 use super::permit::{Denial, Permit, check_may_scale, quietly_unless};
 use super::placement::check_volume_can_follow;
 use crate::Note;
-use crate::scylla::cluster::model::{
-    Member, MemberState, Model, Rack, Reader, ReplacementState, Stage, groups,
-};
-use crate::scylla::observed::Volume;
+use crate::scylla::cluster::model::{Member, MemberState, Model, Rack, Reader, ReplacementState, groups};
+use crate::scylla::observed::{Object, Volume};
 use crate::scylla::upgrade::UpgradeState;
-use crate::scylla::{Action, Kind};
+use crate::scylla::{Action, Kind, ObjectKey};
+
+const SILENT_SHUTDOWN: Duration = Duration::from_secs(60);
 
 /// For a member that keeps its volume. `why` completes "Evicted Pod x, ...".
 pub fn restart<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>, why: &str) -> Result<Permit, Denial> {
@@ -46,7 +46,7 @@ fn check_may_restart<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Res
     quietly_unless(!member.has_terminating_claim())?;
     // No upgrade begins while a Pod can't become Ready, so such a Pod must not wait for the upgrade.
     let is_stuck = is_mending && member.pod.is_some_and(|pod| !pod.was_ready || pod.trouble.is_some());
-    quietly_unless(is_stuck || !awaits_upgrade(model))?;
+    quietly_unless(is_stuck || !model.awaits_upgrade())?;
     // The status has better words for a member that is down.
     quietly_unless(
         bystanders(model, is_mending).all(|other| model.is_available(other) || awaits_fix(other)),
@@ -67,16 +67,6 @@ fn check_may_restart<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Res
 pub(super) fn can_come_back(model: &Model, member: &Member) -> bool {
     let is_upgrade_held = model.version.upgrade().is_some() && model.is_held(groups::UPGRADE);
     member.service.is_some() && !member.is_template_held && !is_upgrade_held
-}
-
-/// New settings may be meant for the new version, so they come with it.
-fn awaits_upgrade(model: &Model) -> bool {
-    match model.version.stage {
-        // The upgrade, for its part, waits for the migration.
-        Stage::Pending => !model.is_migrating,
-        Stage::UnderWay(upgrade) => upgrade.state == UpgradeState::PreHooks,
-        Stage::Direct | Stage::Refused(_) => false,
-    }
 }
 
 /// A Pod may be unready because of the very setting that has changed, with ScyllaDB up in it.
@@ -153,7 +143,7 @@ pub fn renew_broken(reader: &mut Reader) -> Permit {
     // Another member is down with the new template, or is about to get it.
     let is_template_unproven =
         model.started().any(|m| m.state == MemberState::Joined && !m.is_ready() && !awaits_fix(m));
-    let is_before_snapshot = awaits_upgrade(model)
+    let is_before_snapshot = model.awaits_upgrade()
         || model.version.upgrade().is_some_and(|upgrade| upgrade.state == UpgradeState::RolloutRun);
     let unready = model.outdated().filter(|member| !member.is_ready() && !member.is_in_maintenance());
     unready.fold(Permit::default(), |permit, member| {
@@ -241,6 +231,25 @@ pub fn stop_given_up(reader: &mut Reader, member: &Member) -> Permit {
     let message = format!("Force-deleted {key}, since its Node {node} is dead and its volume is given up.");
     let deletion = Action::Delete { key, uid: pod.uid.clone(), version: pod.version.clone(), force: true };
     permit.and(reader.is_node_dead(node).then_some(deletion), "PodForceDeleted", message)
+}
+
+/// For a terminating Pod whose sidecar answers nothing. It has no drain to finish, nor would it end a stalled one.
+pub fn kill_hung(reader: &mut Reader, member: &Member) -> Option<Permit> {
+    let pod = member.pod.filter(|pod| pod.running && member.has_sidecar())?;
+    if reader.time_left(pod.terminating_since?, SILENT_SHUTDOWN).is_some() || reader.last_view(member).is_ok()
+    {
+        return None;
+    }
+    let (key, uid, version) =
+        (Kind::Pod.named(&member.name), pod.object.uid.clone(), pod.object.version.clone());
+    let message = format!("Ended the grace period of {key}, whose sidecar does not answer.");
+    Some(Permit::default().and(Some(Action::Kill { key, uid, version }), "PodKilled", message))
+}
+
+/// A guard holds no data, and serves nobody.
+pub fn remove_node_guard(key: &ObjectKey, guard: &Object) -> Option<Permit> {
+    let why = "which no longer keeps a Node for a stopped member";
+    guard.pod()?.is_node_guard.then(|| Permit::default().and_delete(key.clone(), guard, "NodeReleased", why))
 }
 
 /// Deletes a StatefulSet without its Pods, so that it is made again. `why` completes "and kept its Pods, ...".

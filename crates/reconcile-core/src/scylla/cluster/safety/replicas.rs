@@ -15,7 +15,9 @@ impl Replicas {
         let stays = |member: &&Member| {
             let may_be_in_ring = member.may_have_data() || member.hosts().next().is_some();
             member.state != MemberState::Retired
-                && (member.is_started() || (may_be_in_ring && (member.is_wanted || member.service.is_some())))
+                && (member.is_started()
+                    || (may_be_in_ring
+                        && (member.is_wanted || member.service.is_some() || member.pod.is_some())))
         };
         let count = |rack: &Rack| rack.members.iter().rfind(stays).map_or(0, |top| top.ordinal + 1);
         Self(model.racks.iter().map(count).collect())

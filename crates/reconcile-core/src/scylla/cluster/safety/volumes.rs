@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use scylla_api::{labels, names};
-use scylla_protocol::{Disk, Replacement, encode};
+use scylla_protocol::{Cause, Disk, OrderKind, Refusal, Replacement, encode};
 use serde_json::json;
 
 use super::last_replicas::check_no_data_is_lost;
@@ -29,26 +29,26 @@ pub fn give_up_volume<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Re
     let (name, has_failed) = (&member.name, has_failed_to_join(reader, member));
     let claim =
         member.claim.filter(|_| has_failed || reader.has_consent(member)).ok_or(Denial::Quiet)?.object;
-    let refusal = member.refusal().filter(|refusal| has_failed && refusal.order.volume == claim.uid);
-    if refusal.is_some_and(|refusal| reader.is_backing_off(refusal)) {
-        let message = format!("Member {name} will try again, on a new volume.");
-        return Err(Denial::Note(Note::new("WaitingToRetry", message)));
+    if let Some(refusal) = member.failed_start().filter(|_| has_failed || member.cannot_boot()) {
+        check_may_retry(reader, member, refusal)?;
     }
-    let peers = reader.peers().without(member);
-    peers.check_ring_exists(member)?;
-    member.check_waits_on_new_volume()?;
-    peers.check_quiet()?;
-    if reader.model.is_ring_changing() {
-        return Err("another change to the ring is under way".into());
-    }
-    let host = if has_failed { peers.host_of(member) } else { check_may_replace(reader, &peers, member)? };
+    // A founder has no ring to ask, and ScyllaDB has said that it never got to serve.
+    let is_founder = member.cannot_boot()
+        && member.failed_start().is_some_and(|own| own.order.kind == OrderKind::Found)
+        && member.record().is_none()
+        && !reader.model.has_ring();
+    let host = if is_founder { None } else { check_ring_can_spare(reader, member, has_failed)? };
     check_losses_are_confirmed(reader, [member])?;
 
     let is_banned =
         member.replacement().is_some_and(|earlier| earlier.banned && earlier.host.as_deref() == host);
     let replacement = Replacement::new(&claim.uid, host, is_banned, member.is_retrying());
     let intent = annotation(member, [(labels::REBUILD, encode(&replacement))].into());
-    let why = if has_failed { "its join failed" } else { "its replacement was asked for" };
+    let why = match (has_failed, member.cannot_boot()) {
+        (true, _) => "its join failed",
+        (false, true) => "its first boot was cut short",
+        (false, false) => "its replacement was asked for",
+    };
     let message = format!("Member {name} gets a new volume: {why}.");
     let permit = Permit::default().and(
         intent.filter(|_| member.replacement() != Some(&replacement)),
@@ -58,7 +58,46 @@ pub fn give_up_volume<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Re
     Ok(permit.and_delete(member.claim_key(), claim, "VolumeDeleted", &format!("since {why}")))
 }
 
+fn check_may_retry<'w>(reader: &mut Reader<'w>, member: &Member, refusal: &Refusal) -> Result<(), Denial> {
+    let name = &member.name;
+    // Each try would cost a volume, and fail the same way until a keyspace is altered.
+    if refusal.cause == Some(Cause::RackRule) {
+        let peer = reader.peers().reporters().next().ok_or(Denial::Quiet)?;
+        let Ok([schema]) = reader.schema_versions(peer) else {
+            return Err("the schema must agree first".into());
+        };
+        let message = format!("Member {name} tries to join again once the schema has changed.");
+        if refusal.schema.is_none() {
+            let noted = encode(&Refusal { schema: Some(schema.clone()), ..refusal.clone() });
+            let note = annotation(member, [(labels::REFUSAL, noted)].into());
+            return Err(Denial::First(Permit::default().and(note, "WaitingForSchema", message)));
+        } else if refusal.schema.as_ref() == Some(schema) {
+            return Err(Denial::Note(Note::new("WaitingForSchema", message)));
+        }
+    }
+    if reader.is_backing_off(refusal) {
+        let message = format!("Member {name} will try again, on a new volume.");
+        return Err(Denial::Note(Note::new("WaitingToRetry", message)));
+    }
+    Ok(())
+}
+
 /// Gives the host that the new member is to replace, if the ring has one for it.
+fn check_ring_can_spare<'w>(
+    reader: &mut Reader<'w>,
+    member: &'w Member<'w>,
+    has_failed: bool,
+) -> Result<Option<&'w str>, Denial> {
+    let peers = reader.peers().without(member);
+    peers.check_ring_exists(member)?;
+    member.check_waits_on_new_volume()?;
+    peers.check_quiet()?;
+    if reader.model.is_ring_changing() {
+        return Err("another change to the ring is under way".into());
+    }
+    if has_failed { Ok(peers.host_of(member)) } else { check_may_replace(reader, &peers, member) }
+}
+
 fn check_may_replace<'w>(
     reader: &mut Reader<'w>,
     peers: &Peers<'w>,
@@ -71,7 +110,7 @@ fn check_may_replace<'w>(
     let is_live = peers.anyone_sees_up(target);
     let goes_first = |other: &&Member| {
         let is_begun = match other.replacing {
-            ReplacementState::NewVolume => true,
+            ReplacementState::NewVolume => is_live || other.is_new(),
             ReplacementState::ClaimDeleted => is_live || !other.is_ready(),
             ReplacementState::None | ReplacementState::Planned => false,
         };

@@ -93,17 +93,19 @@ pub(super) fn explain_volumes(planner: &mut Planner) {
         planner.problem("ClaimDeleted", message);
     }
     for (name, claim) in planner.model.unused_claims() {
-        let what = match &claim.record {
-            Some(record) if record.membership == Membership::Left => continue,
-            Some(record) => format!("holds host {}", record.host_id),
-            // The Go operator left no records, and a join can finish before it has one.
-            None if claim.volume.is_some() => "may hold a host".to_owned(),
-            None => continue,
-        };
-        let message = format!(
-            "Claim {name} {what} of this cluster, but the spec has no such member. Add it to the spec, or delete \
-             the claim to give up its data."
+        let (advice, holds) = (
+            "Add it to the spec, or delete the claim to give up its data",
+            "of this cluster, but the spec has no such member",
         );
+        let message = match &claim.record {
+            Some(record) if record.membership == Membership::Left => {
+                format!("Claim {name} holds only a host that has left the ring. Delete the claim.")
+            }
+            Some(record) => format!("Claim {name} holds host {} {holds}. {advice}.", record.host_id),
+            // The Go operator left no records, and a join can finish before it has one.
+            None if claim.volume.is_some() => format!("Claim {name} may hold a host {holds}. {advice}."),
+            None => format!("Claim {name} has no volume, and the spec has no such member. Delete the claim."),
+        };
         planner.problem("UnusedVolume", message);
     }
 }
@@ -127,6 +129,9 @@ fn explain_claim(planner: &mut Planner, rack: &Rack, member: &Member) -> Option<
     let (has, asks) = claim.actual_capacity.zip(claim.capacity).filter(|(has, asks)| has < asks)?;
     let news = claim.resize_news.as_ref().or_else(|| Some(&planner.warning(claim.object)?.message));
     let mut message = format!("Claim {name} has yet to grow from {has} to {asks}.");
+    if !planner.model.is_stopping {
+        message += " If its driver expands volumes only offline, set spec.stopped until it has.";
+    }
     if rack.wanted_size().is_some_and(|wanted| wanted <= has) {
         message += &format!(
             " Kubernetes can't take a request back to {has}: to end this, set storage.capacity a little above that."

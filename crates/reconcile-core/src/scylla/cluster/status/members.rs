@@ -1,7 +1,7 @@
 //! Words for each member that isn't where the spec wants it.
 
 use scylla_api::labels;
-use scylla_protocol::{Disk, Order, OrderKind, Phase};
+use scylla_protocol::{Cause, Disk, Order, OrderKind, Phase};
 
 use crate::scylla::cluster::model::{Member, MemberState, ReplacementState};
 use crate::scylla::cluster::planner::Planner;
@@ -95,14 +95,20 @@ fn explain_order(planner: &mut Planner, member: &Member) {
             format!("take the snapshot {}", order.tag.as_deref().unwrap_or_default())
         }
         (OrderKind::Found | OrderKind::Join, _) => "join the ring".to_owned(),
+        (OrderKind::Exclude, _) => format!("exclude the dead hosts {}", order.ignore.join(", ")),
+        (OrderKind::AwaitTablets, _) => "wait for its tablets".to_owned(),
+        (OrderKind::EnableRaftTopology, _) => "move the ring to Raft topology".to_owned(),
         (OrderKind::Retire, _) => "stay down".to_owned(),
         (OrderKind::Unknown, _) => "do what only a later release knows".to_owned(),
     };
     if let Some(refusal) = member.refusal() {
-        planner.problem(
-            "OrderRefused",
-            format!("Member {name} could not {}: {}", doing(&refusal.order), refusal.message),
-        );
+        let mut message = format!("Member {name} could not {}: {}", doing(&refusal.order), refusal.message);
+        if refusal.cause == Some(Cause::RackRule) {
+            message += ". A keyspace with a view or an index must have a replica in each rack. List its racks by name, \
+                        as in `ALTER KEYSPACE k WITH replication = {'class': 'NetworkTopologyStrategy', 'dc': ['a', 'b']}`, \
+                        and leave out any that is to go. Or take the edit to the racks back.";
+        }
+        planner.problem("OrderRefused", message);
     }
     let Some(order) = member.order() else { return };
     let (reason, then) = match order.kind {
@@ -112,7 +118,9 @@ fn explain_order(planner: &mut Planner, member: &Member) {
         ),
         OrderKind::Decommission => ("MemberDecommissioning", ""),
         OrderKind::RemoveNode => ("MemberRemoving", ""),
-        OrderKind::Replace => ("MemberReplacing", ""),
+        OrderKind::Replace | OrderKind::AwaitTablets => ("MemberReplacing", ""),
+        OrderKind::Exclude => ("MemberExcluding", ""),
+        OrderKind::EnableRaftTopology => ("WaitingToUpgrade", ""),
         OrderKind::Cleanup => ("CleaningUp", ""),
         OrderKind::SnapshotSystem | OrderKind::SnapshotData | OrderKind::DropSnapshot => ("Upgrading", ""),
         OrderKind::Found | OrderKind::Join | OrderKind::Retire | OrderKind::Unknown => {
@@ -203,6 +211,13 @@ fn explain_running(planner: &mut Planner, member: &Member, pod: &Pod) {
         Phase::AwaitingOrder => "waits for its turn to join",
         Phase::Booting => "is starting ScyllaDB",
         Phase::Joining => "is joining the ring",
+        // Our own sidecar restarts ScyllaDB for this.
+        Phase::Leaving if pod.is_go && view.is_stuck_leaving() => {
+            let message = format!(
+                "Member {name} has failed to leave the ring, and only a restart undoes that. Delete Pod {name}."
+            );
+            return planner.problem("DecommissionFailed", message);
+        }
         Phase::Leaving => "is leaving the ring",
         Phase::Drained => "is drained, until its Pod is restarted",
         Phase::Normal | Phase::Unknown => "is not Ready",

@@ -76,7 +76,11 @@ impl DesiredObjects<'_> {
         meaning: Option<Fingerprint>,
     ) -> Manifest {
         let name = names::user_config_copy(&self.stateful_set_name(rack));
-        let content = json!({"data": original["data"], "binaryData": original["binaryData"]});
+        let mut content = json!({"data": original["data"], "binaryData": original["binaryData"]});
+        if let Some(text) = meaning.map(|meaning| meaning.to_string()) {
+            let file = if kind == Kind::Secret { BASE64_STANDARD.encode(text) } else { text };
+            content["data"][files::CONFIG_MEANING] = file.into();
+        }
         let annotations = meaning.map(|meaning| (labels::CONFIG_MEANING.to_owned(), meaning.to_string()));
         self.object_with(kind, name, self.rack_labels(&rack.name), annotations.into_iter().collect(), content)
     }

@@ -4,6 +4,7 @@ mod access;
 mod alternator;
 mod config;
 mod desired;
+mod node_guard;
 mod pod;
 mod service;
 mod settings;
@@ -12,6 +13,5 @@ mod tls;
 
 pub(crate) use desired::{DesiredObjects, Form, outlives_cluster};
 pub(crate) use service::MemberServices;
-pub(crate) use settings::ConfigMeanings;
 pub(crate) use stateful_set::{RackShape, template_basis};
 pub(crate) use tls::{cql_host, secret_data};

@@ -200,8 +200,10 @@ impl PodSettings<'_> {
 fn own_volumes(&RackNames { cluster, rack, set }: &RackNames) -> Vec<Value> {
     let copy = names::user_config_copy(set);
     let file = |name: &str, key, path| json!({"name": name, "items": [{"key": key, "path": path}]});
-    let mut user_agent_config = file(&copy, AGENT_CONFIG_KEY, files::AGENT_USER_CONFIG);
-    user_agent_config["optional"] = true.into();
+    let user_agent_config = json!({"name": copy, "optional": true, "items": [
+        {"key": AGENT_CONFIG_KEY, "path": files::AGENT_USER_CONFIG},
+        {"key": files::CONFIG_MEANING, "path": files::CONFIG_MEANING},
+    ]});
     vec![
         json!({"name": "shared", "emptyDir": {}}),
         json!({"name": "operator-pinned", "emptyDir": {"medium": "Memory"}}),

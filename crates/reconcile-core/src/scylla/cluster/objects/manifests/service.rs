@@ -52,9 +52,15 @@ impl<'a> MemberServices<'a> {
         let nameless = || self.desired.nameless_member_service(self.rack_name, self.rack, is_dual_stack);
         let mut body = last.take().map_or_else(nameless, Rc::unwrap_or_clone).body;
         body["spec"]["selector"][POD_NAME] = member.into();
-        Form::Whole(Rc::clone(
-            last.insert(Manifest::new(Kind::Service.named(member), body, FIELD_MANAGER).into()),
-        ))
+        let mut manifest =
+            Rc::clone(last.insert(Manifest::new(Kind::Service.named(member), body, FIELD_MANAGER).into()));
+        // Its fingerprint stays, so that letting go of it takes no further write.
+        if live.is_some_and(Service::has_unfinished_change) {
+            Rc::make_mut(&mut manifest).body["metadata"]
+                .as_object_mut()
+                .map(|own| own.remove("ownerReferences"));
+        }
+        Form::Whole(manifest)
     }
 }
 

@@ -9,11 +9,9 @@ use super::alternator::AlternatorSettings;
 use super::desired::DesiredObjects;
 use crate::Fingerprint;
 use crate::scylla::Image;
+use crate::scylla::observed::ConfigMeanings;
 
 pub(super) const DEFAULT_DNS_POLICY: &str = "ClusterFirstWithHostNet";
-
-/// What the user's ScyllaDB and agent configs mean, if anything.
-pub(crate) type ConfigMeanings = [Option<Fingerprint>; 2];
 
 /// The template reads nothing else of the spec, and Pods restart exactly when these change.
 ///

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::desired::{DesiredObjects, Form, moving_in, with};
 use super::pod::{MEMBER_POD, RackNames};
-use super::settings::{ConfigMeanings, PodSettings, canonical_quantity};
+use super::settings::{PodSettings, canonical_quantity};
 use crate::Fingerprint;
-use crate::scylla::observed::{ClaimTemplate, StatefulSet, Strings};
+use crate::scylla::observed::{ClaimTemplate, ConfigMeanings, StatefulSet, Strings};
 use crate::scylla::{Image, Kind};
 
 /// What the planner has decided about a rack, beyond its spec.
@@ -19,6 +19,8 @@ pub(crate) struct RackShape<'a> {
     pub replicas: u32,
     /// Whether it keeps the Go operator's template for now.
     pub is_migrating: bool,
+    /// Whether it keeps the template that it has, until an upgrade gets to its restarts.
+    pub holds_edits: bool,
     /// The spec's, unless an upgrade has yet to get there.
     pub image: &'a Image,
     pub configs: ConfigMeanings,
@@ -45,8 +47,11 @@ impl<'a> DesiredObjects<'a> {
         drop_nulls(&mut template);
         let template_hash = Fingerprint::of(&template);
         let unchanged = live.filter(|live| live.basis == Some(basis));
-        if let Some(live) = unchanged.filter(|live| live.template_hash != Some(template_hash)) {
-            // Another release made this template, and its sidecar may not run in ours.
+        // Another release may have made this template, and its sidecar may not run in ours.
+        let of_other_release = unchanged.filter(|live| live.template_hash != Some(template_hash));
+        let held =
+            live.filter(|live| shape.holds_edits && live.image == *shape.image && live.basis != Some(basis));
+        if let Some(live) = of_other_release.or(held) {
             return Form::Part(
                 (live.replicas != shape.replicas).then(|| json!({"spec": {"replicas": shape.replicas}})),
             );
