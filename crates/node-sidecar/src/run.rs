@@ -144,8 +144,10 @@ async fn stop(node: &Node, mut entrypoint: Child, signal: Signal, linger: Durati
         tokio::select! {
             () = drain(node, linger) => {
                 entrypoint.signal(signal);
-                // supervisord signals once, and a process that it has only just forked misses that.
-                entrypoint.wait_signalling(Signal::SIGTERM, image::scylla_process).await
+                // The entrypoint may swallow a signal during its set-up. supervisord signals once, and a
+                // process that it has only just forked misses that.
+                let own = entrypoint.pid;
+                entrypoint.wait_signalling(Signal::SIGTERM, || image::scylla_process().or(Some(own))).await
             }
             status = entrypoint.wait() => status,
         }
@@ -166,7 +168,7 @@ async fn await_stall(linger: Duration) {
     loop {
         let before = image::scylla_disk_bytes();
         tokio::time::sleep(STALL).await;
-        if before.is_some() && before == image::scylla_disk_bytes() {
+        if (before.is_some() || image::scylla_process().is_none()) && before == image::scylla_disk_bytes() {
             return;
         }
     }

@@ -65,9 +65,9 @@ fn it_exits_like_diff() {
             "standard input:7: spec.datacenter.name: can't change",
         ),
         (
-            &CLUSTER.replace("members: 2", "members: 301"),
+            &CLUSTER.replace("members: 2", "members: 2001"),
             &[],
-            "standard input:8: spec.datacenter.racks: has 301 members",
+            "standard input:8: spec.datacenter.racks: has 2001 members",
         ),
         (CLUSTER, &["--from", "missing.yaml"], "can't open missing.yaml"),
         ("# nothing\n", &[], "- has no ScyllaCluster"),

@@ -175,9 +175,10 @@ impl Model {
     /// The API server goes by the budget's status, however old, and takes one off it.
     pub(crate) fn evict(&mut self, pod: &str) -> Option<()> {
         let key = Kind::PodDisruptionBudget.named("db");
-        let left =
-            self.store.objects.get(&key)?.json["status"]["disruptionsAllowed"].as_u64()?.checked_sub(1)?;
-        self.store.patch(&key, &json!({"status": {"disruptionsAllowed": left}}));
+        if let Some(budget) = self.store.objects.get(&key) {
+            let left = budget.json["status"]["disruptionsAllowed"].as_u64()?.checked_sub(1)?;
+            self.store.patch(&key, &json!({"status": {"disruptionsAllowed": left}}));
+        }
         self.store.delete(&Kind::Pod.named(pod));
         Some(())
     }

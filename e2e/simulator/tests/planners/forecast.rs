@@ -106,6 +106,25 @@ fn the_predicted_steps_are_those_then_taken() {
 }
 
 #[test]
+fn long_runs_of_one_step_are_predicted_as_they_are_taken() {
+    let (small, large) = (spec(&[("a", 1), ("b", 2)]), spec(&[("a", 4), ("b", 3), ("c", 3)]));
+    let (mut model, mut old) = (Model::settled(small.clone()), small);
+    let rolled = with(large.clone(), json!({"scyllaArgs": "--tune=b"}));
+    let upgraded = with(rolled.clone(), json!({"version": "2026.2.0"}));
+    let shrunk =
+        with(upgraded.clone(), json!({"datacenter": spec(&[("a", 1), ("b", 0), ("c", 2)])["datacenter"]}));
+    for new in [large, rolled, upgraded, shrunk] {
+        let forecast = offline(&std::mem::replace(&mut old, new.clone()), &new);
+        assert_eq!(predicted(&forecast), taken(&mut model, new), "{forecast}");
+        assert!(
+            forecast.holds.is_empty() && forecast.steps.iter().all(|step| !step.causes.is_empty()),
+            "{forecast}"
+        );
+        assert!(forecast.steps.iter().all(|step| step.action != Verb::Start), "{forecast}");
+    }
+}
+
+#[test]
 fn a_new_cluster_and_a_replacement_are_predicted_too() {
     let new = spec(&[("a", 2), ("b", 1)]);
     let mut model = Model::with(new.clone());

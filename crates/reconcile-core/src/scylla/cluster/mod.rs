@@ -15,13 +15,13 @@ mod planner;
 mod safety;
 mod status;
 
-pub(crate) use model::{Member, MemberState, ReplacementState};
+pub(crate) use model::{Member, MemberState, Model, ReplacementState};
 pub use model::{Question, UpToDate, World};
 pub(crate) use objects::{DesiredObjects, secret_data};
 pub use status::report;
 
 use super::Action;
-use model::{Model, groups};
+use model::groups;
 use operations::{disown, forget_members, grow, guard_nodes, note_losses, record_hosts, stop};
 use planner::Planner;
 

@@ -235,7 +235,7 @@ impl Simulated {
         }
     }
 
-    fn carry_out(&mut self, member: &str, order: &Order) -> Option<()> {
+    pub fn carry_out(&mut self, member: &str, order: &Order) -> Option<()> {
         let (key, host) = (Kind::Service.named(member), order.host.as_deref().unwrap_or_default());
         let changes = match order.kind {
             OrderKind::Found | OrderKind::Join | OrderKind::Replace => {

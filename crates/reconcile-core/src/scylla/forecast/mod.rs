@@ -26,6 +26,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod batch;
 mod causes;
 mod edit;
 mod members;
@@ -47,8 +48,8 @@ pub use report::{Change, Forecast, Step, Verb, printable, render};
 use super::observed::items;
 use simulated::Simulated;
 
-/// Each member is looked at for each step of every other, so larger clusters would take minutes.
-const MAX_MEMBERS: i64 = 300;
+/// Larger clusters would take minutes.
+const MAX_MEMBERS: i64 = 2000;
 
 impl Present {
     /// A cluster that has had time to reach `manifest`.

@@ -7,6 +7,7 @@ use scylla_api::names;
 use scylla_protocol::{HostRecord, Membership};
 use serde_json::{Value, json};
 
+use super::batch;
 use super::causes::Causes;
 use super::present::Present;
 use super::report::{Forecast, Verb};
@@ -28,13 +29,15 @@ const HELD_BY_THE_RING: [&str; 3] = ["NoMajority", "RemovalHeld", "ReplacementHe
 fn converge(
     simulated: &mut Simulated,
     cluster: &Arc<Cluster>,
-    mut observe: impl FnMut(&mut Simulated, &Plan<Action>),
+    mut describer: Option<&mut Describer>,
 ) -> Plan<Action> {
     let mut has_waited = false;
     for _ in 0..MAX_ROUNDS {
-        let (before, plan) = (simulated.writes, simulated.plan(cluster));
-        observe(simulated, &plan);
-        plan.steps.iter().for_each(|step| simulated.execute(&step.action));
+        let (before, (plan, world)) = (simulated.writes, simulated.plan(cluster));
+        if !describer.as_mut().is_some_and(|describer| batch::take(simulated, &world, &plan, describer)) {
+            describer.iter_mut().for_each(|describer| describer.describe(simulated, &plan));
+            plan.steps.iter().for_each(|step| simulated.execute(&step.action));
+        }
         simulated.run_kubernetes();
         simulated.run_sidecars();
         if simulated.writes == before {
@@ -49,13 +52,13 @@ fn converge(
                 (simulated.now.checked_add(LONG_WAIT).unwrap_or(simulated.now), true);
         }
     }
-    simulated.plan(cluster)
+    simulated.plan(cluster).0
 }
 
 pub(super) fn forward(simulated: &mut Simulated, edited: &Value, causes: &Causes) -> Forecast {
     let cluster = Arc::new(Cluster::read(edited));
     let mut describer = Describer::new(causes);
-    let last = converge(simulated, &cluster, |simulated, plan| describer.describe(simulated, plan));
+    let last = converge(simulated, &cluster, Some(&mut describer));
 
     let mut holds: Vec<_> =
         last.problems.iter().chain(&last.waits).map(|note| note.message.clone()).collect();
@@ -129,7 +132,7 @@ pub(super) fn settle(present: &Present, now: Timestamp) -> Vec<(Kind, Value)> {
     cluster["spec"]["paused"] = Value::Null;
     for stopped in [Value::Null, is_stopped] {
         cluster["spec"]["stopped"] = stopped;
-        converge(&mut simulated, &Arc::new(Cluster::read(&cluster)), |_, _| {});
+        converge(&mut simulated, &Arc::new(Cluster::read(&cluster)), None);
     }
     simulated.json.into_iter().map(|(key, object)| (key.kind, object)).collect()
 }

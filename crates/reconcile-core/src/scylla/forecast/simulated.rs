@@ -149,7 +149,12 @@ impl Simulated {
         self.put(key.clone(), object);
     }
 
-    pub fn plan(&mut self, cluster: &Arc<Cluster>) -> Plan<Action> {
+    pub fn has_unlabelled_claims(&self) -> bool {
+        self.others.keys().any(|key| key.kind == Kind::PersistentVolumeClaim)
+    }
+
+    /// Also gives the world that was planned from.
+    pub fn plan(&mut self, cluster: &Arc<Cluster>) -> (Plan<Action>, World) {
         let live_image =
             self.objects.values().find_map(|object| object.stateful_set()?.sidecar_image.as_deref());
         let mut world = World::new(
@@ -166,12 +171,13 @@ impl Simulated {
             let ring = self.ring_view();
             questions.into_iter().for_each(|question| self.answer(question, &ring, world));
         });
-        self.up_to_date = world.up_to_date;
-        decided.unwrap_or_else(|error| {
+        self.up_to_date = std::mem::take(&mut world.up_to_date);
+        let plan = decided.unwrap_or_else(|error| {
             let mut plan = Plan::default();
             plan.problem("RequestFailed", format!("The dry run was cut short. {error}."));
             plan
-        })
+        });
+        (plan, world)
     }
 
     fn answer(&mut self, question: Question, ring: &Arc<[RingHost]>, world: &mut World) {

@@ -1,5 +1,6 @@
 //! The planner's writes, as the steps that a person would name. Its bookkeeping is left out.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use scylla_api::{labels, names};
@@ -18,11 +19,13 @@ const IMAGE_FIELDS: [&str; 2] = ["spec.version", "spec.repository"];
 pub(super) struct Describer<'a> {
     causes: &'a Causes,
     pub steps: Vec<Step>,
+    /// Steps that were listed ahead of the writes that stand for them, and must not be listed again.
+    listed: BTreeSet<(String, String)>,
 }
 
 impl<'a> Describer<'a> {
     pub fn new(causes: &'a Causes) -> Self {
-        Self { causes, steps: Vec::new() }
+        Self { causes, steps: Vec::new(), listed: BTreeSet::new() }
     }
 
     /// Call it before the plan's steps are taken.
@@ -63,8 +66,8 @@ impl<'a> Describer<'a> {
                     if key.kind == Kind::StatefulSet {
                         self.scaling(simulated, key, &manifest.body["spec"]);
                     }
-                    let is_listed =
-                        |step: &Step| step.subject == key.to_string() && step.action != Verb::Delete;
+                    let subject = key.to_string();
+                    let is_listed = |step: &Step| step.subject == subject && step.action != Verb::Delete;
                     // The budget closes for each of these, and opens again.
                     let streams = |step: &Step| {
                         matches!(step.action, Verb::Join | Verb::Replace | Verb::Leave | Verb::RemoveDead)
@@ -111,18 +114,42 @@ impl<'a> Describer<'a> {
         let assumptions = simulated.assumptions.clone();
         let reverts = self.causes.reverts.iter();
         let plans = reverts
-            .map(|(field, cluster)| (field.as_str(), simulated.plan(&Arc::new(cluster.clone()))))
+            .map(|(field, cluster)| (field.as_str(), simulated.plan(&Arc::new(cluster.clone())).0))
             .collect();
         simulated.assumptions = assumptions;
         plans
     }
 
     fn add(&mut self, action: Verb, subject: impl ToString, causes: Vec<String>) {
+        if self.listed.remove(&(action.to_string(), subject.to_string())) {
+            return;
+        }
         let causes = if causes.is_empty() { self.causes.of_release() } else { causes };
         self.steps.push(Step::new(action, subject.to_string(), causes));
     }
 
-    fn order(&mut self, simulated: &Simulated, member: &str, order: &Order) {
+    /// For a member that is given its data at once, in the place of a join.
+    pub fn addition(&mut self, member: &str, rack: &str) {
+        let causes = self.causes.of_rack(rack, "members");
+        let of_service = if self.causes.is_new() { vec!["spec".to_owned()] } else { causes.clone() };
+        self.add(Verb::Create, Kind::Service.named(member), of_service);
+        self.add(Verb::Join, member, causes);
+        self.listed.insert((Verb::Start.to_string(), member.to_owned()));
+    }
+
+    /// For a member that has left, and whose objects go later, with others'.
+    pub fn removal(&mut self, simulated: &Simulated, member: &str) {
+        let (claim, service) =
+            (Kind::PersistentVolumeClaim.named(names::claim(member)), Kind::Service.named(member));
+        self.deletion(simulated, &claim);
+        self.deletion(simulated, &service);
+        self.listed.extend([
+            (Verb::DeleteVolume.to_string(), claim.name),
+            (Verb::Delete.to_string(), service.to_string()),
+        ]);
+    }
+
+    pub fn order(&mut self, simulated: &Simulated, member: &str, order: &Order) {
         let dead = order
             .host
             .as_ref()
@@ -162,7 +189,7 @@ impl<'a> Describer<'a> {
         }
     }
 
-    fn restart(&mut self, simulated: &Simulated, member: &str) {
+    pub fn restart(&mut self, simulated: &Simulated, member: &str) {
         // Else it only lets go of a volume whose deletion is a step already.
         let claim = simulated.objects.get(&Kind::PersistentVolumeClaim.named(names::claim(member)));
         if claim.is_none_or(|claim| !claim.deleting) {
