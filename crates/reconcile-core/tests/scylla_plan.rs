@@ -58,6 +58,9 @@ fn it_exits_like_diff() {
     let (status, output, _) = plan(&CLUSTER.replace("name: db", "name: renamed"), &from);
     assert!(status == Some(1) && output.contains("! 1. DELETE-CLUSTER  db"), "{output}");
 
+    let large =
+        |name| CLUSTER.lines().last().unwrap().replace("a, members: 2", &format!("{name}, members: 1000"));
+    let too_large = format!("{CLUSTER}{}\n{}\n", large("b"), large("c"));
     for (new, flags, expected) in [
         (
             &*CLUSTER.replace("name: dc", "name: other"),
@@ -65,9 +68,9 @@ fn it_exits_like_diff() {
             "standard input:7: spec.datacenter.name: can't change",
         ),
         (
-            &CLUSTER.replace("members: 2", "members: 2001"),
+            &CLUSTER.replace("members: 2", "members: 1001"),
             &[],
-            "standard input:8: spec.datacenter.racks: has 2001 members",
+            "standard input:9: spec.datacenter.racks[0].members: is 1001",
         ),
         (CLUSTER, &["--from", "missing.yaml"], "can't open missing.yaml"),
         ("# nothing\n", &[], "- has no ScyllaCluster"),

@@ -94,7 +94,7 @@ fn an_upgrade_waits_for_the_schema_and_then_for_its_snapshots() {
 #[test]
 fn an_upgrade_resumes_or_turns_back_after_each_of_its_writes() {
     let worlds = after_each_write(upgrading(2));
-    assert!(worlds.last().unwrap().log.last().unwrap().contains("no more to do"));
+    assert!(worlds.last().unwrap().log.last().unwrap().contains("goes with the cluster again"));
     for (index, world) in worlds.into_iter().enumerate() {
         let mut model = world.clone();
         model.store.wipe_status();

@@ -41,7 +41,8 @@ pub(super) fn take(
         let is_idle = member.work().is_none()
             && member.refusal().is_none()
             && member.replacing == ReplacementState::None;
-        let is_sound = !member.is_template_held
+        let is_sound = member.set.is_some()
+            && !member.is_template_held
             && !member.has_terminating_claim()
             && !member.is_labelled_for_replacement();
         let is_absent = member.service.is_none() && member.claim.is_none() && member.pod.is_none();
@@ -56,15 +57,13 @@ pub(super) fn take(
     let tag = model.version.upgrade().map(|upgrade| upgrade.data_snapshot_tag.clone());
     for member in queue {
         let (name, volume) = (&member.name, member.volume().unwrap_or_default());
-        let mut give = |describer: &mut Describer, order: Order| {
-            describer.order(simulated, name, &order);
-            simulated.carry_out(name, &order);
-        };
         match run {
-            Run::CleanUp => give(describer, Order::new(OrderKind::Cleanup, volume)),
+            Run::CleanUp => give(simulated, describer, name, Order::new(OrderKind::Cleanup, volume)),
             Run::Leave => {
                 give(
+                    simulated,
                     describer,
+                    name,
                     Order::about(OrderKind::Decommission, volume, member.hosts().next().unwrap_or_default()),
                 );
                 describer.removal(simulated, name);
@@ -72,10 +71,9 @@ pub(super) fn take(
             Run::Restart => restart(simulated, describer, name),
             Run::Upgrade => {
                 let order = |kind| Order { tag: tag.clone(), ..Order::new(kind, volume) };
-                give(describer, order(OrderKind::SnapshotData));
+                give(simulated, describer, name, order(OrderKind::SnapshotData));
                 restart(simulated, describer, name);
-                describer.order(simulated, name, &order(OrderKind::DropSnapshot));
-                simulated.carry_out(name, &order(OrderKind::DropSnapshot));
+                give(simulated, describer, name, order(OrderKind::DropSnapshot));
             }
             Run::Join => _ = join(simulated, describer, member),
         }
@@ -130,6 +128,13 @@ fn queue<'w>(model: &'w Model<'w>, run: Run) -> Vec<&'w Member<'w>> {
         Run::CleanUp | Run::Restart | Run::Upgrade => {}
     }
     members
+}
+
+fn give(simulated: &mut Simulated, describer: &mut Describer, member: &str, order: Order) {
+    describer.order(simulated, member, &order);
+    let patch = json!({"metadata": {"annotations": Order::annotations(Some(&order))}});
+    simulated.patch(&Kind::Service.named(member), &patch);
+    simulated.carry_out(member, &order);
 }
 
 fn restart(simulated: &mut Simulated, describer: &mut Describer, member: &str) {

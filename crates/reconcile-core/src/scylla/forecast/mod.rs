@@ -38,9 +38,7 @@ mod steps;
 mod tasks;
 
 use jiff::Timestamp;
-use scylla_api::FieldError;
 use scylla_api::manifest::{ClusterManifest, Manifests, Mistakes};
-use serde_json::Value;
 
 pub use present::Present;
 pub use report::{Change, Forecast, Step, Verb, printable, render};
@@ -48,13 +46,9 @@ pub use report::{Change, Forecast, Step, Verb, printable, render};
 use super::observed::items;
 use simulated::Simulated;
 
-/// Larger clusters would take minutes.
-const MAX_MEMBERS: i64 = 2000;
-
 impl Present {
     /// A cluster that has had time to reach `manifest`.
     pub fn settled(manifest: &ClusterManifest, files: &Manifests, now: Timestamp) -> Result<Self, Mistakes> {
-        check_size(manifest, manifest.object())?;
         let mut present = Self { cluster: Some(edit::stored(manifest.object())), ..Self::default() };
         present.configs = edit::configs(manifest.object(), files);
         present.objects = run::settle(&present, now);
@@ -72,9 +66,7 @@ pub fn forecast(
     let (edited, kept) = edit::apply(manifest, &present);
     if let Some(stored) = &present.cluster {
         manifest.check_edit(stored, &edited)?;
-        check_size(manifest, stored)?;
     }
-    check_size(manifest, &edited)?;
     let mut simulated = Simulated::new(&mut present, now);
     simulated.assumptions.extend(kept.iter().map(|field| {
         format!(
@@ -105,17 +97,4 @@ pub fn forecast(
     forecast.is_new = present.cluster.is_none();
     forecast.changes = causes.into_changes();
     Ok(forecast)
-}
-
-fn check_size(manifest: &ClusterManifest, cluster: &Value) -> Result<(), Mistakes> {
-    let counts =
-        items(&cluster["spec"]["datacenter"]["racks"]).iter().filter_map(|rack| rack["members"].as_i64());
-    let members = counts.fold(0, i64::saturating_add);
-    let message = format!("has {members} members, and a dry run takes up to {MAX_MEMBERS}");
-    manifest.blame(
-        (members > MAX_MEMBERS)
-            .then(|| FieldError::new("spec.datacenter.racks", message))
-            .into_iter()
-            .collect(),
-    )
 }
