@@ -160,6 +160,8 @@ rules:
   - get
   - list
   - watch
+  - create
+  - patch
   - delete
 - apiGroups:
   - ""

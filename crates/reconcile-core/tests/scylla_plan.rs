@@ -58,9 +58,6 @@ fn it_exits_like_diff() {
     let (status, output, _) = plan(&CLUSTER.replace("name: db", "name: renamed"), &from);
     assert!(status == Some(1) && output.contains("! 1. DELETE-CLUSTER  db"), "{output}");
 
-    let large =
-        |name| CLUSTER.lines().last().unwrap().replace("a, members: 2", &format!("{name}, members: 1000"));
-    let too_large = format!("{CLUSTER}{}\n{}\n", large("b"), large("c"));
     for (new, flags, expected) in [
         (
             &*CLUSTER.replace("name: dc", "name: other"),
