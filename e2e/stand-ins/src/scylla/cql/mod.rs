@@ -24,6 +24,10 @@ pub async fn serve(node: Arc<Node>, mut client: impl Stream) -> Result<()> {
             Ok(reply) => reply,
             Err(refusal) => (opcode::ERROR, refusal.encode()),
         };
+        // A drain closes CQL before gossip, so no client hears of peers that it has only just let go of.
+        if node.state().cql.is_none() {
+            return Ok(());
+        }
         Frame { stream: request.stream, opcode, body }.write(&mut client, frame::RESPONSE).await?;
     }
 }

@@ -85,7 +85,14 @@ async fn a_founder_that_is_killed_in_its_first_boot_starts_again_on_a_new_volume
         test.set_scylla_config("stand_in_hold_founding: true\n").await?;
         test.apply(&cluster_manifest("db", &[("a", 1)])).await?;
         test.has_logged(MEMBER, "founding a new cluster").await?;
-        test.renews(MEMBER, test.signal_scylla(MEMBER, "KILL")).await?;
+        let claim = format!("data-{MEMBER}");
+        let first = test.get("PersistentVolumeClaim", &claim).await?["metadata"]["uid"].take();
+        test.signal_scylla(MEMBER, "KILL").await?;
+        harness::eventually("it has another claim", async || {
+            anyhow::ensure!(test.get("PersistentVolumeClaim", &claim).await?["metadata"]["uid"] != first);
+            Ok(())
+        })
+        .await?;
         test.has_logged(MEMBER, "founding a new cluster").await?;
         test.member(MEMBER).set_faults(serde_json::json!({"hold_founding": false})).await?;
         test.rolled_out("db").await?;
