@@ -12,6 +12,7 @@ mod record;
 mod run;
 mod server;
 mod setup;
+mod watchdog;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

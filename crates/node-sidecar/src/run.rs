@@ -21,7 +21,7 @@ use crate::disk::Volume;
 use crate::identity::Identity;
 use crate::log::Log;
 use crate::node::{Node, Stage};
-use crate::{image, orders, record, server};
+use crate::{image, orders, record, server, watchdog};
 
 #[derive(Debug, clap::Args)]
 pub struct Settings {
@@ -68,6 +68,11 @@ enum End {
 
 /// Gives the container's exit status.
 pub async fn run(settings: Settings) -> anyhow::Result<u8> {
+    // As long as the liveness probe waits. It logs nothing, since a full log may be what blocks the runtime.
+    watchdog::watch(Duration::from_secs(10), 12, || {
+        image::write_termination_message("The sidecar has hung for two minutes");
+        std::process::exit(1)
+    })?;
     let mut signals = Signals::listen()?;
     let volume = Volume::new(Path::new(files::DATA_DIR), &image::write_config()?, &settings.flags);
     let disk = volume.read().context("Can't read the data volume")?;

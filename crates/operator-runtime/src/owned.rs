@@ -105,9 +105,6 @@ impl<K: ObjectKind + Send + Sync + 'static, T: 'static> OwnedObjects<K, T> {
                 ("write", objects.patch(name, patch.clone(), version).await.map(Some))
             }
             Action::Evict { uid, .. } => ("evict", objects.evict(name, uid).await.map(|()| None)),
-            Action::Kill { uid, version, .. } => {
-                ("delete", delete(uid, version, DeleteParams::default().grace_period(1)).await)
-            }
             Action::Orphan { uid, version, .. } => {
                 ("delete", delete(uid, version, DeleteParams::orphan()).await)
             }

@@ -53,8 +53,6 @@ pub enum Action<K: ObjectKind = Resource> {
     Patch { key: ObjectKey<K>, version: String, patch: Value },
     /// Evict a Pod, provided that its disruption budget allows.
     Evict { key: ObjectKey<K>, uid: String },
-    /// Have the kubelet kill a terminating Pod now. Unlike a forced delete, the Pod stays until it has stopped.
-    Kill { key: ObjectKey<K>, uid: String, version: String },
     /// Delete an object, but not those that it owns.
     Orphan { key: ObjectKey<K>, uid: String, version: String },
     /// Delete an object. With `force`, a Pod goes without its kubelet's word that it has stopped.
@@ -85,7 +83,7 @@ impl<K: ObjectKind> Action<K> {
         match self {
             Self::Create(manifest) | Self::Update { manifest, .. } => &manifest.key,
             Self::Patch { key, .. } | Self::Evict { key, .. } => key,
-            Self::Kill { key, .. } | Self::Orphan { key, .. } | Self::Delete { key, .. } => key,
+            Self::Orphan { key, .. } | Self::Delete { key, .. } => key,
         }
     }
 }

@@ -291,11 +291,8 @@ impl Model {
         let found = self.pods.iter().enumerate().find(|(_, pod)| pod.keys.pod.name == name);
         let (index, pod) = found.ok_or("no route to host")?;
         let bit = 1 << (index % 8);
-        let sidecar = pod
-            .sidecar
-            .as_ref()
-            .filter(|_| mishaps.silent & bit == 0 && !pod.hangs)
-            .ok_or("connection refused")?;
+        let sidecar =
+            pod.sidecar.as_ref().filter(|_| mishaps.silent & bit == 0).ok_or("connection refused")?;
         let mut view = sidecar.view(&self.ring);
         view.pod_uid = format!("uid-{}", pod.uid);
         if mishaps.blank & bit != 0 && view.ring.take().is_some() {
@@ -328,9 +325,6 @@ impl Model {
             Action::Patch { key, version, patch } if self.store.is_at(&key, &version) => {
                 self.store.patch(&key, &patch);
                 return Some(Some(key));
-            }
-            Action::Kill { key, uid, version } if has_uid(&key, &uid) && self.store.is_at(&key, &version) => {
-                self.store.patch(&key, &json!({"metadata": {"deletionGracePeriodSeconds": 1}}));
             }
             Action::Evict { key, uid } if has_uid(&key, &uid) => self.evict(&key.name)?,
             Action::Orphan { key, uid, version }

@@ -101,12 +101,6 @@ impl Model {
         Some(())
     }
 
-    pub fn hang_sidecar(&mut self, member: &str) -> Option<()> {
-        let pod = self.pod_named(member)?;
-        self.pods[pod].hangs = true;
-        Some(())
-    }
-
     /// Its ScyllaDB runs on and its Pod stays Ready, but no other host hears from it.
     pub fn cut_off(&mut self, member: &str) -> Option<()> {
         let sidecar = self.pods[self.pod_named(member)?].sidecar.as_ref();

@@ -46,8 +46,6 @@ pub(crate) struct Pod {
     pub config: Option<Rc<str>>,
     /// What that container has said of the configs.
     report: String,
-    /// Whether its sidecar answers nothing, and so outlasts its deletion.
-    pub hangs: bool,
     /// When its container last ended with an error, and the end of its log.
     pub failure: Option<(Timestamp, &'static str)>,
     /// Whether its container has ever had SIGKILL, which its status goes on showing.
@@ -69,7 +67,6 @@ impl Pod {
             warning: None,
             config: None,
             report: String::new(),
-            hangs: false,
             failure: None,
             was_killed: false,
             shown: (false, false),
@@ -111,16 +108,6 @@ impl Model {
                 .times
                 .and(Some(pod.shown.0))
                 .and_then(|is_running| self.show(index, (is_running, false)));
-        }
-        if pod.hangs {
-            let metadata = &self.store.objects[&pod.keys.pod].json["metadata"];
-            if is_deleting && metadata["deletionGracePeriodSeconds"].is_null() {
-                let grace = json!({"deletionGracePeriodSeconds": 900, "deletionTimestamp": self.now.time() + SignedDuration::from_secs(900)});
-                self.store.patch(&pod.keys.pod, &json!({"metadata": grace}));
-                return None;
-            } else if metadata["deletionGracePeriodSeconds"] != 1 {
-                return self.show(index, (true, false));
-            }
         }
         if is_deleting {
             self.store.remove(Kind::Pod, &pod.keys.pod.name);

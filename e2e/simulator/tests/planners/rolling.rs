@@ -353,15 +353,3 @@ fn a_short_image_name_gets_its_registry_in_the_pod_alone() {
     assert_eq!(images, ["docker.io/scylladb/scylla", "mine/agent"]);
     assert!(model.is_rolled_out());
 }
-
-#[test]
-fn a_deleted_pod_whose_sidecar_hangs_is_killed_after_a_minute() {
-    let mut model = ring_of(2, 2);
-    model.hang_sidecar("db-dc-a-0");
-    model.delete_pod("db-dc-a-0");
-    model.settle();
-    model.wait(59);
-    assert!(!model.is_rolled_out());
-    model.wait(2);
-    assert_whole(&model);
-}

@@ -112,9 +112,7 @@ impl Simulated {
             Action::Delete { key, .. } if key.kind == Kind::PersistentVolumeClaim => {
                 self.patch(key, &json!({"metadata": {"deletionTimestamp": self.now}}));
             }
-            Action::Evict { key, .. } | Action::Kill { key, .. } | Action::Delete { key, .. } => {
-                self.remove(key)
-            }
+            Action::Evict { key, .. } | Action::Delete { key, .. } => self.remove(key),
             Action::Orphan { key, uid, .. } => {
                 let owned = self.objects.iter().filter(|(_, object)| object.is_controlled_by(uid));
                 for pod in owned.map(|(key, _)| key.clone()).collect::<Vec<_>>() {

@@ -121,8 +121,6 @@ pub(crate) struct Pod {
     pub last_change: Option<Timestamp>,
     /// The meanings of the user's config and agent config that it started with, if it has told.
     pub configs: Option<ConfigMeanings>,
-    /// Since when it is terminating, unless it is to be killed at once.
-    pub terminating_since: Option<Timestamp>,
     /// Whether its containers will never run again, as after the kubelet has evicted it.
     pub has_failed: bool,
     /// Whether it stands in for a stopped member, and is no member's Pod itself.
@@ -183,7 +181,6 @@ impl Pod {
             unready: optional_text(&ready["message"]),
             last_change: conditions.iter().filter_map(|c| time(&c["lastTransitionTime"])).max(),
             configs: named(&status["initContainerStatuses"], INJECTION_CONTAINER).and_then(reported_configs),
-            terminating_since: terminating_since(&object["metadata"]),
             has_failed: status["phase"] == "Failed" || status["phase"] == "Succeeded",
             is_node_guard: object["metadata"]["labels"][labels::POD_TYPE] == NODE_GUARD,
             has_guards: AUTOSCALER_GUARDS.map(|(key, _)| object["metadata"]["annotations"][key].is_string()),
@@ -195,12 +192,6 @@ fn reported_configs(injection: &Value) -> Option<ConfigMeanings> {
     let ended = Some(&injection["state"]["terminated"]).filter(|ended| ended["exitCode"] == 0)?;
     let (config, agent_config) = ended["message"].as_str()?.split_once(',')?;
     Some([config.parse().ok(), agent_config.parse().ok()])
-}
-
-/// The deletion timestamp is the end of the grace period.
-fn terminating_since(metadata: &Value) -> Option<Timestamp> {
-    let grace = metadata["deletionGracePeriodSeconds"].as_i64().filter(|seconds| *seconds > 1)?;
-    time(&metadata["deletionTimestamp"])?.checked_sub(SignedDuration::from_secs(grace)).ok()
 }
 
 /// A warning event about a Pod, a claim or a StatefulSet.

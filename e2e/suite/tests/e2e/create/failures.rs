@@ -64,21 +64,6 @@ async fn a_hung_database_does_not_take_its_whole_grace_period_to_end() {
 }
 
 #[tokio::test]
-async fn a_hung_sidecar_does_not_take_its_whole_grace_period_to_end() {
-    harness::exclusive(async |test| {
-        test.roll_out(&cluster_manifest("db", &[("a", 1)])).await?;
-        let (hosts, pod) = (test.one_ring(&[MEMBER]).await?, test.get("Pod", MEMBER).await?);
-        test.signal_container(&pod, &pod["status"]["containerStatuses"][0], "STOP").await?;
-        test.renews(MEMBER, test.delete("Pod", MEMBER)).await?;
-        test.rolled_out("db").await?;
-        assert_eq!(test.one_ring(&[MEMBER]).await?, hosts);
-        assert!(test.cluster_events().await?.contains("whose sidecar does not answer"));
-        Ok(())
-    })
-    .await;
-}
-
-#[tokio::test]
 #[cfg_attr(feature = "real", ignore = "needs a founder that stays in its first boot")]
 async fn a_founder_that_is_killed_in_its_first_boot_starts_again_on_a_new_volume() {
     harness::shared(async |test| {

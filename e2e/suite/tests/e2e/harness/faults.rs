@@ -36,15 +36,10 @@ impl Exclusive {
 
     /// Sends SIGKILL to the container of this status. Deleting the Pod, even by force, would begin with SIGTERM.
     pub async fn kill_container(&self, pod: &Value, status: &Value) -> Result<()> {
-        self.signal_container(pod, status, "KILL").await
-    }
-
-    /// From the node, since a container's first process ignores such a signal from inside.
-    pub async fn signal_container(&self, pod: &Value, status: &Value, signal: &str) -> Result<()> {
         let node = pod["spec"]["nodeName"].as_str().context("the Pod has no node")?;
         let id = status["containerID"].as_str().context("the container has not started")?;
         let task = id.trim_start_matches("containerd://");
-        let kill = ["ctr", "--namespace", "k8s.io", "tasks", "kill", "--signal", signal, task];
+        let kill = ["ctr", "--namespace", "k8s.io", "tasks", "kill", "--signal", "KILL", task];
         self.on_node(node, &kill).await.map(drop)
     }
 

@@ -11,7 +11,6 @@ pub const INGRESSES: &str = "changes to the Ingresses";
 pub const MEMBER_SERVICES: &str = "changes to the members' Services";
 pub const NEW_MEMBERS: &str = "new members";
 pub const RING: &str = "changes to the ring";
-pub const HUNG_PODS: &str = "the end of hung Pods";
 pub const VOLUME_GROWTH: &str = "the growth of volumes";
 pub const UPGRADE: &str = "the upgrade";
 

@@ -8,13 +8,13 @@ use jiff::Timestamp;
 use scylla_api::names;
 use scylla_protocol::{Disk, Phase, Refusal, RingView};
 
-use super::member::{Found, Member};
+use super::member::Member;
 use super::peers::Peers;
 use super::racks::Model;
 use super::ring::RingViews;
 use super::world::{Freshness, Question, World};
 use crate::scylla::certificate::{Credential, Request};
-use crate::scylla::observed::{Node, NodeQuery, Object, Pod, UserConfig, Volume, Warning};
+use crate::scylla::observed::{Node, NodeQuery, Object, UserConfig, Volume, Warning};
 use crate::scylla::{Action, Kind, ObjectKey};
 use crate::{Outcome, Plan};
 
@@ -90,23 +90,7 @@ impl<'w> Reader<'w> {
 
     /// What the member's sidecar says now, or why it says nothing.
     pub fn view(&mut self, member: &Member) -> Result<&'w RingView, &'w str> {
-        self.view_from(member, member.current_pod())
-    }
-
-    /// The same for a Pod that is shutting down.
-    pub fn last_view(&mut self, member: &Member) -> Result<&'w RingView, &'w str> {
-        self.view_from(member, member.pod)
-    }
-
-    /// For a cluster at rest, which is not polled for it.
-    pub fn view_once(&mut self, member: &Member) -> Result<&'w RingView, &'w str> {
-        let (polls, view) = (self.polls, self.view(member));
-        self.polls = polls;
-        view
-    }
-
-    fn view_from(&mut self, member: &Member, pod: Option<Found<Pod>>) -> Result<&'w RingView, &'w str> {
-        let running = pod.filter(|pod| pod.running);
+        let running = member.current_pod().filter(|pod| pod.running);
         let (pod, &ip) =
             running.and_then(|pod| Some((pod, pod.ips.first()?))).ok_or("its Pod is not running")?;
         self.polls = true;
@@ -131,6 +115,13 @@ impl<'w> Reader<'w> {
                 Err("it was not asked")
             }
         }
+    }
+
+    /// For a cluster at rest, which is not polled for it.
+    pub fn view_once(&mut self, member: &Member) -> Result<&'w RingView, &'w str> {
+        let (polls, view) = (self.polls, self.view(member));
+        self.polls = polls;
+        view
     }
 
     pub fn schema_versions(&mut self, member: &Member) -> Result<&'w [String], &'w str> {

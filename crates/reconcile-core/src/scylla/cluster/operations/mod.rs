@@ -8,7 +8,7 @@ pub(super) mod note_losses;
 pub(super) mod record_hosts;
 pub(super) mod stop;
 
-use super::model::groups::{HUNG_PODS, RING, UPGRADE, VOLUME_GROWTH};
+use super::model::groups::{RING, UPGRADE, VOLUME_GROWTH};
 use super::planner::Planner;
 
 /// Declares each operation's module, and calls its `plan` with its steps in the named group.
@@ -27,7 +27,6 @@ macro_rules! operations {
 
 // The most urgent comes first. A group's name completes "That holds up ...".
 operations! {
-    kill_hung: HUNG_PODS,
     forget_upgrade: RING,
     remove_retired: RING,
     finish_replacement: RING,
@@ -55,8 +54,5 @@ operations! {
 
 /// Some drivers expand a volume only while no Pod uses it.
 pub(super) fn plan_while_stopped(planner: &mut Planner) {
-    planner.in_group(HUNG_PODS, kill_hung::plan);
-    if planner.steps() == 0 {
-        planner.in_group(VOLUME_GROWTH, expand_volumes::plan);
-    }
+    planner.in_group(VOLUME_GROWTH, expand_volumes::plan);
 }

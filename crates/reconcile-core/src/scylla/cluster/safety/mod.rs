@@ -23,8 +23,8 @@ pub(super) use orders::{
 };
 pub(super) use permit::{Denial, OrderPermit, Permit, annotation};
 pub(super) use pods::{
-    check_upgrade_may_begin, kill_hung, needs_snapshot_to_restart, recreate_set, release_volume,
-    remove_node_guard, remove_set, renew_broken, restart, stop_given_up,
+    check_upgrade_may_begin, needs_snapshot_to_restart, recreate_set, release_volume, remove_node_guard,
+    remove_set, renew_broken, restart, stop_given_up,
 };
 pub(super) use replicas::Replicas;
 pub(super) use volumes::{delete_dead_volume, delete_retired_claim, give_up_volume, has_failed_to_join};

@@ -73,6 +73,13 @@ fn check_may_join<'w>(
     let Some(target) = target else {
         check_no_other_is_starting(reader, member)?;
         peers.check_whole()?;
+        // A member that has outlived its rack has no Service to be marked for a cleanup.
+        let unused = reader.model.unused_claims();
+        if let Some((claim, _)) = unused.first().filter(|_| peers.sees_unknown_host(true)) {
+            return Err(
+                format!("a host is up that may be on claim {claim}, whose member the spec lacks").into()
+            );
+        }
         // A cleanup that is running would end by clearing the mark that this join sets.
         let is_busy = reader.model.has_orders();
         return if is_busy { Err("another member has an order to finish first".into()) } else { Ok(order) };

@@ -14,8 +14,6 @@ use crate::scylla::observed::{Object, Volume};
 use crate::scylla::upgrade::UpgradeState;
 use crate::scylla::{Action, Kind, ObjectKey};
 
-const SILENT_SHUTDOWN: Duration = Duration::from_secs(60);
-
 /// For a member that keeps its volume. `why` completes "Evicted Pod x, ...".
 pub fn restart<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>, why: &str) -> Result<Permit, Denial> {
     check_may_restart(reader, member)?;
@@ -181,7 +179,12 @@ fn is_broken<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> bool {
         // With no sidecar and no record it never gives a view. It is down if no unknown host is up.
         Err(_) => {
             let peers = reader.peers().without(member);
-            peers.check_quiet().is_ok() && (is_joined || !peers.sees_unknown_host(true))
+            // It may have just come back, unseen, to a ring that needs it.
+            let is_other_down =
+                peers.hosts().any(|(_, host)| !host.up && member.hosts().all(|own| own != host.host_id));
+            peers.check_quiet().is_ok()
+                && (is_joined || !peers.sees_unknown_host(true))
+                && !(is_other_down && member.has_sidecar())
         }
     };
     is_down && !(is_joined && reader.peers().without(member).sees_up(member))
@@ -231,19 +234,6 @@ pub fn stop_given_up(reader: &mut Reader, member: &Member) -> Permit {
     let message = format!("Force-deleted {key}, since its Node {node} is dead and its volume is given up.");
     let deletion = Action::Delete { key, uid: pod.uid.clone(), version: pod.version.clone(), force: true };
     permit.and(reader.is_node_dead(node).then_some(deletion), "PodForceDeleted", message)
-}
-
-/// For a terminating Pod whose sidecar answers nothing. It has no drain to finish, nor would it end a stalled one.
-pub fn kill_hung(reader: &mut Reader, member: &Member) -> Option<Permit> {
-    let pod = member.pod.filter(|pod| pod.running && member.has_sidecar())?;
-    if reader.time_left(pod.terminating_since?, SILENT_SHUTDOWN).is_some() || reader.last_view(member).is_ok()
-    {
-        return None;
-    }
-    let (key, uid, version) =
-        (Kind::Pod.named(&member.name), pod.object.uid.clone(), pod.object.version.clone());
-    let message = format!("Ended the grace period of {key}, whose sidecar does not answer.");
-    Some(Permit::default().and(Some(Action::Kill { key, uid, version }), "PodKilled", message))
 }
 
 /// A guard holds no data, and serves nobody.
