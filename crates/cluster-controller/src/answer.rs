@@ -103,6 +103,12 @@ async fn answer(controller: &Controller, cluster: &Key, question: Question) -> R
                 };
             Box::new(|world| world.learn_last_replicas(pod, hosts, found.map_err(|error| error.to_string())))
         }
+        Question::Topology { ip, token } => {
+            let topology = Scylla::behind_agent(ip, token.expose()).topology().await;
+            Box::new(move |world| {
+                world.learn_topology(topology.ok_or("its agent gives no answer".to_owned()))
+            })
+        }
         Question::Certificate(request) => {
             let issued = certificates::issue(&request).map_err(|error| error.to_string());
             Box::new(|world| world.learn_certificate(*request, issued))

@@ -106,7 +106,7 @@ impl Scylla {
         }
     }
 
-    async fn topology(&self) -> Option<Topology> {
+    pub async fn topology(&self) -> Option<Topology> {
         Some(match self.get::<String>("/storage_service/raft_topology/upgrade").await?.as_str() {
             "done" => Topology::Raft,
             "not_upgraded" if self.get("/v2/config/force_gossip_topology_changes").await? => {

@@ -2,7 +2,6 @@
 
 use fastrand::Rng;
 use reconcile_core::scylla::Kind;
-use scylla_api::labels;
 use serde_json::json;
 
 use crate::starts::Twist;
@@ -15,15 +14,13 @@ pub(crate) struct Changes {
     /// The value of the one setting in the user's config, which has none at 0.
     setting: u32,
     has_touched_config: bool,
-    /// Then only what is on a claim stays on record.
-    deletes_cluster: bool,
     /// The version before the last edit to it.
     earlier_version: Option<serde_json::Value>,
 }
 
 impl Changes {
     /// With `keeps_series`, versions are patch releases and opaque tags, which hold the same series.
-    pub fn new(twist: Twist, keeps_series: bool, deletes_cluster: bool) -> Self {
+    pub fn new(twist: Twist, keeps_series: bool) -> Self {
         let versions: &[_] = match (twist, keeps_series) {
             (Twist::OldRelease, false) => &["2025.1.4", "2025.2.0", "2025.3.0", "2025.3.0"],
             (Twist::OldRelease, true) => &["2025.1.3", "2025.1.4", "latest"],
@@ -32,7 +29,7 @@ impl Changes {
             (_, false) => &["2026.1.3", "2026.1.4", "2026.2.0", "2026.2.0", "2026.2.3", "2026.3.0"],
             (_, true) => &["2026.1.3", "2026.1.4", "latest", "nightly"],
         };
-        Self { versions, deletes_cluster, ..Self::default() }
+        Self { versions, ..Self::default() }
     }
 
     /// Gives the operator work.
@@ -104,13 +101,9 @@ impl Changes {
         }
     }
 
-    /// Until a ring is on record, the operator can't know what wrote a disk.
+    /// Until a member has served, there is no data that a version could harm.
     fn change_version(&mut self, model: &mut Model, rng: &mut Rng) {
-        let mut claims = model.store.of_kind(Kind::PersistentVolumeClaim);
-        let is_on_claim =
-            claims.any(|(_, claim)| claim.json["metadata"]["annotations"][labels::IMAGE].is_string());
-        drop(claims);
-        if is_on_claim || (!self.deletes_cluster && model.ring.hosts.iter().any(|host| host.is_recorded)) {
+        if model.ring.hosts.iter().any(|host| host.is_recorded) {
             self.earlier_version = Some(model.spec()["version"].clone());
             let version = *rng.choice(self.versions).unwrap();
             model.set("version", version);

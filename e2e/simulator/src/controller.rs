@@ -263,6 +263,7 @@ impl Model {
                 let answer = self.view(&pod, mishaps).map(|_| keyspaces);
                 world.learn_last_replicas(pod, hosts, answer);
             }
+            Question::Topology { .. } => world.learn_topology(Ok(self.ring.topology)),
             Question::Certificate(request) => {
                 let issued = self.issued.issue(&request);
                 world.learn_certificate(*request, issued);

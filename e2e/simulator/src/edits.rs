@@ -98,7 +98,11 @@ impl Model {
                 });
                 let patch = json!({"metadata": {"annotations": {labels::HOST_VOLUME: null}}});
                 self.store.patch(&pod.keys.service, &patch);
-                self.store.modify(&pod.keys.claim, |claim| claim["metadata"]["annotations"] = json!({}));
+                // The takeover notes the image, and nothing else.
+                self.store.modify(&pod.keys.claim, |claim| {
+                    let annotations = &mut claim["metadata"]["annotations"];
+                    *annotations = json!({labels::IMAGE: annotations[labels::IMAGE]});
+                });
             }
         }
     }

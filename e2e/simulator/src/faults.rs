@@ -75,12 +75,23 @@ impl Model {
         Some(())
     }
 
+    /// For a command that a condition has given. It must have `said` so, if that loses data.
+    pub(crate) fn give_up_by_hand(&mut self, hosts: &[usize], said: &str) {
+        let is_known =
+            said.contains("leaves no replica") || hosts.iter().all(|host| self.is_loss_accepted(*host));
+        assert!(
+            is_known || !self.ring.has_last_replica(hosts),
+            "Data stays: a condition's command gives up a last replica, and doesn't say so"
+        );
+        hosts.iter().for_each(|host| self.ring.hosts[*host].is_given_up = true);
+        self.write_off_lost_rows();
+    }
+
     /// `nodetool removenode`, ignoring the other dead hosts.
-    pub(crate) fn remove_by_hand(&mut self, host: usize) -> Option<()> {
+    pub(crate) fn remove_by_hand(&mut self, host: usize, said: &str) -> Option<()> {
         let dead: Vec<_> =
             self.ring.members().filter(|(_, own)| !own.is_up).map(|(index, _)| index).collect();
-        dead.iter().for_each(|dead| self.ring.hosts[*dead].is_given_up = true);
-        self.write_off_lost_rows();
+        self.give_up_by_hand(&dead, said);
         self.note(format!("PERSON removes h{host} from the ring"));
         self.request(Change::Remove, host, &dead).ok()?;
         self.ring.operations.last_mut()?.is_by_hand = true;

@@ -5,6 +5,8 @@
 mod certificates;
 mod changes;
 mod controller;
+mod coordinator;
+mod database;
 mod deletion;
 mod edits;
 mod ending;

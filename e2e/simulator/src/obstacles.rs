@@ -134,9 +134,13 @@ impl Model {
             .members()
             .find(|(_, host)| is_stalled && !host.is_up && !host.is_banned)
             .map(|(index, _)| index);
+        // Once its disk is gone, a host that could not boot is a lost member like any other.
+        let is_lost_too = |host: &Host| {
+            host.cannot_boot && !host.has_disk && !self.is_labelled_for_replacement(&host.member)
+        };
         let lacks_consent = ring
             .members()
-            .any(|(index, host)| !host.is_up && !self.has_consent_to_lose(index))
+            .any(|(index, host)| !host.is_up && (!self.has_consent_to_lose(index) || is_lost_too(host)))
             || wanted.iter().any(|member| {
                 (has_left_by_hand(member) || is_stranded(member)) && !self.is_labelled_for_replacement(member)
             });
@@ -271,20 +275,22 @@ impl Model {
                 let named = self.stray_members().find(|member| said.contains(&format!("data-{member} ")));
                 named.map(str::to_owned).map(|member| self.add_to_spec(&member)).is_some()
             }
+            Obstacle::ForgottenHost(host) | Obstacle::NobodyToExclude(host)
+                if said.contains(&format!("`nodetool excludenode h{host}`")) =>
+            {
+                self.give_up_by_hand(&[host], said);
+                self.exclude(&[host]).is_ok()
+            }
             // The second comes of labelling a member of another rack, which ScyllaDB's log then says.
             Obstacle::ForgottenHost(host)
                 if said.contains(&format!("`nodetool removenode h{host}`"))
                     || said.contains(&format!("could not replace host h{host}:")) =>
             {
-                self.remove_by_hand(host).is_some()
+                self.remove_by_hand(host, said).is_some()
             }
-            Obstacle::ForgottenHost(_) => self.follow_advice(Obstacle::NoConsent, said),
-            Obstacle::NobodyToExclude(host) if said.contains(&format!("`nodetool excludenode h{host}`")) => {
-                self.ring.hosts[host].is_given_up = true;
-                self.write_off_lost_rows();
-                self.exclude(&[host]).is_ok()
+            Obstacle::ForgottenHost(_) | Obstacle::NobodyToExclude(_) => {
+                self.follow_advice(Obstacle::NoConsent, said)
             }
-            Obstacle::NobodyToExclude(_) => self.follow_advice(Obstacle::NoConsent, said),
             Obstacle::SpentClaim => {
                 let named =
                     self.spent_claim().filter(|member| said.contains(&format!("Claim data-{member} ")));

@@ -85,7 +85,7 @@ impl Starts {
         let has_tasks = rng.u8(..if start.twist == Twist::InManagersNamespace { 4 } else { 40 }) == 0;
         let (changes_surroundings, deletes_cluster) = (rng.u8(..8) == 0, rng.u8(..10) == 0);
         let mut schedule = Schedule {
-            changes: (rng.u8(..3) > 0).then(|| Changes::new(start.twist, rng.u8(..8) == 0, deletes_cluster)),
+            changes: (rng.u8(..3) > 0).then(|| Changes::new(start.twist, rng.u8(..8) == 0)),
             tasks: has_tasks.then(TaskEdits::default),
             rng,
             model,

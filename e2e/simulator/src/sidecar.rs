@@ -1,4 +1,4 @@
-//! The sidecar's loops around the real node planner, and the ScyllaDB process that it starts.
+//! The sidecar's loops around the real node planner.
 
 use std::hash::{Hash, Hasher};
 use std::mem::discriminant;
@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use reconcile_core::scylla::Kind;
-use reconcile_core::scylla::node::{self, Answers, Attempt, Conclusion, OrderStep, Start, StartConfig};
+use reconcile_core::scylla::node::{self, Attempt, Conclusion, OrderStep, Start};
 use reconcile_core::scylla::observed::Object;
 use scylla_api::labels;
 use scylla_protocol::{AnnotationChanges, MEMBER_LIST_KEY, MemberList, Order, OrderKind};
@@ -14,9 +14,9 @@ use scylla_protocol::{Disk, Phase, RingView, Topology};
 use serde_json::json;
 
 use crate::Model;
+use crate::database::{Database, Mode};
 use crate::releases::Snapshot;
-use crate::ring::{Change, Membership, Ring, Rows};
-use crate::template::Flaw;
+use crate::ring::{Change, Membership, Ring};
 
 /// What goes wrong in one step of a sidecar.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,25 +41,6 @@ pub(crate) struct Sidecar {
     is_idle: bool,
     /// Whether the loop that it is in has claimed an order.
     has_claimed: bool,
-}
-
-#[derive(Clone)]
-struct Database {
-    start_config: Rc<StartConfig>,
-    host: usize,
-    mode: Mode,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Mode {
-    Starting,
-    Bootstrap,
-    Serving,
-    Exited,
-    /// It has ended, with these words.
-    Refused(&'static str),
-    /// It exits at once, with these words, and its supervisor gives up.
-    Fatal(&'static str),
 }
 
 #[derive(Clone, Debug)]
@@ -125,41 +106,7 @@ impl Sidecar {
             (view.phase, view.disk) = (self.held, self.disk);
             return view;
         };
-        let (own, mut answers) = (&ring.hosts[database.host], Answers::default());
-        let mode = match database.mode {
-            _ if own.is_banned && !own.is_cut_off => None,
-            Mode::Exited | Mode::Refused(_) | Mode::Fatal(_) => None,
-            Mode::Starting => Some("STARTING"),
-            Mode::Bootstrap => Some("BOOTSTRAP"),
-            Mode::Serving if own.is_decommissioned => Some("DECOMMISSIONED"),
-            Mode::Serving if own.says_leaving => Some("LEAVING"),
-            Mode::Serving => Some("NORMAL"),
-        };
-        answers.mode = mode.map(str::to_owned);
-        answers.host_id = mode.map(|_| own.id.clone());
-        if mode.is_some() && database.mode != Mode::Starting {
-            let listed = || ring.hosts.iter().enumerate().filter(|(_, host)| host.is_listed());
-            let addresses = |test: &dyn Fn(usize) -> bool| {
-                Some(listed().filter(|(index, _)| test(*index)).map(|(_, host)| host.address).collect())
-            };
-            answers.hosts = Some(listed().map(|(_, host)| (host.address, host.id.clone())).collect());
-            answers.live =
-                addresses(&|host| (ring.hosts[host].is_seen_up && !own.is_cut_off) || host == database.host);
-            answers.joining = addresses(&|host| ring.hosts[host].membership == Membership::Joining);
-            answers.leaving = addresses(&|host| ring.is_leaving(host));
-            answers.serves_clients = Some(database.mode == Mode::Serving);
-            for (address, is_up) in ring.foreign_hosts() {
-                answers.hosts.get_or_insert_default().push((address, address.to_string()));
-                answers.live.get_or_insert_default().extend((is_up && !own.is_cut_off).then_some(address));
-                answers.foreign.insert(address.to_string());
-            }
-            let is_one_down = answers.view(self.disk).hosts().iter().any(|host| !host.up);
-            answers.has_quorum = is_one_down.then(|| ring.has_majority_without(None) && !own.is_cut_off);
-            let excluded = listed().filter(|(_, host)| host.is_banned).map(|(_, host)| host.id.clone());
-            (answers.excluded, answers.topology) =
-                (is_one_down.then(|| excluded.collect()), Some(ring.topology));
-        }
-        answers.view(self.disk)
+        database.view(ring, self.disk)
     }
 }
 
@@ -254,76 +201,6 @@ impl Model {
         }
         self.ring.ticks += u64::from(before != sidecar.held);
         Some(())
-    }
-
-    fn step_database(&mut self, pod: usize, database: &mut Database) {
-        let (host, template) = (&self.ring.hosts[database.host], self.pods[pod].template);
-        let mode = match (database.mode, host.membership) {
-            (Mode::Starting, _) if template.flaw == Some(Flaw::BadFlag) => {
-                Mode::Fatal("error: unrecognised option '--no-such-flag=1'")
-            }
-            (Mode::Refused(why), _) => Mode::Refused(why),
-            _ if host.is_banned && !host.is_cut_off => Mode::Exited,
-            // A new ring has no features of an earlier one.
-            (Mode::Starting, Membership::New)
-                if database.start_config.seeds == [database.start_config.address.clone()] =>
-            {
-                self.found_ring(database.host);
-                Mode::Bootstrap
-            }
-            (Mode::Starting, _) if template.series.is_some() && template.series < self.ring.features => {
-                Mode::Fatal("error: Feature was previously enabled in the cluster")
-            }
-            (Mode::Starting, Membership::New) => self.ask_to_join(database),
-            (Mode::Starting, Membership::Out) => Mode::Exited,
-            (Mode::Starting, Membership::Normal) if !host.has_booted => {
-                self.reached.insert("join: a first boot was cut short for good");
-                Mode::Refused("no entry for request id")
-            }
-            (Mode::Bootstrap, _) if self.ring.rebuilds.iter().any(|own| own.successor == database.host) => {
-                Mode::Bootstrap
-            }
-            (Mode::Starting | Mode::Bootstrap, Membership::Normal) => {
-                let is_founder = !host.has_booted && self.ring.size() == 1 && self.ring.foreign.is_empty();
-                let host = &mut self.ring.hosts[database.host];
-                (host.is_up, host.has_booted) = (!host.is_cut_off, true);
-                if is_founder {
-                    (host.rows, self.ring.owed) = (Rows::MAX, Rows::MAX);
-                }
-                self.boot(database.host, template.series);
-                Mode::Serving
-            }
-            (mode, _) => mode,
-        };
-        if std::mem::replace(&mut database.mode, mode) != mode {
-            self.ring.ticks += 1;
-            if mode == Mode::Bootstrap {
-                self.ring.hosts[database.host].series = template.series;
-            } else if matches!(mode, Mode::Exited | Mode::Refused(_) | Mode::Fatal(_)) {
-                self.note(format!("{}: ScyllaDB exits", self.pods[pod].keys.pod.name));
-            }
-        }
-    }
-
-    /// A node with no ring waits for a seed that is up.
-    fn ask_to_join(&mut self, Database { start_config, host, .. }: &Database) -> Mode {
-        let mut peers =
-            self.ring.members().map(|(_, peer)| (peer.address, peer.is_up)).chain(self.ring.foreign_hosts());
-        let has_seed = peers.any(|(address, is_up)| is_up && start_config.seeds.contains(&address.into()));
-        drop(peers);
-        if !has_seed {
-            return Mode::Starting;
-        }
-        let flag = |name| start_config.replacement_flags.iter().find_map(|flag| flag.strip_prefix(name));
-        let ignored = flag("--ignore-dead-nodes-for-replace=").into_iter().flat_map(|ids| ids.split(','));
-        let ignored: Vec<_> = ignored.filter_map(|id| self.ring.find(id)).collect();
-        let old = flag("--replace-node-first-boot=").map(|id| self.ring.find(id).unwrap());
-        let Err(why) = self.request(old.map_or(Change::Join, |old| Change::Replace { old }), *host, &ignored)
-        else {
-            return Mode::Bootstrap;
-        };
-        (self.ring.hosts[*host].membership, self.ring.hosts[*host].is_banned) = (Membership::Out, true);
-        Mode::Refused(why)
     }
 
     /// One turn each of keeping the record, watching the join and carrying out orders. Says why to restart.

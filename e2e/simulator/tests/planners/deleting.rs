@@ -125,3 +125,24 @@ fn dead_hosts_that_left_no_trace_are_named_even_if_they_are_half_of_the_ring() {
         assert_eq!(model.condition("Progressing").contains("no Raft majority"), !has_majority);
     }
 }
+
+#[test]
+fn a_dead_host_without_a_member_is_excluded_before_it_is_removed_and_its_last_replicas_are_named() {
+    let mut model = ring_of(3, 1);
+    (model.ring.has_tablets, model.ring.is_stalled) = (true, true);
+    model.decommission_by_hand(TOP).unwrap();
+    model.remove_claim(TOP);
+    model.ring.is_stalled = false;
+    make_again(&mut model, |_| {});
+    model.assert_says("Degraded", &["`nodetool excludenode h2`", "no replica of some data in keyspace shop"]);
+}
+
+#[test]
+fn a_founder_that_has_no_record_yet_comes_back_on_its_own_version() {
+    let mut model = Model::with(spec(&[("a", 1)]));
+    run_until(&mut model, "to found the ring");
+    (0..20).for_each(|_| model.step_world());
+    make_again(&mut model, |spec| spec["version"] = "2026.2.0".into());
+    assert_whole(&model);
+    assert_eq!(count(&model, "Began the upgrade"), 1);
+}

@@ -3,9 +3,9 @@
 use reconcile_core::scylla::Kind;
 use scylla_api::labels;
 use serde_json::json;
-use simulator::{Flaw, Model};
+use simulator::{Flaw, Mishaps, Model};
 
-use crate::leaving::{TOP, assert_whole, count, ring_of};
+use crate::leaving::{TOP, assert_whole, count, ring_of, run_until};
 use crate::replacing::{GRACE, lose_node, with_policy};
 use crate::rolling::{make_mistake, pod_uids};
 
@@ -86,4 +86,57 @@ fn a_pod_whose_claim_someone_deleted_outlasts_any_edit() {
         model.wait(700);
         assert_whole(&model);
     }
+}
+
+#[test]
+fn a_live_member_whose_claim_is_deleted_is_no_replica() {
+    let mut model = ring_of(3, 2);
+    model.label(TOP, labels::REPLACE, true);
+    run_until(&mut model, "Deleted PersistentVolumeClaim");
+    model.power_off("db-dc-a-1");
+    model.label("db-dc-a-1", labels::REPLACE, true);
+    (0..3).for_each(|_| model.step_world());
+    model.settle();
+    assert_eq!(count(&model, "Deleted PersistentVolumeClaim"), 1);
+    model.assert_says("Degraded", &["LastReplica", "accept-data-loss=h1"]);
+}
+
+#[test]
+fn a_member_that_gossip_still_has_up_is_no_replica_unless_it_answers() {
+    let mut model = ring_of(5, 2);
+    lose_node(&mut model, "db-dc-a-1");
+    model.settle();
+    model.view_overrides.insert(FIRST.into(), Err("timed out".into()));
+    model.label("db-dc-a-1", labels::REPLACE, true);
+    model.settle();
+    assert_eq!(count(&model, "Deleted"), 0);
+    model.assert_says("Progressing", &["may be left only on member db-dc-a-0", "timed out"]);
+
+    model.view_overrides.clear();
+    model.settle();
+    assert_whole(&model);
+}
+
+#[test]
+fn a_peer_that_is_cut_off_is_no_witness_that_a_ready_member_is_down() {
+    let mut model = ring_of(3, 2);
+    model.label(TOP, labels::REPLACE, true);
+    run_until(&mut model, "Deleted PersistentVolumeClaim");
+    model.cut_off(FIRST);
+    model.crash_container("db-dc-a-1");
+    model.reconcile(None, Mishaps::default());
+    assert_eq!(count(&model, "Deleted Pod"), 0);
+}
+
+#[test]
+fn no_command_to_exclude_a_host_is_given_before_the_loss_of_its_last_replicas_is_accepted() {
+    let mut model = ring_of(2, 1);
+    (model.ring.has_tablets, model.ring.is_stalled) = (true, true);
+    model.decommission_by_hand(FIRST).unwrap();
+    lose_node(&mut model, "db-dc-a-1");
+    model.settle();
+    assert!(!model.condition("Progressing").contains("excludenode"));
+    assert!(model.accept_loss(&model.condition("Degraded")));
+    model.settle();
+    model.assert_says("Progressing", &["`nodetool excludenode h1`"]);
 }

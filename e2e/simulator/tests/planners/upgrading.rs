@@ -2,6 +2,7 @@
 
 use reconcile_core::scylla::Kind;
 use scylla_api::labels;
+use scylla_protocol::Topology;
 use serde_json::Value;
 use simulator::{Flaw, Mishaps, Model, spec};
 
@@ -353,8 +354,6 @@ fn a_replacement_whose_image_cannot_be_pulled_blocks_the_upgrade_aloud() {
 
 #[test]
 fn a_ring_with_gossip_topology_moves_to_raft_first_unless_a_member_forbids_that() {
-    use scylla_protocol::Topology;
-
     let mut model = ring_of(2, 2);
     model.ring.topology = Topology::ForcedGossip;
     model.set("version", "2026.2.0");
@@ -366,4 +365,34 @@ fn a_ring_with_gossip_topology_moves_to_raft_first_unless_a_member_forbids_that(
     model.settle();
     assert_whole(&model);
     assert_eq!(model.ring.topology, Topology::Raft);
+}
+
+#[test]
+fn an_agent_is_asked_for_the_topology_if_the_sidecars_are_too_old_to_tell() {
+    let mut model = upgrading(1);
+    model.ring.topology = Topology::Gossip;
+    model.view_overrides.insert("db-dc-a-0".into(), Ok(serde_json::json!({"topology": null})));
+    model.settle();
+    model.assert_says("Degraded", &["GossipTopology", "spec.forceRedeploymentReason"]);
+
+    model.ring.topology = Topology::Raft;
+    model.settle();
+    assert_whole(&model);
+}
+
+#[test]
+fn one_pod_that_cannot_start_does_not_get_the_new_version_s_settings_early() {
+    let mut model = ring_of(3, 3);
+    model.machines.unschedulable.insert(TOP.into());
+    model.delete_pod(TOP);
+    model.settle();
+    model.set("version", NEW);
+    model.set("scyllaArgs", "--only-in-the-new-version=1");
+    model.settle();
+    assert!(!model.store.get(Kind::StatefulSet, "db-dc-a").unwrap().to_string().contains("only-in-the-new"));
+    model.assert_says("Progressing", &["Other edits to the Pods wait with it"]);
+
+    model.machines.unschedulable.clear();
+    model.settle();
+    assert_whole(&model);
 }

@@ -4,7 +4,7 @@ use scylla_api::labels;
 use serde_json::json;
 use simulator::Model;
 
-use crate::leaving::{assert_whole, count, ring_of};
+use crate::leaving::{assert_whole, count, ring_of, run_until};
 use crate::replacing::lose_node;
 
 /// They die at once, and are given up. The oldest members are the voters.
@@ -45,4 +45,20 @@ fn a_quorum_that_may_rest_on_a_member_seen_as_down_does_not_let_it_go() {
         model.settle();
         model.assert_says("Progressing", &["nothing is deleted", "no Raft majority"]);
     }
+}
+
+#[test]
+fn an_excluded_host_has_no_vote_even_if_its_pod_runs() {
+    let (banned, lost) = ("db-dc-a-0", "db-dc-a-3");
+    let mut model = ring_of(4, 4);
+    model.cut_off(banned);
+    model.view_overrides.insert(banned.into(), Ok(json!({"phase": "Booting"})));
+    lose_node(&mut model, lost);
+    [banned, lost].into_iter().for_each(|member| _ = model.label(member, labels::REPLACE, true));
+    (0..3).for_each(|_| model.step_world());
+    model.settle();
+    model.assert_says("Progressing", &["nothing is deleted", "no Raft majority"]);
+
+    model.view_overrides.insert("db-dc-a-1".into(), Ok(json!({"excluded": ["h0"]})));
+    run_until(&mut model, "Deleted PersistentVolumeClaim data-db-dc-a-3");
 }

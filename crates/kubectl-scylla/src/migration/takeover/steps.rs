@@ -20,6 +20,7 @@ pub fn remaining(world: &World) -> Vec<Stage> {
             for_go_pods(keep_access(world)).into_iter().chain(go_binding).collect(),
         ),
         ("Let an old Pod start again without the Go operator", for_go_pods(force_ignition(world))),
+        ("Note on each claim which version wrote its data", record_versions(world)),
         ("Drop the conditions that only the Go operator writes", drop_conditions(&world.cluster)),
         (
             "Make the ScyllaCluster the owner of its objects, which lets this operator start",
@@ -115,6 +116,17 @@ fn force_ignition(world: &World) -> Vec<Step> {
         Step::set_metadata("annotate", service, json!({"annotations": {go::FORCE_IGNITION: "true"}}))
     };
     unset.map(annotate).collect()
+}
+
+/// cluster-controller would do it too, but not if the cluster is paused, or is deleted first.
+fn record_versions(world: &World) -> Vec<Step> {
+    let record = |pod: &Object| {
+        let claim = world.find(kind::CLAIM, &names::claim(pod.name()));
+        let claim = claim.filter(|claim| claim.annotation(labels::IMAGE).is_none())?;
+        let image = &pod.containers().iter().find(|container| container["name"] == "scylla")?["image"];
+        Some(Step::set_metadata("annotate", claim, json!({"annotations": {labels::IMAGE: image}})))
+    };
+    world.all(kind::POD).filter(|pod| go::built(pod)).filter_map(record).collect()
 }
 
 fn drop_conditions(cluster: &Object) -> Vec<Step> {

@@ -207,6 +207,10 @@ impl Simulated {
                     .insert("No member that is given up has a keyspace's last replica.".to_owned());
                 world.learn_last_replicas(pod, hosts, Ok(Vec::new()));
             }
+            Question::Topology { .. } => {
+                self.assumptions.insert("The ring has Raft topology.".to_owned());
+                world.learn_topology(Ok(scylla_protocol::Topology::Raft));
+            }
             Question::StorageClass(name) => {
                 let assumed = json!({"allowVolumeExpansion": true});
                 if !self.classes.contains_key(&name) {

@@ -41,6 +41,8 @@ fn check_moment(objects: &[Object]) {
         assert_eq!(find(kind::POD, member).unwrap().version(), "2", "a Pod was written to");
         let ignition = find(kind::SERVICE, member).unwrap().annotation(go::FORCE_IGNITION);
         assert!(!controller_starts || ignition == Some("true"));
+        let image = find(kind::CLAIM, &format!("data-{member}")).unwrap().annotation(labels::IMAGE);
+        assert!(!controller_starts || image == Some("scylla:2026.1.3"));
     }
     assert!(!controller_starts || find(kind::ROLE_BINDING, "db-member").is_none());
 }

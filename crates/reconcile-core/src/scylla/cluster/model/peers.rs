@@ -12,21 +12,21 @@ use super::ring::{Ring, RingViews, Silence};
 pub struct Peers<'w> {
     pub model: &'w Model<'w>,
     views: Rc<RingViews<'w>>,
-    excluded: Option<&'w Member<'w>>,
+    left_out: Option<&'w Member<'w>>,
 }
 
 impl<'w> Peers<'w> {
     pub(super) fn new(model: &'w Model<'w>, views: Rc<RingViews<'w>>) -> Self {
-        Self { model, views, excluded: None }
+        Self { model, views, left_out: None }
     }
 
     /// For a decision about `member`, in which its own word must not count.
     pub fn without(self, member: &'w Member<'w>) -> Self {
-        Self { excluded: Some(member), ..self }
+        Self { left_out: Some(member), ..self }
     }
 
     fn counts(&self, member: &Member) -> bool {
-        self.excluded.is_none_or(|excluded| excluded.name != member.name)
+        self.left_out.is_none_or(|left_out| left_out.name != member.name)
     }
 
     /// The joined members that are in a normal state, and have given a view.
@@ -37,6 +37,11 @@ impl<'w> Peers<'w> {
     /// The other joined members, and why they don't count.
     pub fn silent(&self) -> impl Iterator<Item = (&'w Member<'w>, Silence<'w>)> {
         self.views.silent.iter().copied().filter(|(member, _)| self.counts(member))
+    }
+
+    /// The members that are being decommissioned.
+    pub fn leavers(&self) -> impl Iterator<Item = &'w Member<'w>> {
+        self.views.leavers.iter().copied().filter(|member| self.counts(member))
     }
 
     /// Each distinct ring, with the name of the first member that reports it.
@@ -50,13 +55,13 @@ impl<'w> Peers<'w> {
         self.rings().flat_map(|(reporter, ring)| ring.hosts.iter().map(move |host| (reporter, host)))
     }
 
-    /// Whether ScyllaDB reports a Raft quorum. `None` if it can't tell, or the excluded member may be voting.
+    /// Whether ScyllaDB reports a Raft quorum. `None` if it can't tell, or the member that is left out may be voting.
     pub fn has_quorum(&self) -> Option<bool> {
         let may_vote = |member: &Member| {
             self.views.reporters.iter().any(|own| own.name == member.name)
                 || member.hosts().any(|host| self.anyone_sees_up(host))
         };
-        self.views.has_quorum.filter(|has_quorum| !has_quorum || !self.excluded.is_some_and(may_vote))
+        self.views.has_quorum.filter(|has_quorum| !has_quorum || !self.left_out.is_some_and(may_vote))
     }
 
     pub fn lists(&self, host_id: &str) -> bool {

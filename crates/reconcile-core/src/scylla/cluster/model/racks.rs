@@ -13,7 +13,7 @@ use super::member::{Found, Member, MemberState, find};
 use super::version::{Stage, Version};
 use super::world::World;
 use crate::scylla::Kind;
-use crate::scylla::observed::{Claim, Object, Part, Spec, StatefulSet};
+use crate::scylla::observed::{Claim, Object, Part, Pod, Spec, StatefulSet};
 use crate::scylla::upgrade::UpgradeState;
 use crate::{Pairing, diff_by_key};
 
@@ -39,15 +39,9 @@ impl<'w> Rack<'w> {
         let is_template_held = is_held(world, groups::POD_FILES) || is_held(world, &groups::template(name));
         let mut rack = Self { name, set_name, spec, set, is_template_held, members: Vec::new() };
         // A member is there for as long as its Service is.
-        let services = world
-            .objects
-            .range(Kind::Service.named(&rack.set_name)..)
-            .take_while(|(key, _)| key.kind == Kind::Service && key.name.starts_with(&rack.set_name));
+        let services = world.of_kind(Kind::Service, &rack.set_name);
         // So is one whose Pod has outlived the cluster, since the next StatefulSet adopts that.
-        let pods = world
-            .objects
-            .range(Kind::Pod.named(&rack.set_name)..)
-            .take_while(|(key, _)| key.kind == Kind::Pod && key.name.starts_with(&rack.set_name));
+        let pods = world.of_kind(Kind::Pod, &rack.set_name);
         let orphans = pods.filter(|(_, pod)| pod.controller.is_none() && !pod.deleting);
         let counts = services.chain(orphans).filter_map(|(key, object)| {
             let ordinal: u32 = key.name.strip_prefix(&rack.set_name)?.strip_prefix('-')?.parse().ok()?;
@@ -81,6 +75,19 @@ impl<'w> Rack<'w> {
         let wanted = spec.shards(self.spec?)?;
         let counts = self.members.iter().filter_map(|member| Some((member, member.shards()?, wanted)));
         counts.filter(|(_, has, _)| *has > wanted).max_by_key(|(_, has, _)| *has)
+    }
+
+    /// Whether a Pod fails to start, and none shows that the template works.
+    fn has_failing_template(&self) -> bool {
+        let fails = |pod: &Pod| {
+            (pod.trouble.is_some() || pod.last_failure.is_some()) && (!pod.was_ready || pod.is_crash_looping)
+        };
+        let is_failing = |member: &Member| {
+            member.refusal().is_some_and(|refusal| refusal.order.starts_scylla() && refusal.cause.is_none())
+                || member.pod.is_some_and(|pod| fails(&pod))
+        };
+        self.members.iter().any(is_failing)
+            && !self.members.iter().any(|member| member.is_ready() && member.is_updated() == Some(true))
     }
 
     pub fn wanted(&self) -> u32 {
@@ -123,8 +130,6 @@ pub struct Model<'w> {
     pub is_migrating: bool,
     /// Whether nothing new is to begin, since the members are to stop.
     pub is_stopping: bool,
-    /// Whether templates and configs stay as they are, so that no Pod gets a new version's settings without it.
-    pub holds_edits: bool,
 }
 
 impl<'w> Model<'w> {
@@ -155,14 +160,13 @@ impl<'w> Model<'w> {
             |rack: &Rack| rack.members.iter().any(|member| member.pod.is_some_and(|pod| pod.is_go));
         let is_migrating =
             racks.iter().any(|rack| rack.set.is_some_and(|set| set.is_go) || has_go_pods(rack));
-        let model = Self { is_migrating, world, spec, racks, version, is_stopping, holds_edits: false };
-        // No upgrade begins while a Pod can't run, and the edit may be what mends that.
-        let is_failing = |member: &Member| {
-            member.refusal().is_some_and(|refusal| refusal.order.starts_scylla() && refusal.cause.is_none())
-                || member.pod.is_some_and(|pod| pod.trouble.is_some() || pod.last_failure.is_some())
-        };
-        let holds_edits = model.awaits_upgrade() && !model.members().any(is_failing);
-        Self { holds_edits, ..model }
+        Self { is_migrating, world, spec, racks, version, is_stopping }
+    }
+
+    /// Whether the rack's template and configs stay as they are, so that no Pod gets a new version's settings
+    /// without it. But no upgrade begins while a template doesn't work, and the edit may be what mends that.
+    pub fn holds_edits(&self, rack: &Rack) -> bool {
+        self.awaits_upgrade() && !rack.has_failing_template()
     }
 
     /// New settings may be meant for the new version, so they come with it.
@@ -280,13 +284,20 @@ impl<'w> Model<'w> {
         self.time_until_available(member) == Some(Duration::ZERO)
     }
 
+    /// Whether a claim that belongs to no member is known to hold this host, or may.
+    pub fn may_be_on_unused_claim(&self, host: &str) -> bool {
+        self.unused_claims().into_iter().any(|(_, claim)| {
+            claim.record.as_ref().map_or(claim.volume.is_some(), |record| record.host_id == host)
+        })
+    }
+
     /// Claims with the cluster's labels that belong to no member.
     pub fn unused_claims(&self) -> Vec<(&'w str, &'w Claim)> {
         let members: BTreeSet<&str> = self.members().map(|member| member.name.as_str()).collect();
         let is_unused =
             |claim: &str| names::member_of_claim(claim).is_some_and(|name| !members.contains(name));
-        let claims =
-            self.world.objects.iter().filter_map(|(key, object)| Some((&*key.name, object.claim()?)));
+        let claims = self.world.of_kind(Kind::PersistentVolumeClaim, "");
+        let claims = claims.filter_map(|(key, object)| Some((&*key.name, object.claim()?)));
         claims.filter(|(name, _)| is_unused(name)).collect()
     }
 }

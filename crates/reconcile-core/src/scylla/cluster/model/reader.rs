@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use scylla_api::names;
-use scylla_protocol::{Disk, Phase, Refusal, RingView};
+use scylla_protocol::{Disk, Phase, Refusal, RingView, Topology};
 
 use super::member::Member;
 use super::peers::Peers;
@@ -15,7 +15,7 @@ use super::ring::RingViews;
 use super::world::{Freshness, Question, World};
 use crate::scylla::certificate::{Credential, Request};
 use crate::scylla::observed::{Node, NodeQuery, Object, UserConfig, Volume, Warning};
-use crate::scylla::{Action, Kind, ObjectKey};
+use crate::scylla::{Action, Hidden, Kind, ObjectKey};
 use crate::{Outcome, Plan};
 
 const QUICKEST_POLL: Duration = Duration::from_millis(500);
@@ -105,8 +105,7 @@ impl<'w> Reader<'w> {
             Some(Ok(_)) => Err("another Pod answers at its address"),
             Some(Err(error)) => Err(error),
             None if pod.is_go => {
-                let secret = self.look_up(&Kind::Secret.named(names::auth_token(&self.world.cluster.name)));
-                let token = secret.and_then(Object::token).ok_or("its agent's token is missing")?.clone();
+                let token = self.agent_token()?;
                 self.questions.insert(Question::ViewByAgent { pod: member.name.clone(), ip, token });
                 Err("it was not asked")
             }
@@ -138,12 +137,27 @@ impl<'w> Reader<'w> {
         let &ip = peer.pod.and_then(|pod| pod.ips.first()).ok_or("its Pod is not running")?;
         let (pod, hosts) = (peer.name.clone(), hosts.to_vec());
         let Some(answer) = self.world.last_replicas.get(&(pod.clone(), hosts.clone())) else {
-            let secret = self.look_up(&Kind::Secret.named(names::auth_token(&self.world.cluster.name)));
-            let token = secret.and_then(Object::token).cloned();
+            let token = self.agent_token().ok();
             self.questions.insert(Question::LastReplicas { pod, ip, hosts, token });
             return Err("it was not asked");
         };
         answer.as_deref().map_err(String::as_str)
+    }
+
+    /// For a member whose own view has none.
+    pub fn topology(&mut self, member: &Member) -> Result<Topology, &'w str> {
+        let &ip = member.pod.and_then(|pod| pod.ips.first()).ok_or("its Pod is not running")?;
+        let Some(answer) = &self.world.topology else {
+            let token = self.agent_token()?;
+            self.questions.insert(Question::Topology { ip, token });
+            return Err("it was not asked");
+        };
+        answer.as_ref().copied().map_err(String::as_str)
+    }
+
+    fn agent_token(&mut self) -> Result<Hidden, &'static str> {
+        let secret = self.look_up(&Kind::Secret.named(names::auth_token(&self.world.cluster.name)));
+        secret.and_then(Object::token).cloned().ok_or("its agent's token is missing")
     }
 
     pub fn certificate(&mut self, request: Request) -> Option<&'w Result<Credential, String>> {

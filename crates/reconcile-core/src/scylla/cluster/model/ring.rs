@@ -13,6 +13,8 @@ pub struct RingViews<'w> {
     /// The members that are in a normal state, and have given a view.
     pub reporters: Vec<&'w Member<'w>>,
     pub silent: Vec<(&'w Member<'w>, Silence<'w>)>,
+    /// The silent ones that are being decommissioned, and still know the ring.
+    pub leavers: Vec<&'w Member<'w>>,
     /// One for each group of reporters that agree.
     pub rings: Vec<Ring<'w>>,
     /// Whether Raft has a quorum, if any reporter can tell. One read barrier that passes proves it.
@@ -81,12 +83,12 @@ impl<'w> RingViews<'w> {
         let mut views = Self { owners: owners.collect(), ..Self::default() };
         // Members that agree share one ring in memory.
         let mut indexes = BTreeMap::new();
-        let mut may_vote_unseen = false;
+        let mut may_vote_unseen = Vec::new();
         for member in model.members().filter(|member| member.state == MemberState::Joined) {
             let view = match view_of(member) {
                 Ok(view) => view,
                 Err(why) => {
-                    may_vote_unseen |= member.pod.is_some_and(|pod| pod.running);
+                    may_vote_unseen.extend(member.pod.filter(|pod| pod.running).and(member.record()));
                     views.silent.push((member, Silence::NoView(why)));
                     continue;
                 }
@@ -107,13 +109,17 @@ impl<'w> RingViews<'w> {
                     views.excluded_hosts.extend(view.excluded.iter().flatten().map(String::as_str));
                 }
                 None => {
-                    may_vote_unseen |= !matches!(view.phase, Phase::DiskLost | Phase::Leaving);
+                    let may_vote = !matches!(view.phase, Phase::DiskLost | Phase::Leaving);
+                    may_vote_unseen.extend(member.record().filter(|_| may_vote));
+                    views.leavers.extend((view.phase == Phase::Leaving).then_some(member));
                     views.silent.push((member, Silence::Abnormal));
                 }
             }
         }
         // A member that has just started votes before gossip has it up, and may be the one to be given up.
-        views.has_quorum = views.has_quorum.filter(|has_quorum| !(*has_quorum && may_vote_unseen));
+        // No peer listens to an excluded one.
+        may_vote_unseen.retain(|record| !views.excluded_hosts.contains(&*record.host_id));
+        views.has_quorum = views.has_quorum.filter(|has_quorum| !has_quorum || may_vote_unseen.is_empty());
         views
     }
 }

@@ -88,9 +88,10 @@ fn running_image<'m, 'w: 'm>(
             joined().next().and(world.objects.get(&config))?.image()
         })
         .or_else(|| {
-            members
-                .clone()
-                .filter_map(|member| member.claim?.image.as_ref())
-                .max_by_key(|image| image.series())
+            // One that was told to start has nothing to keep, and another version may be what gets it going.
+            let is_unstarted =
+                |member: &Member| member.is_new() && (member.order().is_some() || member.refusal().is_some());
+            let written = members.clone().filter(|member| !is_unstarted(member));
+            written.filter_map(|member| member.claim?.image.as_ref()).max_by_key(|image| image.series())
         })
 }

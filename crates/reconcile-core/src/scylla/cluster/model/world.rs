@@ -5,13 +5,13 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use scylla_protocol::{RingHost, RingView};
+use scylla_protocol::{RingHost, RingView, Topology};
 use serde_json::Value;
 
 use crate::Refusals;
 use crate::scylla::certificate::{Credential, KeyPair, Request};
 use crate::scylla::observed::{Cluster, Node, NodeQuery, Object, UserConfig, Volume, Warning};
-use crate::scylla::{Hidden, ObjectKey};
+use crate::scylla::{Hidden, Kind, ObjectKey};
 
 /// Something that the planner needs and no cache holds.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,6 +58,13 @@ pub enum Question {
         hosts: Vec<String>,
         /// The agent's token, in case the sidecar can't tell.
         token: Option<Hidden>,
+    },
+    /// Ask the agent of a Pod whose sidecar can't tell what coordinates the ring. Answer with [`World::learn_topology`].
+    Topology {
+        /// The Pod's address.
+        ip: IpAddr,
+        /// The agent's token.
+        token: Hidden,
     },
     /// Make a key and a certificate for it. Answer with [`World::learn_certificate`].
     Certificate(Box<Request>),
@@ -116,6 +123,7 @@ pub struct World {
     pub(crate) schemas: BTreeMap<String, Result<Vec<String>, String>>,
     /// By the Pod that was asked, and the hosts.
     pub(crate) last_replicas: BTreeMap<(String, Vec<String>), Keyspaces>,
+    pub(crate) topology: Option<Result<Topology, String>>,
     pub(crate) expandable_classes: BTreeMap<String, bool>,
     pub(crate) looked_up: BTreeSet<ObjectKey>,
     pub(crate) user_configs: BTreeMap<ObjectKey, Option<UserConfig>>,
@@ -154,6 +162,7 @@ impl World {
             certificates: BTreeMap::new(),
             schemas: BTreeMap::new(),
             last_replicas: BTreeMap::new(),
+            topology: None,
             expandable_classes: BTreeMap::new(),
             looked_up: BTreeSet::new(),
             user_configs: BTreeMap::new(),
@@ -189,6 +198,13 @@ impl World {
         self.objects.get(key).is_some_and(|object| object.is_controlled_by(&self.cluster.uid))
     }
 
+    /// The objects of one kind whose names start with `prefix`.
+    pub(crate) fn of_kind(&self, kind: Kind, prefix: &str) -> impl Iterator<Item = (&ObjectKey, &Object)> {
+        let from = self.objects.range(kind.named(prefix)..);
+        from.take_while(move |(key, _)| key.kind == kind && key.name.starts_with(prefix))
+            .map(|(key, object)| (key, &**object))
+    }
+
     /// Whether any Service or claim tells of a host.
     pub(crate) fn has_had_members(&self) -> bool {
         self.objects.values().any(|object| object.tells_of_host())
@@ -205,6 +221,7 @@ impl World {
         self.rings.clear();
         self.schemas.clear();
         self.last_replicas.clear();
+        self.topology = None;
         self.volumes.clear();
         self.nodes.clear();
         self.all_volumes = None;
@@ -261,6 +278,11 @@ impl World {
     /// Answers [`Question::LastReplicas`], or says why the member named no keyspaces.
     pub fn learn_last_replicas(&mut self, pod: String, hosts: Vec<String>, keyspaces: Keyspaces) {
         self.last_replicas.insert((pod, hosts), keyspaces);
+    }
+
+    /// Answers [`Question::Topology`], or says why the agent gave none.
+    pub fn learn_topology(&mut self, topology: Result<Topology, String>) {
+        self.topology = Some(topology);
     }
 
     /// Answers [`Question::Certificate`], or says why none can be made.

@@ -54,7 +54,7 @@ pub fn list<'w>(
                 ordinal,
                 replicas,
                 is_migrating: rack.is_migrating(),
-                holds_edits: model.holds_edits,
+                holds_edits: model.holds_edits(rack),
                 image: &model.version.image,
                 configs: configs.meanings.get(index).copied().unwrap_or_default(),
                 sidecar_image: &model.world.sidecar_image,
@@ -157,11 +157,8 @@ fn ingresses<'w>(planner: &mut Planner<'w>, desired: DesiredObjects<'w>) -> Vec<
             }));
         }
     }
-    let existing = model.world.objects.range(Kind::Ingress.named("")..).map(|(key, _)| key);
-    for key in existing
-        .take_while(|key| key.kind == Kind::Ingress)
-        .filter(|key| all.iter().all(|own| own.key != **key))
-    {
+    let existing = model.world.of_kind(Kind::Ingress, "").map(|(key, _)| key);
+    for key in existing.filter(|key| all.iter().all(|own| own.key != **key)) {
         let why = "which is no longer asked for";
         planner.in_group(groups::INGRESSES, |planner| {
             planner.delete(Disposable::Ingress, &key.name, "Deleted", why)

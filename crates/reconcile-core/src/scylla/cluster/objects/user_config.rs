@@ -28,6 +28,11 @@ pub fn read<'w>(planner: &mut Planner<'w>, desired: DesiredObjects<'w>) -> UserC
         users.any(|rack| world.objects.contains_key(&copy_of(source.kind, rack)))
     };
     for (index, rack) in racks.iter().enumerate() {
+        let is_held_back = planner
+            .model
+            .racks
+            .get(index)
+            .is_some_and(|own| own.set.is_some() && planner.model.holds_edits(own));
         let [config, agent_config] = config_sources(rack).map(|source| {
             let (kind, original) = (source.kind, planner.user_config(&source));
             let (copy_key, group) = (copy_of(kind, rack), groups::config(&rack.name));
@@ -35,7 +40,7 @@ pub fn read<'w>(planner: &mut Planner<'w>, desired: DesiredObjects<'w>) -> UserC
             match original.map(|original| (&original.object, original.reading.clone())) {
                 // Members keep the last good copy, as they do if the original is broken.
                 Some((_, Ok(_))) if planner.model.is_held(&group) => are_usable &= copy.is_some(),
-                Some((_, Ok(_))) if planner.model.holds_edits && world.objects.contains_key(&Kind::StatefulSet.named(desired.stateful_set_name(rack))) => {}
+                Some((_, Ok(_))) if is_held_back => {}
                 Some((original, Ok(reading))) => {
                     let (content, meaning) = ((&original["data"], &original["binaryData"]), reading.meaning);
                     let build = move || desired.user_config_copy(rack, kind, original, meaning);

@@ -1,5 +1,5 @@
-//! Taking the cluster off the owners of what must outlive it. A takeover makes it the owner of everything, and
-//! a person's label asks for a change to the ring in no write of ours.
+//! Removing the owner reference from objects that must outlive the cluster. Our own writes leave it out, but a
+//! takeover sets it on everything, and it stays on a Service that a person has labelled for replacement.
 
 use scylla_api::labels;
 use serde_json::json;
@@ -13,12 +13,13 @@ pub fn plan(planner: &mut Planner) {
     for (key, object) in
         planner.world.objects.iter().filter(|(_, object)| object.is_controlled_by(&cluster.uid))
     {
-        let mut patch = json!({"metadata": {"ownerReferences": null}});
-        if object.service().is_some_and(Service::has_unfinished_change) {
-            patch["metadata"]["annotations"] = json!({labels::DISOWNED_BY: cluster.uid});
-        } else if !outlives_cluster(&cluster.name, key.kind, &key.name) {
+        let patch = if object.service().is_some_and(Service::has_unfinished_change) {
+            json!({"metadata": {"ownerReferences": null, "annotations": {labels::DISOWNED_BY: cluster.uid}}})
+        } else if outlives_cluster(&cluster.name, key.kind, &key.name) {
+            json!({"metadata": {"ownerReferences": null}})
+        } else {
             continue;
-        }
+        };
         planner.patch(
             key.clone(),
             object,

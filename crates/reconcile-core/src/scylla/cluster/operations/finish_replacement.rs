@@ -45,7 +45,8 @@ pub fn plan(planner: &mut Planner) {
     }
 }
 
-/// Without Raft topology there are none. An earlier release's sidecar would not take the order.
+/// A ring without Raft topology has no tablets. An earlier release's sidecar reports no topology, and takes no
+/// such order.
 fn must_await_tablets(planner: &mut Planner, member: &Member) -> bool {
     member.may_lack_tablets()
         && member.is_ready()

@@ -12,13 +12,10 @@ pub fn plan(planner: &mut Planner) {
         let earlier = object.service().and_then(|service| service.disowned_by.as_ref());
         object.controller.is_none() && earlier.is_some_and(|uid| *uid != world.cluster.uid)
     };
-    let services =
-        world.objects.range(Kind::Service.named("")..).take_while(|(key, _)| key.kind == Kind::Service);
-    for (key, _) in services.filter(|(_, service)| is_left_behind(service)) {
+    // Someone has deleted all claims, to start afresh.
+    let is_afresh = !world.objects.values().any(|object| object.tells_of_host() && !is_left_behind(object));
+    for (key, _) in world.of_kind(Kind::Service, "").filter(|(_, service)| is_left_behind(service)) {
         let claim = planner.look_up(&Kind::PersistentVolumeClaim.named(names::claim(&key.name)));
-        // Someone has deleted all claims, to start afresh.
-        let is_afresh =
-            !world.objects.values().any(|object| object.tells_of_host() && !is_left_behind(object));
         let is_gone = match model.members().find(|member| member.name == key.name) {
             Some(member) => is_afresh && (claim.is_none() || member.record_of_volume().is_none()),
             None => claim.is_none(),

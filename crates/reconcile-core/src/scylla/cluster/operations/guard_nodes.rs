@@ -15,7 +15,7 @@ use crate::scylla::observed::AUTOSCALER_GUARDS;
 
 pub fn plan(planner: &mut Planner, desired: DesiredObjects, is_stopped: bool) {
     let (world, model, mut kept) = (planner.world, planner.model, BTreeSet::new());
-    let pods = world.objects.range(Kind::Pod.named("")..).take_while(|(key, _)| key.kind == Kind::Pod);
+    let pods = world.of_kind(Kind::Pod, "");
     let guards: Vec<_> =
         pods.filter(|(_, object)| object.pod().is_some_and(|pod| pod.is_node_guard)).collect();
     model.members().for_each(|member| _ = annotate(planner, member));
@@ -26,7 +26,7 @@ pub fn plan(planner: &mut Planner, desired: DesiredObjects, is_stopped: bool) {
         model.racks.iter().flat_map(|rack| rack.members.iter().map(|member| (rack.spec, member)))
     {
         let key = Kind::Pod.named(names::node_guard(&member.name));
-        // A guard that anti-affinity makes the member avoid must go first.
+        // If the scheduler refuses the member's Pod, an anti-affinity to the guard may be why, so the guard goes.
         let is_away =
             member.is_wanted && member.pod.is_none_or(|pod| pod.node.is_none() && pod.trouble.is_none());
         match (world.objects.get(&key).and_then(|guard| guard.pod()), rack) {

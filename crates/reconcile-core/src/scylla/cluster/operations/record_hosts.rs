@@ -2,6 +2,7 @@
 //! outlive the cluster, so one that is applied again goes on from there.
 
 use scylla_api::labels;
+use scylla_protocol::OrderKind;
 use serde_json::json;
 
 use crate::scylla::cluster::model::{Member, MemberState};
@@ -18,9 +19,11 @@ fn record(planner: &mut Planner, member: &Member) -> Option<()> {
     let on_service = member.service.and_then(|own| own.record.as_ref());
     let host = on_service.filter(|record| record.volume.as_deref() == member.volume()).filter(is_news);
     // A member's first Pod has written its data, even if something keeps that Pod unready.
-    let is_proven =
-        |pod: &Pod| member.is_ready() || (claim.image.is_none() && pod.running && pod.last_failure.is_none());
-    let ready = member.current_pod().filter(|pod| member.state == MemberState::Joined && is_proven(pod));
+    let is_first = claim.image.is_none() || claim.record.is_none();
+    let is_proven = |pod: &Pod| member.is_ready() || (is_first && pod.running && pod.last_failure.is_none());
+    // A founder keeps its order in a Pod with another image.
+    let is_writing = member.state == MemberState::Joined || member.has_order(OrderKind::Found);
+    let ready = member.current_pod().filter(|pod| is_writing && is_proven(pod));
     let pod = ready.filter(|pod| (claim.image.as_ref(), claim.shards) != (Some(&pod.image), pod.shards));
 
     let mut changes = host.map(|record| record.annotations()).unwrap_or_default();

@@ -16,7 +16,7 @@ pub fn plan(planner: &mut Planner) {
             || template_basis(&desired.pod_settings(spec, &model.version.image, meanings), Some(*set));
         let why = match rack.is_migrating() {
             true if set.basis != Some(asked_for()) => "to move them to this operator's template",
-            false if rack.has_outgrown_template() && !model.holds_edits => {
+            false if rack.has_outgrown_template() && !model.holds_edits(rack) => {
                 "to give new members the new volume size"
             }
             _ => continue,

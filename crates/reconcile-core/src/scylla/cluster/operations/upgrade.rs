@@ -6,12 +6,15 @@ use scylla_api::{labels, names};
 use scylla_protocol::{HostRecord, Membership, OrderKind, SNAPSHOT_PREFIX, Topology};
 
 use crate::Note;
-use crate::scylla::Image;
 use crate::scylla::cluster::model::{Member, MemberState, Model, Stage};
 use crate::scylla::cluster::objects::DesiredObjects;
 use crate::scylla::cluster::planner::{Disposable, Planner};
 use crate::scylla::cluster::safety;
 use crate::scylla::upgrade::{Upgrade, UpgradeState};
+use crate::scylla::{Image, Series};
+
+/// The first release that refuses to boot in a ring with gossip topology.
+const FIRST_WITHOUT_GOSSIP: Series = (2026, 2);
 
 pub fn plan(planner: &mut Planner) {
     let model = planner.model;
@@ -86,13 +89,16 @@ fn begin(planner: &mut Planner, wanted: Image) {
                 " If {running} does not start, first set spec.version to a patch release of it that does."
             );
         }
-        if model.holds_edits {
+        if model.racks.iter().any(|rack| model.holds_edits(rack)) {
             message += " Other edits to the Pods wait with it. To apply them first, set spec.version back.";
         }
         return planner.wait("WaitingToUpgrade", message);
     }
     if !has_raft_topology(planner) {
         return enable_raft_topology(planner);
+    }
+    if wanted.series() >= Some(FIRST_WITHOUT_GOSSIP) && !confirm_raft_topology(planner) {
+        return;
     }
     let tag = |part| format!("{SNAPSHOT_PREFIX}{part}_{:.0}UTC", model.world.now);
     let message = format!("Began the upgrade from {running} to {}.", wanted.version());
@@ -114,7 +120,28 @@ fn has_raft_topology(planner: &mut Planner) -> bool {
     views.all(|view| view.topology.is_none_or(|topology| topology == Topology::Raft))
 }
 
-/// A ring that was founded before 6.0 keeps gossip topology until it is told otherwise, and 2026.2 refuses that.
+/// If no sidecar can tell, an agent is asked. Says why not, if the ring doesn't have it.
+fn confirm_raft_topology(planner: &mut Planner) -> bool {
+    let model = planner.model;
+    let is_told = model.active().any(|member| planner.view(member).is_ok_and(|view| view.topology.is_some()));
+    let Some(member) = model.active().next().filter(|_| !is_told) else { return true };
+    match planner.topology(member) {
+        Ok(Topology::Raft) => return true,
+        Ok(_) => planner.problem(
+            "GossipTopology",
+            "The upgrade needs Raft topology, and the members' sidecars are too old to turn it on. Set spec.version \
+             back, change spec.forceRedeploymentReason, and upgrade once the members have restarted.",
+        ),
+        Err(why) => {
+            let message =
+                format!("The upgrade needs Raft topology, and member {} can't tell if it is on: {why}.", member.name);
+            planner.wait("WaitingToUpgrade", message);
+        }
+    }
+    false
+}
+
+/// A ring that was founded before 6.0 keeps gossip topology until it is told otherwise.
 fn enable_raft_topology(planner: &mut Planner) {
     planner.poll_closely();
     planner.wait("WaitingToUpgrade", "The upgrade begins once the ring has Raft topology.");

@@ -1,20 +1,20 @@
 //! May a dead host be excluded? Tablets don't move while one is down, so the change under way never ends, and
 //! that keeps the dead member from being replaced or removed.
 
-use scylla_protocol::{Order, OrderKind, Phase};
+use scylla_protocol::{Order, OrderKind};
 
 use super::last_replicas::check_no_data_is_lost;
 use super::losses::check_losses_are_confirmed;
 use super::orders::record_bans;
 use super::permit::{Denial, OrderPermit, quietly_unless};
 use crate::Note;
-use crate::scylla::cluster::model::{Member, Reader};
+use crate::scylla::cluster::model::{Member, Peers, Reader};
 
 /// For a live peer, to ban the `dead` member's host and any other that is given up.
 pub fn exclude<'w>(reader: &mut Reader<'w>, dead: &'w Member<'w>) -> Result<OrderPermit<'w>, Denial> {
     let (model, name, peers) = (reader.model, &dead.name, reader.peers().without(dead));
     if peers.reporters().next().is_none() {
-        return Err(advise_leaver(reader, dead).unwrap_or(Denial::Quiet));
+        return Err(advise_leaver(reader, &peers, dead).unwrap_or(Denial::Quiet));
     }
     let is_in_the_way = |id: &&str| {
         let is_joining = peers.hosts().any(|(_, host)| host.host_id == *id && host.joining);
@@ -55,12 +55,13 @@ pub fn exclude<'w>(reader: &mut Reader<'w>, dead: &'w Member<'w>) -> Result<Orde
 }
 
 /// The only member that is up may be the one that leaves, and its sidecar is busy with that.
-fn advise_leaver(reader: &mut Reader, dead: &Member) -> Option<Denial> {
-    let model = reader.model;
-    let (leaver, view) = model
-        .active()
-        .find_map(|own| Some((own, reader.view(own).ok().filter(|view| view.phase == Phase::Leaving)?)))?;
-    let host = view.hosts().iter().find(|host| !host.up && dead.hosts().any(|own| own == host.host_id))?;
+fn advise_leaver<'w>(reader: &mut Reader<'w>, peers: &Peers<'w>, dead: &Member) -> Option<Denial> {
+    let leaver = peers.leavers().next()?;
+    let hosts = reader.view(leaver).ok()?.hosts();
+    let host = hosts.iter().find(|host| !host.up && dead.hosts().any(|own| own == host.host_id))?;
+    if let Err(denial) = check_no_data_is_lost(reader, peers, (dead, &host.host_id), &[]) {
+        return Some(denial);
+    }
     let message = format!(
         "No tablet moves while member {} is down. If it is dead for good, give up its data by running \
          `nodetool excludenode {}` on member {}.",

@@ -16,7 +16,7 @@ mod replicas;
 mod volumes;
 
 pub(super) use exclusion::exclude;
-pub(super) use last_replicas::keyspaces_to_hand_over;
+pub(super) use last_replicas::{keyspaces_only_on, keyspaces_to_hand_over};
 pub(super) use orders::{
     Absence, await_tablets, check_can_take, clean_up, decommission, enable_raft_topology, join_in_parallel,
     remove_node, retire, snapshot, start,

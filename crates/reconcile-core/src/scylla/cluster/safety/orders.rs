@@ -2,11 +2,13 @@
 
 use scylla_api::labels;
 use scylla_protocol::{Disk, HostRecord, Membership, Order, OrderKind, Replacement, Topology, encode};
+use serde_json::json;
 
 use super::last_replicas::check_no_data_is_lost;
 use super::losses::check_losses_are_confirmed;
 use super::permit::{Denial, OrderPermit, Permit, annotation, check_may_scale, quietly_unless};
 use crate::Note;
+use crate::scylla::Action;
 use crate::scylla::cluster::model::{Member, MemberState, Model, Reader, ReplacementState};
 
 /// One change to the ring runs at a time, and none begins once the members are to stop.
@@ -30,8 +32,17 @@ pub fn start<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Result<Orde
         check_no_other_is_starting(reader, member)?;
         Order::new(OrderKind::Join, volume)
     };
-    let bans = record_bans(model, &order.ignore);
-    Ok(OrderPermit::new(member, order, bans))
+    let before = if model.has_ring() { record_bans(model, &order.ignore) } else { record_image(member) };
+    Ok(OrderPermit::new(member, order, before))
+}
+
+/// The first member serves before its claim has a record, and the cluster may be deleted in between.
+fn record_image(member: &Member) -> Permit {
+    let news = member.claim.zip(member.pod).filter(|(claim, pod)| claim.image.as_ref() != Some(&pod.image));
+    let Some((claim, pod)) = news else { return Permit::default() };
+    let (key, patch) = (member.claim_key(), json!({"metadata": {"annotations": {labels::IMAGE: pod.image}}}));
+    let message = format!("Recorded version {} on claim {}.", pod.image.version(), key.name);
+    Permit::default().and(Some(Action::patch(key, claim.object, patch)), "HostRecorded", message)
 }
 
 /// For empty members, beside those that are joining already.

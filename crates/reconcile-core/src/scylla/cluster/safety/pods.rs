@@ -200,6 +200,10 @@ pub fn release_volume<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Re
     let peers = reader.peers().without(member);
     if !member.hosts().any(|host| peers.anyone_sees_up(host)) {
         peers.check_quiet()?;
+        // The peer that sees it down may be the one that is cut off.
+        if member.is_ready() {
+            peers.check_majority()?;
+        }
         return Ok(stop_given_up(reader, member));
     }
     // The budget would refuse the eviction.

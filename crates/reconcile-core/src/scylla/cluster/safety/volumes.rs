@@ -145,10 +145,7 @@ fn unrecorded_host<'w>(model: &Model, peers: &Peers<'w>, member: &Member) -> Opt
     let unknown =
         Some(peers.unknown_hosts()).filter(|all| all.len() == 1 && member.state != MemberState::Joined)?;
     let host = unknown.first().filter(|host| !peers.anyone_sees_up(host))?;
-    let may_be_on_unused_claim = model.unused_claims().into_iter().any(|(_, claim)| {
-        claim.record.as_ref().map_or(claim.volume.is_some(), |record| record.host_id == *host)
-    });
-    (!may_be_on_unused_claim).then_some(host)
+    (!model.may_be_on_unused_claim(host)).then_some(host)
 }
 
 pub fn delete_retired_claim(reader: &mut Reader, member: &Member, claim: &Object) -> Result<Permit, Denial> {

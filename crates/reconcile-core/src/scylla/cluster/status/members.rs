@@ -46,7 +46,9 @@ pub(super) fn explain(planner: &mut Planner) {
             Some(_) => {}
         }
     }
-    explain_majority(planner);
+    if is_any_host_down(planner) {
+        explain_majority(planner);
+    }
     for rack in model.racks.iter().filter(|rack| rack.set.is_some_and(|set| set.revision.is_none())) {
         let message = format!("Kubernetes has yet to take up the change to StatefulSet {}.", rack.set_name);
         planner.wait("WaitingForStatefulSet", message);
@@ -66,17 +68,19 @@ fn explain_unreadable(planner: &mut Planner) {
     }
 }
 
-fn explain_majority(planner: &mut Planner) {
+/// A member that has lost its record shows only as a dead host without a member.
+fn is_any_host_down(planner: &mut Planner) -> bool {
     let model = planner.model;
-    let unready = || model.members().filter(|member| !member.is_ready());
-    if !unready().any(|member| member.state == MemberState::Joined || member.is_started()) {
-        return;
-    }
-    // A member that has lost its record shows only as a dead host without a member.
+    let mut unready = model.members().filter(|member| !member.is_ready());
+    unready.any(|member| {
+        member.state == MemberState::Joined
+            || (member.is_started() && planner.peers().sees_unknown_host(false))
+    })
+}
+
+pub(super) fn explain_majority(planner: &mut Planner) {
     let peers = planner.peers();
-    let is_short =
-        unready().any(|member| member.state == MemberState::Joined) || peers.sees_unknown_host(false);
-    if let (true, Some(_), Err(why)) = (is_short, peers.reporters().next(), peers.check_majority()) {
+    if let (Some(_), Err(why)) = (peers.reporters().next(), peers.check_majority()) {
         planner.wait("NoMajority", format!("The ring can't change until more members are back: {why}."));
     }
 }
