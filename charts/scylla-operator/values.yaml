@@ -82,6 +82,8 @@ serviceMonitor:
 # The alerts in monitoring/alerts.yaml, and one for a controller without a leader.
 prometheusRule:
   create: false
+  # Where your people find the page docs/alerts.md. Each alert links to its section.
+  runbookUrl: docs/alerts.md
   labels: {}
 # monitoring/dashboard.json, in a ConfigMap for Grafana's sidecar to find by these labels.
 grafanaDashboard:

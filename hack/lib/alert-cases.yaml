@@ -1,5 +1,6 @@
 # For `promtool test rules`. Each alert has a series that must fire it, and one that must not.
 rule_files: [alerts.yaml]
+evaluation_interval: 30s
 tests:
   - interval: 1m
     input_series:
@@ -11,6 +12,10 @@ tests:
       - {series: 'scylla_operator_cluster_condition{cluster="good", condition="Available"}', values: 1x800}
       - {series: 'scylla_operator_cluster_condition{cluster="good", condition="Degraded"}', values: 0x800}
       - {series: 'scylla_operator_cluster_condition{cluster="good", condition="Progressing"}', values: 0x800}
+      - {series: 'scylla_operator_member_disk_used_percent{cluster="bad"}', values: 86x400 95x400}
+      - {series: 'scylla_operator_member_disk_used_percent{cluster="good"}', values: 84x800}
+      - {series: 'scylla_operator_certificate_expiry_timestamp_seconds{cluster="bad"}', values: 600000x800}
+      - {series: 'scylla_operator_certificate_expiry_timestamp_seconds{cluster="good"}', values: 864000x800}
       - {series: 'scylla_operator_members{cluster="bad", state="Lost"}', values: 1x800}
       - {series: 'scylla_operator_members{cluster="good", state="Ready"}', values: 3x800}
       - {series: 'scylla_operator_task_failing{cluster="bad"}', values: 1x800}
@@ -36,3 +41,24 @@ tests:
           - {value: 1, labels: '{alertname="ScyllaMembersDown", cluster="bad"}'}
           - {value: 1, labels: '{alertname="ScyllaTaskFailing", cluster="bad"}'}
           - {value: 1, labels: '{alertname="ScyllaTaskOverdue", cluster="bad"}'}
+          - {value: 1, labels: '{alertname="ScyllaDiskFilling", cluster="bad"}'}
+          - {value: 1, labels: '{alertname="ScyllaDiskAlmostFull", cluster="bad"}'}
+          - {value: 1, labels: '{alertname="ScyllaCertificateExpiring", cluster="bad"}'}
+  # The outage is first scraped after 30 seconds, and its reason changes on the way.
+  - interval: 30s
+    input_series:
+      - {series: 'scylla_operator_cluster_condition{namespace="shop", cluster="bad", condition="Serving"}', values: 1 0x9}
+      - {series: 'scylla_operator_cluster_condition_reason{namespace="shop", cluster="bad", condition="Serving", reason="NoQuorum"}', values: _ 1 1 stale}
+      - {series: 'scylla_operator_cluster_condition_reason{namespace="shop", cluster="bad", condition="Serving", reason="NoMemberUp"}', values: _ _ _ 1x7}
+      - {series: 'scylla_operator_cluster_condition{namespace="shop", cluster="good", condition="Serving"}', values: 1x10}
+      - {series: 'scylla_operator_cluster_condition{namespace="shop", cluster="stopped", condition="Serving"}', values: 0x10}
+      - {series: 'scylla_operator_cluster_condition_reason{namespace="shop", cluster="stopped", condition="Serving", reason="Stopped"}', values: 1x10}
+    alert_rule_test:
+      - alertname: ScyllaClusterNotServing
+        eval_time: 90s
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, cluster: bad}
+            exp_annotations:
+              summary: shop/bad can't serve reads and writes at quorum.
+              description: "The reason is NoMemberUp. Run: kubectl scylla status bad --namespace shop"
+              runbook_url: https://wiki.example.com/alerts#scyllaclusternotserving

@@ -9,29 +9,48 @@ metadata:
 spec:
   group: scylla.scylladb.com
   names:
+    categories:
+    - scylladb
     kind: ScyllaCluster
     plural: scyllaclusters
+    shortNames:
+    - scylla
     singular: scyllacluster
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
-    - jsonPath: .status.readyMembers
+    - jsonPath: .status.ready
       name: READY
-      type: integer
+      type: string
+    - jsonPath: .status.version
+      name: VERSION
+      type: string
+    - jsonPath: .status.state
+      name: STATE
+      type: string
     - jsonPath: .status.members
       name: MEMBERS
+      priority: 1
       type: integer
     - jsonPath: .status.rackCount
       name: RACKS
+      priority: 1
       type: integer
+    - jsonPath: .status.conditions[?(@.type=='Serving')].status
+      name: SERVING
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=='Available')].status
       name: AVAILABLE
+      priority: 1
       type: string
     - jsonPath: .status.conditions[?(@.type=='Progressing')].status
       name: PROGRESSING
+      priority: 1
       type: string
     - jsonPath: .status.conditions[?(@.type=='Degraded')].status
       name: DEGRADED
+      priority: 1
       type: string
     - jsonPath: .status.lastBackup
       name: LAST BACKUP
@@ -2452,6 +2471,27 @@ spec:
               message: 'can''t change, since it decides the members'' addresses: restore it, or create another cluster'
               rule: '((has(self.exposeOptions) && has(self.exposeOptions.broadcastOptions) && has(self.exposeOptions.broadcastOptions.clients) && has(self.exposeOptions.broadcastOptions.clients.type)) ? self.exposeOptions.broadcastOptions.clients.type : ''ServiceClusterIP'') == ((has(oldSelf.exposeOptions) && has(oldSelf.exposeOptions.broadcastOptions) && has(oldSelf.exposeOptions.broadcastOptions.clients) && has(oldSelf.exposeOptions.broadcastOptions.clients.type)) ? oldSelf.exposeOptions.broadcastOptions.clients.type : ''ServiceClusterIP'') || !(((has(oldSelf.exposeOptions) && has(oldSelf.exposeOptions.broadcastOptions) && has(oldSelf.exposeOptions.broadcastOptions.clients) && has(oldSelf.exposeOptions.broadcastOptions.clients.type)) ? oldSelf.exposeOptions.broadcastOptions.clients.type : ''ServiceClusterIP'') in [''ServiceClusterIP'', ''PodIP'', ''ServiceLoadBalancerIngress''])'
           status:
+            default:
+              conditions:
+              - lastTransitionTime: 1970-01-01T00:00:00Z
+                message: The operator has not seen this cluster yet.
+                observedGeneration: 0
+                reason: WaitingForOperator
+                status: 'False'
+                type: Ready
+              - lastTransitionTime: 1970-01-01T00:00:00Z
+                message: The operator has not seen this cluster yet.
+                observedGeneration: 0
+                reason: WaitingForOperator
+                status: 'True'
+                type: Reconciling
+              - lastTransitionTime: 1970-01-01T00:00:00Z
+                message: The operator has not seen this cluster yet.
+                observedGeneration: 0
+                reason: WaitingForOperator
+                status: 'False'
+                type: Stalled
+              observedGeneration: 0
             description: What the controllers last saw.
             properties:
               availableMembers:
@@ -2545,7 +2585,7 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: '`Available`, `Progressing` and `Degraded`, and the details behind them.'
+                description: '`Ready`, `Serving`, `Available`, `Progressing`, `Degraded`, `Reconciling` and `Stalled`, and the details behind them.'
                 items:
                   properties:
                     lastTransitionTime:
@@ -2573,8 +2613,30 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              configs:
+                description: The ConfigMaps and Secrets that the racks take their configs from.
+                items:
+                  description: How far a config object has got.
+                  properties:
+                    kind:
+                      description: '`ConfigMap` or `Secret`.'
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    observedVersion:
+                      description: The `resourceVersion` that the operator has last read.
+                      type: string
+                    rolledOutVersion:
+                      description: The same, once the cluster is Ready and every member runs with it.
+                      type: string
+                  type: object
+                type: array
               lastBackup:
                 description: The time of the last successful backup, or `Never`. It starts with `Failing` or `Overdue` if a backup is.
+                type: string
+              lastProgressTime:
+                description: When the spec, or what the operator waits for, last changed. It is absent while the cluster is Ready.
                 type: string
               managerId:
                 description: Scylla Manager's ID for the cluster.
@@ -2584,6 +2646,10 @@ spec:
                 items:
                   description: The state of one member.
                   properties:
+                    diskUsedPercent:
+                      description: How full its data volume is. To spare writes, it follows only changes of two points or more.
+                      format: int32
+                      type: integer
                     hostId:
                       description: Its host ID, once it has one.
                       type: string
@@ -2591,20 +2657,41 @@ spec:
                       description: The name of its Pod and Service.
                       type: string
                     order:
-                      description: 'The order that it has: `Found`, `Join`, `Replace`, `Cleanup`, `Decommission`, `RemoveNode`, `Retire`, `SnapshotSystem`, `SnapshotData` or `DropSnapshot`.'
+                      description: 'The order that it has: `Found`, `Join`, `Replace`, `Cleanup`, `Decommission`, `RemoveNode`, `Retire`, `Exclude`, `AwaitTablets`, `EnableRaftTopology`, `SnapshotSystem`, `SnapshotData` or `DropSnapshot`.'
                       type: string
+                    orderTime:
+                      description: When it was given that order.
+                      type: string
+                    progressPercent:
+                      description: How much of the data that the order moves has been moved.
+                      format: int32
+                      type: integer
                     rack:
                       description: Its rack.
                       type: string
                     state:
                       description: '`Pending`, `Joining`, `Ready`, `Unready`, `Maintenance`, `Lost`, `Replacing`, `Leaving`, `Left` or `Stopped`.'
                       type: string
+                    tabletsLeft:
+                      description: How many tablets the order has yet to move.
+                      format: int64
+                      type: integer
                   type: object
                 type: array
               members:
                 description: Members in all racks.
                 format: int32
                 type: integer
+              nextCertificateExpiry:
+                description: The certificate that expires first.
+                properties:
+                  secret:
+                    description: The Secret that holds it.
+                    type: string
+                  time:
+                    description: When it expires.
+                    type: string
+                type: object
               observedGeneration:
                 description: The generation of the spec that this describes.
                 format: int64
@@ -2665,6 +2752,9 @@ spec:
                 description: The racks, by name.
                 type: object
                 x-kubernetes-map-type: granular
+              ready:
+                description: How many members are ready, of those that the spec asks for, such as `2/3`.
+                type: string
               readyMembers:
                 description: Ready members in all racks.
                 format: int32
@@ -2750,6 +2840,9 @@ spec:
                       type: string
                   type: object
                 type: array
+              state:
+                description: 'What the cluster is doing, in a word: `Ready`, `Creating`, `Growing`, `Shrinking`, `Replacing`, `Restarting`, `Upgrading`, `Progressing`, `Stopping`, `Stopped`, `Paused`, `Degraded`, `Stalled` or `NotServing`.'
+                type: string
               upgrade:
                 description: The version upgrade under way, if any.
                 properties:
@@ -2775,6 +2868,9 @@ spec:
                     description: The version that it leads to.
                     type: string
                 type: object
+              version:
+                description: The ScyllaDB tags that the members run, with commas between them. It may differ from `spec.version`.
+                type: string
             type: object
         title: ScyllaCluster
         type: object

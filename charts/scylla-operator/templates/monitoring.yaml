@@ -2,6 +2,12 @@
 {{- with .Values.prometheusRule }}
 {{- if .create }}
 {{- $rules := $.Files.Get "monitoring/alerts.yaml" | fromYaml }}
+{{- $runbook := .runbookUrl }}
+{{- range $rules.groups }}
+{{- range .rules }}
+{{- $_ := set .annotations "runbook_url" (print $runbook "#" (lower .alert)) }}
+{{- end }}
+{{- end }}
 {{- $binaries := list "cluster-controller" }}
 {{- if $.Values.managerController.enabled }}{{ $binaries = append $binaries "manager-controller" }}{{ end }}
 ---
@@ -22,6 +28,7 @@ spec:
           labels: {severity: critical, job: "{{ $name }}-{{ . }}"}
           annotations:
             summary: No replica of {{ . }} leads, so nothing is reconciled.
+            runbook_url: {{ print $runbook "#scyllaoperatorhasnoleader" | quote }}
         {{- end }}
 {{- end }}
 {{- end }}

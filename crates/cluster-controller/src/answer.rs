@@ -19,7 +19,8 @@ use crate::controller::Controller;
 const VIEW_DEADLINE: Duration = Duration::from_secs(5);
 /// A cluster may have thousands of tables.
 const REPLICAS_DEADLINE: Duration = Duration::from_secs(120);
-const VIEWS_AT_ONCE: usize = 8;
+/// Each member of a dead zone takes a whole deadline.
+const VIEWS_AT_ONCE: usize = 32;
 
 type Answer = Box<dyn FnOnce(&mut World)>;
 
@@ -88,8 +89,7 @@ async fn answer(controller: &Controller, cluster: &Key, question: Question) -> R
             Box::new(|world| world.learn_schema(pod, versions))
         }
         Question::LastReplicas { pod, ip, hosts, token } => {
-            let ids: Vec<_> = hosts.iter().map(|host| encode(host)).collect();
-            let path = format!("{}?hosts={}", ring_view::LAST_REPLICAS_PATH, ids.join(","));
+            let path = with_hosts(ring_view::LAST_REPLICAS_PATH, &hosts);
             let found =
                 match (ask_sidecar(controller, namespace, &pod, ip, &path, REPLICAS_DEADLINE).await, token) {
                     // The Go operator's sidecar lacks the route, and so does that of an earlier release.
@@ -102,6 +102,11 @@ async fn answer(controller: &Controller, cluster: &Key, question: Question) -> R
                     (found, _) => found,
                 };
             Box::new(|world| world.learn_last_replicas(pod, hosts, found.map_err(|error| error.to_string())))
+        }
+        Question::Quorums { pod, ip, hosts } => {
+            let path = with_hosts(ring_view::QUORUMS_PATH, &hosts);
+            let lost = ask_sidecar(controller, namespace, &pod, ip, &path, VIEW_DEADLINE).await;
+            Box::new(|world| world.learn_quorums(hosts, lost.map_err(|error| error.to_string())))
         }
         Question::Topology { ip, token } => {
             let topology = Scylla::behind_agent(ip, token.expose()).topology().await;
@@ -160,18 +165,31 @@ async fn ask_sidecar<T: DeserializeOwned>(
     path: &str,
     deadline: Duration,
 ) -> Result<T, CallError> {
+    parse_json(&call_sidecar(controller, namespace, pod, ip, path, deadline).await?)
+}
+
+pub async fn call_sidecar(
+    controller: &Controller,
+    namespace: &str,
+    pod: &str,
+    ip: IpAddr,
+    path: &str,
+    deadline: Duration,
+) -> Result<Vec<u8>, CallError> {
     if controller.settings.reaches_pods_directly() {
-        controller
-            .http
-            .get_json(&format!("http://{}{path}", SocketAddr::new(ip, ring_view::PORT)), deadline)
-            .await
+        let url = format!("http://{}{path}", SocketAddr::new(ip, ring_view::PORT));
+        Ok(controller.http.call("GET", &url, None, deadline).await?.into_body().into())
     } else {
         let (pods, proxy) = (
             controller.context.api.objects(Kind::Pod, namespace),
             format!(":{}/proxy{path}", ring_view::PORT),
         );
-        pods.call("GET", pod, &proxy, None, deadline).await.and_then(|body| parse_json(&body))
+        Ok(pods.call("GET", pod, &proxy, None, deadline).await?.into())
     }
+}
+
+fn with_hosts(path: &str, hosts: &[String]) -> String {
+    format!("{path}?hosts={}", Vec::from_iter(hosts.iter().map(|host| encode(host))).join(","))
 }
 
 /// Always directly, since the API server's proxy would not pass the token on.

@@ -12,7 +12,7 @@ use operator_runtime::{Context, Key, Selector};
 use reconcile_core::ObjectKind;
 use reconcile_core::scylla::Kind;
 use reconcile_core::scylla::cluster::UpToDate;
-use reconcile_core::scylla::observed::{Object, Volume};
+use reconcile_core::scylla::observed::{Cluster, Object, Volume};
 use scylla_api::labels;
 
 use crate::cached::CachedCluster;
@@ -72,15 +72,16 @@ impl Controller {
         );
     }
 
-    /// Queues the clusters whose users' config has changed.
+    /// Queues the clusters whose user's config or CA has changed.
     async fn follow_configs(&self, scope: &str, kind: Kind) {
         let Context { api, cache, queue, .. } = &*self.context;
         let wake = |change| match change {
             Change::Unknown => cache.keys().into_iter().for_each(|key| queue.wake(key)),
             Change::Object(Key { namespace, name }) => {
                 let config = kind.named(name);
-                let is_user =
-                    |key: &Key| cache.get(key).is_some_and(|cached| cached.cluster.uses_config(&config));
+                let is_used =
+                    |cluster: &Cluster| cluster.uses_config(&config) || cluster.is_authority(&config);
+                let is_user = |key: &Key| cache.get(key).is_some_and(|cached| is_used(&cached.cluster));
                 cache.keys_in(&namespace).into_iter().filter(is_user).for_each(|key| queue.wake_afresh(key));
             }
         };

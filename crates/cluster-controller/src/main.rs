@@ -4,6 +4,7 @@ mod answer;
 mod cached;
 mod controller;
 mod crd;
+mod probes;
 mod reconcile;
 mod settings;
 mod user_configs;

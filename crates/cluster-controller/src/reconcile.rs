@@ -8,13 +8,14 @@ use operator_runtime::{Context, Error, Key, Planner, Reconciler, converge};
 use reconcile_core::scylla::cluster::{self, Outcome, Question, World};
 use reconcile_core::scylla::observed::{FIELD_MANAGER, Object};
 use reconcile_core::scylla::{Action, Kind};
-use reconcile_core::{Note, Plan, Refusals, Report};
+use reconcile_core::{Note, Plan, Refusals, Report, Step};
 use scylla_api::v1::{ScyllaCluster, ScyllaClusterStatus};
 use serde_json::Value;
 
 use crate::answer::answer_all;
 use crate::cached::{self, CachedCluster};
 use crate::controller::Controller;
+use crate::probes;
 
 impl Planner for Controller {
     type World = World;
@@ -69,6 +70,10 @@ impl Planner for Controller {
         Ok(())
     }
 
+    fn is_news(step: &Step<Action>) -> bool {
+        cluster::is_news(step)
+    }
+
     fn report(&self, world: World, plan: &Plan<Action>, failures: Vec<Note>) -> Report<ScyllaClusterStatus> {
         let mut report = cluster::report(&world, plan, failures);
         report.recheck_after =
@@ -114,6 +119,10 @@ impl Reconciler for Controller {
         self.up_to_date().remove(key);
         self.user_configs.forget(key);
         Ok(())
+    }
+
+    async fn lead(&self) {
+        probes::follow(self).await;
     }
 
     fn describe(&self, scrape: &mut Scrape) {

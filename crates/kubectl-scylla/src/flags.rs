@@ -88,6 +88,30 @@ impl KubeFlags {
         Ok(Connection::new(api, namespace, self.request_timeout.filter(|timeout| !timeout.is_zero())))
     }
 
+    /// Those that choose the server and the user, to pass on.
+    pub fn for_kubectl(&self) -> Vec<String> {
+        let kubeconfig = self.kubeconfig.as_ref().map(|file| file.display().to_string());
+        let skips_check = self.insecure_skip_tls_verify.map(|skips| skips.to_string());
+        let flags = [
+            ("kubeconfig", &kubeconfig),
+            ("context", &self.context),
+            ("cluster", &self.cluster),
+            ("user", &self.user),
+            ("as", &self.as_user),
+            ("as-uid", &self.as_uid),
+            ("server", &self.server),
+            ("token", &self.token),
+            ("certificate-authority", &self.certificate_authority),
+            ("client-certificate", &self.client_certificate),
+            ("client-key", &self.client_key),
+            ("tls-server-name", &self.tls_server_name),
+            ("insecure-skip-tls-verify", &skips_check),
+        ];
+        let given = flags.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
+        let groups = self.as_group.iter().map(|group| ("as-group", group));
+        given.chain(groups).map(|(name, value)| format!("--{name}={value}")).collect()
+    }
+
     async fn config(&self) -> Result<Config> {
         let kubeconfig = self.read_kubeconfig()?;
         let context = self.context.as_ref().or(kubeconfig.current_context.as_ref());

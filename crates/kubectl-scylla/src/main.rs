@@ -17,6 +17,7 @@ mod restore;
 mod run;
 mod status;
 mod terminal;
+mod tools;
 mod wait;
 
 use std::io::ErrorKind;
@@ -43,6 +44,12 @@ enum Command {
     Status(status::Args),
     /// Show what applying a manifest would do
     Plan(plan::Args),
+    /// Run nodetool in a member
+    Nodetool(tools::Args),
+    /// Open cqlsh in a member
+    Cqlsh(tools::Args),
+    /// Show the members' logs
+    Logs(tools::LogsArgs),
     /// Restart the members, one at a time
     Restart(restart::Args),
     /// Give up a member's volume, and stream its data to a new one
@@ -75,6 +82,9 @@ async fn run(Cli { command, kube }: Cli) -> anyhow::Result<ExitCode> {
     match command {
         Command::Status(args) => status::run(&kube.connect().await?, args).await?,
         Command::Plan(args) => return Ok(plan::run(kube, args).await),
+        Command::Nodetool(args) => return tools::exec(&kube, "nodetool", args).await,
+        Command::Cqlsh(args) => return tools::exec(&kube, "cqlsh", args).await,
+        Command::Logs(args) => return tools::logs(&kube, args).await,
         Command::Restart(args) => restart::run(&kube.connect().await?, args).await?,
         Command::Replace(args) => member::replace(&kube.connect().await?, args).await?,
         Command::Maintenance(args) => member::maintenance(&kube.connect().await?, args).await?,

@@ -17,7 +17,7 @@ pub struct ReplaceArgs {
     /// The member, by the name of its Pod
     #[arg(value_parser = object_name)]
     member: String,
-    /// Follow the replacement to its end
+    /// Follow the replacement until the cluster is Ready
     #[arg(long)]
     wait: bool,
     #[command(flatten)]
@@ -96,6 +96,7 @@ pub async fn replace(kube: &Connection, ReplaceArgs { member, wait, consent }: R
     })
     .await?;
     ensure!(new_host != old_host, "the label {} was removed, and {member} is the same host", labels::REPLACE);
+    status::await_ready(kube, cluster.name()).await?;
     Ok(say(format!("{member} is now the host {new_host}."))?)
 }
 

@@ -1,5 +1,6 @@
 //! `plan`: the dry run against a live cluster. It only reads.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -11,6 +12,7 @@ use reconcile_core::scylla as core;
 use reconcile_core::scylla::forecast::{Forecast, Present, forecast, render};
 use scylla_api::manifest::{ClusterManifest, Manifests};
 use scylla_api::{FieldError, names};
+use serde_json::{Value, json};
 
 use crate::connection::Connection;
 use crate::flags::KubeFlags;
@@ -40,7 +42,7 @@ pub async fn run(kube: KubeFlags, args: Args) -> ExitCode {
 }
 
 async fn plan(kube: KubeFlags, args: &Args) -> Result<bool> {
-    let files = read(&args.filename)?;
+    let mut files = read(&args.filename)?;
     for manifest in files.clusters() {
         let written = manifest.object()["metadata"]["namespace"].as_str();
         if let Some((written, asked)) = written.zip(kube.namespace.as_deref()).filter(|(a, b)| a != b) {
@@ -49,6 +51,7 @@ async fn plan(kube: KubeFlags, args: &Args) -> Result<bool> {
         }
     }
     let connection = kube.connect().await?;
+    add_users_of_configs(&connection, &mut files).await?;
     let (now, mut forecasts) = (connection.now().await?, Vec::new());
     for manifest in files.clusters() {
         let namespace = manifest.object()["metadata"]["namespace"].as_str().unwrap_or(&connection.namespace);
@@ -71,8 +74,44 @@ fn read(paths: &[PathBuf]) -> Result<Manifests> {
             files.read(&name, File::open(path).with_context(|| format!("can't open {name}"))?)?;
         }
     }
-    ensure!(!files.clusters().is_empty(), "the input has no ScyllaCluster");
+    let has_content = !files.clusters().is_empty() || !files.configs().is_empty();
+    ensure!(has_content, "the input has no ScyllaCluster, ConfigMap or Secret");
     Ok(files)
+}
+
+/// A config is an edit to each cluster that uses it, so those that the input lacks are added as they are.
+async fn add_users_of_configs(connection: &Connection, files: &mut Manifests) -> Result<()> {
+    let place = |object: &Value| {
+        let namespace = object["metadata"]["namespace"].as_str().unwrap_or(&connection.namespace);
+        (namespace.to_owned(), text(&object["metadata"]["name"]).to_owned())
+    };
+    let mut keys_by_namespace = BTreeMap::<_, Vec<_>>::new();
+    for config in files.configs() {
+        let kind = if config["kind"] == "Secret" { core::Kind::Secret } else { core::Kind::ConfigMap };
+        let (namespace, name) = place(config);
+        keys_by_namespace.entry(namespace).or_default().push(kind.named(name));
+    }
+    for (namespace, keys) in keys_by_namespace {
+        for Object { json: live, .. } in
+            connection.list(kind::CLUSTER, &namespace, &Selector::default()).await?
+        {
+            let is_given = files.clusters().iter().any(|given| place(given.object()) == place(&live));
+            if !is_given && keys.iter().any(|key| core::observed::Cluster::read(&live).uses_config(key)) {
+                let metadata = ["name", "namespace", "labels", "annotations"]
+                    .map(|field| (field, live["metadata"][field].clone()));
+                let manifest = json!({
+                    "apiVersion": kind::CLUSTER.api_version, "kind": kind::CLUSTER.kind,
+                    "metadata": Value::from_iter(metadata), "spec": live["spec"],
+                });
+                files.read(&format!("ScyllaCluster {}", place(&live).1), manifest.to_string().as_bytes())?;
+            }
+        }
+    }
+    ensure!(
+        !files.clusters().is_empty(),
+        "the input has no ScyllaCluster, and no ScyllaCluster uses its configs"
+    );
+    Ok(())
 }
 
 async fn observe(connection: &Connection, namespace: &str, manifest: &ClusterManifest) -> Result<Present> {

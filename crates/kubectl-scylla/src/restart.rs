@@ -27,7 +27,7 @@ pub struct Args {
     /// Restart only this rack; may be repeated
     #[arg(long)]
     rack: Vec<String>,
-    /// Follow the restart to its end
+    /// Follow the restart until the cluster is Ready
     #[arg(long)]
     wait: bool,
     #[command(flatten)]
@@ -76,10 +76,10 @@ pub async fn run(kube: &Connection, args: Args) -> Result<()> {
         let pods: Vec<_> = pods.into_iter().filter(is_chosen).collect();
         let is_back = |pod: &&Object| pod.is_ready() && old_pods.iter().all(|old| old.uid() != pod.uid());
         let back = pods.iter().filter(is_back).count();
-        // The rack may have been scaled down meanwhile.
-        let is_done = back == pods.len()
-            && (back as u64 >= members || !cluster.is("Progressing") && cluster.is("Available"));
-        let news = status::news(&cluster).into_iter().filter(|(heading, _)| *heading != "Migration");
+        let is_done = back == pods.len() && status::is_ready(&cluster);
+        let news = status::news(&cluster)
+            .into_iter()
+            .filter(|(heading, _)| !["Migration", "Ignored"].contains(heading));
         let news: String = news.map(|(_, words)| format!(" {words}")).collect();
         Ok(if is_done {
             Progress::Done(())

@@ -3,36 +3,45 @@
 use std::io::{IsTerminal, Write};
 
 use anyhow::{Result, ensure};
-use scylla_api::labels;
+use jiff::Timestamp;
+use operator_runtime::Selector;
+use scylla_api::{labels, names};
 use serde_json::Value;
 
 use crate::connection::Connection;
 use crate::flags::object_name;
 use crate::kind;
 use crate::object::{Object, count, items, text, time};
-use crate::terminal::{say, table};
-use crate::wait;
+use crate::terminal::{age, progress_bar, say, table};
+use crate::wait::{self, Progress};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The ScyllaCluster [default: all in the namespace]
     #[arg(value_parser = object_name)]
     name: Option<String>,
+    /// Show the clusters of all namespaces
+    #[arg(short = 'A', long, conflicts_with = "name")]
+    all_namespaces: bool,
     /// Keep running, and show each change
     #[arg(short, long)]
     watch: bool,
+    /// Show each change until every cluster is Ready
+    #[arg(long, conflicts_with = "watch")]
+    wait: bool,
 }
 
-pub async fn run(kube: &Connection, Args { name, watch }: Args) -> Result<()> {
-    let mut shown = look(kube, name.as_deref()).await?;
-    if !watch {
+pub async fn run(kube: &Connection, args: Args) -> Result<()> {
+    let (mut shown, mut is_ready) = look(kube, &args).await?;
+    if !args.watch && !args.wait {
         return Ok(say(shown)?);
     }
     redraw(&shown)?;
-    loop {
+    while !(args.wait && is_ready) {
         tokio::time::sleep(wait::PAUSE).await;
-        let screen = match look(kube, name.as_deref()).await {
-            Err(error) if wait::may_pass(&error) => format!("No answer, trying again: {error:#}"),
+        let screen;
+        (screen, is_ready) = match look(kube, &args).await {
+            Err(error) if wait::may_pass(&error) => (format!("No answer, trying again: {error:#}"), false),
             outcome => outcome?,
         };
         if screen != shown {
@@ -40,6 +49,7 @@ pub async fn run(kube: &Connection, Args { name, watch }: Args) -> Result<()> {
             shown = screen;
         }
     }
+    Ok(())
 }
 
 fn redraw(screen: &str) -> std::io::Result<()> {
@@ -48,17 +58,39 @@ fn redraw(screen: &str) -> std::io::Result<()> {
     say(screen)
 }
 
-async fn look(kube: &Connection, name: Option<&str>) -> Result<String> {
-    let mut screens = Vec::new();
-    for cluster in kube.clusters(name).await? {
-        screens.push(render(&cluster, &kube.list_of(&cluster, kind::POD).await?));
+/// The screen, and whether all its clusters are Ready.
+async fn look(kube: &Connection, args: &Args) -> Result<(String, bool)> {
+    let (clusters, place) = match args.all_namespaces {
+        true => (kube.list(kind::CLUSTER, "", &Selector::default()).await?, "any namespace".to_owned()),
+        false => (kube.clusters(args.name.as_deref()).await?, format!("the namespace {}", kube.namespace)),
+    };
+    ensure!(!clusters.is_empty(), "there is no ScyllaCluster in {place}");
+    let (now, mut screens) = (kube.now().await?, Vec::new());
+    for cluster in &clusters {
+        screens.push(render(cluster, &kube.list_of(cluster, kind::POD).await?, now));
     }
-    ensure!(!screens.is_empty(), "there is no ScyllaCluster in the namespace {}", kube.namespace);
-    Ok(screens.join("\n\n\n"))
+    Ok((screens.join("\n\n\n"), clusters.iter().all(is_ready)))
 }
 
-pub fn render(cluster: &Object, pods: &[Object]) -> String {
-    let parts = [Some(summary(cluster)), Some(racks(cluster)), members(cluster, pods), tasks(cluster)];
+/// Whether its latest spec is rolled out.
+pub fn is_ready(cluster: &Object) -> bool {
+    cluster.is_observed() && cluster.is("Ready")
+}
+
+/// Follows a cluster until it is Ready.
+pub async fn await_ready(kube: &Connection, name: &str) -> Result<()> {
+    wait::follow(async || {
+        let cluster = kube.get(kind::CLUSTER, name).await?;
+        let waiting =
+            format!("Waiting for {cluster} to be Ready. {}", text(&cluster.condition("Ready")["message"]));
+        Ok(if is_ready(&cluster) { Progress::Done(()) } else { Progress::Going(waiting) })
+    })
+    .await
+}
+
+pub fn render(cluster: &Object, pods: &[Object], now: Timestamp) -> String {
+    let parts =
+        [Some(summary(cluster, now)), Some(racks(cluster)), members(cluster, pods, now), tasks(cluster)];
     parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
 
@@ -69,6 +101,7 @@ pub fn news(cluster: &Object) -> Vec<(&'static str, String)> {
         ("Progressing", "Working"),
         ("Degraded", "Problem"),
         ("MigrationPending", "Migration"),
+        ("SettingsIgnored", "Ignored"),
     ];
     let line = |(kind, heading)| {
         let condition = cluster.condition(kind);
@@ -77,22 +110,45 @@ pub fn news(cluster: &Object) -> Vec<(&'static str, String)> {
     headings.into_iter().filter(|(kind, _)| cluster.is(kind)).map(line).collect()
 }
 
-fn summary(cluster: &Object) -> String {
+fn summary(cluster: &Object, now: Timestamp) -> String {
     let (spec, status) = (cluster.spec(), cluster.status());
     let wanted = cluster.racks().iter().map(|rack| count(&rack["members"])).fold(0, u64::saturating_add);
-    let state = match cluster.is("Available") {
-        _ if cluster.is("Stopped") => "Stopped",
-        true => "Available",
-        false => "Not available",
+    // The Go operator tells no state.
+    let state = status["state"].as_str().unwrap_or(if cluster.is("Available") {
+        "Available"
+    } else {
+        "Not available"
+    });
+    let since =
+        |kind: &str| time(&cluster.condition(kind)["lastTransitionTime"]).filter(|at| at.as_second() > 0);
+    let lasted = since("Ready").map(|at| {
+        format!(", {} for {}", if cluster.is("Ready") { "rolled out" } else { "not Ready" }, age(at, now))
+    });
+    let (running, asked) =
+        (text(&status["version"]), text(&spec["version"]).split('@').next().unwrap_or_default());
+    let version = match running {
+        "" => asked.to_owned(),
+        _ if running == asked => running.to_owned(),
+        _ => format!("{running} (the spec asks for {asked})"),
     };
     let mut lines = vec![
         ("Cluster", format!("{}/{}", cluster.namespace(), cluster.name())),
+        ("ScyllaDB", format!("{version} in the datacenter {}", text(&spec["datacenter"]["name"]))),
+        ("Connect", format!("{}.{}.svc:9042", names::client_service(cluster.name()), cluster.namespace())),
         (
-            "ScyllaDB",
-            format!("{} in the datacenter {}", text(&spec["version"]), text(&spec["datacenter"]["name"])),
+            "State",
+            format!(
+                "{state}, {} of {wanted} members ready{}",
+                count(&status["readyMembers"]),
+                lasted.unwrap_or_default()
+            ),
         ),
-        ("State", format!("{state}, {} of {wanted} members ready", count(&status["readyMembers"]))),
     ];
+    if let Some(at) = since("Serving").filter(|_| !cluster.is("Serving")) {
+        let serving = cluster.condition("Serving");
+        let answer = if serving["status"] == "False" { "No" } else { "Unknown" };
+        lines.push(("Serving", format!("{answer}, for {}. {}", age(at, now), text(&serving["message"]))));
+    }
     if !cluster.is_observed() {
         lines.push(("Working", "The operator has not seen the latest edit yet.".to_owned()));
     }
@@ -119,7 +175,7 @@ fn racks(cluster: &Object) -> String {
     table(["RACK", "READY", "UPDATED", "VERSION", "STORAGE"], cluster.racks().iter().map(row))
 }
 
-fn members(cluster: &Object, pods: &[Object]) -> Option<String> {
+fn members(cluster: &Object, pods: &[Object], now: Timestamp) -> Option<String> {
     let mut members = items(&cluster.status()["memberStatuses"]).to_vec();
     if members.is_empty() {
         // The Go operator lists none.
@@ -135,9 +191,18 @@ fn members(cluster: &Object, pods: &[Object]) -> Option<String> {
         let restarts = containers.iter().map(|it| count(&it["restartCount"])).fold(0, u64::saturating_add);
         let [name, rack, state, order, host] =
             ["name", "rack", "state", "order", "hostId"].map(|field| text(&member[field]).to_owned());
-        [name, rack, state, order, restarts.to_string(), text(&pod["spec"]["nodeName"]).to_owned(), host]
+        let step = [
+            Some(order),
+            time(&member["orderTime"]).map(|at| age(at, now)),
+            member["progressPercent"].as_u64().map(progress_bar),
+            member["tabletsLeft"].as_u64().map(|left| format!("({left} tablets left)")),
+        ];
+        let step = Vec::from_iter(step.into_iter().flatten()).join(" ");
+        let disk =
+            member["diskUsedPercent"].as_u64().map(|percent| format!("{percent}%")).unwrap_or_default();
+        [name, rack, state, step, disk, restarts.to_string(), text(&pod["spec"]["nodeName"]).to_owned(), host]
     };
-    let header = ["MEMBER", "RACK", "STATE", "STEP", "RESTARTS", "NODE", "HOST ID"];
+    let header = ["MEMBER", "RACK", "STATE", "STEP", "DISK", "RESTARTS", "NODE", "HOST ID"];
     (!members.is_empty()).then(|| table(header, members.iter().map(row)))
 }
 
@@ -182,13 +247,16 @@ mod tests {
                 "datacenter": {"name": "dc", "racks": [{"name": "a", "members": 1, "storage": {"capacity": "1Gi"}}]},
             },
             "status": {
-                "observedGeneration": 2, "readyMembers": 1,
+                "observedGeneration": 2, "readyMembers": 1, "state": "NotServing", "version": "2025.4.0",
                 "conditions": [
+                    {"type": "Ready", "status": "False", "lastTransitionTime": "2026-01-02T09:00:00Z"},
+                    {"type": "Serving", "status": "False", "message": "Down: a.", "lastTransitionTime": "2026-01-02T11:59:20Z"},
                     {"type": "Progressing", "status": "True", "reason": "MemberDecommissioning", "message": waiting},
                     {"type": "Degraded", "status": "False", "reason": "AsExpected"},
                 ],
                 "racks": {"a": {"readyMembers": 1, "updatedMembers": 1, "version": "2026.1.3"}},
-                "memberStatuses": [{"name": "db-dc-a-1", "rack": "a", "state": "Leaving", "order": "Decommission", "hostId": "h"}],
+                "memberStatuses": [{"name": "db-dc-a-1", "rack": "a", "state": "Leaving", "order": "Decommission", "hostId": "h",
+                    "orderTime": "2026-01-02T11:48:00Z", "progressPercent": 42, "tabletsLeft": 7, "diskUsedPercent": 61}],
                 "backups": [{
                     "name": "daily", "id": "1", "lastSuccess": "2026-01-01T03:00:09Z", "nextRun": "2026-01-03T03:00:00Z",
                     "lastFailure": "2026-01-02T03:00:00Z", "lastFailureCause": "no space",
@@ -199,19 +267,25 @@ mod tests {
             "metadata": {"name": "db-dc-a-1"}, "spec": {"nodeName": "n1"},
             "status": {"containerStatuses": [{"restartCount": 2}, {"restartCount": 1}]},
         });
-        let screen = render(&Object { kind: kind::CLUSTER, json }, &[Object { kind: kind::POD, json: pod }]);
+        let screen = render(
+            &Object { kind: kind::CLUSTER, json },
+            &[Object { kind: kind::POD, json: pod }],
+            "2026-01-02T12:00:00Z".parse().unwrap(),
+        );
         let expected = "\
 Cluster    shop/db
-ScyllaDB   2026.1.3 in the datacenter dc
-State      Not available, 1 of 1 members ready
+ScyllaDB   2025.4.0 (the spec asks for 2026.1.3) in the datacenter dc
+Connect    db-client.shop.svc:9042
+State      NotServing, 1 of 1 members ready, not Ready for 3h
+Serving    No, for 40s. Down: a.
 Working    MemberDecommissioning: Member db-dc-a-1 is leaving.
            Its peers are streaming.
 
 RACK   READY   UPDATED   VERSION    STORAGE
 a      1/1     1/1       2026.1.3   1Gi
 
-MEMBER      RACK   STATE     STEP           RESTARTS   NODE   HOST ID
-db-dc-a-1   a      Leaving   Decommission   3          n1     h
+MEMBER      RACK   STATE     STEP                                                 DISK   RESTARTS   NODE   HOST ID
+db-dc-a-1   a      Leaving   Decommission 12m [####......] 42% (7 tablets left)   61%    3          n1     h
 
 TASK     TYPE     LAST SUCCESS           NEXT RUN               PROBLEM
 daily    backup   2026-01-01 03:00 UTC   2026-01-03 03:00 UTC   no space

@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Result, ensure};
+use jiff::Timestamp;
 use reconcile_core::scylla::forecast::printable;
 
 /// Prints a line. Unlike `println!`, it doesn't panic once the reader has gone.
@@ -63,6 +64,18 @@ pub fn size(bytes: u64) -> String {
             format!("{:.1} {unit}iB", bytes as f64 / 1024_u64.pow(power) as f64)
         }
     }
+}
+
+/// In one unit, as kubectl shows it: `40s`, `12m`, `3h` or `9d`.
+pub fn age(since: Timestamp, now: Timestamp) -> String {
+    let seconds = now.duration_since(since).as_secs().max(0);
+    let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];
+    let (length, unit) = units.into_iter().find(|(length, _)| seconds >= 2 * length).unwrap_or((1, 's'));
+    format!("{}{unit}", seconds / length)
+}
+
+pub fn progress_bar(percent: u64) -> String {
+    format!("[{:.<10}] {percent}%", "#".repeat(percent.min(100) as usize / 10))
 }
 
 #[cfg(test)]

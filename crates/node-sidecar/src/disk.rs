@@ -66,6 +66,13 @@ impl Volume {
     }
 }
 
+/// Blocks that only root may use count as used, as they do for ScyllaDB.
+pub fn used_percent(folder: &str) -> Option<u8> {
+    let space = nix::sys::statvfs::statvfs(folder).ok()?;
+    let used = u128::from(space.blocks().saturating_sub(space.blocks_available()));
+    (used * 100).checked_div(space.blocks().into())?.try_into().ok()
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -8,6 +8,8 @@ mod image;
 mod log;
 mod node;
 mod orders;
+mod progress;
+mod quorums;
 mod record;
 mod run;
 mod server;

@@ -4,10 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use reconcile_core::scylla::node::{Answers, Liveness};
 use scylla_client::Scylla;
-use scylla_protocol::{Disk, Phase, RingView};
+use scylla_protocol::{Disk, Phase, Progress, RingView, files};
 use tokio::sync::watch;
 
-use crate::image;
+use crate::quorums::Quorums;
+use crate::{disk, image};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -21,6 +22,8 @@ pub struct Node {
     pub scylla: Scylla,
     pub disk: watch::Sender<Disk>,
     pub in_maintenance: watch::Sender<bool>,
+    pub progress: watch::Sender<Option<Progress>>,
+    pub quorums: Quorums,
     stage: watch::Sender<Stage>,
     pod_uid: String,
     has_answered: AtomicBool,
@@ -33,6 +36,8 @@ impl Node {
             scylla: Scylla::on_loopback(),
             disk: watch::Sender::new(disk),
             in_maintenance: watch::Sender::new(false),
+            progress: watch::Sender::default(),
+            quorums: Quorums::default(),
             stage: watch::Sender::new(Stage::Held(Phase::Preparing, String::new())),
             pod_uid,
             has_answered: AtomicBool::new(false),
@@ -61,7 +66,9 @@ impl Node {
 
     /// For decisions about the ring.
     pub async fn full_view(&self) -> RingView {
-        self.view_with(self.scylla.read_fully()).await
+        let view = self.view_with(self.scylla.read_fully()).await;
+        let progress = *self.progress.borrow();
+        RingView { disk_used_percent: disk::used_percent(files::DATA_DIR), progress, ..view }
     }
 
     async fn view_with(&self, answers: impl Future<Output = Answers>) -> RingView {

@@ -21,7 +21,7 @@ use crate::disk::Volume;
 use crate::identity::Identity;
 use crate::log::Log;
 use crate::node::{Node, Stage};
-use crate::{image, orders, record, server, watchdog};
+use crate::{image, orders, progress, record, server, watchdog};
 
 #[derive(Debug, clap::Args)]
 pub struct Settings {
@@ -84,8 +84,8 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
     tokio::spawn(axum::serve(listener, server::routes(Arc::clone(&node))).into_future());
     let member = Key { namespace: settings.pod_namespace.clone(), name: settings.pod_name.clone() };
     let identity = Arc::new(Identity::connect(settings.cluster.clone(), member).await?);
-    let watched = Arc::clone(&identity);
-    tokio::spawn(async move { watched.follow().await });
+    let (watched, measured) = (Arc::clone(&identity), Arc::clone(&node));
+    tokio::spawn(async move { tokio::join!(watched.follow(), progress::follow(&watched, &measured)) });
 
     let start_config = tokio::select! {
         start_config = await_start_config(&identity, &node, disk) => start_config,

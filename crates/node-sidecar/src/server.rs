@@ -10,14 +10,18 @@ use scylla_protocol::{Phase, RingView, ring_view};
 use tokio::sync::Mutex;
 
 use crate::node::Node;
+use crate::quorums;
+
+type Names = Result<Json<Vec<String>>, (StatusCode, String)>;
 
 pub fn routes(node: Arc<Node>) -> Router {
     Router::new()
         .route("/healthz", get(live))
-        .route("/readyz", get(ready))
+        .route(ring_view::READY_PATH, get(ready))
         .route(ring_view::PATH, get(ring))
         .route(ring_view::SCHEMA_PATH, get(schema))
         .route(ring_view::LAST_REPLICAS_PATH, get(last_replicas))
+        .route(ring_view::QUORUMS_PATH, get(lost_quorums))
         .with_state(node)
 }
 
@@ -33,27 +37,32 @@ async fn ready(State(node): State<Arc<Node>>) -> (StatusCode, String) {
     if *node.in_maintenance.borrow() {
         return (verdict(false), "Maintenance\n".to_owned());
     }
-    let phase = node.view().await.phase;
-    (verdict(phase == Phase::Normal), format!("{phase:?}\n"))
+    let view = node.view().await;
+    let down = view.hosts().iter().filter(|host| !host.up).map(|host| format!("{} is down\n", host.host_id));
+    (verdict(view.phase == Phase::Normal), format!("{:?}\n{}", view.phase, String::from_iter(down)))
 }
 
 async fn ring(State(node): State<Arc<Node>>) -> Json<RingView> {
     Json(node.full_view().await)
 }
 
-async fn schema(State(node): State<Arc<Node>>) -> Result<Json<Vec<String>>, (StatusCode, String)> {
+async fn schema(State(node): State<Arc<Node>>) -> Names {
     node.scylla.schema_versions().await.map(Json).map_err(|error| (verdict(false), error.to_string()))
 }
 
-async fn last_replicas(
-    State(node): State<Arc<Node>>,
-    uri: Uri,
-) -> Result<Json<Vec<String>>, (StatusCode, String)> {
-    // It reads every table's replicas, and anyone may ask.
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
+fn hosts(uri: &Uri) -> Result<Vec<String>, (StatusCode, String)> {
     let hosts = uri.query().and_then(|query| query.strip_prefix("hosts="));
     let hosts = hosts.ok_or((StatusCode::BAD_REQUEST, "add ?hosts=ID,ID".to_owned()))?;
-    let (hosts, _turn): (Vec<_>, _) =
-        (hosts.split(',').map(str::to_owned).collect(), ONE_AT_A_TIME.lock().await);
+    Ok(hosts.split(',').map(str::to_owned).collect())
+}
+
+async fn last_replicas(State(node): State<Arc<Node>>, uri: Uri) -> Names {
+    // It reads every table's replicas, and anyone may ask.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
+    let (hosts, _turn) = (hosts(&uri)?, ONE_AT_A_TIME.lock().await);
     node.scylla.last_replicas(&hosts).await.map(Json).map_err(|error| (verdict(false), error.to_string()))
+}
+
+async fn lost_quorums(State(node): State<Arc<Node>>, uri: Uri) -> Names {
+    quorums::lost(&node, hosts(&uri)?).await.map(Json).map_err(|why| (verdict(false), why))
 }

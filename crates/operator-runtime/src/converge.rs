@@ -1,6 +1,6 @@
 //! The usual reconcile: observe, plan, execute, and again until a plan has no steps. Then report.
 
-use reconcile_core::{Note, Outcome, Plan, Refusals, Report, decide};
+use reconcile_core::{Note, Outcome, Plan, Refusals, Report, Step, decide};
 
 use crate::error::Error;
 use crate::events::Severity;
@@ -40,6 +40,11 @@ pub trait Planner: Reconciler {
     ) -> Result<(), Error>;
 
     async fn execute(&self, key: &Key, world: &mut Self::World, action: &Self::Action) -> Result<(), Error>;
+
+    /// Whether a step deserves an event. The others are only logged.
+    fn is_news(_: &Step<Self::Action>) -> bool {
+        true
+    }
 
     /// From the last world and plan, and the requests that failed.
     fn report(
@@ -98,7 +103,11 @@ impl<P: Planner> Progress<P> {
                     outcome => outcome?,
                 }
                 metrics::count_action(step.note.reason);
-                self.done.push(step.note);
+                if P::is_news(&step) {
+                    self.done.push(step.note);
+                } else {
+                    tracing::info!(cluster = %key, reason = step.note.reason, "{}", step.note.message);
+                }
             }
             planner.observe_again(key, &mut self.world)?;
             plans += 1;

@@ -125,7 +125,7 @@ async fn try_reconcile<R: Reconciler>(reconciler: &Arc<R>, key: &Key) -> Result<
         }
     }
 
-    let Report { uid, status, new_problems, recheck_after, backs_off, .. } =
+    let Report { uid, status, new_problems, good_news, recheck_after, backs_off, .. } =
         reconciler.reconcile(key, &object).await?;
     if let Some(status) = status {
         let (resource, metadata) = (context.resource, json!({"name": key.name, "uid": uid}));
@@ -134,6 +134,7 @@ async fn try_reconcile<R: Reconciler>(reconciler: &Arc<R>, key: &Key) -> Result<
         // If the status can't be written, only the events tell.
         context.publish(key, &uid, Severity::Warning, &new_problems).await;
         context.cache.remember(&written.map_err(|error| error.during("Can't write the status"))?);
+        context.publish(key, &uid, Severity::Normal, &good_news).await;
     }
     Ok(if backs_off { Next::BackOff } else { recheck_after.map_or(Next::Forget, Next::After) })
 }

@@ -80,6 +80,8 @@ pub struct Report<S> {
     pub status: Option<S>,
     /// Problems that the status did not show before, for warning events.
     pub new_problems: Vec<Note>,
+    /// What has come right with this status, for normal events.
+    pub good_news: Vec<Note>,
     /// When to reconcile again even if no watch fires.
     pub recheck_after: Option<Duration>,
     /// Whether to try again after a growing delay, which no watch cuts short.
@@ -89,7 +91,14 @@ pub struct Report<S> {
 impl<S> Default for Report<S> {
     fn default() -> Self {
         let uid = String::new();
-        Self { uid, status: None, new_problems: Vec::new(), recheck_after: None, backs_off: false }
+        Self {
+            uid,
+            status: None,
+            new_problems: Vec::new(),
+            good_news: Vec::new(),
+            recheck_after: None,
+            backs_off: false,
+        }
     }
 }
 

@@ -88,3 +88,34 @@ fn no_control_character_of_a_manifest_reaches_the_terminal() {
         assert!(said.contains("[2J") && !said.contains(|c: char| c.is_control() && c != '\n'), "{said:?}");
     }
 }
+
+fn config(kind: &str, name: &str, file: &str, settings: &str) -> String {
+    let part = if kind == "Secret" { "stringData" } else { "data" };
+    format!("{{apiVersion: v1, kind: {kind}, metadata: {{name: {name}}}, {part}: {{{file}: '{settings}'}}}}")
+}
+
+#[test]
+fn a_config_alone_is_an_edit_whose_settings_are_listed_without_their_secrets() {
+    let settings = "{client_encryption_options: {require_client_auth: false}, ldap_bind_passwd: hunter2, num_tokens: 8, \
+                    listen_address: localhost}";
+    let agents =
+        config("Secret", "scylla-agent-config-secret", "scylla-manager-agent.yaml", "s3: {region: hunter2}");
+    let input = format!("{}\n---\n{agents}", config("ConfigMap", "scylla-config", "scylla.yaml", settings));
+    let (status, output, complaint) = plan(&input, &["--from", "old.yaml"]);
+    assert_eq!((status, complaint), (Some(1), String::new()));
+    for line in [
+        "! ConfigMap scylla-config: client_encryption_options.require_client_auth: true -> false  LOWERS SECURITY",
+        "  ConfigMap scylla-config: ldap_bind_passwd: unset -> \"<hidden>\"",
+        "  ConfigMap scylla-config: num_tokens: unset -> 8",
+        "  Secret scylla-agent-config-secret: s3.region: unset -> \"<hidden>\"",
+        "Ignored: ConfigMap scylla-config: listen_address in scylla.yaml has no effect",
+    ] {
+        assert!(output.contains(&format!("\n{line}")), "no {line:?} in {output}");
+    }
+    assert_eq!(
+        ["restart ", "LOWERS", "hunter2"].map(|words| output.matches(words).count()),
+        [2, 1, 0],
+        "{output}"
+    );
+    assert!(plan(&input, &[]).2.contains("give the cluster with --from"));
+}

@@ -32,6 +32,9 @@ pub const MANAGER_OPT_OUT: &str = "scylla-operator.scylladb.com/disable-global-s
 /// Annotation on an applied object: the fingerprint of what was applied.
 #[doc(hidden)]
 pub const MANAGED_HASH: &str = "scylla-operator.scylladb.com/managed-hash";
+/// Annotation on an applied object that a user had made: the cluster never owns or deletes it.
+#[doc(hidden)]
+pub const MADE_BY_USER: &str = "internal.scylla-operator.scylladb.com/made-by-user";
 /// Annotation on a StatefulSet: the fingerprint of its Pod template, the sidecar's image aside.
 #[doc(hidden)]
 pub const TEMPLATE_HASH: &str = "internal.scylla-operator.scylladb.com/template-hash";
@@ -39,6 +42,7 @@ pub const TEMPLATE_HASH: &str = "internal.scylla-operator.scylladb.com/template-
 #[doc(hidden)]
 pub const TEMPLATE_BASIS: &str = "internal.scylla-operator.scylladb.com/template-basis";
 /// Annotation on a Pod: the fingerprint of the settings that it was made from.
+/// On a claim: those that its member was last Ready with.
 #[doc(hidden)]
 pub const POD_SETTINGS: &str = "internal.scylla-operator.scylladb.com/pod-settings";
 /// Annotation on the copy of a user's config: the fingerprint of what it means.
@@ -72,6 +76,9 @@ pub const LEFT_HOST_ID: &str = "internal.scylla-operator.scylladb.com/left-host-
 /// Annotation on a member's Service: the controller's order to its sidecar, as JSON.
 #[doc(hidden)]
 pub const ORDER: &str = "internal.scylla-operator.scylladb.com/order";
+/// Annotation on a member's Service: when the last order was given.
+#[doc(hidden)]
+pub const ORDER_TIME: &str = "internal.scylla-operator.scylladb.com/order-time";
 /// Annotation on a member's Service: the last order that it could not carry out, as JSON.
 #[doc(hidden)]
 pub const REFUSAL: &str = "internal.scylla-operator.scylladb.com/refusal";

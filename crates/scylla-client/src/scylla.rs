@@ -1,12 +1,14 @@
 //! ScyllaDB's REST API, on loopback or through the Manager agent.
 
+mod replicas;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use operator_runtime::CallError;
 use operator_runtime::http::{HttpClient, encode};
-use reconcile_core::scylla::node::{Answers, cleans_up_at_once, has_place, is_system_keyspace};
+use reconcile_core::scylla::node::{Answers, cleans_up_at_once};
 use scylla_protocol::{AGENT_PORT, API_ADDRESS, API_PORT, Disk, Topology};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -20,6 +22,7 @@ const SCHEMA_DEADLINE: Duration = Duration::from_secs(60);
 /// A call that outlasts this is made again, and is told that it is still in progress.
 const STREAMING_DEADLINE: Duration = Duration::from_secs(7 * 24 * 3600);
 
+const METRICS_PORT: u16 = 9180;
 const SYSTEM_KEYSPACES: [&str; 2] = ["system", "system_schema"];
 
 pub struct Scylla {
@@ -33,17 +36,6 @@ pub struct Scylla {
 struct HostEntry {
     key: IpAddr,
     value: String,
-}
-
-#[derive(Deserialize)]
-struct TokenRange {
-    endpoints: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct Table {
-    ks: String,
-    cf: String,
 }
 
 #[derive(Deserialize)]
@@ -190,6 +182,18 @@ impl Scylla {
         answers
     }
 
+    /// The series of these metrics, in Prometheus' text format. Only a client on loopback reaches them.
+    pub async fn metrics(&self, names: &[&str]) -> String {
+        let mut text = String::new();
+        for name in names {
+            let url = format!("http://{API_ADDRESS}:{METRICS_PORT}/metrics?__name__={name}");
+            if let Ok(answer) = self.http.call("GET", &url, None, READ_DEADLINE).await {
+                text += &String::from_utf8_lossy(answer.body());
+            }
+        }
+        text
+    }
+
     async fn post(&self, path: &str) -> Result<(), CallError> {
         self.http.call("POST", &self.url(path), None, STREAMING_DEADLINE).await.map(drop)
     }
@@ -201,84 +205,6 @@ impl Scylla {
     /// Tablets clean up after themselves, and ScyllaDB guards their replication.
     async fn vnode_keyspaces(&self, kind: &str) -> Result<Vec<String>, CallError> {
         self.get_schema(&format!("/storage_service/keyspaces?type={kind}&replication=vnodes")).await
-    }
-
-    /// The user keyspaces with a range or a tablet whose every replica is on one of these hosts.
-    pub async fn last_replicas(&self, hosts: &[String]) -> Result<Vec<String>, CallError> {
-        let ring: Vec<HostEntry> = self.get_schema("/storage_service/host_id").await?;
-        let mut addresses = Vec::new();
-        for host in hosts {
-            let entry = ring.iter().find(|entry| entry.value == *host);
-            addresses
-                .push(entry.ok_or_else(|| CallError::Transport(format!("its ring lacks host {host}")))?.key);
-        }
-        // Tablets may still name a host that was replaced, and so is no longer in the ring.
-        let is_kept = |own: IpAddr| !addresses.contains(&own) && ring.iter().any(|entry| entry.key == own);
-        let is_given_up = |endpoint: &String| !endpoint.parse().is_ok_and(is_kept);
-        let with_vnodes = self.vnode_keyspaces("user").await?;
-        let tables: Vec<Table> = self.get_schema("/column_family/").await?;
-        let (mut found, mut asked) = (BTreeSet::new(), BTreeSet::new());
-        for Table { ks, cf } in tables.iter().filter(|table| !is_system_keyspace(&table.ks)) {
-            // With vnodes, all tables of a keyspace have the same replicas.
-            if found.contains(ks) || (with_vnodes.contains(ks) && !asked.insert(ks)) {
-                continue;
-            }
-            if self.ranges(ks, cf).await?.iter().any(|range| range.endpoints.iter().all(is_given_up)) {
-                found.insert(ks.clone());
-            }
-        }
-        Ok(found.into_iter().collect())
-    }
-
-    /// A keyspace with a tablet on `dead` that none of the other `local` hosts can take.
-    pub async fn keyspace_without_place(
-        &self,
-        dead: IpAddr,
-        local: &[IpAddr],
-    ) -> Result<Option<String>, CallError> {
-        let mut racks = BTreeMap::new();
-        for host in local {
-            racks.insert(
-                *host,
-                self.get_schema(&format!("/snitch/rack?host={}", encode(&host.to_string()))).await?,
-            );
-        }
-        let with_vnodes = self.vnode_keyspaces("user").await?;
-        let tables: Vec<Table> = self.get_schema("/column_family/").await?;
-        for Table { ks, cf } in
-            tables.into_iter().filter(|own| !is_system_keyspace(&own.ks) && !with_vnodes.contains(&own.ks))
-        {
-            let replicas = |tablet: &TokenRange| {
-                Vec::from_iter(tablet.endpoints.iter().filter_map(|own| own.parse().ok()))
-            };
-            if !self.ranges(&ks, &cf).await?.iter().all(|tablet| has_place(&replicas(tablet), dead, &racks)) {
-                return Ok(Some(ks));
-            }
-        }
-        Ok(None)
-    }
-
-    async fn ranges(&self, keyspace: &str, table: &str) -> Result<Vec<TokenRange>, CallError> {
-        self.get_schema(&format!(
-            "/storage_service/describe_ring/{}?table={}",
-            encode(keyspace),
-            encode(table)
-        ))
-        .await
-    }
-
-    /// How many replicas each user keyspace with vnodes has now, beside those at `foreign` addresses.
-    pub async fn replica_counts(&self, foreign: &[IpAddr]) -> Result<Vec<(String, usize)>, CallError> {
-        let mut counts = Vec::new();
-        for keyspace in self.vnode_keyspaces("user").await? {
-            let path = format!("/storage_service/describe_ring/{}", encode(&keyspace));
-            let ranges: Vec<TokenRange> = self.get_schema(&path).await?;
-            let is_local =
-                |endpoint: &&String| !endpoint.parse().is_ok_and(|address| foreign.contains(&address));
-            let most = ranges.iter().map(|range| range.endpoints.iter().filter(is_local).count()).max();
-            counts.push((keyspace, most.unwrap_or_default()));
-        }
-        Ok(counts)
     }
 
     pub async fn clean_up(&self) -> Result<(), CallError> {

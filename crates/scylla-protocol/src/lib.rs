@@ -18,4 +18,4 @@ pub use member_list::{MEMBER_LIST_KEY, MemberList, MemberListEntry};
 pub use order::{Cause, Order, OrderKind, Refusal, SNAPSHOT_PREFIX};
 pub use pod::{AGENT_PORT, API_ADDRESS, API_PORT, files};
 pub use record::{HostRecord, Loss, Membership, Replacement, Snapshots};
-pub use ring_view::{Disk, Phase, RingHost, RingView, Topology};
+pub use ring_view::{Disk, Phase, Progress, RingHost, RingView, Topology};

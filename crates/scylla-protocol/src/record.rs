@@ -103,6 +103,9 @@ pub struct Loss {
     /// The UID of the Pod that was deleted, so that a new one would mount the volume afresh.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deleted_pod: Option<String>,
+    /// How it is lost, if a Pod has found that. It holds until a Pod finds otherwise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finding: Option<String>,
 }
 
 /// What a member has done about an upgrade's snapshots. Its sidecar writes this as it ends an order.

@@ -12,6 +12,10 @@ pub const PATH: &str = "/ring";
 pub const SCHEMA_PATH: &str = "/schema";
 /// The route of the keyspaces that would lose data without the hosts in `?hosts=ID,ID`, as a list of names.
 pub const LAST_REPLICAS_PATH: &str = "/last-replicas";
+/// The route of the keyspaces that lack a local quorum without the hosts in `?hosts=ID,ID`, as a list of names.
+pub const QUORUMS_PATH: &str = "/quorums";
+/// The route of the readiness probe. Its text changes when the node sees a peer go down or come back.
+pub const READY_PATH: &str = "/readyz";
 
 /// What is on a member's volume.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -114,6 +118,22 @@ pub struct RingView {
     /// Absent before ScyllaDB 6.0, and from a sidecar that takes no order about tablets or topology.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub topology: Option<Topology>,
+    /// How full the data volume is, counted as ScyllaDB counts before it refuses writes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disk_used_percent: Option<u8>,
+    /// How far the node is with an order that moves data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress: Option<Progress>,
+}
+
+/// How far data has got on its way to or from a host.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Progress {
+    /// Of the tablets while any are left, and else of the vnodes' ranges.
+    pub percent: u8,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tablets_left: Option<u32>,
 }
 
 impl RingView {

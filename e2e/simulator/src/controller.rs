@@ -263,6 +263,13 @@ impl Model {
                 let answer = self.view(&pod, mishaps).map(|_| keyspaces);
                 world.learn_last_replicas(pod, hosts, answer);
             }
+            Question::Quorums { pod, hosts, .. } => {
+                let down: Vec<_> = hosts.iter().filter_map(|id| self.ring.find(id)).collect();
+                let lost = Vec::from_iter(
+                    (!self.ring.has_quorums(|host| !down.contains(&host))).then(|| "shop".to_owned()),
+                );
+                world.learn_quorums(hosts, self.view(&pod, mishaps).map(|_| lost));
+            }
             Question::Topology { .. } => world.learn_topology(Ok(self.ring.topology)),
             Question::Certificate(request) => {
                 let issued = self.issued.issue(&request);

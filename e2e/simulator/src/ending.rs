@@ -27,9 +27,13 @@ impl Model {
         self.mend_spec();
         let (mut ending, mut waits) = ("ending: converged unaided", 0);
         let mut advised_at = 0;
-        while waits < 12 {
+        while waits < 16 {
             self.settle_quickly();
             assert!(self.last_plan().is_some(), "Converge or explain: a request keeps failing");
+            assert!(
+                !self.holds("Serving") || self.ring.has_quorums(|host| self.ring.hosts[host].is_up),
+                "True health: it counts as serving, and a row has no quorum"
+            );
             if !self.condition("Degraded").contains("a policy denies it") && self.migrate().is_some() {
                 continue;
             }
@@ -47,7 +51,10 @@ impl Model {
             let is_explained = ["majority", "no other member gives a view", "is lost", "Restore the volume"]
                 .iter()
                 .any(|words| said.contains(words));
-            if obstacles.first() == Some(&Obstacle::NoMajority) && is_explained && waits > advised_at + 1 {
+            // Nobody looks at a cluster that doesn't call for a person.
+            let is_called = self.holds("Degraded");
+            let has_no_majority = obstacles.first() == Some(&Obstacle::NoMajority) && is_explained;
+            if is_called && has_no_majority && waits > advised_at + 2 {
                 // An order that was refused is tried again from time to time.
                 if !said.contains("will try again") {
                     self.check_silent();
@@ -56,7 +63,9 @@ impl Model {
             }
             // One obstacle may keep the operator from coming to another, and so from naming it.
             let tried = if waits > 2 { obstacles.len() } else { 1 };
-            if obstacles.into_iter().take(tried).any(|obstacle| self.follow_advice(obstacle, &said)) {
+            if is_called
+                && obstacles.into_iter().take(tried).any(|obstacle| self.follow_advice(obstacle, &said))
+            {
                 (ending, advised_at) = ("ending: converged once a person did what a condition said", waits);
                 continue;
             }

@@ -54,6 +54,7 @@ pub(crate) struct Pod {
     pub shown: (bool, bool),
     /// When a kubelet first reported on it, and when its readiness last changed.
     times: Option<(Timestamp, Timestamp)>,
+    unscheduled_since: Option<Timestamp>,
 }
 
 impl Pod {
@@ -71,6 +72,7 @@ impl Pod {
             was_killed: false,
             shown: (false, false),
             times: None,
+            unscheduled_since: None,
         }
     }
 
@@ -194,8 +196,10 @@ impl Model {
             None => Some(self.machines.add(None, now)),
         };
         let Some(machine) = machine else {
-            let condition =
-                json!({"type": "PodScheduled", "status": "False", "message": "0/3 nodes are available."});
+            let since = *self.pods[index].unscheduled_since.get_or_insert(now);
+            let condition = json!({
+                "type": "PodScheduled", "status": "False", "message": "0/3 nodes are available.", "lastTransitionTime": since,
+            });
             self.store.patch(&keys.pod, &json!({"status": {"conditions": [condition]}}));
             return None;
         };

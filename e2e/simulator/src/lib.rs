@@ -204,9 +204,13 @@ impl Model {
         format!("{status} {reason}: {message}")
     }
 
+    pub fn holds(&self, kind: &str) -> bool {
+        self.condition(kind).starts_with("True")
+    }
+
     pub fn is_rolled_out(&self) -> bool {
-        let states = ["Available", "Progressing", "Degraded"].map(|kind| self.condition(kind));
-        states == ["True AsExpected: ", "False AsExpected: ", "False AsExpected: "]
+        let states = ["Available", "Progressing", "Degraded", "Ready"].map(|kind| self.condition(kind));
+        states == ["True AsExpected: ", "False AsExpected: ", "False AsExpected: ", "True AsExpected: "]
     }
 
     #[track_caller]

@@ -286,6 +286,14 @@ impl Ring {
         (0..Rows::BITS).any(is_only_theirs)
     }
 
+    /// Whether most owners of each row pass `is_up`.
+    pub(crate) fn has_quorums(&self, is_up: impl Fn(usize) -> bool) -> bool {
+        (0..Rows::BITS).all(|row| {
+            let owners = || self.ranking(row).into_iter().take(self.replication_factor);
+            owners().filter(|host| is_up(*host)).count() * 2 > self.replication_factor.min(self.size())
+        })
+    }
+
     /// Each row goes to its owners, if a host that is up has it.
     pub(crate) fn stream(&mut self, available: Rows) {
         for row in (0..Rows::BITS).filter(|row| available & (1 << row) != 0) {

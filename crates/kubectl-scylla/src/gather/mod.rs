@@ -84,7 +84,11 @@ pub async fn run(kube: &Connection, args: Args) -> Result<()> {
     let pods: Vec<_> = objects.iter().filter(|object| object.kind == kind::POD).collect();
     for cluster in &clusters {
         let own = pods.iter().filter(|pod| pod.label(labels::CLUSTER) == Some(cluster.name()));
-        let screen = crate::status::render(cluster, &own.copied().cloned().collect::<Vec<_>>());
+        let screen = crate::status::render(
+            cluster,
+            &own.copied().cloned().collect::<Vec<_>>(),
+            jiff::Timestamp::now(),
+        );
         archive.add(&format!("{}/status.txt", place(cluster)), &redactor.text(&screen))?;
         if !cluster.status()["managerId"].is_null() {
             let tasks = async { Manager::of(kube, &args.manager, cluster).await?.tasks().await };

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::world::World;
 use crate::connection::{Connection, is_conflict, is_not_found};
 use crate::kind;
-use crate::object::Object;
+use crate::object::{Object, items, text};
 use crate::terminal::{Consent, say};
 
 /// A round ends early when someone else has written to one of its objects.
@@ -44,6 +44,15 @@ impl Step {
     pub fn delete(object: &Object) -> Self {
         let orphan = [kind::GO_DATACENTER, kind::STATEFUL_SET].contains(&object.kind);
         Self::new("delete", object, Write::Delete { orphan })
+    }
+
+    /// `None` if the cluster has no condition of such a type.
+    pub fn drop_conditions(cluster: &Object, is_dropped: fn(&str) -> bool) -> Option<Self> {
+        let conditions = items(&cluster.status()["conditions"]);
+        let kept: Vec<_> =
+            conditions.iter().filter(|condition| !is_dropped(text(&condition["type"]))).collect();
+        let patch = Write::PatchStatus(json!({"status": {"conditions": kept}}));
+        (kept.len() < conditions.len()).then(|| Self::new("edit the status of", cluster, patch))
     }
 
     pub fn set_metadata(verb: &'static str, object: &Object, metadata: Value) -> Self {

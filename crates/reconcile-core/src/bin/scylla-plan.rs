@@ -33,7 +33,8 @@ fn read(path: &Path) -> Result<Manifests> {
     } else {
         manifests.read(&name, File::open(path).with_context(|| format!("can't open {name}"))?)?;
     }
-    ensure!(!manifests.clusters().is_empty(), "{name} has no ScyllaCluster");
+    let has_content = !manifests.clusters().is_empty() || !manifests.configs().is_empty();
+    ensure!(has_content, "{name} has no ScyllaCluster, ConfigMap or Secret");
     Ok(manifests)
 }
 
@@ -56,14 +57,20 @@ fn run(cli: &Cli) -> Result<bool> {
     let (new, now) = (read(&cli.new)?, jiff::Timestamp::now());
     let old = cli.from.as_deref().map(read).transpose()?.unwrap_or_default();
     let mut forecasts = Vec::new();
-    for manifest in new.clusters() {
+    // Configs alone are an edit to the clusters that were there.
+    let clusters = if new.clusters().is_empty() { old.clusters() } else { new.clusters() };
+    ensure!(
+        !clusters.is_empty(),
+        "{} has no ScyllaCluster. For configs alone, give the cluster with --from",
+        cli.new.display()
+    );
+    for manifest in clusters {
         let present =
             earlier(&old, manifest).map(|earlier| Present::settled(earlier, &old, now)).transpose()?;
         forecasts.push(forecast(manifest, &new, present.unwrap_or_default(), now)?);
     }
-    let is_kept = |before| {
-        new.clusters().iter().filter_map(|own| earlier(&old, own)).any(|kept| std::ptr::eq(kept, before))
-    };
+    let is_kept =
+        |before| clusters.iter().filter_map(|own| earlier(&old, own)).any(|kept| std::ptr::eq(kept, before));
     forecasts.extend(old.clusters().iter().filter(|before| !is_kept(*before)).map(Forecast::of_dropped));
     match writeln!(io::stdout(), "{}", render(&forecasts, cli.output == "json")) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("can't write the plan"),

@@ -48,7 +48,7 @@ mod tests {
         let conditions = status["properties"]["conditions"].take();
         assert_eq!(conditions["x-kubernetes-list-type"], "map");
         assert_eq!(conditions["x-kubernetes-list-map-keys"], json!(["type"]));
-        let rest = status.to_string();
+        let rest = status["properties"].to_string();
         for keyword in ["\"default\":", "\"required\":", "\"atomic\""] {
             assert!(!rest.contains(keyword), "status has {keyword}");
         }

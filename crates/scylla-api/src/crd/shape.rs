@@ -90,10 +90,27 @@ pub(super) fn build() -> Tree {
         visit_below(tree.at(path), &|node| drop(node.remove("description")));
     }
 
+    tree.set("status", "default", unseen_status());
     tree.set("status.conditions", "x-kubernetes-list-type", "map");
     tree.set("status.conditions", "x-kubernetes-list-map-keys", json!(["type"]));
     tree.set("status.racks", "x-kubernetes-map-type", "granular");
     tree
+}
+
+/// Helm and Flux take an object that has no status for one that is ready.
+fn unseen_status() -> Value {
+    let condition = |(kind, status)| {
+        json!({
+            "type": kind,
+            "status": status,
+            "reason": "WaitingForOperator",
+            "message": "The operator has not seen this cluster yet.",
+            "observedGeneration": 0,
+            "lastTransitionTime": "1970-01-01T00:00:00Z",
+        })
+    };
+    let conditions = [("Ready", "False"), ("Reconciling", "True"), ("Stalled", "False")].map(condition);
+    json!({"observedGeneration": 0, "conditions": conditions})
 }
 
 /// A type's schema, in the structural form that a CRD needs.

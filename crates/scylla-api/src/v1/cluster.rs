@@ -27,24 +27,17 @@ use super::{
     annotation("kustomize.toolkit.fluxcd.io/prune", "disabled"),
     derive = "Default",
     derive = "PartialEq",
-    printcolumn(name = "READY", type_ = "integer", json_path = ".status.readyMembers"),
-    printcolumn(name = "MEMBERS", type_ = "integer", json_path = ".status.members"),
-    printcolumn(name = "RACKS", type_ = "integer", json_path = ".status.rackCount"),
-    printcolumn(
-        name = "AVAILABLE",
-        type_ = "string",
-        json_path = ".status.conditions[?(@.type=='Available')].status"
-    ),
-    printcolumn(
-        name = "PROGRESSING",
-        type_ = "string",
-        json_path = ".status.conditions[?(@.type=='Progressing')].status"
-    ),
-    printcolumn(
-        name = "DEGRADED",
-        type_ = "string",
-        json_path = ".status.conditions[?(@.type=='Degraded')].status"
-    ),
+    shortname = "scylla",
+    category = "scylladb",
+    printcolumn(name = "READY", type_ = "string", json_path = ".status.ready"),
+    printcolumn(name = "VERSION", type_ = "string", json_path = ".status.version"),
+    printcolumn(name = "STATE", type_ = "string", json_path = ".status.state"),
+    printcolumn(name = "MEMBERS", type_ = "integer", json_path = ".status.members", priority = 1),
+    printcolumn(name = "RACKS", type_ = "integer", json_path = ".status.rackCount", priority = 1),
+    printcolumn(name = "SERVING", type_ = "string", json_path = ".status.conditions[?(@.type=='Serving')].status", priority = 1),
+    printcolumn(name = "AVAILABLE", type_ = "string", json_path = ".status.conditions[?(@.type=='Available')].status", priority = 1),
+    printcolumn(name = "PROGRESSING", type_ = "string", json_path = ".status.conditions[?(@.type=='Progressing')].status", priority = 1),
+    printcolumn(name = "DEGRADED", type_ = "string", json_path = ".status.conditions[?(@.type=='Degraded')].status", priority = 1),
     printcolumn(name = "LAST BACKUP", type_ = "string", json_path = ".status.lastBackup"),
     printcolumn(name = "AGE", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]

@@ -35,8 +35,8 @@ pub use network::{
     NodeService, NodeServiceType, PodIpOptions,
 };
 pub use status::{
-    BackupTaskStatus, MemberStatus, RackCondition, RackStatus, RepairTaskStatus, ScyllaClusterStatus,
-    TaskRuns, UpgradeStatus,
+    BackupTaskStatus, CertificateExpiry, ConfigStatus, MemberStatus, RackCondition, RackStatus,
+    RepairTaskStatus, ScyllaClusterStatus, TaskRuns, UpgradeStatus,
 };
 pub use tasks::{BackupTask, RepairTask};
 

@@ -14,6 +14,16 @@ pub struct ScyllaClusterStatus {
     /// The generation of the spec that this describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
+    /// What the cluster is doing, in a word: `Ready`, `Creating`, `Growing`, `Shrinking`, `Replacing`, `Restarting`,
+    /// `Upgrading`, `Progressing`, `Stopping`, `Stopped`, `Paused`, `Degraded`, `Stalled` or `NotServing`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+    /// The ScyllaDB tags that the members run, with commas between them. It may differ from `spec.version`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// How many members are ready, of those that the spec asks for, such as `2/3`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready: Option<String>,
     /// Members in all racks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub members: Option<i32>,
@@ -32,9 +42,19 @@ pub struct ScyllaClusterStatus {
     /// Each member, by rack and ordinal.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub member_statuses: Vec<MemberStatus>,
-    /// `Available`, `Progressing` and `Degraded`, and the details behind them.
+    /// `Ready`, `Serving`, `Available`, `Progressing`, `Degraded`, `Reconciling` and `Stalled`, and the details
+    /// behind them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
+    /// When the spec, or what the operator waits for, last changed. It is absent while the cluster is Ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_progress_time: Option<String>,
+    /// The ConfigMaps and Secrets that the racks take their configs from.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub configs: Vec<ConfigStatus>,
+    /// The certificate that expires first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_certificate_expiry: Option<CertificateExpiry>,
     /// The version upgrade under way, if any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub upgrade: Option<UpgradeStatus>,
@@ -68,9 +88,48 @@ pub struct MemberStatus {
     /// `Stopped`.
     pub state: String,
     /// The order that it has: `Found`, `Join`, `Replace`, `Cleanup`, `Decommission`, `RemoveNode`, `Retire`,
-    /// `SnapshotSystem`, `SnapshotData` or `DropSnapshot`.
+    /// `Exclude`, `AwaitTablets`, `EnableRaftTopology`, `SnapshotSystem`, `SnapshotData` or `DropSnapshot`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub order: Option<String>,
+    /// When it was given that order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub order_time: Option<String>,
+    /// How much of the data that the order moves has been moved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress_percent: Option<i32>,
+    /// How many tablets the order has yet to move.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tablets_left: Option<i64>,
+    /// How full its data volume is. To spare writes, it follows only changes of two points or more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disk_used_percent: Option<i32>,
+}
+
+/// How far a config object has got.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ConfigStatus {
+    /// `ConfigMap` or `Secret`.
+    pub kind: String,
+    /// Its name.
+    pub name: String,
+    /// The `resourceVersion` that the operator has last read.
+    pub observed_version: String,
+    /// The same, once the cluster is Ready and every member runs with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rolled_out_version: Option<String>,
+}
+
+/// The end of a certificate's validity.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct CertificateExpiry {
+    /// The Secret that holds it.
+    pub secret: String,
+    /// When it expires.
+    pub time: String,
 }
 
 /// The state of one rack.

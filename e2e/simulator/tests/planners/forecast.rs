@@ -320,3 +320,39 @@ fn a_password_among_the_flags_is_not_shown() {
     );
     assert_eq!(forecast.changes[0].to, "--ldap-bind-passwd=<hidden>");
 }
+
+#[test]
+fn only_a_weaker_value_lowers_security() {
+    let lowered = |old: &str, new: &str, flags: &str| {
+        let side = |file: &str, flags: &str| {
+            let config = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "scylla-config"}, "data": {"scylla.yaml": file}});
+            files(&with(spec(&[("a", 1)]), json!({"scyllaArgs": flags})), &[config])
+        };
+        let settings = between(&side(old, ""), &side(new, flags)).settings.into_iter();
+        Vec::from_iter(settings.filter(|setting| setting.lowers_security).map(|setting| setting.name))
+    };
+    for (strong, weak, name) in [
+        ("authenticator: PasswordAuthenticator", "", "authenticator"),
+        (
+            "authorizer: CassandraAuthorizer",
+            "authorizer: com.scylladb.auth.TransitionalAuthorizer",
+            "authorizer",
+        ),
+        (
+            "server_encryption_options: {internode_encryption: all}",
+            "server_encryption_options: {internode_encryption: dc}",
+            "server_encryption_options.internode_encryption",
+        ),
+        ("", "client_encryption_options: {enabled: 'no'}", "client_encryption_options.enabled"),
+        (
+            "",
+            "client_encryption_options: {certificate: own}",
+            "client_encryption_options.require_client_auth",
+        ),
+        ("native_transport_port: 0", "", "native_transport_port"),
+    ] {
+        assert_eq!([lowered(strong, weak, ""), lowered(weak, strong, "")], [vec![name], vec![]]);
+    }
+    let file = "authenticator: PasswordAuthenticator";
+    assert_eq!(lowered(file, file, "--authenticator=AllowAllAuthenticator"), ["authenticator"]);
+}

@@ -135,6 +135,7 @@ fn deny(question: Question, world: &mut cluster::World) {
         Question::View { pod, .. } | Question::ViewByAgent { pod, .. } => world.learn_view(pod, Err(why())),
         Question::Schema { pod, .. } => world.learn_schema(pod, Err(why())),
         Question::LastReplicas { pod, hosts, .. } => world.learn_last_replicas(pod, hosts, Err(why())),
+        Question::Quorums { hosts, .. } => world.learn_quorums(hosts, Err(why())),
         Question::Topology { .. } => world.learn_topology(Err(why())),
         Question::Certificate(request) => world.learn_certificate(*request, Err(why())),
         Question::StorageClass(name) => world.learn_storage_class(name, None),

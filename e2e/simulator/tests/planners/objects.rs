@@ -157,7 +157,7 @@ fn what_belongs_to_others_is_left_alone() {
     let theirs = json!({"app.kubernetes.io/managed-by": "scylla-operator", "scylla/cluster": "db-dc"});
     let go = json!([{"kind": "ScyllaDBDatacenter", "name": "db", "uid": "go", "controller": true}]);
     for (key, metadata, reason) in [
-        (Kind::Secret.named("db-auth-token"), json!({}), "NameCollision"),
+        (Kind::Role.named("db-member"), json!({}), "NameCollision"),
         (Kind::PersistentVolumeClaim.named("data-db-dc-a-0"), json!({"labels": theirs}), "NameCollision"),
         (
             Kind::StatefulSet.named("db-dc-a"),

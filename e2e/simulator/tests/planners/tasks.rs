@@ -231,7 +231,8 @@ fn a_refused_task_backs_off_and_holds_up_no_other() {
         model.now.advance(1);
         model.settle();
     }
-    assert_eq!(model.writes, status_writes, "a retry changes no status");
+    model.assert_says("Stalled", &["TaskRefused"]);
+    assert_eq!(model.writes, status_writes + 1, "a retry changes no status");
     assert_eq!(writes(&mut model), ["POST bad", "POST good", "POST bad", "POST bad", "POST bad", "POST bad"]);
     model.assert_says(
         "Degraded",

@@ -14,6 +14,7 @@ mod conformance;
 mod create;
 mod example;
 mod faults;
+mod health;
 mod manager;
 mod members;
 mod operate;

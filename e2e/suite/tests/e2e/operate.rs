@@ -2,4 +2,4 @@
 
 mod plan;
 mod plugin;
-mod running;
+pub mod running;

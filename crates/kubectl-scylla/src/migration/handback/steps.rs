@@ -30,10 +30,11 @@ const OUR_RACK_FIELDS: [&str; 7] = [
     "/sidecarSecurityContext",
 ];
 /// The Go operator would not keep these up to date, and a later takeover would believe them.
-const OUR_ANNOTATIONS: [&str; 6] = [
+const OUR_ANNOTATIONS: [&str; 7] = [
     go::FORCE_IGNITION,
     labels::HOST_VOLUME,
     labels::LOST,
+    labels::ORDER_TIME,
     labels::REFUSAL,
     labels::SNAPSHOTS,
     labels::TEMPLATE_BASIS,
@@ -98,7 +99,15 @@ pub fn remaining(worlds: &[World], key_type: KeyType) -> Result<Vec<Stage>> {
         ("Write the CAs as the Go operator would have, with the same keys, so that it keeps them", reissued),
         ("Release the objects, so that it adopts them and makes no new token", for_all(release_objects)),
         ("Release the StatefulSets. One that it can't update goes, and its Pods stay", for_all(release_sets)),
+        ("Drop the conditions that it would not keep true", for_all(drop_conditions)),
     ]))
+}
+
+/// Helm and Flux would go on believing them.
+fn drop_conditions(world: &World) -> Vec<Step> {
+    let is_ours =
+        |kind: &str| ["Ready", "Reconciling", "Serving", "SettingsIgnored", "Stalled"].contains(&kind);
+    Vec::from_iter(Step::drop_conditions(&world.cluster, is_ours))
 }
 
 fn release(world: &World, object: &Object) -> Value {

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use crate::kind;
 use crate::migration::go;
 use crate::migration::step::{Stage, Step, Write};
-use crate::migration::world::World;
-use crate::object::{Object, items, text};
+use crate::migration::world::{World, is_ours};
+use crate::object::{Object, items};
 
 pub fn remaining(world: &World) -> Vec<Stage> {
     let has_go_pods = world.all(kind::STATEFUL_SET).chain(world.all(kind::POD)).any(go::built);
@@ -21,7 +21,10 @@ pub fn remaining(world: &World) -> Vec<Stage> {
         ),
         ("Let an old Pod start again without the Go operator", for_go_pods(force_ignition(world))),
         ("Note on each claim which version wrote its data", record_versions(world)),
-        ("Drop the conditions that only the Go operator writes", drop_conditions(&world.cluster)),
+        (
+            "Drop the conditions that only the Go operator writes",
+            Vec::from_iter(Step::drop_conditions(&world.cluster, go::is_condition)),
+        ),
         (
             "Make the ScyllaCluster the owner of its objects, which lets this operator start",
             move_children(world),
@@ -120,21 +123,15 @@ fn force_ignition(world: &World) -> Vec<Step> {
 
 /// cluster-controller would do it too, but not if the cluster is paused, or is deleted first.
 fn record_versions(world: &World) -> Vec<Step> {
+    let is_gos = !world.all(kind::STATEFUL_SET).any(is_ours);
     let record = |pod: &Object| {
-        let claim = world.find(kind::CLAIM, &names::claim(pod.name()));
-        let claim = claim.filter(|claim| claim.annotation(labels::IMAGE).is_none())?;
         let image = &pod.containers().iter().find(|container| container["name"] == "scylla")?["image"];
+        let claim = world.find(kind::CLAIM, &names::claim(pod.name()));
+        // Once the handover has begun, that is the controller's record.
+        let claim = claim.filter(|claim| claim.annotation(labels::IMAGE) != image.as_str() && is_gos)?;
         Some(Step::set_metadata("annotate", claim, json!({"annotations": {labels::IMAGE: image}})))
     };
     world.all(kind::POD).filter(|pod| go::built(pod)).filter_map(record).collect()
-}
-
-fn drop_conditions(cluster: &Object) -> Vec<Step> {
-    let conditions = items(&cluster.status()["conditions"]);
-    let kept: Vec<_> =
-        conditions.iter().filter(|condition| !go::is_condition(text(&condition["type"]))).collect();
-    let patch = Write::PatchStatus(json!({"status": {"conditions": kept}}));
-    Vec::from_iter((kept.len() < conditions.len()).then(|| Step::new("edit the status of", cluster, patch)))
 }
 
 /// Objects that have no owner are left for cluster-controller, which adopts them.

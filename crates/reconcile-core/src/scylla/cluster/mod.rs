@@ -17,11 +17,14 @@ mod status;
 
 pub(crate) use model::{Member, MemberState, Model, ReplacementState};
 pub use model::{Question, UpToDate, World};
-pub(crate) use objects::{DesiredObjects, secret_data};
-pub use status::report;
+pub(crate) use objects::{DesiredObjects, cql_config, secret_data};
+pub(crate) use status::ignored_settings;
+pub use status::{is_news, report};
 
 use super::Action;
 use model::groups;
+use objects::ListCertificates;
+use objects::user_config::UserConfigs;
 use operations::{disown, forget_members, grow, guard_nodes, note_losses, record_hosts, stop};
 use planner::Planner;
 
@@ -41,6 +44,13 @@ pub fn plan(world: &World) -> (Outcome, Option<UpToDate>) {
     } else {
         plan_changes(&mut planner);
     }
+    if !world.cluster.deleting
+        && !model.is_controlled_by_go()
+        && !planner.has_questions()
+        && planner.steps() == 0
+    {
+        status::watch(&mut planner);
+    }
     planner.finish()
 }
 
@@ -53,7 +63,7 @@ fn plan_changes(planner: &mut Planner) {
     planner.in_group(groups::CERTIFICATES, certificates::renew);
     let Some((desired, configs)) = usable else { return };
     if cluster.paused {
-        return status::explain(planner);
+        return plan_in_pause(planner, desired, configs);
     }
     planner.in_group("forgetting an earlier cluster", forget_members::plan);
     planner.in_group("keeping objects past a deletion", disown::plan);
@@ -62,12 +72,33 @@ fn plan_changes(planner: &mut Planner) {
     }
 
     planner.in_group("the records on claims", record_hosts::plan);
+    follow_spec(planner, desired, configs, certificates::list);
+}
+
+/// Takes no step, and says whether it would have.
+fn plan_in_pause<'w>(planner: &mut Planner<'w>, desired: DesiredObjects<'w>, configs: UserConfigs<'w>) {
+    if planner.steps() == 0 {
+        follow_spec(planner, desired, configs, |_, _| Vec::new());
+        if planner.steps() > 0 {
+            planner.drop_steps();
+            planner.wait("Paused", "A change waits until spec.paused is unset.");
+            status::explain(planner);
+        }
+    }
+}
+
+fn follow_spec<'w>(
+    planner: &mut Planner<'w>,
+    desired: DesiredObjects<'w>,
+    configs: UserConfigs<'w>,
+    certificates: ListCertificates<'w>,
+) {
     let stopped = stop::replicas(planner);
     let is_stopped = stopped.is_some();
     planner
         .in_group("guarding the members' Nodes", |planner| guard_nodes::plan(planner, desired, is_stopped));
     let replicas = stopped.unwrap_or_else(|| grow::replicas(planner, configs.are_usable));
-    let manifests = objects::list(planner, desired, &replicas, configs, certificates::list);
+    let manifests = objects::list(planner, desired, &replicas, configs, certificates);
     if objects::sync(planner, manifests).is_break() {
         return;
     }

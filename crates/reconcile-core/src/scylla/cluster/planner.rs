@@ -3,11 +3,11 @@
 use std::fmt::Display;
 use std::ops::{Deref, DerefMut};
 
-use scylla_api::labels;
+use scylla_api::{labels, names};
 use scylla_protocol::{AnnotationChanges, Order, OrderKind, encode};
 use serde_json::Value;
 
-use super::model::{Member, Model, Question, Reader, UpToDate};
+use super::model::{Member, Model, Question, Reader, UpToDate, World};
 use super::safety::{self, Absence, Denial, OrderPermit, Permit, annotation};
 use crate::scylla::observed::Object;
 use crate::scylla::{Action, Kind, Manifest, ObjectKey};
@@ -36,6 +36,13 @@ impl DerefMut for Planner<'_> {
     fn deref_mut(&mut self) -> &mut Self::Target {
         &mut self.reader
     }
+}
+
+/// Whether a person has made the object, so that we keep it in line but never own or delete it. A rack can't
+/// shrink unless its StatefulSet and its members' Services are ours.
+pub fn stays_users(world: &World, key: &ObjectKey, object: &Object) -> bool {
+    let is_of_member = key.kind == Kind::Service && key.name != names::client_service(&world.cluster.name);
+    object.is_users && object.controller.is_none() && !is_of_member && key.kind != Kind::StatefulSet
 }
 
 /// The kinds whose deletion stops no Pod and loses no data.
@@ -150,8 +157,12 @@ impl<'w> Planner<'w> {
             .is_some_and(|refusal| refusal.order == order && self.is_backing_off(refusal))
         {
             self.wait("WaitingToRetry", format!("Member {} will try again.", member.name));
-        } else if let Some(action) = annotation(member, Order::annotations(Some(&order))) {
-            self.push(action, Note::new(reason, message));
+        } else {
+            let mut changes = Order::annotations(Some(&order));
+            changes.insert(labels::ORDER_TIME, Some(format!("{:.0}", self.world.now)));
+            if let Some(action) = annotation(member, changes) {
+                self.push(action, Note::new(reason, message));
+            }
         }
     }
 
@@ -209,8 +220,8 @@ impl<'w> Planner<'w> {
     /// Deletes the object, if it exists and is the cluster's. `why` completes "Deleted Service x, ...".
     pub fn delete(&mut self, kind: Disposable, name: &str, reason: &'static str, why: &str) {
         let (world, key) = (self.world, kind.kind().named(name));
-        if let Some(object) = world.objects.get(&key).filter(|object| world.owns(object) && !object.deleting)
-        {
+        let is_ours = |object: &Object| world.owns(object) && !stays_users(world, &key, object);
+        if let Some(object) = world.objects.get(&key).filter(|object| is_ours(object) && !object.deleting) {
             let note = Note::new(reason, format!("Deleted {key}, {why}."));
             self.push(Action::delete(key, object), note);
         }

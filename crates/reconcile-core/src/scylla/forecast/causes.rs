@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::present::Present;
 use super::report::Change;
+use super::settings::{HIDDEN, may_be_secret};
 use crate::scylla::cluster::DesiredObjects;
 use crate::scylla::observed::config_meaning;
 use crate::scylla::observed::{Cluster, config_sources, items, text};
@@ -177,9 +178,8 @@ impl Causes {
 
 fn hide_passwords(arguments: &mut Value) {
     let Value::String(flags) = arguments else { return };
-    let is_secret = |name: &str| ["pass", "secret", "token", "key"].iter().any(|word| name.contains(word));
     let shown = |flag: &str| match flag.split_once('=') {
-        Some((name, _)) if is_secret(name) => format!("{name}=<hidden>"),
+        Some((name, _)) if may_be_secret(name) => format!("{name}={HIDDEN}"),
         _ => flag.to_owned(),
     };
     *flags = flags.split(' ').map(shown).collect::<Vec<_>>().join(" ");

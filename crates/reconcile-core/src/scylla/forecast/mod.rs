@@ -33,6 +33,7 @@ mod members;
 mod present;
 mod report;
 mod run;
+mod settings;
 mod simulated;
 mod steps;
 mod tasks;
@@ -41,7 +42,7 @@ use jiff::Timestamp;
 use scylla_api::manifest::{ClusterManifest, Manifests, Mistakes};
 
 pub use present::Present;
-pub use report::{Change, Forecast, Step, Verb, printable, render};
+pub use report::{Change, Forecast, Setting, Step, Verb, printable, render};
 
 use super::observed::items;
 use simulated::Simulated;
@@ -93,6 +94,9 @@ pub fn forecast(
         forecast.assumptions.push(
             "No task left the spec while the cluster was held. One that did is now deleted.".to_owned(),
         );
+    }
+    if let Some(stored) = &present.cluster {
+        forecast.settings = settings::compare((stored, &present.configs), (&edited, &simulated.configs));
     }
     forecast.is_new = present.cluster.is_none();
     forecast.changes = causes.into_changes();

@@ -21,10 +21,14 @@ pub struct Forecast {
     pub is_new: bool,
     /// What the edit changes.
     pub changes: Vec<Change>,
+    /// The settings of ScyllaDB and the agent that come, go or change with it.
+    pub settings: Vec<Setting>,
     /// In order.
     pub steps: Vec<Step>,
     /// What would still be in the way after the last step.
     pub holds: Vec<String>,
+    /// What is declared and would have no effect.
+    pub ignored: Vec<String>,
     /// What the forecast takes for granted, beyond that each step succeeds.
     pub assumptions: Vec<String>,
 }
@@ -33,12 +37,29 @@ pub struct Forecast {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Change {
-    /// Its path, or the kind and name of a config object. The content of those is never shown.
+    /// Its path, or the kind and name of a config object.
     pub field: String,
     /// Null if it was unset.
     pub from: Value,
     /// Null if it becomes unset.
     pub to: Value,
+}
+
+/// A setting whose value changes. One that may be secret has `<hidden>` for its values.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Setting {
+    /// The kind and name of its config object, or `spec.scyllaArgs`.
+    pub source: String,
+    /// Such as `client_encryption_options.enabled`.
+    pub name: String,
+    /// Null if it was unset.
+    pub from: Value,
+    /// Null if it becomes unset.
+    pub to: Value,
+    /// Whether the cluster is less safe with the new value.
+    pub lowers_security: bool,
 }
 
 /// One thing that would be done.
@@ -126,7 +147,9 @@ impl Forecast {
             name,
             is_new: false,
             changes: Vec::new(),
+            settings: Vec::new(),
             holds: Vec::new(),
+            ignored: Vec::new(),
         }
     }
 
@@ -171,12 +194,19 @@ impl fmt::Display for Forecast {
                 None => writeln!(f, "  {field} changes")?,
             }
         }
+        for Setting { source, name, from, to, lowers_security } in &self.settings {
+            let [from, to] =
+                [from, to].map(|value| brief(value).unwrap_or_else(|| "a long value".to_owned()));
+            let (mark, warning) = if *lowers_security { ('!', "  LOWERS SECURITY") } else { (' ', "") };
+            writeln!(f, "{mark} {source}: {name}: {from} -> {to}{warning}")?;
+        }
         if !self.steps.is_empty() {
             writeln!(f)?;
             self.write_steps(f)?;
         }
         writeln!(f)?;
         self.holds.iter().try_for_each(|hold| writeln!(f, "Held: {hold}"))?;
+        self.ignored.iter().try_for_each(|ignored| writeln!(f, "Ignored: {ignored}"))?;
         self.assumptions.iter().try_for_each(|assumption| writeln!(f, "Assumed: {assumption}"))?;
         match (self.steps.len(), self.steps.iter().filter(|step| step.destructive).count()) {
             (0, _) if self.differs() => write!(f, "No steps."),

@@ -14,6 +14,7 @@ use super::report::{Forecast, Verb};
 use super::simulated::Simulated;
 use super::steps::Describer;
 use crate::Plan;
+use crate::scylla::cluster::ignored_settings;
 use crate::scylla::observed::{Cluster, items, text};
 use crate::scylla::{Action, Kind};
 
@@ -60,8 +61,13 @@ pub(super) fn forward(simulated: &mut Simulated, edited: &Value, causes: &Causes
     let mut describer = Describer::new(causes);
     let last = converge(simulated, &cluster, Some(&mut describer));
 
-    let mut holds: Vec<_> =
-        last.problems.iter().chain(&last.waits).map(|note| note.message.clone()).collect();
+    let mut holds: Vec<_> = last
+        .problems
+        .iter()
+        .chain(&last.waits)
+        .filter(|note| note.reason != "Paused")
+        .map(|note| note.message.clone())
+        .collect();
     holds.extend(
         (!last.steps.is_empty())
             .then(|| "The dry run was cut short: the steps don't come to an end.".to_owned()),
@@ -93,6 +99,8 @@ pub(super) fn forward(simulated: &mut Simulated, edited: &Value, causes: &Causes
         name: cluster.name.clone(),
         is_new: false,
         changes: Vec::new(),
+        settings: Vec::new(),
+        ignored: ignored_settings(&simulated.plan(&cluster).1).into_iter().map(|note| note.message).collect(),
         steps,
         holds,
         assumptions: std::mem::take(&mut simulated.assumptions).into_iter().collect(),

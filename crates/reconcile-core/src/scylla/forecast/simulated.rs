@@ -207,6 +207,7 @@ impl Simulated {
                     .insert("No member that is given up has a keyspace's last replica.".to_owned());
                 world.learn_last_replicas(pod, hosts, Ok(Vec::new()));
             }
+            Question::Quorums { hosts, .. } => world.learn_quorums(hosts, Ok(Vec::new())),
             Question::Topology { .. } => {
                 self.assumptions.insert("The ring has Raft topology.".to_owned());
                 world.learn_topology(Ok(scylla_protocol::Topology::Raft));

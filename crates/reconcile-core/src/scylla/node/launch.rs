@@ -8,13 +8,26 @@ use super::start::StartConfig;
 
 use crate::scylla::observed::dc_suffix;
 
-/// Lays config files over each other. A later file replaces a top-level key whole.
+/// Lays config files over each other. A later file replaces a top-level key whole, except that it may change
+/// single TLS options.
 pub fn merge_config(files: &[&str]) -> Result<Map<String, Value>, YamlError> {
-    let mut merged = Map::new();
-    for file in files {
-        merged.extend(yaml::read_map(file)?);
+    files.iter().try_fold(Map::new(), |merged, file| Ok(lay_over(merged, yaml::read_map(file)?)))
+}
+
+pub(crate) fn lay_over(mut merged: Map<String, Value>, later: Map<String, Value>) -> Map<String, Value> {
+    for (name, value) in later {
+        match (merged.get_mut(&name), value) {
+            (Some(Value::Object(earlier)), Value::Object(options))
+                if name.ends_with("_encryption_options") =>
+            {
+                // With a certificate of its own it is a whole set-up, whose clients our truststore would lock out.
+                earlier.retain(|option, _| option == "enabled" || !options.contains_key("certificate"));
+                earlier.extend(options);
+            }
+            (_, value) => _ = merged.insert(name, value),
+        }
     }
-    Ok(merged)
+    merged
 }
 
 /// The spec names the datacenter and rack, so only `dc_suffix` is taken from the user's file.
@@ -88,6 +101,19 @@ mod tests {
     fn the_user_wins_and_keys_are_replaced_whole() {
         let files = ["a: image\nb: image\nc: {x: 1}", "b: ours\nc: {y: 2}", "c: {z: 3}"];
         assert_eq!(merged(&files), json!({"a": "image", "b": "ours", "c": {"z": 3}}));
+    }
+
+    #[test]
+    fn one_tls_option_changes_alone_but_a_certificate_brings_its_own_options() {
+        let ours = "client_encryption_options: {enabled: true, certificate: a, require_client_auth: true}";
+        let options = |user: &str| {
+            merged(&[ours, &format!("client_encryption_options: {user}")])["client_encryption_options"].take()
+        };
+        assert_eq!(
+            options("{require_client_auth: false}"),
+            json!({"enabled": true, "certificate": "a", "require_client_auth": false})
+        );
+        assert_eq!(options("{certificate: b}"), json!({"enabled": true, "certificate": "b"}));
     }
 
     #[test]

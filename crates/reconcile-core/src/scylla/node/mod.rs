@@ -4,16 +4,19 @@
 mod launch;
 mod log;
 mod orders;
+mod progress;
 mod reading;
 mod start;
 mod tablets;
 
+pub(crate) use launch::lay_over;
 pub use launch::{Launch, merge_config, merge_snitch_config};
 pub use log::{Failure, LogReader};
 pub use orders::{
     Attempt, Conclusion, OrderStep, check_cleanup, check_replication, cleans_up_at_once, conclude,
     conclude_failed_join, is_stuck_leaving, is_system_keyspace, plan_order,
 };
+pub use progress::{Meter, RANGE_GAUGES, TABLET_GAUGE, tablets_held};
 pub use reading::{Answers, Liveness, record_changes};
 pub use start::{Start, StartConfig, plan_start};
 pub use tablets::has_place;

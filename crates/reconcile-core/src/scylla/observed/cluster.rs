@@ -1,14 +1,16 @@
 //! A ScyllaCluster.
 
+use std::collections::BTreeMap;
 use std::ops::Deref;
 
+use jiff::Timestamp;
 use scylla_api::{FieldError, labels, names};
 use serde_json::Value;
 
-use super::json::{Strings, strings, text};
+use super::json::{Strings, items, strings, text, time};
 use super::object::FIELD_MANAGER;
 use super::spec::{Spec, config_sources};
-use crate::scylla::ObjectKey;
+use crate::scylla::{Kind, ObjectKey};
 use crate::{Fingerprint, Owner};
 
 /// Deployment tools prune or fight over objects that carry their marks but aren't in their manifests.
@@ -32,6 +34,9 @@ pub struct Cluster {
     pub(crate) inherited_labels: Strings,
     pub(crate) inherited_annotations: Strings,
     pub(crate) spec: Result<Spec, Vec<FieldError>>,
+    pub(crate) last_progress: Option<Timestamp>,
+    /// The percentage of each member's volume that the status shows as used.
+    pub disk_use: BTreeMap<String, u8>,
 }
 
 impl Deref for Cluster {
@@ -45,8 +50,15 @@ impl Deref for Cluster {
 impl Cluster {
     /// Reads and validates a ScyllaCluster as the API server returns it.
     pub fn read(object: &Value) -> Self {
-        let (metadata, owner) = (&object["metadata"], Owner::read(object, FIELD_MANAGER.name));
+        let (metadata, mut owner) = (&object["metadata"], Owner::read(object, FIELD_MANAGER.name));
+        // The CRD's defaults have no true time.
+        owner.conditions.retain(|condition| condition.last_transition_time != Timestamp::UNIX_EPOCH);
+        let disk_use = |member: &Value| {
+            Some((text(&member["name"]), member["diskUsedPercent"].as_u64()?.try_into().ok()?))
+        };
         Self {
+            last_progress: time(&object["status"]["lastProgressTime"]),
+            disk_use: items(&object["status"]["memberStatuses"]).iter().filter_map(disk_use).collect(),
             paused: object["spec"]["paused"] == true,
             forced_version: text(&metadata["annotations"][labels::ALLOW_UNSUPPORTED_UPGRADE]),
             may_under_replicate: metadata["annotations"][labels::ALLOW_UNDER_REPLICATION] == "true",
@@ -70,6 +82,20 @@ impl Cluster {
     pub fn uses_config(&self, key: &ObjectKey) -> bool {
         let mut racks = self.spec.iter().flat_map(|valid| &valid.spec.datacenter.racks);
         racks.any(|rack| config_sources(rack).contains(key))
+    }
+
+    /// Whether it is one of the cluster's CAs.
+    pub fn is_authority(&self, key: &ObjectKey) -> bool {
+        let authorities = [names::client_ca, names::serving_ca, names::alternator_ca];
+        key.kind == Kind::Secret && authorities.iter().any(|of| of(&self.name) == key.name)
+    }
+
+    /// The Secret with the user's own certificate for Alternator.
+    pub(crate) fn users_certificate(&self) -> Option<&str> {
+        let certificate = self.spec.as_ref().ok()?.spec.alternator.as_ref()?.serving_certificate.as_ref()?;
+        let options =
+            certificate.user_managed_options.as_ref().filter(|_| certificate.type_ == "UserManaged")?;
+        Some(&options.secret_name)
     }
 
     /// Whether a Pod or StatefulSet of this name may be one of its own, of any rack.

@@ -21,7 +21,7 @@ pub(crate) use spec::{Part, Spec, USUAL_CONFIG_NAMES, config_sources};
 pub(crate) use storage::Claim;
 pub use storage::{Node, NodeQuery, Volume};
 pub use user_config::{Reading, UserConfig};
-pub(crate) use user_config::{config_meaning, dc_suffix};
+pub(crate) use user_config::{config_meaning, dc_suffix, plain_value, setting_of};
 pub(crate) use workload::{
     AUTOSCALER_GUARDS, ClaimTemplate, ConfigMeanings, INJECTION_CONTAINER, NODE_GUARD, Pod, SCYLLA_CONTAINER,
     StatefulSet, Warning,

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::ops::Deref;
 
 use scylla_api::labels;
-use scylla_protocol::{decode, files};
+use scylla_protocol::{Order, decode, files};
 use serde_json::Value;
 
 use super::config::{BUNDLE_KEY, TlsSecret, read_token};
@@ -31,6 +31,8 @@ pub struct Object {
     pub(crate) meaning: Option<Fingerprint>,
     /// Whether the Pods that mount it can tell that meaning.
     pub(crate) shows_meaning: bool,
+    /// Whether a person made it, and no operator.
+    pub(crate) is_users: bool,
     detail: Detail,
 }
 
@@ -92,6 +94,7 @@ impl Object {
             rack: metadata["labels"][labels::RACK].as_str().map(Box::from),
             meaning: annotations[labels::CONFIG_MEANING].as_str().and_then(|hash| hash.parse().ok()),
             shows_meaning: data[files::CONFIG_MEANING].is_string(),
+            is_users: is_users(object),
             detail,
         }
     }
@@ -111,6 +114,16 @@ impl Object {
     /// Its addresses, if it is a Pod.
     pub fn pod_ips(&self) -> &[IpAddr] {
         self.pod().map_or(&[], |pod| &pod.ips)
+    }
+
+    /// The address of its probes, if it is a member's Pod that runs.
+    pub fn probe_ip(&self) -> Option<IpAddr> {
+        self.pod().filter(|pod| pod.running && !pod.is_node_guard)?.ips.first().copied()
+    }
+
+    /// The order that its member is carrying out, if it is a Service.
+    pub fn claimed_order(&self) -> Option<&Order> {
+        self.service()?.order.as_ref().filter(|order| order.claimed)
     }
 
     /// Whether it is a Service with an order for its member.
@@ -168,4 +181,13 @@ impl Object {
     pub(crate) fn claim(&self) -> Option<&Claim> {
         if let Detail::Claim(claim) = &self.detail { Some(claim) } else { None }
     }
+}
+
+/// Both operators put a hash on all that they apply.
+fn is_users(object: &Value) -> bool {
+    let annotations = &object["metadata"]["annotations"];
+    // The chart makes the members' account for the operator to own.
+    let is_charts = annotations["helm.sh/hook"].is_string() && Object::cluster_of(object).is_some();
+    annotations[labels::MADE_BY_USER].is_string()
+        || (annotations[labels::MANAGED_HASH].is_null() && !is_charts)
 }

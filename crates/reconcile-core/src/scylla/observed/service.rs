@@ -1,12 +1,13 @@
 //! A Service, and what its labels and annotations say about its member.
 
+use jiff::Timestamp;
 use scylla_api::labels;
 use scylla_protocol::{
     Address, HostRecord, Loss, Order, OrderKind, Refusal, Replacement, ServiceAddresses, Snapshots, decode,
 };
 use serde_json::Value;
 
-use super::json::{items, optional_text};
+use super::json::{items, optional_text, time};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Service {
@@ -14,6 +15,7 @@ pub(crate) struct Service {
     pub is_dual_stack: bool,
     pub record: Option<HostRecord>,
     pub order: Option<Order>,
+    pub order_time: Option<Timestamp>,
     pub refusal: Option<Refusal>,
     pub replacement: Option<Replacement>,
     pub loss: Option<Loss>,
@@ -51,6 +53,7 @@ impl Service {
             is_dual_stack: items(&spec["ipFamilies"]).len() > 1,
             record: HostRecord::read(annotations),
             order,
+            order_time: time(&annotations[labels::ORDER_TIME]),
             refusal: decode(&annotations[labels::REFUSAL]),
             replacement,
             loss: decode(&annotations[labels::LOST]),

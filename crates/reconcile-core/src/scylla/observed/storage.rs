@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::json::{Strings, items, optional_text, strings, text, time};
+use crate::Fingerprint;
 use crate::scylla::Image;
 
 /// A CSI provisioner removes this once it has erased the disk, which one that died with it never does.
@@ -21,6 +22,7 @@ pub(crate) struct Claim {
     /// What its member was last Ready with.
     pub image: Option<Image>,
     pub shards: Option<u32>,
+    pub settings: Option<Fingerprint>,
     pub storage_class: Option<String>,
     /// What it asks for.
     pub capacity: Option<Quantity>,
@@ -39,6 +41,7 @@ impl Claim {
             record: HostRecord::read(annotations),
             image: optional_text(&annotations[labels::IMAGE]).map(Image),
             shards: text(&annotations[labels::SHARDS]).parse().ok(),
+            settings: text(&annotations[labels::POD_SETTINGS]).parse().ok(),
             storage_class: optional_text(&spec["storageClassName"]),
             capacity: text(&spec["resources"]["requests"]["storage"]).parse().ok(),
             actual_capacity: text(&status["capacity"]["storage"]).parse().ok(),

@@ -100,6 +100,8 @@ pub(crate) struct Pod {
     annotations: AnnotationHashes,
     pub image: Image,
     pub shards: Option<u32>,
+    /// Of the settings that it was made from.
+    pub settings: Option<Fingerprint>,
     pub rack_ordinal: Option<u32>,
     /// Whether the Go operator's template made it, so that it has no sidecar of ours.
     pub is_go: bool,
@@ -112,6 +114,8 @@ pub(crate) struct Pod {
     /// Whether it was Ready, and no longer is.
     pub was_ready: bool,
     pub is_crash_looping: bool,
+    /// Whether the kubelet can't start a container, or one has failed again and again and was never ready.
+    pub is_failing: bool,
     /// How an unready container last failed, although it may be running again.
     pub last_failure: Option<String>,
     /// What the scheduler or the kubelet says is wrong.
@@ -146,14 +150,22 @@ impl Pod {
             [&status["podIP"]].into_iter().chain(items(&status["podIPs"]).iter().skip(1).map(|ip| &ip["ip"]));
         // The kubelet's first report has both times.
         let unready_after = time(&ready["lastTransitionTime"]).zip(time(&status["startTime"]));
+        let was_ready = ready["status"] != "True"
+            && unready_after
+                .is_some_and(|(at, start)| at.duration_since(start) > SignedDuration::from_secs(2));
+        let is_failing = |container: &Value| match container["state"]["waiting"]["reason"].as_str() {
+            Some("ContainerCreating" | "PodInitializing") => false,
+            Some(_) => true,
+            None => !was_ready && container["restartCount"].as_u64() >= Some(3),
+        };
         Self {
+            is_failing: containers().any(is_failing),
+            settings: text(&object["metadata"]["annotations"][labels::POD_SETTINGS]).parse().ok(),
             ips: ips.filter_map(|ip| ip.as_str()?.parse().ok()).collect(),
             annotations: annotation_hashes(object),
             rack_ordinal: text(&object["metadata"]["labels"][labels::RACK_ORDINAL]).parse().ok(),
             is_go: is_go(&object["spec"]),
-            was_ready: ready["status"] != "True"
-                && unready_after
-                    .is_some_and(|(at, start)| at.duration_since(start) > SignedDuration::from_secs(2)),
+            was_ready,
             is_crash_looping: containers()
                 .any(|container| container["state"]["waiting"]["reason"] == "CrashLoopBackOff"),
             last_failure: containers().find_map(|container| {
@@ -205,6 +217,13 @@ pub(crate) struct Warning {
 impl Warning {
     pub fn read(message: String) -> Self {
         Self { is_about_missing_path: message.contains("does not exist"), message }
+    }
+
+    /// Whether a StatefulSet says that admission refuses this member's Pod or claim.
+    pub fn says_is_refused(&self, member: &str) -> bool {
+        let is_about_member = self.message.contains(&format!("{member} "));
+        let is_refusal = ["forbidden", "denied", "is invalid"].iter().any(|word| self.message.contains(word));
+        is_about_member && is_refusal
     }
 
     pub fn says_is_missing(&self, volume: &str) -> bool {

@@ -21,6 +21,8 @@ impl Api {
             "app": "scylla", "app.kubernetes.io/name": "scylla", "app.kubernetes.io/managed-by": "scylla-operator",
             "scylla/cluster": "db",
         });
+        secret["metadata"]["annotations"] =
+            json!({"scylla-operator.scylladb.com/managed-hash": "of the Go operator"});
         self.apply(&secret).await.map(drop)
     }
 
@@ -163,6 +165,27 @@ async fn authorities_near_their_end_roll_over_with_overlap_and_no_restart() {
         test.greet(MEMBER, &name, &early).await?;
         assert_eq!((test.pod_lives().await?, test.member(MEMBER).log().await?.starts()), (lives, 1));
         Ok(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_users_own_ca_signs_and_stays_theirs_and_one_tls_option_changes_alone() {
+    harness::shared(async |test| {
+        let mut params = CertificateParams::new([])?;
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.distinguished_name.push(DnType::CommonName, "Our own");
+        let ca = Identity::self_signed(&params)?;
+        let secret = test.apply(&ca.secret(AUTHORITIES[0])).await?;
+        test.kubectl(&["create", "serviceaccount", "db-member"]).await?;
+        test.set_scylla_config("client_encryption_options: {require_client_auth: false}\n").await?;
+        test.roll_out(&cluster_manifest("db", &[("a", 1)])).await?;
+        let anonymous = Credentials { roots: ca.certificate.clone(), identity: None };
+        test.greet(MEMBER, &test.client_service(), &anonymous).await?;
+
+        test.kubectl(&["delete", "scyllacluster", "db", "--cascade=foreground"]).await?;
+        assert_eq!(test.get("Secret", AUTHORITIES[0]).await?, secret);
+        test.get("ServiceAccount", "db-member").await.map(drop)
     })
     .await;
 }

@@ -11,12 +11,12 @@ use serde_json::json;
 
 use crate::harness::{self, Api, cluster_manifest};
 
-async fn metrics(home: &Api, pod: &str) -> Result<String> {
+pub async fn metrics(home: &Api, pod: &str) -> Result<String> {
     home.pod_http(Method::GET, pod, 8080, "/metrics", None).await?.text()
 }
 
 /// The sum of the series of `scylla_operator_<name>` whose labels have all of `words`.
-fn metric(metrics: &str, name: &str, words: &[&str]) -> f64 {
+pub fn metric(metrics: &str, name: &str, words: &[&str]) -> f64 {
     let prefix = format!("scylla_operator_{name}{{");
     let series = metrics.lines().filter_map(|line| line.strip_prefix(&prefix)?.rsplit_once(' '));
     let chosen = series.filter(|(labels, _)| words.iter().all(|word| labels.contains(word)));

@@ -21,7 +21,7 @@ pub(super) struct Authority<'w> {
 }
 
 impl<'w> Authority<'w> {
-    /// Adds its Secret and its ConfigMap to `files`.
+    /// Adds its ConfigMap to `files`, and its Secret unless the user made that.
     pub fn keep(planner: &mut Planner<'w>, name: String, files: &mut Vec<Files<'w>>) -> Option<Self> {
         let (secret_key, bundle_key) = (Kind::Secret.named(&name), Kind::ConfigMap.named(&name));
         let (secret, now) = (planner.look_up(&secret_key), planner.world.now);
@@ -52,8 +52,17 @@ impl<'w> Authority<'w> {
             }
             .ask(planner)
         };
+        let is_users = secret.is_some_and(|secret| planner.world.is_users_certificate(&secret_key, secret));
         let (signer, successor) =
             match [old, next].map(|found| found.filter(|found| is_valid(&found.certificate))) {
+                [Some(own), _] if is_users => (own, None),
+                _ if is_users => {
+                    let message = format!(
+                        "The CA in {secret_key} has expired. Renew it, or delete it to have a new CA made."
+                    );
+                    planner.problem("InvalidCertificate", message);
+                    return None;
+                }
                 [None, None] => (issue(planner)?, None),
                 [None, Some(next)] => (next, None),
                 [Some(old), Some(next)] if has_overlapped(planner, old, next, published) => (next, None),
@@ -74,7 +83,13 @@ impl<'w> Authority<'w> {
         let is_same =
             |a: Option<&Credential>, b: Option<&Credential>| a.map(|a| &a.pair) == b.map(|b| &b.pair);
         let is_new = !is_same(old, Some(signer)) || !is_same(next, successor);
-        files.push(Files::secret(secret_key, [(CURRENT_KEYS, Some(signer)), (NEXT_KEYS, successor)], is_new));
+        if !is_users {
+            files.push(Files::secret(
+                secret_key,
+                [(CURRENT_KEYS, Some(signer)), (NEXT_KEYS, successor)],
+                is_new,
+            ));
+        }
         let is_new = !published.iter().map(|listed| &listed.pem).eq(trusted.iter().map(|listed| &listed.pem));
         files.push(Files {
             key: bundle_key,

@@ -48,12 +48,18 @@ pub(super) fn renew(planner: &mut Planner) {
             ours(&Kind::Secret.named(secret))?.tls()?.current.as_ref()?.certificate.names.clone(),
         ))
     };
-    let authorities = [names::client_ca(cluster), names::serving_ca(cluster)];
-    if !authorities.iter().all(|name| ours(&Kind::Secret.named(name)).is_some()) {
+    // A CA is in use once its bundle is published. The user's own has no labels, and so is in no cache.
+    let mut is_in_use = |name: String| {
+        let key = Kind::Secret.named(&name);
+        ours(&key).is_some()
+            || (ours(&Kind::ConfigMap.named(name)).is_some()
+                && planner.look_up(&key).is_some_and(|secret| world.is_users_certificate(&key, secret)))
+    };
+    if [names::client_ca(cluster), names::serving_ca(cluster)].map(&mut is_in_use) != [true; 2] {
         return;
     }
-    let has_authority = ours(&Kind::Secret.named(names::alternator_ca(cluster))).is_some();
-    let alternator = hosts(names::alternator_certificate(cluster)).filter(|_| has_authority);
+    let alternator =
+        hosts(names::alternator_certificate(cluster)).filter(|_| is_in_use(names::alternator_ca(cluster)));
     for Files { key, content, is_new } in
         keep_all(planner, desired, hosts(names::serving_certificate(cluster)), alternator)
     {

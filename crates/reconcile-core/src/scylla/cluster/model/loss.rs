@@ -20,7 +20,7 @@ pub enum Consent {
     /// It is not lost, and nobody has asked.
     NotNeeded,
     /// It is lost, and that has yet to be noted on the Service.
-    JustLost(String),
+    JustLost(Evidence),
     /// It is lost, and a person must decide.
     Needed(String),
     /// It has been lost since then. The policy gives it up once the grace period is over.
@@ -28,16 +28,17 @@ pub enum Consent {
     /// The grace period is over, but only a Pod says that it is lost. A disk that was mounted after that Pod
     /// started looks the same, so the gate has a new Pod look again before anything is given up.
     Unconfirmed(Timestamp),
-    /// The old Pod was deleted, and the new one has not yet reported what is on the volume.
+    /// A Pod has found it lost, and none says now what is on the volume. Nothing is given up meanwhile.
     Confirming,
     Given,
 }
 
 /// How a volume is lost.
-struct Evidence {
-    how: String,
+#[derive(PartialEq, Eq)]
+pub struct Evidence {
+    pub how: String,
     /// Whether it rests on what a Pod found when it started.
-    is_from_pod: bool,
+    pub is_from_pod: bool,
 }
 
 impl Model<'_> {
@@ -76,18 +77,19 @@ impl Reader<'_> {
             return Consent::Given;
         }
         let loss = service.loss.as_ref().filter(|loss| Some(&*loss.volume) == member.volume());
-        let Some(Evidence { how, is_from_pod }) = self.how_it_is_lost(member) else {
-            let is_confirming = loss.is_some_and(|loss| loss.deleted_pod.is_some())
-                && member.claim.is_some_and(|claim| !claim.object.deleting)
-                && !member.is_ready()
-                && !member.is_in_maintenance()
-                && !self.view(member).is_ok_and(|view| view.phase != Phase::Preparing);
-            return if is_confirming { Consent::Confirming } else { Consent::NotNeeded };
-        };
-        let Some(loss) = loss else { return Consent::JustLost(how) };
         let is_automatic = self.model.spec.is_some_and(|spec| spec.automatic_orphaned_node_cleanup)
             || service.replace_requested
             || (member.is_retrying() && member.replaced_host().is_some());
+        let Some(evidence) = self.how_it_is_lost(member) else {
+            let loss = loss.filter(|loss| loss.finding.is_some() || loss.deleted_pod.is_some());
+            return match loss.filter(|_| self.is_silent_about_volume(member)).map(|loss| &loss.finding) {
+                Some(Some(how)) if !is_automatic => Consent::Needed(how.clone()),
+                Some(_) => Consent::Confirming,
+                None => Consent::NotNeeded,
+            };
+        };
+        let Some(loss) = loss else { return Consent::JustLost(evidence) };
+        let Evidence { how, is_from_pod } = evidence;
         if !is_automatic {
             Consent::Needed(how)
         } else if self.time_left(loss.since, self.model.loss_grace()).is_some() {
@@ -97,6 +99,13 @@ impl Reader<'_> {
         } else {
             Consent::Given
         }
+    }
+
+    fn is_silent_about_volume(&mut self, member: &Member) -> bool {
+        member.claim.is_some_and(|claim| !claim.object.deleting)
+            && !member.is_ready()
+            && !member.is_in_maintenance()
+            && !self.view(member).is_ok_and(|view| view.phase != Phase::Preparing)
     }
 
     fn has_new_pod(&mut self, member: &Member, loss: &Loss) -> bool {

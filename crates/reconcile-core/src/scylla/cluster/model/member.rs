@@ -205,6 +205,12 @@ impl<'w> Member<'w> {
         Some(self.set?.is_matched_by(*pod)? && pod.configs.is_none_or(|configs| configs == self.configs))
     }
 
+    /// Whether its Pod has other settings than it was last Ready with.
+    pub fn has_untried_settings(&self) -> bool {
+        let tried = self.claim.and_then(|claim| claim.settings);
+        tried.is_some() && self.current_pod().is_some_and(|pod| pod.settings != tried)
+    }
+
     /// Whether its Pod has the major and minor version of `image`.
     pub fn runs(&self, image: &Image) -> bool {
         self.current_pod().is_some_and(|pod| pod.image.series() == image.series())

@@ -21,3 +21,11 @@ pub(super) use racks::Rack;
 pub(super) use reader::Reader;
 pub(super) use version::Stage;
 pub use world::{Question, UpToDate, World};
+
+/// The first few of some names, for a message.
+pub(super) fn some_of(names: &[String]) -> String {
+    match names.split_at(names.len().min(10)) {
+        (named, []) => named.join(", "),
+        (named, rest) => format!("{} and {} more", named.join(", "), rest.len()),
+    }
+}

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use scylla_api::names;
-use scylla_protocol::{Disk, Phase, Refusal, RingView, Topology};
+use scylla_protocol::{Disk, Phase, Refusal, RingHost, RingView, Topology};
 
-use super::member::Member;
+use super::member::{Member, MemberState};
 use super::peers::Peers;
 use super::racks::Model;
 use super::ring::RingViews;
@@ -20,6 +20,7 @@ use crate::{Outcome, Plan};
 
 const QUICKEST_POLL: Duration = Duration::from_millis(500);
 const SLOWEST_POLL: Duration = Duration::from_secs(15);
+const WITNESSES_TO_ASK: usize = 3;
 const FIRST_RETRY: Duration = Duration::from_secs(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(600);
 
@@ -116,11 +117,47 @@ impl<'w> Reader<'w> {
         }
     }
 
-    /// For a cluster at rest, which is not polled for it.
-    pub fn view_once(&mut self, member: &Member) -> Result<&'w RingView, &'w str> {
-        let (polls, view) = (self.polls, self.view(member));
+    /// For what is read at rest too. It starts no polling, since the controller watches the members' probes.
+    pub fn once<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let (polls, answer) = (self.polls, read(self));
         self.polls = polls;
-        view
+        answer
+    }
+
+    /// The ring as one Ready member has it. That is cheaper than to ask all.
+    pub fn any_ring(&mut self) -> &'w [RingHost] {
+        let witnesses = self.model.active().filter(|m| m.state == MemberState::Joined && m.is_ready());
+        for witness in witnesses.take(WITNESSES_TO_ASK) {
+            if let Some(ring) =
+                self.once(|reader| reader.view(witness)).ok().and_then(|view| view.ring.as_deref())
+            {
+                return ring;
+            } else if !self.world.views.contains_key(&witness.name) {
+                break;
+            }
+        }
+        &[]
+    }
+
+    /// The hosts of this datacenter that are down, and on no member's record.
+    pub fn dead_hosts(&mut self) -> Vec<&'w RingHost> {
+        let mut down: Vec<_> =
+            self.any_ring().iter().filter(|host| !host.up && !host.foreign && !host.joining).collect();
+        if !down.is_empty() {
+            let recorded: BTreeSet<_> = self.model.members().flat_map(Member::hosts).collect();
+            down.retain(|host| !recorded.contains(&*host.host_id));
+        }
+        down
+    }
+
+    /// The keyspaces that lack a quorum without these hosts, by the word of `peer`.
+    pub fn lost_quorums(&mut self, peer: &Member, hosts: Vec<String>) -> Result<&'w [String], &'w str> {
+        let &ip = peer.pod.and_then(|pod| pod.ips.first()).ok_or("its Pod is not running")?;
+        let Some(answer) = self.world.lost_quorums.get(&hosts) else {
+            self.questions.insert(Question::Quorums { pod: peer.name.clone(), ip, hosts });
+            return Err("it was not asked");
+        };
+        answer.as_deref().map_err(String::as_str)
     }
 
     pub fn schema_versions(&mut self, member: &Member) -> Result<&'w [String], &'w str> {
@@ -231,6 +268,11 @@ impl<'w> Reader<'w> {
 
     pub fn recheck_within(&mut self, delay: Duration) {
         self.recheck_after = Some(self.recheck_after.map_or(delay, |earlier| earlier.min(delay)));
+    }
+
+    /// When the first of the periods that were asked about ends.
+    pub fn next_deadline(&self) -> Option<Duration> {
+        self.recheck_after
     }
 
     /// For a step that only the sidecars' answers hold up, and that must follow them at once.

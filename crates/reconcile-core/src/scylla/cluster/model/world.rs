@@ -59,6 +59,15 @@ pub enum Question {
         /// The agent's token, in case the sidecar can't tell.
         token: Option<Hidden>,
     },
+    /// Ask a member's sidecar which keyspaces lack a quorum without some hosts. Answer with [`World::learn_quorums`].
+    Quorums {
+        /// The Pod's name.
+        pod: String,
+        /// The Pod's address.
+        ip: IpAddr,
+        /// The IDs of those hosts.
+        hosts: Vec<String>,
+    },
     /// Ask the agent of a Pod whose sidecar can't tell what coordinates the ring. Answer with [`World::learn_topology`].
     Topology {
         /// The Pod's address.
@@ -123,6 +132,8 @@ pub struct World {
     pub(crate) schemas: BTreeMap<String, Result<Vec<String>, String>>,
     /// By the Pod that was asked, and the hosts.
     pub(crate) last_replicas: BTreeMap<(String, Vec<String>), Keyspaces>,
+    /// By the hosts that are down.
+    pub(crate) lost_quorums: BTreeMap<Vec<String>, Keyspaces>,
     pub(crate) topology: Option<Result<Topology, String>>,
     pub(crate) expandable_classes: BTreeMap<String, bool>,
     pub(crate) looked_up: BTreeSet<ObjectKey>,
@@ -162,6 +173,7 @@ impl World {
             certificates: BTreeMap::new(),
             schemas: BTreeMap::new(),
             last_replicas: BTreeMap::new(),
+            lost_quorums: BTreeMap::new(),
             topology: None,
             expandable_classes: BTreeMap::new(),
             looked_up: BTreeSet::new(),
@@ -193,6 +205,13 @@ impl World {
         is_orphan || object.is_controlled_by(&self.cluster.uid)
     }
 
+    /// Whether it is a certificate that the user keeps. We read such a one, and never write it.
+    pub(crate) fn is_users_certificate(&self, key: &ObjectKey, object: &Object) -> bool {
+        let is_ours = object.controller.as_ref().is_some_and(|owner| owner.kind == "ScyllaCluster");
+        (object.is_users && !is_ours && self.cluster.is_authority(key))
+            || (key.kind == Kind::Secret && self.cluster.users_certificate() == Some(&key.name))
+    }
+
     /// Whether the object exists, and has the cluster for its owner.
     pub(crate) fn controls(&self, key: &ObjectKey) -> bool {
         self.objects.get(key).is_some_and(|object| object.is_controlled_by(&self.cluster.uid))
@@ -221,6 +240,7 @@ impl World {
         self.rings.clear();
         self.schemas.clear();
         self.last_replicas.clear();
+        self.lost_quorums.clear();
         self.topology = None;
         self.volumes.clear();
         self.nodes.clear();
@@ -278,6 +298,11 @@ impl World {
     /// Answers [`Question::LastReplicas`], or says why the member named no keyspaces.
     pub fn learn_last_replicas(&mut self, pod: String, hosts: Vec<String>, keyspaces: Keyspaces) {
         self.last_replicas.insert((pod, hosts), keyspaces);
+    }
+
+    /// Answers [`Question::Quorums`], or says why the member named no keyspaces.
+    pub fn learn_quorums(&mut self, hosts: Vec<String>, lost: Keyspaces) {
+        self.lost_quorums.insert(hosts, lost);
     }
 
     /// Answers [`Question::Topology`], or says why the agent gave none.

@@ -16,16 +16,20 @@ use crate::scylla::cluster::planner::{Disposable, Planner};
 use crate::scylla::cluster::safety::Replicas;
 use crate::scylla::{Kind, Manifest};
 
+pub type ListCertificates<'w> = fn(&mut Planner<'w>, DesiredObjects<'w>) -> Vec<LazyManifest<'w>>;
+
 /// In the order in which to apply them: whatever a Pod needs comes before its StatefulSet.
 pub fn list<'w>(
     planner: &mut Planner<'w>,
     desired: DesiredObjects<'w>,
     replicas: &Replicas,
     mut configs: UserConfigs<'w>,
-    certificates: fn(&mut Planner<'w>, DesiredObjects<'w>) -> Vec<LazyManifest<'w>>,
+    certificates: ListCertificates<'w>,
 ) -> Vec<LazyManifest<'w>> {
     let model = planner.model;
-    let mut all = shared(model, desired, &configs);
+    // The budget counts Pods, and so would miss a dead host that has none.
+    let forbids_evictions = model.is_streaming() || !planner.dead_hosts().is_empty();
+    let mut all = shared(model, desired, &configs, forbids_evictions);
     all.append(&mut configs.copies);
     all.extend(ingresses(planner, desired));
     let mut last = vec![managed_config(model, desired)];
@@ -78,6 +82,7 @@ fn shared<'w>(
     model: &Model<'w>,
     desired: DesiredObjects<'w>,
     configs: &UserConfigs,
+    forbids_evictions: bool,
 ) -> Vec<LazyManifest<'w>> {
     let (cluster, token) = (desired.name(), configs.token.clone());
     let mut members: Vec<_> = model.members().map(|member| member.name.clone()).collect();
@@ -87,7 +92,6 @@ fn shared<'w>(
     };
     let (account, client) =
         (names::member_account(cluster), Kind::Service.named(names::client_service(cluster)));
-    let is_streaming = model.is_streaming();
     let live_client = model.world.objects.get(&client).and_then(|object| object.service());
     vec![
         plain(POD_FILES, Kind::ServiceAccount.named(&account), DesiredObjects::service_account),
@@ -110,8 +114,8 @@ fn shared<'w>(
         LazyManifest::new(
             groups::BUDGET,
             Kind::PodDisruptionBudget.named(cluster),
-            is_streaming,
-            move || desired.disruption_budget(is_streaming),
+            forbids_evictions,
+            move || desired.disruption_budget(forbids_evictions),
         ),
     ]
 }

@@ -4,11 +4,15 @@ use std::ops::{ControlFlow, Deref};
 use std::rc::Rc;
 use std::time::Duration;
 
+use scylla_api::json::merge;
+use scylla_api::{labels, names};
+use serde_json::json;
+
 use super::lazy::{LazyManifest, hash};
 use super::manifests::Form;
-use crate::scylla::cluster::model::UpToDate;
-use crate::scylla::cluster::planner::Planner;
-use crate::scylla::observed::Object;
+use crate::scylla::cluster::model::{UpToDate, World};
+use crate::scylla::cluster::planner::{Planner, stays_users};
+use crate::scylla::observed::{FIELD_MANAGER, Object};
 use crate::scylla::{Kind, Manifest, ObjectKey};
 use crate::{Drift, Note};
 
@@ -40,6 +44,9 @@ pub fn sync(planner: &mut Planner, manifests: Vec<LazyManifest>) -> ControlFlow<
 /// Says whether the object was in line already.
 fn bring_in_line(planner: &mut Planner, key: ObjectKey, form: Form, object: Option<&Object>) -> bool {
     match (form, object) {
+        (Form::Whole(manifest), Some(object)) if stays_users(planner.world, &key, object) => {
+            apply(planner, without_owner(Rc::unwrap_or_clone(manifest)).into(), Some(object))
+        }
         (Form::Whole(manifest), _) => apply(planner, manifest, object),
         (Form::Part(Some(patch)), Some(object)) if !object.deleting => {
             let message = format!("Updated {key}, which keeps its Pod template.");
@@ -48,6 +55,26 @@ fn bring_in_line(planner: &mut Planner, key: ObjectKey, form: Form, object: Opti
         }
         (Form::Part(_), _) => true,
     }
+}
+
+fn without_owner(Manifest { key, mut body, .. }: Manifest) -> Manifest {
+    let metadata = json!({"ownerReferences": null, "annotations": {labels::MADE_BY_USER: "true"}});
+    merge(&mut body["metadata"], &metadata);
+    Manifest::new(key, body, FIELD_MANAGER)
+}
+
+/// Whether the cluster uses an object that lacks its labels. The Go operator takes these by name too.
+fn is_usable(world: &World, key: &ObjectKey, object: &Object) -> bool {
+    let cluster = &world.cluster.name;
+    let is_taken_by_name = match key.kind {
+        Kind::ServiceAccount | Kind::RoleBinding => key.name == names::member_account(cluster),
+        Kind::PodDisruptionBudget => key.name == *cluster,
+        Kind::Secret => key.name == names::auth_token(cluster),
+        Kind::ConfigMap => world.cluster.is_authority(&Kind::Secret.named(&key.name)),
+        _ => false,
+    };
+    let is_free = object.cluster.is_none() && stays_users(world, key, object);
+    (is_taken_by_name && is_free) || world.is_users_certificate(key, object)
 }
 
 fn apply(planner: &mut Planner, manifest: Rc<Manifest>, object: Option<&Object>) -> bool {
@@ -80,7 +107,9 @@ fn are_all_ours(planner: &mut Planner, manifests: &[LazyManifest]) -> bool {
     let mut is_predecessor_left = false;
     let owned_kinds =
         world.objects.iter().filter(|(key, _)| !matches!(key.kind, Kind::Pod | Kind::PersistentVolumeClaim));
-    for (key, object) in owned_kinds.filter(|(_, object)| !world.owns(object)) {
+    for (key, object) in
+        owned_kinds.filter(|(key, object)| !world.owns(object) && !is_usable(world, key, object))
+    {
         match &object.controller {
             Some(owner) if owner.kind == "ScyllaCluster" && owner.name == *cluster => {
                 is_predecessor_left = true

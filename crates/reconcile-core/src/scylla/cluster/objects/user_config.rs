@@ -1,9 +1,10 @@
 //! The user's config objects. Pods mount our last good copy, never the original.
 
-use scylla_api::names;
+use scylla_api::{Flag, names};
 
 use super::lazy::LazyManifest;
 use super::manifests::DesiredObjects;
+use crate::Fingerprint;
 use crate::scylla::cluster::model::groups;
 use crate::scylla::cluster::planner::Planner;
 use crate::scylla::observed::{ConfigMeanings, Object, Reading, USUAL_CONFIG_NAMES, config_sources};
@@ -22,6 +23,7 @@ pub struct UserConfigs<'w> {
 pub fn read<'w>(planner: &mut Planner<'w>, desired: DesiredObjects<'w>) -> UserConfigs<'w> {
     let (mut copies, mut meanings, mut are_usable, mut users_token) = (Vec::new(), Vec::new(), true, None);
     let (world, racks) = (planner.world, &desired.spec.datacenter.racks);
+    let flags = &desired.parsed.flags;
     let copy_of = |kind: Kind, rack| kind.named(names::user_config_copy(&desired.stateful_set_name(rack)));
     let is_copied = |source: &ObjectKey| {
         let mut users = racks.iter().filter(|rack| config_sources(rack).contains(source));
@@ -33,19 +35,20 @@ pub fn read<'w>(planner: &mut Planner<'w>, desired: DesiredObjects<'w>) -> UserC
             .racks
             .get(index)
             .is_some_and(|own| own.set.is_some() && planner.model.holds_edits(own));
-        let [config, agent_config] = config_sources(rack).map(|source| {
+        let [(config, _), (agent_config, token)] = config_sources(rack).map(|source| {
             let (kind, original) = (source.kind, planner.user_config(&source));
             let (copy_key, group) = (copy_of(kind, rack), groups::config(&rack.name));
             let copy = world.objects.get(&copy_key);
-            match original.map(|original| (&original.object, original.reading.clone())) {
+            match original.map(|original| (&original.object, original.usable(kind, flags))) {
                 // Members keep the last good copy, as they do if the original is broken.
                 Some((_, Ok(_))) if planner.model.is_held(&group) => are_usable &= copy.is_some(),
                 Some((_, Ok(_))) if is_held_back => {}
                 Some((original, Ok(reading))) => {
-                    let (content, meaning) = ((&original["data"], &original["binaryData"]), reading.meaning);
+                    let content = (&original["data"], &original["binaryData"]);
+                    let meaning = meaning_of(reading, flags, copy.map(AsRef::as_ref));
                     let build = move || desired.user_config_copy(rack, kind, original, meaning);
                     copies.push(LazyManifest::new(group, copy_key, content, build));
-                    return reading;
+                    return (meaning, reading.token.clone());
                 }
                 Some((_, Err(why))) => {
                     are_usable &= copy.is_some();
@@ -70,11 +73,11 @@ pub fn read<'w>(planner: &mut Planner<'w>, desired: DesiredObjects<'w>) -> UserC
                     planner.problem("ConfigMissing", message);
                 }
             }
-            copy.map_or_else(Reading::default, |copy| Reading { meaning: copy.meaning, token: copy.token().cloned() })
+            copy.map_or((None, None), |copy| (copy.meaning, copy.token().cloned()))
         });
-        meanings.push([config.meaning, agent_config.meaning]);
+        meanings.push([config, agent_config]);
         if index == 0 {
-            users_token = agent_config.token;
+            users_token = token;
         }
     }
     let current =
@@ -83,6 +86,16 @@ pub fn read<'w>(planner: &mut Planner<'w>, desired: DesiredObjects<'w>) -> UserC
     let users_token = users_token.filter(|_| !planner.model.is_migrating || current.is_none());
     let token = users_token.or(current.cloned()).unwrap_or_else(|| new_token(&planner.world.entropy).into());
     UserConfigs { copies, meanings, are_usable, token }
+}
+
+/// A setting that a flag overrides doesn't count. But a copy that counts it keeps its meaning, and so its Pods.
+pub fn meaning_of(reading: &Reading, flags: &[Flag], copy: Option<&Object>) -> Option<Fingerprint> {
+    let overridden = reading.overridden(flags);
+    if overridden.is_empty() || copy.is_some_and(|copy| copy.meaning == reading.meaning) {
+        reading.meaning
+    } else {
+        reading.meaning_without(&overridden)
+    }
 }
 
 /// 128 characters, like the Go operator's.

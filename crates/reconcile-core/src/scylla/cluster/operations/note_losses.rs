@@ -11,15 +11,11 @@ pub fn plan(planner: &mut Planner) {
     for member in model.active() {
         let (name, volume) = (&member.name, member.volume().unwrap_or_default().to_owned());
         match planner.consent(member) {
-            Consent::JustLost(how) => {
-                let changes =
-                    [(labels::LOST, encode(&Loss { volume, since: model.world.now, deleted_pod: None }))];
-                planner.annotate(
-                    member,
-                    changes.into(),
-                    "MemberLost",
-                    format!("Member {name} is lost: {how}."),
-                );
+            Consent::JustLost(evidence) => {
+                let message = format!("Member {name} is lost: {}.", evidence.how);
+                let finding = evidence.is_from_pod.then_some(evidence.how);
+                let loss = Loss { volume, since: model.world.now, deleted_pod: None, finding };
+                planner.annotate(member, [(labels::LOST, encode(&loss))].into(), "MemberLost", message);
             }
             Consent::Needed(how) => {
                 let command = model.replace_command(member);
@@ -37,7 +33,8 @@ pub fn plan(planner: &mut Planner) {
                 planner.wait("WaitingForLostMember", message);
             }
             Consent::Confirming => {
-                let message = format!("Member {name} is given up if its new Pod finds the volume lost too.");
+                let message =
+                    format!("Member {name} is given up only if its Pod finds the volume lost again.");
                 planner.wait("WaitingForLostMember", message);
             }
             Consent::NotNeeded if member.service.is_some_and(|service| service.loss.is_some()) => {

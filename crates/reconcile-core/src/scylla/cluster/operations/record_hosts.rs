@@ -1,4 +1,4 @@
-//! Noting on each claim what is on its volume: the host, and the image and shards that it runs with. Claims
+//! Noting on each claim what is on its volume: the host, and the image, shards and settings that it runs with. Claims
 //! outlive the cluster, so one that is applied again goes on from there.
 
 use scylla_api::labels;
@@ -25,13 +25,17 @@ fn record(planner: &mut Planner, member: &Member) -> Option<()> {
     let is_writing = member.state == MemberState::Joined || member.has_order(OrderKind::Found);
     let ready = member.current_pod().filter(|pod| is_writing && is_proven(pod));
     let pod = ready.filter(|pod| (claim.image.as_ref(), claim.shards) != (Some(&pod.image), pod.shards));
+    let settings = ready.filter(|_| member.is_ready()).and_then(|pod| pod.settings);
+    let settings = settings.filter(|settings| claim.settings != Some(*settings));
 
     let mut changes = host.map(|record| record.annotations()).unwrap_or_default();
     changes.extend(pod.map(|pod| (labels::IMAGE, Some(pod.image.to_string()))));
     changes.extend(pod.map(|pod| (labels::SHARDS, pod.shards.map(|count| count.to_string()))));
-    let what = match host {
-        Some(record) => format!("host {}", record.host_id),
-        None => format!("version {}", pod?.image.version()),
+    changes.extend(settings.map(|settings| (labels::POD_SETTINGS, Some(settings.to_string()))));
+    let what = match (host, pod) {
+        (Some(record), _) => format!("host {}", record.host_id),
+        (None, Some(pod)) => format!("version {}", pod.image.version()),
+        (None, None) => settings.map(|_| "the Pod's settings".to_owned())?,
     };
     let message = format!("Recorded {what} on claim {}.", key.name);
     planner.patch(key, claim.object, json!({"metadata": {"annotations": changes}}), "HostRecorded", message);

@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 
 use super::permit::Denial;
 use crate::Note;
-use crate::scylla::cluster::model::{Member, Peers, Reader, ReplacementState};
+use crate::scylla::cluster::model::{Member, Peers, Reader, ReplacementState, some_of};
 
 /// Each may take long to fail.
 const PEERS_TO_ASK: usize = 3;
-const KEYSPACES_TO_NAME: usize = 10;
 
 /// Names the keyspaces with data on none but these hosts, if there are any: "keyspaces a, b".
 pub fn keyspaces_only_on<'w>(
@@ -21,11 +20,7 @@ pub fn keyspaces_only_on<'w>(
         match reader.last_replicas(peer, hosts) {
             Ok([]) => return Ok(None),
             Ok([only]) => return Ok(Some(format!("keyspace {only}"))),
-            Ok(all) => {
-                let (named, rest) = all.split_at(all.len().min(KEYSPACES_TO_NAME));
-                let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
-                return Ok(Some(format!("keyspaces {}{more}", named.join(", "))));
-            }
+            Ok(all) => return Ok(Some(format!("keyspaces {}", some_of(all)))),
             Err(error) => {
                 why = format!("member {} can't tell whether data would be lost: {error}", peer.name)
             }

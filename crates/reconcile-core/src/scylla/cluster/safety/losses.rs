@@ -16,7 +16,9 @@ pub(super) fn check_losses_are_confirmed<'a, 'w: 'a>(
         let Consent::Unconfirmed(since) = reader.consent(member) else { continue };
         let (name, (pod, volume)) =
             (&member.name, member.current_pod().zip(member.volume()).ok_or(Denial::Quiet)?);
-        let loss = Loss { volume: volume.to_owned(), since, deleted_pod: Some(pod.object.uid.clone()) };
+        let finding = member.service.and_then(|own| own.loss.as_ref()?.finding.clone());
+        let loss =
+            Loss { volume: volume.to_owned(), since, deleted_pod: Some(pod.object.uid.clone()), finding };
         let note = annotation(member, [(labels::LOST, encode(&loss))].into())
             .filter(|_| member.service.and_then(|own| own.loss.as_ref()) != Some(&loss));
         let message = format!("Member {name} is still lost, so a new Pod looks at its volume once more.");

@@ -206,14 +206,13 @@ pub fn remove_node<'w>(reader: &mut Reader<'w>, dead: &'w Member<'w>) -> Result<
     let able = || peers.reporters().filter(|peer| peer.is_ready() && peer.has_sidecar());
     let free = able().filter(|peer| peer.order().is_none()).find_map(|peer| Some((peer, peer.volume()?)));
     let Some((peer, volume)) = free else {
-        let message = if able().next().is_some() {
-            format!("Member {name} is not removed yet: no peer is free to do it.")
-        } else {
-            format!(
-                "Member {name} is not removed: each peer is unready or has the Go operator's template, and none is \
-                 restarted while it is down. Keep it in the spec until it is replaced and they are."
-            )
-        };
+        if able().next().is_some() {
+            return Err("no peer is free to do it".into());
+        }
+        let message = format!(
+            "Member {name} is not removed: each peer is unready or has the Go operator's template, and none is \
+             restarted while it is down. Keep it in the spec until it is replaced and they are."
+        );
         return Err(Denial::Note(Note::new("RemovalHeld", message)));
     };
     check_losses_are_confirmed(reader, ignore.iter().filter_map(|host| peers.owner(host)).chain([dead]))?;

@@ -36,7 +36,7 @@ impl Replicas {
         }
         let is_busy =
             |member: &&Member| !matches!(member.work(), None | Some(OrderKind::Found | OrderKind::Retire));
-        match running().find(is_busy) {
+        match running().next().and(model.members().find(is_busy)) {
             Some(member) => Err(format!("member {} has carried out its order", member.name)),
             None => Ok(Self(vec![0; model.racks.len()])),
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use scylla_api::labels;
 use scylla_protocol::Membership;
 
-use crate::scylla::cluster::model::{Member, MemberState, Rack, ReplacementState, Stage};
+use crate::scylla::cluster::model::{Member, Rack, Stage};
 use crate::scylla::cluster::planner::Planner;
 use crate::scylla::upgrade::UpgradeState;
 
@@ -43,29 +43,9 @@ pub(super) fn explain_shards(planner: &mut Planner) {
 }
 
 pub(super) fn explain_rollout(planner: &mut Planner) {
-    let (model, left) = (planner.model, planner.model.outdated().count());
+    let left = planner.model.outdated().count();
     if left > 0 {
         planner.wait("RollingOut", format!("Members still to be restarted for the latest spec: {left}."));
-    } else if model.version.upgrade().is_none() {
-        return;
-    }
-    for member in model.started().filter(|member| member.is_updated() == Some(true) && !member.is_ready()) {
-        let Some(pod) = member.current_pod() else { continue };
-        // A failed join has words of its own.
-        let is_at_stake = member.state == MemberState::Joined
-            || (member.replacing == ReplacementState::NewVolume && !pod.has_run);
-        // If it has come up with this spec, one crash is no sign of a bad spec.
-        let has_worked = pod.was_ready && !pod.is_crash_looping;
-        if let Some(words) =
-            pod.trouble.as_ref().or(pod.last_failure.as_ref()).filter(|_| is_at_stake && !has_worked)
-        {
-            let message = format!(
-                "The rollout has stopped at Pod {}, which has the latest spec and does not come up. Correct the spec, or \
-                 revert it. {words}",
-                member.name
-            );
-            planner.problem("RolloutBlocked", message);
-        }
     }
 }
 
@@ -94,7 +74,7 @@ pub(super) fn explain_volumes(planner: &mut Planner) {
     }
     for (name, claim) in planner.model.unused_claims() {
         let (advice, holds) = (
-            "Add it to the spec, or delete the claim to give up its data",
+            "Add it to the spec. Or delete the claim to give up its data, and then remove its host as DeadHost says",
             "of this cluster, but the spec has no such member",
         );
         let message = match &claim.record {

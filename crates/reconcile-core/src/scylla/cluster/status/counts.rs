@@ -1,28 +1,57 @@
 //! The status but for its conditions: the racks, the members and the upgrade.
 
-use scylla_api::v1::{MemberStatus, RackCondition, RackStatus, ScyllaClusterStatus, UpgradeStatus};
+use std::collections::BTreeSet;
+
+use scylla_api::v1::{
+    CertificateExpiry, MemberStatus, RackCondition, RackStatus, ScyllaClusterStatus, UpgradeStatus,
+};
 use scylla_protocol::OrderKind;
 
-use crate::scylla::cluster::model::{Member, MemberState, Model, Rack};
+use super::disks;
+use crate::scylla::Kind;
+use crate::scylla::cluster::model::{Member, MemberState, Model, Rack, Reader, World};
 
 fn count<T>(items: impl Iterator<Item = T>) -> Option<i32> {
     items.count().try_into().ok()
 }
 
-pub(super) fn status(model: &Model) -> ScyllaClusterStatus {
-    let mut status = ScyllaClusterStatus::default();
+pub(super) fn status(reader: &mut Reader) -> ScyllaClusterStatus {
+    let (model, mut status) = (reader.model, ScyllaClusterStatus::default());
     status.observed_generation = Some(model.world.cluster.generation);
     status.members = count(model.members().filter(|member| is_counted(member)));
     status.ready_members = count(model.started().filter(|member| member.is_ready()));
     status.available_members = count(model.started().filter(|member| model.is_available(member)));
     status.rack_count = count(model.racks.iter());
     status.upgrade = upgrade(model);
+    let wanted = model.spec.map(|_| model.racks.iter().map(Rack::wanted).sum::<u32>());
+    status.ready = status.ready_members.zip(wanted).map(|(ready, wanted)| format!("{ready}/{wanted}"));
+    status.version = running_versions(model);
+    status.next_certificate_expiry = next_expiry(model.world);
     for rack in &model.racks {
         status.racks.insert(rack.name.to_owned(), rack_status(model, rack));
         let members = rack.members.iter().filter(|member| member.service.is_some());
-        status.member_statuses.extend(members.map(|member| member_status(model, rack, member)));
+        status.member_statuses.extend(members.map(|member| member_status(reader, rack, member)));
     }
     status
+}
+
+/// A member whose Pod has yet to run counts with the version that it last ran.
+fn running_versions(model: &Model) -> Option<String> {
+    let images = model.members().filter_map(|member| {
+        member.pod.filter(|pod| pod.has_run).map(|pod| &pod.image).or_else(|| member.claim?.image.as_ref())
+    });
+    let versions: BTreeSet<_> =
+        images.map(|image| image.version().split('@').next().unwrap_or_default()).collect();
+    (!versions.is_empty()).then(|| Vec::from_iter(versions).join(","))
+}
+
+fn next_expiry(world: &World) -> Option<CertificateExpiry> {
+    let secrets = world.of_kind(Kind::Secret, "");
+    let ends = secrets
+        .filter_map(|(key, secret)| Some((secret.tls()?.current.as_ref()?.certificate.not_after, key)));
+    let ((time, key), mut expiry) = (ends.min()?, CertificateExpiry::default());
+    (expiry.secret, expiry.time) = (key.name.clone(), format!("{time:.0}"));
+    Some(expiry)
 }
 
 fn upgrade(model: &Model) -> Option<UpgradeStatus> {
@@ -86,7 +115,8 @@ fn is_replacing(member: &Member) -> bool {
     member.replaced_host().is_some() && member.is_wanted && member.state != MemberState::Retired
 }
 
-fn member_status(model: &Model, rack: &Rack, member: &Member) -> MemberStatus {
+fn member_status(reader: &mut Reader, rack: &Rack, member: &Member) -> MemberStatus {
+    let model = reader.model;
     let state = match member.state {
         MemberState::Left | MemberState::Retired => "Left",
         _ if model.is_stopping && member.pod.is_none() => "Stopped",
@@ -103,5 +133,11 @@ fn member_status(model: &Model, rack: &Rack, member: &Member) -> MemberStatus {
     (status.name, status.rack, status.state) = (member.name.clone(), rack.name.to_owned(), state.to_owned());
     status.host_id = member.record().map(|record| record.host_id.clone());
     status.order = member.order().map(|order| format!("{:?}", order.kind));
+    status.order_time =
+        member.order().and(member.service).and_then(|own| Some(format!("{:.0}", own.order_time?)));
+    let progress = member.order().and_then(|_| reader.view(member).ok()?.progress);
+    status.progress_percent = progress.map(|progress| progress.percent.into());
+    status.tablets_left = progress.and_then(|progress| progress.tablets_left).map(i64::from);
+    status.disk_used_percent = disks::used_percent(reader, member).map(i32::from);
     status
 }

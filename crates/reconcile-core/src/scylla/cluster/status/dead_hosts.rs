@@ -1,9 +1,7 @@
 //! Words for a dead host that is in the ring, but on no member's record. That happens if a claim and its Service
 //! are both deleted. Only a person can remove such a host, so these say what that takes and what it costs.
 
-use std::time::Duration;
-
-use scylla_protocol::RingHost;
+use scylla_protocol::{Disk, RingHost};
 
 use super::members::explain_majority;
 use crate::scylla::cluster::model::{Member, MemberState};
@@ -12,14 +10,8 @@ use crate::scylla::cluster::safety;
 
 pub(super) fn explain(planner: &mut Planner) {
     let model = planner.model;
-    let is_witness = |member: &&Member| member.state == MemberState::Joined && member.is_ready();
-    let Some(witness) = model.active().find(is_witness) else { return };
-    let Some(ring) = planner.view_once(witness).ok().and_then(|view| view.ring.as_deref()) else {
-        return planner.recheck_within(Duration::from_secs(60));
-    };
-    let has_member = |host: &RingHost| model.members().any(|m| m.hosts().any(|own| own == host.host_id));
-    let dead = ring.iter().filter(|host| !host.up && !host.foreign && !host.joining && !has_member(host));
-    let dead: Vec<_> = dead.filter(|host| !model.may_be_on_unused_claim(&host.host_id)).collect();
+    let (ring, mut dead) = (planner.any_ring(), planner.dead_hosts());
+    dead.retain(|host| !model.may_be_on_unused_claim(&host.host_id));
     if dead.is_empty() {
         return;
     }
@@ -35,8 +27,33 @@ pub(super) fn explain(planner: &mut Planner) {
         if model.members().all(Member::is_ready) {
             explain_majority(planner);
         }
+    } else {
+        explain_empty_members(planner, &dead);
     }
     explain_removal(planner, ring, &dead);
+}
+
+/// No empty member joins beside a dead host, unless a person says that it is that host's successor.
+fn explain_empty_members(planner: &mut Planner, dead: &[&RingHost]) {
+    let model = planner.model;
+    let mut unjoined =
+        model.active().filter(|member| member.is_wanted && member.state != MemberState::Joined);
+    let is_left_waiting = |member: &Member| {
+        !member.is_labelled_for_replacement()
+            && member.replacement().is_none()
+            && planner.awaits_order(member) == Some(Disk::Empty)
+    };
+    if !unjoined.all(is_left_waiting) {
+        return;
+    }
+    for RingHost { host_id, address, .. } in dead {
+        let message = format!(
+            "Host {host_id} ({address}) is in the ring and down, and no member has its volume. Restore the volume. If it \
+             is gone for good, label the Service of the empty member in its rack scylla/replace, or run \
+             `nodetool removenode {host_id}` on a member."
+        );
+        planner.problem("DeadHost", message);
+    }
 }
 
 fn explain_removal(planner: &mut Planner, ring: &[RingHost], dead: &[&RingHost]) {

@@ -28,8 +28,10 @@ pub(super) fn explain(planner: &mut Planner) {
                 } else {
                     format!("have a new one join in its place with {}", planner.model.replace_command(member))
                 };
-                let message =
-                    format!("Member {} has left the ring. Scale it away, or {remedy}.", member.name);
+                // A rack shrinks only from the top.
+                let is_top = member.set.is_some_and(|set| member.ordinal + 1 == set.replicas);
+                let choice = if is_top { "Scale it away, or" } else { "To fill its place," };
+                let message = format!("Member {} has left the ring. {choice} {remedy}.", member.name);
                 planner.problem("MemberLeft", message);
             }
             None => explain_unready(planner, member),

@@ -1,15 +1,24 @@
 //! Conditions and status, from the model and the plan. No planner reads them back.
 
 mod changes;
+mod configs;
 mod counts;
 mod dead_hosts;
+mod disks;
+mod events;
 mod manager;
 mod members;
+mod pods;
+mod readiness;
 mod report;
+mod serving;
 
+pub(crate) use configs::ignored_settings;
+pub use events::is_news;
 pub use report::report;
 
 use super::planner::Planner;
+use crate::scylla::Kind;
 
 /// Adds words for whatever isn't as the spec has it.
 pub(super) fn explain(planner: &mut Planner) {
@@ -18,7 +27,17 @@ pub(super) fn explain(planner: &mut Planner) {
     changes::explain_upgrade(planner);
     changes::explain_shards(planner);
     changes::explain_rollout(planner);
+    pods::explain(planner);
     changes::explain_volumes(planner);
+}
+
+/// Asks all that the report will read. It comes last in any plan without steps, so also at rest.
+pub(super) fn watch(planner: &mut Planner) {
+    planner.once(serving::judge);
+    serving::explain_unreachable(planner);
+    if let Some(secret) = planner.world.cluster.users_certificate() {
+        planner.look_up(&Kind::Secret.named(secret));
+    }
 }
 
 pub(super) fn explain_stop(planner: &mut Planner) {

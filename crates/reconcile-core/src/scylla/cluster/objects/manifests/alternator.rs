@@ -40,14 +40,11 @@ impl AlternatorSettings<'_> {
 impl<'a> DesiredObjects<'a> {
     pub fn alternator(&self) -> Option<AlternatorSettings<'a>> {
         let spec = self.spec.alternator.as_ref()?;
-        let users =
-            spec.serving_certificate.as_ref().filter(|certificate| certificate.type_ == "UserManaged");
         Some(AlternatorSettings {
             http_port: spec.port.or((spec.insecure_enable_http == Some(true)).then_some(HTTP_PORT)),
             write_isolation: spec.write_isolation.as_deref().unwrap_or("always_use_lwt"),
             needs_credentials: !spec.insecure_disable_authorization.unwrap_or(spec.port.is_some()),
-            users_certificate: users
-                .and_then(|users| Some(users.user_managed_options.as_ref()?.secret_name.as_str())),
+            users_certificate: self.cluster.users_certificate(),
         })
     }
 }

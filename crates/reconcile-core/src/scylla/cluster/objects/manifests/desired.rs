@@ -28,7 +28,7 @@ impl From<Manifest> for Form {
 pub(crate) struct DesiredObjects<'a> {
     pub cluster: &'a Cluster,
     pub spec: &'a ScyllaClusterSpec,
-    pub(super) parsed: &'a Spec,
+    pub parsed: &'a Spec,
 }
 
 impl<'a> DesiredObjects<'a> {

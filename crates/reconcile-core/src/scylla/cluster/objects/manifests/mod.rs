@@ -14,4 +14,4 @@ mod tls;
 pub(crate) use desired::{DesiredObjects, Form, outlives_cluster};
 pub(crate) use service::MemberServices;
 pub(crate) use stateful_set::{RackShape, template_basis};
-pub(crate) use tls::{cql_host, secret_data};
+pub(crate) use tls::{cql_config, cql_host, secret_data};

@@ -148,11 +148,11 @@ impl<'a> DesiredObjects<'a> {
     }
 
     /// A restart of any member fails a join or a decommission, and a replacement may never boot again after one.
-    pub fn disruption_budget(&self, is_streaming: bool) -> Manifest {
+    pub fn disruption_budget(&self, forbids_evictions: bool) -> Manifest {
         let size =
             self.spec.pod_disruption_budget.as_ref().and_then(|budget| budget.max_unavailable.as_ref());
         let spec = json!({
-            "maxUnavailable": if is_streaming { json!(0) } else { size.map_or(json!(1), |size| json!(size)) },
+            "maxUnavailable": if forbids_evictions { json!(0) } else { size.map_or(json!(1), |size| json!(size)) },
             "selector": {
                 "matchLabels": self.cluster_labels(),
                 "matchExpressions": [{"key": "batch.kubernetes.io/job-name", "operator": "DoesNotExist"}],

@@ -17,7 +17,7 @@ const SERVING_DIR: &str = "/var/run/secrets/scylla-operator.scylladb.com/scyllad
 const ADMIN_DIR: &str = "/var/run/secrets/scylla-operator.scylladb.com/scylladb/user-admin";
 const CLIENT_CA_DIR: &str = "/var/run/configmaps/scylla-operator.scylladb.com/scylladb/client-ca";
 
-pub(super) fn cql_config() -> Value {
+pub(crate) fn cql_config() -> Value {
     let mut options = key_files(SERVING_DIR);
     options["enabled"] = true.into();
     options["optional"] = false.into();
