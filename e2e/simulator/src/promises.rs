@@ -153,7 +153,11 @@ impl Model {
     fn judge_replicas(&self, set: &ObjectKey, new: &Value, verdict: &mut Verdict) -> Result<(), String> {
         verdict.stops = new["spec"]["replicas"] == 0 && self.spec()["stopped"] == true;
         let was_running = self.store.objects.get(set).map_or_else(
-            || self.pods.iter().any(|pod| pod.keys.set() == set.name),
+            || {
+                self.pods
+                    .iter()
+                    .any(|pod| pod.keys.set() == set.name && self.store.objects.get(&pod.keys.pod).is_some())
+            },
             |live| live.json["spec"]["replicas"] != 0,
         );
         // An order goes with the volume that it was meant for.

@@ -74,7 +74,7 @@ async fn a_healthy_restart_serves_throughout_and_a_lost_quorum_is_told() {
         let (operator, namespace) = (test.operator(), format!("namespace=\"{}\"", test.namespace));
         eventually("an event and the metrics tell", async || {
             ensure!(test.cluster_events().await?.contains("NotServing: Only 1 of 3 members"));
-            let seen = metrics(&operator, name_of(&test.running_controller(Controller::Cluster).await?)?).await?;
+            let seen = metrics(&operator, name_of(&operator.running_controller(Controller::Cluster).await?)?).await?;
             ensure!(metric(&seen, "cluster_condition_reason", &[&namespace, "Serving", "NoQuorum"]) == 1.0, "{seen}");
             for name in ["member_disk_used_percent", "certificate_expiry_timestamp_seconds"] {
                 ensure!(metric(&seen, name, &[&namespace]) > 0.0, "{seen}");

@@ -1,6 +1,10 @@
 //! Helm's and Argo CD's own verdicts. Flux reads a status with the same library as Helm.
 
-use anyhow::{Result, ensure};
+use std::future::ready;
+use std::pin::pin;
+
+use anyhow::{Context, Result, ensure};
+use futures::TryStreamExt;
 use serde_json::{Value, json};
 
 use crate::harness::{self, cluster_manifest, condition, settings};
@@ -51,15 +55,19 @@ async fn helm_waits_and_takes_a_bad_edit_back_and_argo_agrees() {
         argo_says(&test.get("ScyllaCluster", "db").await?, "Healthy").await?;
 
         let bad = ["--rollback-on-failure", "--set", "scyllaImage.tag=no-such-tag"];
-        let (outcome, stalled) = tokio::join!(release(&bad), test.says("db", "Stalled", &["RolloutBlocked"]));
-        let complaint = format!("{outcome:?}");
+        let changes = test.watch("ScyllaCluster", "").await?.1;
+        let complaint = format!("{:?}", release(&bad).await);
         ensure!(
             complaint.contains("has been rolled back") && complaint.contains("does not come up"),
             "{complaint}"
         );
         ensure!(is_up(&test.get("Pod", "db-dc-a-0").await?));
         assert_eq!(test.member("db-dc-a-0").version().await?, settings().scylla_version);
-        argo_says(&stalled?, "Degraded").await?;
+        let mut stalls = pin!(
+            changes.try_filter(|change| ready(condition(&change.object, "Stalled")["status"] == "True"))
+        );
+        let stalled = tokio::time::timeout(settings().patience, stalls.try_next()).await??;
+        argo_says(&stalled.context("the watch has ended")?.object, "Degraded").await?;
 
         release(&["--set", "stopped=true"]).await?;
         ensure!(test.find("Pod", "db-dc-a-0").await?.is_none());
