@@ -7,7 +7,6 @@ use scylla_client::Scylla;
 use scylla_protocol::{Disk, Phase, Progress, RingView, files};
 use tokio::sync::watch;
 
-use crate::quorums::Quorums;
 use crate::{disk, image};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,7 +22,6 @@ pub struct Node {
     pub disk: watch::Sender<Disk>,
     pub in_maintenance: watch::Sender<bool>,
     pub progress: watch::Sender<Option<Progress>>,
-    pub quorums: Quorums,
     stage: watch::Sender<Stage>,
     pod_uid: String,
     has_answered: AtomicBool,
@@ -37,7 +35,6 @@ impl Node {
             disk: watch::Sender::new(disk),
             in_maintenance: watch::Sender::new(false),
             progress: watch::Sender::default(),
-            quorums: Quorums::default(),
             stage: watch::Sender::new(Stage::Held(Phase::Preparing, String::new())),
             pod_uid,
             has_answered: AtomicBool::new(false),

@@ -1,7 +1,7 @@
 //! Which keyspaces lack a quorum. Counting may take minutes, and the controller asks often and can't wait, so it
 //! runs in the background and its answer is kept.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use tokio::sync::{Mutex, watch};
@@ -12,11 +12,8 @@ use crate::node::Node;
 const PATIENCE: Duration = Duration::from_secs(2);
 const SHORTEST_USE: Duration = Duration::from_secs(5);
 
-#[derive(Default)]
-pub struct Quorums {
-    last: watch::Sender<Option<Count>>,
-    turn: Arc<Mutex<()>>,
-}
+static LAST: LazyLock<watch::Sender<Option<Count>>> = LazyLock::new(watch::Sender::default);
+static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
 
 struct Count {
     hosts: Vec<String>,
@@ -26,15 +23,15 @@ struct Count {
 
 /// The keyspaces that lack one without `hosts`.
 pub async fn lost(node: &Arc<Node>, hosts: Vec<String>) -> Result<Vec<String>, String> {
-    let (mut last, now) = (node.quorums.last.subscribe(), Instant::now());
+    let (mut last, now) = (LAST.subscribe(), Instant::now());
     let is_fresh =
         |count: &Option<Count>| count.as_ref().is_some_and(|it| it.hosts == hosts && it.expires > now);
     if !is_fresh(&last.borrow())
-        && let Ok(turn) = Arc::clone(&node.quorums.turn).try_lock_owned()
+        && let Ok(turn) = ONE_AT_A_TIME.try_lock()
     {
         let (node, hosts) = (Arc::clone(node), hosts.clone());
         tokio::spawn(async move {
-            node.quorums.last.send_replace(Some(count(&node, hosts).await));
+            LAST.send_replace(Some(count(&node, hosts).await));
             drop(turn);
         });
     }

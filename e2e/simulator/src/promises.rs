@@ -156,7 +156,7 @@ impl Model {
             || {
                 self.pods
                     .iter()
-                    .any(|pod| pod.keys.set() == set.name && self.store.objects.get(&pod.keys.pod).is_some())
+                    .any(|pod| pod.keys.set() == set.name && self.store.objects.contains_key(&pod.keys.pod))
             },
             |live| live.json["spec"]["replicas"] != 0,
         );

@@ -122,19 +122,31 @@ async fn a_pod_that_admission_refuses_calls_for_a_person() {
 }
 
 #[tokio::test]
-async fn the_plugin_reaches_the_members_and_follows_a_config_to_its_end() {
+async fn the_plugin_reaches_the_members() {
     harness::shared(async |test| {
-        test.set_scylla_config("authenticator: AllowAllAuthenticator\n").await?;
         let cluster = test.roll_out(&cluster_manifest("db", &[("a", 1)])).await?;
         let host = text(&cluster["status"]["memberStatuses"][0]["hostId"]);
-        ensure!(test.scylla("status -A").await?.contains(&format!("Connect    db-client.{}.svc:9042", test.namespace)));
+        ensure!(
+            test.scylla("status -A")
+                .await?
+                .contains(&format!("Connect    db-client.{}.svc:9042", test.namespace))
+        );
         test.scylla_refuses("nodetool db drain", &["name that member", THREE[0]]).await?;
         ensure!(test.scylla("logs db --tail=-1").await?.contains("[pod/db-dc-a-0/scylla]"));
         ensure!(test.scylla("logs db-dc-a-0 --agent").await?.contains("Service started"));
-        ensure!(test.scylla("nodetool db status").await?.contains(host));
         let query = "SELECT\tcluster_name\tFROM\tsystem.local\tWHERE\tkey\t=\t'local'";
         ensure!(test.scylla(&format!("cqlsh db -- -e {query}")).await?.contains("(1 rows)"));
+        ensure!(test.scylla("nodetool db status").await?.contains(host));
+        Ok(())
+    })
+    .await;
+}
 
+#[tokio::test]
+async fn the_status_has_the_disk_use_and_follows_a_config_to_its_end() {
+    harness::shared(async |test| {
+        test.set_scylla_config("authenticator: AllowAllAuthenticator\n").await?;
+        let cluster = test.roll_out(&cluster_manifest("db", &[("a", 1)])).await?;
         let blocks = test.exec(THREE[0], &["stat", "-f", "-c", "%a %b", "/var/lib/scylla"]).await?;
         let (free, all) = blocks.trim().split_once(' ').context("two numbers")?;
         let used = 100.0 - 100.0 * free.parse::<f64>()? / all.parse::<f64>()?;
