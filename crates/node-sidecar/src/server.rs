@@ -6,11 +6,11 @@ use axum::extract::State;
 use axum::http::{StatusCode, Uri};
 use axum::routing::get;
 use axum::{Json, Router};
-use scylla_protocol::{Phase, RingView, ring_view};
+use scylla_protocol::{Phase, RingView, files, ring_view};
 use tokio::sync::Mutex;
 
 use crate::node::Node;
-use crate::quorums;
+use crate::{disk, quorums};
 
 type Names = Result<Json<Vec<String>>, (StatusCode, String)>;
 
@@ -39,7 +39,10 @@ async fn ready(State(node): State<Arc<Node>>) -> (StatusCode, String) {
     }
     let view = node.view().await;
     let down = view.hosts().iter().filter(|host| !host.up).map(|host| format!("{} is down\n", host.host_id));
-    (verdict(view.phase == Phase::Normal), format!("{:?}\n{}", view.phase, String::from_iter(down)))
+    let used = disk::used_percent(files::DATA_DIR);
+    let passed = [ring_view::FILLING, ring_view::FULL].into_iter().filter(|level| used >= Some(*level));
+    let lines = down.chain(passed.map(|level| format!("The disk is {level}% full\n")));
+    (verdict(view.phase == Phase::Normal), format!("{:?}\n{}", view.phase, String::from_iter(lines)))
 }
 
 async fn ring(State(node): State<Arc<Node>>) -> Json<RingView> {

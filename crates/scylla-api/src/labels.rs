@@ -45,6 +45,9 @@ pub const TEMPLATE_BASIS: &str = "internal.scylla-operator.scylladb.com/template
 /// On a claim: those that its member was last Ready with.
 #[doc(hidden)]
 pub const POD_SETTINGS: &str = "internal.scylla-operator.scylladb.com/pod-settings";
+/// Annotation on the copy of a user's config: the fingerprint of its settings that can't change in a ring.
+#[doc(hidden)]
+pub const FIXED_SETTINGS: &str = "internal.scylla-operator.scylladb.com/fixed-settings";
 /// Annotation on the copy of a user's config: the fingerprint of what it means.
 #[doc(hidden)]
 pub const CONFIG_MEANING: &str = "internal.scylla-operator.scylladb.com/config-meaning";

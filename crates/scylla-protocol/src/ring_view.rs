@@ -14,6 +14,11 @@ pub const SCHEMA_PATH: &str = "/schema";
 pub const LAST_REPLICAS_PATH: &str = "/last-replicas";
 /// The route of the keyspaces that lack a local quorum without the hosts in `?hosts=ID,ID`, as a list of names.
 pub const QUORUMS_PATH: &str = "/quorums";
+
+/// ScyllaDB's own aim with tablets is to keep its disk below this percentage.
+pub const FILLING: u8 = 90;
+/// ScyllaDB refuses writes from this percentage on.
+pub const FULL: u8 = 98;
 /// The route of the readiness probe. Its text changes when the node sees a peer go down or come back.
 pub const READY_PATH: &str = "/readyz";
 

@@ -118,7 +118,11 @@ impl Model {
         // A pause withdraws no order, and those of an earlier cluster go with its Services.
         let cluster = uid_number(&world.cluster().uid.as_str().into());
         let mut owners = self.store.of_kind(Kind::Service).filter_map(|(_, service)| service.owner);
-        if is_current && self.spec()["paused"] != true && owners.all(|owner| Some(owner) == cluster) {
+        // Nor can one be withdrawn while the API server refuses that write.
+        let write = Action::Patch { key: Kind::Service.named(""), version: String::new(), patch: ().into() };
+        let can_withdraw =
+            self.spec()["paused"] != true && !self.refuses.is_some_and(|refuses| refuses(&write));
+        if is_current && can_withdraw && owners.all(|owner| Some(owner) == cluster) {
             self.consent.spec_acted_on = Some(world.cluster().generation);
         }
         self.controller.last = Some(Rc::new((world, plan)));

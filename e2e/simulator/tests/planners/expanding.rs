@@ -83,6 +83,7 @@ fn a_smaller_size_or_another_class_changes_nothing() {
     other["datacenter"]["racks"][0]["storage"]["storageClassName"] = "fast".into();
     model.edit(other);
     model.assert_says("Degraded", &["VolumeMismatch", "another storage class"]);
+    assert!(model.holds("Ready"));
     assert_eq!(model.log, [""; 0]);
 }
 

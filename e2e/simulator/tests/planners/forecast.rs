@@ -350,6 +350,8 @@ fn only_a_weaker_value_lowers_security() {
             "client_encryption_options.require_client_auth",
         ),
         ("native_transport_port: 0", "", "native_transport_port"),
+        ("", "audit_categories: AUTH, DCL", "audit_categories"),
+        ("audit_keyspaces: shop", "", "audit_keyspaces"),
     ] {
         assert_eq!([lowered(strong, weak, ""), lowered(weak, strong, "")], [vec![name], vec![]]);
     }

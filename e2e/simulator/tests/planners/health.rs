@@ -252,3 +252,35 @@ fn a_stopped_cluster_is_ready_and_a_paused_one_only_until_an_edit_waits() {
     assert_eq!(after("paused", false.into()), "Serving Ready: Ready");
     assert_eq!(after("stopped", true.into()), "Ready: Stopped");
 }
+
+#[test]
+fn a_retry_that_is_under_way_is_not_stalled() {
+    let mut model = ring_of(3, 2);
+    model.ring.refusal = Some("no");
+    model.edit(spec(&[("a", 2)]));
+    (0..4).for_each(|_| model.wait(120));
+    model.assert_says("Stalled", &["OrderRefused"]);
+    (model.ring.refusal, model.ring.is_stalled) = (None, true);
+    [700, 700].into_iter().for_each(|seconds| model.wait(seconds));
+    assert!(model.ring.is_changing() && model.holds("Reconciling") && !model.holds("Stalled"));
+}
+
+#[test]
+fn a_pod_that_has_failed_once_and_then_boots_for_long_needs_nobody() {
+    let mut model = ring_of(2, 2);
+    model.set("forceRedeploymentReason", "now");
+    run_until(&mut model, "db-dc-a-1: starts ScyllaDB");
+    let failed = json!({"status": {"containerStatuses": [{
+        "name": "scylla",
+        "state": {"running": {"startedAt": model.now.time()}},
+        "lastState": {"terminated": {"exitCode": 1, "reason": "Error"}},
+    }], "conditions": []}});
+    model.store.patch(&Kind::Pod.named(MIDDLE), &failed);
+    model.view_overrides.insert(MIDDLE.into(), Ok(json!({"phase": "Booting"})));
+    let summaries = [0, 30, 7200].map(|seconds| {
+        model.now.advance(seconds);
+        (0..5).for_each(|_| _ = model.reconcile(None, Mishaps::default()));
+        ["Degraded", "Stalled"].map(|kind| model.holds(kind))
+    });
+    assert_eq!(summaries, [[true, false], [true, false], [false, false]]);
+}

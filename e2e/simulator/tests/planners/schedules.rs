@@ -34,6 +34,22 @@ fn a_founder_lost_along_with_its_record_is_followed_by_a_new_ring() {
     assert_eq!(model.ring.host_of("db-dc-a-0").as_deref(), Some("h1"));
 }
 
+/// Each takes several faults in an order that is hard to set up by hand.
+#[test]
+fn rare_schedules_keep_every_promise() {
+    let starts = Starts::default();
+    for (seed, what) in [
+        (20204696, "a silent member whose only peer is cut off"),
+        (20141676, "a forgotten host while no Pod is Ready"),
+        (20182667, "a successor's disk is wiped, and the next try is refused"),
+        (20184281, "a successor with a broken agent holds the other replica"),
+        (20228160, "a Go Pod that has left by hand is below one that must leave"),
+        (20222424, "an upgrade gets a bad image while its StatefulSet is made again"),
+    ] {
+        assert_eq!(starts.run(seed).failure, None, "{what}: `make soak SEED={seed}`");
+    }
+}
+
 #[test]
 fn a_seed_replays_exactly() {
     let (first, second) = (Starts::default(), Starts::default());

@@ -22,12 +22,14 @@ fn a_config_that_nothing_reads_or_that_cuts_the_operator_off_restarts_nothing() 
         (json!({"Scylla.YAML": "a: 1", "cassandra-rackdc.properties": "dc_suffix=x"}), "its key Scylla.YAML"),
         (json!({"scylla.yaml": "api_port: 10005"}), "api_port in scylla.yaml would cut"),
         (json!({"scylla.yaml": "start_native_transport: 'no'"}), "start_native_transport"),
+        (json!({"scylla.yaml": "cluster_name: Test Cluster"}), "can't change once"),
+        (json!({"scylla.yaml": "data_file_directories: [/mnt/data]"}), "can't change once"),
     ] {
         let mut model = ring_of(1, 1);
         set_files(&mut model, files);
         model.assert_says("Degraded", &["InvalidConfig", words]);
         assert_eq!(restarted(&model), NONE);
-        set_files(&mut model, json!({"scylla.yaml": "api_port: '10000'", "notes": ""}));
+        set_files(&mut model, json!({"scylla.yaml": "api_port: '10000'\ncluster_name: db", "notes": ""}));
         assert_whole(&model);
     }
 }
@@ -74,4 +76,16 @@ fn a_version_of_a_config_is_rolled_out_once_every_member_has_it() {
     model.set_config(Some("a: 1\n  b: 2"));
     model.settle();
     assert_eq!(versions(&model), [true, false]);
+}
+
+#[test]
+fn a_cluster_name_that_the_ring_was_founded_with_stays() {
+    let mut model = Model::with(spec(&[("a", 1)]));
+    set_files(&mut model, json!({"scylla.yaml": "cluster_name: shop"}));
+    set_files(&mut model, json!({"scylla.yaml": "cluster_name: shop\nconcurrent_reads: 1"}));
+    model.store.remove(Kind::ConfigMap, "db-dc-a-user-config");
+    model.settle();
+    assert!(model.is_rolled_out());
+    set_files(&mut model, json!({"scylla.yaml": "concurrent_reads: 1"}));
+    model.assert_says("Degraded", &["InvalidConfig", "cluster_name"]);
 }

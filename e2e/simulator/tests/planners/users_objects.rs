@@ -80,3 +80,20 @@ fn their_other_objects_are_used_and_outlive_the_cluster() {
     }
     assert_eq!(model.store.names(Kind::Role), [""; 0]);
 }
+
+#[test]
+fn their_binding_keeps_its_role_and_their_budget_gets_only_one_size() {
+    let mut model = Model::with(spec(&[("a", 1)]));
+    let binding = json!({"roleRef": {"kind": "ClusterRole", "name": "view"}, "subjects": [{"name": "ops"}]});
+    model.store.create(Kind::RoleBinding.named("db-member"), binding.clone());
+    model.store.create(Kind::PodDisruptionBudget.named("db"), json!({"spec": {"minAvailable": 2}}));
+    model.settle();
+    assert!(model.is_rolled_out());
+    let get = |kind, name| model.store.get(kind, name).unwrap();
+    for field in ["roleRef", "subjects"] {
+        assert_eq!(get(Kind::RoleBinding, "db-member")[field], binding[field]);
+    }
+    assert_eq!(get(Kind::RoleBinding, "db-member-role")["roleRef"]["name"], "db-member");
+    assert!(model.log.iter().any(|line| line.starts_with("Replaced the minAvailable")));
+    assert!(get(Kind::PodDisruptionBudget, "db")["spec"]["minAvailable"].is_null());
+}

@@ -44,18 +44,7 @@ async fn the_crd_installs_by_client_side_apply() {
                 stored["spec"]["agentVersion"] == "latest" && stored["spec"]["repairs"][0]["numRetries"] == 3
             );
             let table = test.kubectl(&["get", &crd.name]).await?;
-            let columns = [
-                "NAME",
-                "READY",
-                "MEMBERS",
-                "RACKS",
-                "AVAILABLE",
-                "PROGRESSING",
-                "DEGRADED",
-                "LAST",
-                "BACKUP",
-                "AGE",
-            ];
+            let columns = ["NAME", "READY", "VERSION", "STATE", "LAST", "BACKUP", "AGE"];
             ensure!(table.split_whitespace().take(columns.len()).eq(columns), "{table}");
             Ok(())
         })
@@ -255,7 +244,7 @@ async fn two_controllers_keep_each_others_status() {
             let merged =
                 crd.apply_status(&cluster, "second", status("TasksSynced", "b")).await?["status"].take();
             let kinds = elements(&merged["conditions"]).iter().map(|condition| &condition["type"]);
-            ensure!(kinds.eq(["Available", "TasksSynced"]), "{merged}");
+            ensure!(kinds.eq(["Ready", "Reconciling", "Stalled", "Available", "TasksSynced"]), "{merged}");
             ensure!(merged["racks"] == json!({"a": {"members": 1}, "b": {"members": 1}}), "{merged}");
             Ok(())
         })

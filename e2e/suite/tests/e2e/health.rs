@@ -111,6 +111,9 @@ async fn a_pod_that_admission_refuses_calls_for_a_person() {
             |level: &str| json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": level}}});
         test.patch("Namespace", &test.namespace, &enforce("restricted")).await?;
         test.kubectl(&["create", "quota", "none", "--hard=pods=0"]).await?;
+        // What a user has made beforehand is in nobody's way.
+        test.kubectl(&["create", "rolebinding", "db-member", "--clusterrole=view", "--user=ops"]).await?;
+        test.kubectl(&["create", "pdb", "db", "--selector=app=scylla", "--min-available=2"]).await?;
         test.apply(&cluster_manifest("db", &[("a", 1)])).await?;
         test.says("db", "Degraded", &["PodRefused", "violates PodSecurity"]).await?;
         test.patch("Namespace", &test.namespace, &enforce("privileged")).await?;

@@ -88,7 +88,9 @@ fn differences(source: &ObjectKey, files: [Settings; 2], flags: [&[Flag]; 2]) ->
     let names: BTreeSet<_> = old.keys().chain(new.keys()).collect();
     let describe = |name: &String| {
         let (from, to, is_in_file) = (old.get(name), new.get(name), files[0].get(name) != files[1].get(name));
-        let lowers_security = source.kind == Kind::ConfigMap && strength(name, to) < strength(name, from);
+        let lowers_security = source.kind == Kind::ConfigMap
+            && (strength(name, to) < strength(name, from)
+                || !audited(name, from).is_subset(&audited(name, to)));
         let is_hidden = source.kind == Kind::Secret || name.starts_with(FILE) || may_be_secret(name);
         // A list may hold a map with a password.
         let shown = |value: &Value| if is_hidden || value.is_array() { HIDDEN.into() } else { value.clone() };
@@ -141,4 +143,14 @@ fn strength(name: &str, value: Option<&Value>) -> u8 {
         "maintenance_socket" => (value.is_none() || is("ignore")).into(),
         _ => 0,
     }
+}
+
+/// The entries of a setting that lists what is audited.
+fn audited(name: &str, value: Option<&Value>) -> BTreeSet<String> {
+    let list = match name {
+        "audit_categories" => value.map_or("dcl,ddl,auth".to_owned(), plain_value),
+        "audit_keyspaces" | "audit_tables" => value.map(plain_value).unwrap_or_default(),
+        _ => String::new(),
+    };
+    list.split(',').map(str::trim).filter(|entry| !entry.is_empty()).map(str::to_owned).collect()
 }

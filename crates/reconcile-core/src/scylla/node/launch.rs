@@ -24,6 +24,8 @@ pub(crate) fn lay_over(mut merged: Map<String, Value>, later: Map<String, Value>
                 earlier.retain(|option, _| option == "enabled" || !options.contains_key("certificate"));
                 earlier.extend(options);
             }
+            // All its options are commented out.
+            (Some(_), Value::Null) if name.ends_with("_encryption_options") => {}
             (_, value) => _ = merged.insert(name, value),
         }
     }
@@ -113,6 +115,7 @@ mod tests {
             options("{require_client_auth: false}"),
             json!({"enabled": true, "certificate": "a", "require_client_auth": false})
         );
+        assert_eq!(options("\n  # enabled: false"), options("{}"));
         assert_eq!(options("{certificate: b}"), json!({"enabled": true, "certificate": "b"}));
     }
 

@@ -29,6 +29,8 @@ pub struct Object {
     pub(crate) rack: Option<Box<str>>,
     /// What it means, if it is the copy of a config.
     pub(crate) meaning: Option<Fingerprint>,
+    /// Of its settings that can't change in a ring.
+    pub(crate) fixed_settings: Option<Fingerprint>,
     /// Whether the Pods that mount it can tell that meaning.
     pub(crate) shows_meaning: bool,
     /// Whether a person made it, and no operator.
@@ -55,6 +57,7 @@ enum Detail {
     /// Whether a disruption budget says that it would refuse an eviction.
     Budget {
         is_spent: bool,
+        has_minimum: bool,
     },
     Service(Box<Service>),
     StatefulSet(Box<StatefulSet>),
@@ -79,9 +82,10 @@ impl Object {
                 Some(bundle) => Detail::Bundle(Certificate::read_all(bundle)),
                 None => decode(&data[UPGRADE_KEY]).map_or(Detail::None, Detail::Upgrade),
             },
-            Kind::PodDisruptionBudget => {
-                Detail::Budget { is_spent: object["status"]["disruptionsAllowed"] == 0 }
-            }
+            Kind::PodDisruptionBudget => Detail::Budget {
+                is_spent: object["status"]["disruptionsAllowed"] == 0,
+                has_minimum: !object["spec"]["minAvailable"].is_null(),
+            },
             Kind::Service => Detail::Service(Box::new(Service::read(object))),
             Kind::StatefulSet => Detail::StatefulSet(Box::new(StatefulSet::read(object))),
             Kind::Pod => Detail::Pod(Box::new(Pod::read(object))),
@@ -93,6 +97,7 @@ impl Object {
             cluster: Self::cluster_of(object).map(str::to_owned),
             rack: metadata["labels"][labels::RACK].as_str().map(Box::from),
             meaning: annotations[labels::CONFIG_MEANING].as_str().and_then(|hash| hash.parse().ok()),
+            fixed_settings: annotations[labels::FIXED_SETTINGS].as_str().and_then(|hash| hash.parse().ok()),
             shows_meaning: data[files::CONFIG_MEANING].is_string(),
             is_users: is_users(object),
             detail,
@@ -163,7 +168,11 @@ impl Object {
     }
 
     pub(crate) fn is_spent_budget(&self) -> bool {
-        matches!(self.detail, Detail::Budget { is_spent: true })
+        matches!(self.detail, Detail::Budget { is_spent: true, .. })
+    }
+
+    pub(crate) fn has_min_available(&self) -> bool {
+        matches!(self.detail, Detail::Budget { has_minimum: true, .. })
     }
 
     pub(crate) fn service(&self) -> Option<&Service> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use scylla_api::{Flag, yaml};
 use scylla_protocol::API_PORT;
 use scylla_protocol::files::{SNITCH_CONFIG, USER_CONFIG};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::config::{AGENT_CONFIG_KEY, read_agent_config, secret_text};
 use crate::Fingerprint;
@@ -86,6 +86,20 @@ impl Reading {
         let has_flag =
             |name: &&str| OVERRIDDEN.contains(name) || flags.iter().any(|flag| setting_of(flag) == *name);
         names.map(String::as_str).filter(has_flag).collect()
+    }
+
+    /// Of the settings with which a member finds its data and its ring, unless all have their usual values.
+    pub(crate) fn fixed_settings(&self, cluster: &str) -> Option<Fingerprint> {
+        let usual = [
+            ("cluster_name", json!(cluster)),
+            ("commitlog_directory", json!("/var/lib/scylla/commitlog")),
+            ("data_file_directories", json!(["/var/lib/scylla/data"])),
+            ("endpoint_snitch", json!("GossipingPropertyFileSnitch")),
+            ("workdir", json!("/var/lib/scylla")),
+        ];
+        let file = self.content.get(USER_CONFIG)?;
+        let unusual = usual.into_iter().filter(|(name, value)| !file[name].is_null() && file[name] != *value);
+        meaning(&unusual.map(|(name, _)| (name.to_owned(), file[name].clone())).collect())
     }
 
     /// The meaning of the rest, so that a setting without effect restarts nothing.

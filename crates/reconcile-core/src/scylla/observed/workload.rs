@@ -109,6 +109,7 @@ pub(crate) struct Pod {
     pub node: Option<String>,
     /// Whether the container with the sidecar and ScyllaDB is running.
     pub running: bool,
+    pub running_since: Option<Timestamp>,
     /// Whether that container has ever run in this Pod.
     pub has_run: bool,
     /// Whether it was Ready, and no longer is.
@@ -184,6 +185,7 @@ impl Pod {
                 .then(|| time(&ready["lastTransitionTime"]).unwrap_or_default()),
             node: optional_text(&object["spec"]["nodeName"]),
             running,
+            running_since: time(&scylla["state"]["running"]["startedAt"]),
             has_run: running
                 || !scylla["state"]["terminated"].is_null()
                 || !scylla["lastState"]["terminated"].is_null(),

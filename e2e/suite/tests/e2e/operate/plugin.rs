@@ -70,7 +70,7 @@ async fn members_are_shown_paused_restarted_and_replaced() {
         })
         .await?;
         assert!(
-            screen.contains("Available, 3 of 3") && hosts.iter().all(|host| screen.contains(host)),
+            screen.contains("Ready, 3 of 3") && hosts.iter().all(|host| screen.contains(host)),
             "{screen}"
         );
         test.scylla_refuses("status other", &["there is no ScyllaCluster other"]).await?;
@@ -91,7 +91,7 @@ async fn members_are_shown_paused_restarted_and_replaced() {
         watch.prints("Maintenance").await?;
         test.scylla_refuses("maintenance db-client on", &["not a member"]).await?;
         test.scylla("maintenance db-dc-b-0 off").await?;
-        watch.prints("Available, 3 of 3").await?;
+        watch.prints("Ready, 3 of 3").await?;
         drop(watch);
 
         let lives = test.pod_lives().await?;

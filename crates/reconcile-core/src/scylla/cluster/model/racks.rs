@@ -156,8 +156,10 @@ impl<'w> Model<'w> {
         let is_stopping = spec.is_some_and(|spec| spec.stopped)
             && version.upgrade().is_none()
             && !racks.iter().flat_map(|rack| &rack.members).any(Member::has_terminating_claim);
-        let has_go_pods =
-            |rack: &Rack| rack.members.iter().any(|member| member.pod.is_some_and(|pod| pod.is_go));
+        // A retired member's Pod is never renewed, and may wait for those above it to leave.
+        let has_go_pods = |rack: &Rack| {
+            rack.members.iter().any(|m| m.state != MemberState::Retired && m.pod.is_some_and(|pod| pod.is_go))
+        };
         let is_migrating =
             racks.iter().any(|rack| rack.set.is_some_and(|set| set.is_go) || has_go_pods(rack));
         Self { is_migrating, world, spec, racks, version, is_stopping }

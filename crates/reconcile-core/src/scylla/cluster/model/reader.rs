@@ -20,7 +20,6 @@ use crate::{Outcome, Plan};
 
 const QUICKEST_POLL: Duration = Duration::from_millis(500);
 const SLOWEST_POLL: Duration = Duration::from_secs(15);
-const WITNESSES_TO_ASK: usize = 3;
 const FIRST_RETRY: Duration = Duration::from_secs(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(600);
 
@@ -124,19 +123,14 @@ impl<'w> Reader<'w> {
         answer
     }
 
-    /// The ring as one Ready member has it. That is cheaper than to ask all.
+    /// The ring as one member has it, a Ready one if any answers. All are asked at once, since each silent one
+    /// takes seconds.
     pub fn any_ring(&mut self) -> &'w [RingHost] {
-        let witnesses = self.model.active().filter(|m| m.state == MemberState::Joined && m.is_ready());
-        for witness in witnesses.take(WITNESSES_TO_ASK) {
-            if let Some(ring) =
-                self.once(|reader| reader.view(witness)).ok().and_then(|view| view.ring.as_deref())
-            {
-                return ring;
-            } else if !self.world.views.contains_key(&witness.name) {
-                break;
-            }
-        }
-        &[]
+        let rings = self.model.active().filter(|m| m.state == MemberState::Joined).filter_map(|member| {
+            let view = self.once(|reader| reader.view(member)).ok()?;
+            Some((!member.is_ready(), view.ring.as_deref().filter(|_| view.phase == Phase::Normal)?))
+        });
+        rings.min_by_key(|(is_unready, _)| *is_unready).map_or(&[], |(_, ring)| ring)
     }
 
     /// The hosts of this datacenter that are down, and on no member's record.

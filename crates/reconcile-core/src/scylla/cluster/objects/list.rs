@@ -12,9 +12,9 @@ use super::manifests::{DesiredObjects, MemberServices, RackShape};
 use super::user_config::UserConfigs;
 use crate::scylla::cluster::model::groups::{self, POD_FILES};
 use crate::scylla::cluster::model::{MemberState, Model, Rack};
-use crate::scylla::cluster::planner::{Disposable, Planner};
+use crate::scylla::cluster::planner::{Disposable, Planner, stays_users};
 use crate::scylla::cluster::safety::Replicas;
-use crate::scylla::{Kind, Manifest};
+use crate::scylla::{Kind, Manifest, ObjectKey};
 
 pub type ListCertificates<'w> = fn(&mut Planner<'w>, DesiredObjects<'w>) -> Vec<LazyManifest<'w>>;
 
@@ -29,7 +29,7 @@ pub fn list<'w>(
     let model = planner.model;
     // The budget counts Pods, and so would miss a dead host that has none.
     let forbids_evictions = model.is_streaming() || !planner.dead_hosts().is_empty();
-    let mut all = shared(model, desired, &configs, forbids_evictions);
+    let mut all = shared(model, desired, &configs, role_binding(planner), forbids_evictions);
     all.append(&mut configs.copies);
     all.extend(ingresses(planner, desired));
     let mut last = vec![managed_config(model, desired)];
@@ -82,6 +82,7 @@ fn shared<'w>(
     model: &Model<'w>,
     desired: DesiredObjects<'w>,
     configs: &UserConfigs,
+    binding: ObjectKey,
     forbids_evictions: bool,
 ) -> Vec<LazyManifest<'w>> {
     let (cluster, token) = (desired.name(), configs.token.clone());
@@ -98,7 +99,7 @@ fn shared<'w>(
         LazyManifest::new(POD_FILES, Kind::Role.named(&account), members.clone(), move || {
             desired.role(&members)
         }),
-        plain(POD_FILES, Kind::RoleBinding.named(&account), DesiredObjects::role_binding),
+        LazyManifest::new(POD_FILES, binding.clone(), (), move || desired.role_binding(binding.name)),
         LazyManifest::new(
             POD_FILES,
             Kind::Secret.named(names::auth_token(cluster)),
@@ -190,4 +191,11 @@ fn rack_ordinals(model: &Model) -> Vec<u32> {
     let taken: BTreeSet<u32> = live().flatten().collect();
     let mut free = (0..).filter(|ordinal| !taken.contains(ordinal));
     live().map(|ordinal| ordinal.or_else(|| free.next()).unwrap_or_default()).collect()
+}
+
+/// A binding's role can't change, and its subjects are one field. So ours goes beside a user's of that name.
+fn role_binding(planner: &mut Planner) -> ObjectKey {
+    let usual = Kind::RoleBinding.named(names::member_account(&planner.world.cluster.name));
+    let is_taken = planner.look_up(&usual).is_some_and(|found| stays_users(planner.world, &usual, found));
+    if is_taken { Kind::RoleBinding.named(format!("{}-role", usual.name)) } else { usual }
 }

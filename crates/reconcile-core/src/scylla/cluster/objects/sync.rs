@@ -44,6 +44,15 @@ pub fn sync(planner: &mut Planner, manifests: Vec<LazyManifest>) -> ControlFlow<
 /// Says whether the object was in line already.
 fn bring_in_line(planner: &mut Planner, key: ObjectKey, form: Form, object: Option<&Object>) -> bool {
     match (form, object) {
+        // An apply would leave both fields, which the API server refuses.
+        (Form::Whole(manifest), Some(object)) if object.has_min_available() => {
+            let size = &manifest.body["spec"]["maxUnavailable"];
+            let patch = json!({"spec": {"minAvailable": null, "maxUnavailable": size}});
+            let message =
+                format!("Replaced the minAvailable of {key}. To size it, set spec.podDisruptionBudget.");
+            planner.patch(key, object, patch, "BudgetChanged", message);
+            false
+        }
         (Form::Whole(manifest), Some(object)) if stays_users(planner.world, &key, object) => {
             apply(planner, without_owner(Rc::unwrap_or_clone(manifest)).into(), Some(object))
         }

@@ -5,7 +5,7 @@ use scylla_api::{Flag, names};
 use super::lazy::LazyManifest;
 use super::manifests::DesiredObjects;
 use crate::Fingerprint;
-use crate::scylla::cluster::model::groups;
+use crate::scylla::cluster::model::{MemberState, Rack, groups};
 use crate::scylla::cluster::planner::Planner;
 use crate::scylla::observed::{ConfigMeanings, Object, Reading, USUAL_CONFIG_NAMES, config_sources};
 use crate::scylla::{Hidden, Kind, ObjectKey};
@@ -30,23 +30,26 @@ pub fn read<'w>(planner: &mut Planner<'w>, desired: DesiredObjects<'w>) -> UserC
         users.any(|rack| world.objects.contains_key(&copy_of(source.kind, rack)))
     };
     for (index, rack) in racks.iter().enumerate() {
-        let is_held_back = planner
-            .model
-            .racks
-            .get(index)
-            .is_some_and(|own| own.set.is_some() && planner.model.holds_edits(own));
+        let running = planner.model.racks.get(index).filter(|own| own.set.is_some());
+        let is_held_back = running.is_some_and(|own| planner.model.holds_edits(own));
+        // The Go operator's Pods read the original, so no copy tells what they run with.
+        let in_ring = running.filter(|own| {
+            !own.is_migrating() && own.members.iter().any(|member| member.state == MemberState::Joined)
+        });
         let [(config, _), (agent_config, token)] = config_sources(rack).map(|source| {
             let (kind, original) = (source.kind, planner.user_config(&source));
             let (copy_key, group) = (copy_of(kind, rack), groups::config(&rack.name));
-            let copy = world.objects.get(&copy_key);
-            match original.map(|original| (&original.object, original.usable(kind, flags))) {
+            let copy = world.objects.get(&copy_key).map(AsRef::as_ref);
+            let check = |reading| in_ring.map_or(Ok(reading), |own| check_fixed_settings(reading, desired, own, copy));
+            match original.map(|original| (&original.object, original.usable(kind, flags).and_then(check))) {
                 // Members keep the last good copy, as they do if the original is broken.
                 Some((_, Ok(_))) if planner.model.is_held(&group) => are_usable &= copy.is_some(),
                 Some((_, Ok(_))) if is_held_back => {}
                 Some((original, Ok(reading))) => {
                     let content = (&original["data"], &original["binaryData"]);
-                    let meaning = meaning_of(reading, flags, copy.map(AsRef::as_ref));
-                    let build = move || desired.user_config_copy(rack, kind, original, meaning);
+                    let meaning = meaning_of(reading, flags, copy);
+                    let fixed = reading.fixed_settings(desired.name());
+                    let build = move || desired.user_config_copy(rack, kind, original, meaning, fixed);
                     copies.push(LazyManifest::new(group, copy_key, content, build));
                     return (meaning, reading.token.clone());
                 }
@@ -86,6 +89,25 @@ pub fn read<'w>(planner: &mut Planner<'w>, desired: DesiredObjects<'w>) -> UserC
     let users_token = users_token.filter(|_| !planner.model.is_migrating || current.is_none());
     let token = users_token.or(current.cloned()).unwrap_or_else(|| new_token(&planner.world.entropy).into());
     UserConfigs { copies, meanings, are_usable, token }
+}
+
+/// With other values, a member would start on an empty directory, or be refused by its ring.
+fn check_fixed_settings<'r>(
+    reading: &'r Reading,
+    desired: DesiredObjects,
+    rack: &Rack,
+    copy: Option<&Object>,
+) -> Result<&'r Reading, String> {
+    let is_same = reading.fixed_settings(desired.name()) == copy.and_then(|copy| copy.fixed_settings);
+    // A copy from an earlier release has only its meaning, and a deleted one has left that on the Pods.
+    let meaning = meaning_of(reading, &desired.parsed.flags, copy);
+    let mut of_pods = rack.members.iter().filter_map(|member| member.pod?.configs).map(|[config, _]| config);
+    if is_same || copy.map_or_else(|| of_pods.any(|own| own == meaning), |copy| copy.meaning == meaning) {
+        return Ok(reading);
+    }
+    Err("cluster_name, endpoint_snitch, workdir, data_file_directories and commitlog_directory can't change once \
+         members have data. Give them the values that they had"
+        .to_owned())
 }
 
 /// A setting that a flag overrides doesn't count. But a copy that counts it keeps its meaning, and so its Pods.

@@ -24,7 +24,7 @@ pub fn plan(planner: &mut Planner) {
                     "MemberReplacing",
                     format!("Member {name} has joined, and its tablets are being rebuilt."),
                 );
-                if let Some(permit) = safety::await_tablets(member) {
+                if let Some(permit) = safety::await_tablets(planner, member) {
                     planner.give(
                         permit,
                         "MemberReplacing",
@@ -47,9 +47,9 @@ pub fn plan(planner: &mut Planner) {
 
 /// A ring without Raft topology has no tablets. An earlier release's sidecar reports no topology, and takes no
 /// such order.
-fn must_await_tablets(planner: &mut Planner, member: &Member) -> bool {
+fn must_await_tablets<'w>(planner: &mut Planner<'w>, member: &'w Member<'w>) -> bool {
     member.may_lack_tablets()
-        && member.is_ready()
+        && (member.is_ready() || planner.is_serving(member))
         && !planner
             .view(member)
             .is_ok_and(|view| view.phase == Phase::Normal && view.topology != Some(Topology::Raft))

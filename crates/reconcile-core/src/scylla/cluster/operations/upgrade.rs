@@ -74,8 +74,8 @@ fn has_arrived(model: &Model, member: &Member) -> bool {
 
 /// The image is fixed for the rest of the upgrade, so it must be one that is known to work.
 fn has_final_version(model: &Model, member: &Member) -> bool {
-    // A webhook may have added a digest to the Pod's.
-    member.is_updated() == Some(true)
+    // A webhook may have added a digest to the Pod's. A StatefulSet that is being deleted takes no new image.
+    (member.is_updated() == Some(true) && member.set.is_some_and(|set| set.image == model.version.image))
         || member.pod.is_some_and(|pod| pod.image.version() == model.version.image.version())
 }
 

@@ -225,9 +225,9 @@ pub fn remove_node<'w>(reader: &mut Reader<'w>, dead: &'w Member<'w>) -> Result<
     ))
 }
 
-/// For a Ready member that has nothing else to do. Waiting harms nothing.
-pub fn await_tablets<'w>(member: &'w Member<'w>) -> Option<OrderPermit<'w>> {
-    let volume = member.volume().filter(|_| member.work().is_none() && member.is_ready())?;
+/// For a member that serves and has nothing else to do. Waiting harms nothing.
+pub fn await_tablets<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Option<OrderPermit<'w>> {
+    let volume = member.volume().filter(|_| member.work().is_none() && reader.is_serving(member))?;
     Some(OrderPermit::new(member, Order::new(OrderKind::AwaitTablets, volume), Permit::default()))
 }
 
@@ -306,7 +306,8 @@ pub fn check_can_take<'w>(
     member: &Member,
     kind: OrderKind,
 ) -> Result<(), Absence<'w>> {
-    let is_fit = member.is_ready() || (kind.is_about_snapshots() && reader.is_serving(member));
+    let needs_no_agent = kind.is_about_snapshots() || kind == OrderKind::AwaitTablets;
+    let is_fit = member.is_ready() || (needs_no_agent && reader.is_serving(member));
     let is_running = member.has_sidecar() && member.current_pod().is_some_and(|pod| pod.running);
     if !is_running || !(member.is_new() || is_fit) {
         return Err(Absence::Away);

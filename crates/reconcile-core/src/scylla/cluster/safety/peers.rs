@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use scylla_protocol::{Membership, RingHost};
 
-use crate::scylla::cluster::model::{Member, Peers};
+use crate::scylla::cluster::model::{Member, Peers, ReplacementState};
 
 impl<'w> Peers<'w> {
     /// Someone has answered, and no host is joining or leaving.
@@ -54,7 +54,10 @@ impl<'w> Peers<'w> {
         if self.reporters().next().is_none() {
             return self.check_quiet();
         }
-        let record = member.record_of_volume();
+        // A volume that was wiped under a successor still has the record of the host that is being replaced.
+        let record = member.record_of_volume().filter(|record| {
+            member.replacing != ReplacementState::NewVolume || member.replaced_host() != Some(&record.host_id)
+        });
         if let Some(record) = record.filter(|record| self.lists(&record.host_id)) {
             return Err(format!("host {} is still in the ring", record.host_id));
         }

@@ -182,9 +182,11 @@ fn is_broken<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> bool {
             // It may have just come back, unseen, to a ring that needs it.
             let is_other_down =
                 peers.hosts().any(|(_, host)| !host.up && member.hosts().all(|own| own != host.host_id));
+            // The peer that sees it down may be the one that is cut off.
+            let is_in_doubt = is_other_down || peers.check_majority().is_err();
             peers.check_quiet().is_ok()
                 && (is_joined || !peers.sees_unknown_host(true))
-                && !(is_other_down && member.has_sidecar())
+                && !(is_in_doubt && member.has_sidecar())
         }
     };
     is_down && !(is_joined && reader.peers().without(member).sees_up(member))

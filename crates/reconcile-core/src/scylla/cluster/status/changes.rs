@@ -103,7 +103,7 @@ fn explain_claim(planner: &mut Planner, rack: &Rack, member: &Member) -> Option<
     } else if is_of_other_class {
         planner.problem(
             "VolumeMismatch",
-            format!("Claim {name} has another storage class than the spec says. It is used as it is."),
+            format!("Claim {name} has another storage class than the spec says. It is used as it is. To move its data to that class, replace the member."),
         );
     }
     let (has, asks) = claim.actual_capacity.zip(claim.capacity).filter(|(has, asks)| has < asks)?;

@@ -1,12 +1,9 @@
 //! How full the members' volumes are.
 
+use scylla_protocol::ring_view::{FILLING, FULL};
+
 use crate::Note;
 use crate::scylla::cluster::model::{Member, Reader};
-
-/// ScyllaDB's own aim with tablets is to stay below this percentage.
-const FILLING: u8 = 90;
-/// ScyllaDB refuses writes from here on.
-pub(super) const FULL: u8 = 98;
 
 /// What the status is to show. Compactions move it all the time, so small changes are left out.
 pub(super) fn used_percent(reader: &mut Reader, member: &Member) -> Option<u8> {

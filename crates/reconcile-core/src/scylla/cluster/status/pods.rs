@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use scylla_protocol::Phase;
+
 use crate::scylla::cluster::model::{Member, MemberState, ReplacementState};
 use crate::scylla::cluster::planner::Planner;
 use crate::scylla::observed::Pod;
@@ -17,6 +19,9 @@ pub(super) fn explain(planner: &mut Planner) {
             explain_refusal(planner, member);
             continue;
         };
+        if has_recovered(planner, member, &pod) {
+            continue;
+        }
         let is_lost = member.service.is_some_and(|service| service.loss.is_some());
         let is_in_rollout = is_rolling || (member.has_untried_settings() && !is_lost);
         let is_updated = member.is_updated() == Some(true);
@@ -35,6 +40,14 @@ pub(super) fn explain(planner: &mut Planner) {
             }
         }
     }
+}
+
+/// A Pod shows its last failure for as long as it lives, and a good start may take hours.
+fn has_recovered(planner: &mut Planner, member: &Member, pod: &Pod) -> bool {
+    pod.trouble.is_none()
+        && pod.last_failure.is_some()
+        && pod.running_since.is_some_and(|since| planner.time_left(since, PATIENCE).is_none())
+        && planner.view(member).is_ok_and(|view| matches!(view.phase, Phase::Booting | Phase::Joining))
 }
 
 fn is_given_up(member: &Member) -> bool {

@@ -10,28 +10,40 @@ use crate::Note;
 use crate::scylla::cluster::model::{Member, MemberState, Model, Reader};
 
 /// These need a person, but are not in the way of the spec. The edit that mends one must be able to roll out.
-const ADVISORY: [&str; 3] = ["BackupFailing", "BackupOverdue", "DiskFilling"];
+const ADVISORY: [&str; 4] = ["BackupFailing", "BackupOverdue", "DiskFilling", "VolumeMismatch"];
 /// Outlasts one failed request, or one failed pull of an image.
 const MOMENT: Duration = Duration::from_secs(15);
 /// Outlasts a reboot, and an autoscaler's making a Node.
 const WHILE: Duration = Duration::from_secs(300);
+/// Outlasts the moment between a Pod and its successor.
+const INSTANT: Duration = Duration::from_secs(3);
 const LONGEST_STANDSTILL: Duration = Duration::from_secs(600);
 
 pub(super) fn is_in_the_way(reason: &str) -> bool {
     !ADVISORY.contains(&reason)
 }
 
+/// `PodRefused` quotes an event, which may be about an earlier Pod. So the wait must have stood `since` a while.
+pub(super) fn is_confirmed(reader: &mut Reader, problem: &Note, since: Timestamp) -> bool {
+    let is_told = reader.world.cluster.conditions.iter().any(|told| told.reason == problem.reason);
+    problem.reason != "PodRefused" || is_told || reader.time_left(since, INSTANT).is_none()
+}
+
 /// How long a problem must have lasted for the cluster to be stalled. `None` while retries may still end it.
 pub(super) fn patience(model: &Model, reason: &str) -> Option<Duration> {
-    let is_unscheduled = || model.started().any(|member| member.pod.is_some_and(|pod| pod.node.is_none()));
+    let pods = || model.started().filter_map(|member| member.pod);
     match reason {
         "OrderRefused" => {
-            let mut refusals = model.members().filter_map(Member::refusal);
+            // A refusal stays until a retry has ended, which may stream for hours.
+            let idle = model.members().filter(|member| member.order().is_none_or(|order| !order.claimed));
+            let mut refusals = idle.filter_map(Member::refusal);
             refusals
                 .any(|refusal| refusal.count >= 3 || refusal.cause == Some(Cause::RackRule))
                 .then_some(MOMENT)
         }
-        "RolloutBlocked" if is_unscheduled() => Some(WHILE),
+        "RolloutBlocked" if pods().any(|pod| pod.node.is_none()) => Some(WHILE),
+        // It has failed and runs again, so it may be through the worst.
+        "RolloutBlocked" | "PodFailing" if pods().all(|pod| pod.trouble.is_none()) => Some(WHILE),
         "NodeDown" | "Unschedulable" | "ManagerTimeout" | "ManagerUnreachable" | "RegistrationFailed" => {
             Some(WHILE)
         }

@@ -36,7 +36,8 @@ pub fn report(world: &World, plan: &Plan<Action>, failures: Vec<Note>) -> Report
     let waits: Vec<_> = retry.into_iter().chain(plan.waits.iter().cloned()).chain(tasks.wait).collect();
     let progressing = condition(world, "Progressing", !waits.is_empty(), &waits, tasks.progressing);
     let last_progress = last_progress(world, &progressing);
-    if problems.is_empty() {
+    problems.retain(|problem| readiness::is_confirmed(reader, problem, last_progress));
+    if !problems.iter().any(|problem| readiness::is_in_the_way(problem.reason)) {
         problems.extend(readiness::standstill(reader, &plan.waits, last_progress));
     }
     let obstacle = obstacle(world, &problems, tasks.degraded);
@@ -120,8 +121,8 @@ fn last_progress(world: &World, progressing: &Condition) -> Timestamp {
 
 /// The first problem that is in the way of the spec.
 fn obstacle(world: &World, problems: &[Note], of_tasks: Option<&Condition>) -> Option<Condition> {
-    let own =
-        problems.first().map(|first| condition(world, "Degraded", true, std::slice::from_ref(first), None));
+    let first = problems.iter().find(|problem| readiness::is_in_the_way(problem.reason));
+    let own = first.map(|first| condition(world, "Degraded", true, std::slice::from_ref(first), None));
     own.or_else(|| of_tasks.filter(|tasks| tasks.holds() && readiness::is_in_the_way(&tasks.reason)).cloned())
 }
 

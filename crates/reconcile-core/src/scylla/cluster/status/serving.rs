@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use scylla_protocol::{Phase, RingHost};
+use scylla_protocol::{Phase, RingHost, ring_view};
 
-use super::disks;
 use crate::Note;
 use crate::scylla::cluster::model::{Member, MemberState, Peers, Reader, ReplacementState, some_of};
 use crate::scylla::cluster::planner::Planner;
@@ -97,7 +96,7 @@ fn serves(reader: &mut Reader, owner: Option<&Member>, host: &RingHost) -> bool 
         _ if member.state != MemberState::Joined => true,
         Ok(view) => {
             matches!(view.phase, Phase::Normal | Phase::Leaving | Phase::Left)
-                && view.disk_used_percent < Some(disks::FULL)
+                && view.disk_used_percent < Some(ring_view::FULL)
         }
         // The Go operator's Pods answer through their agent, which may be restarting.
         Err(_) => member.is_ready() && !member.has_sidecar(),

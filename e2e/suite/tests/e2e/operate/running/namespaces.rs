@@ -98,7 +98,10 @@ async fn namespaced_rights_are_enough_and_other_namespaces_are_left_alone() {
         test.roll_out(&cluster_manifest("later", &[("a", 0)])).await?;
         two_resyncs(&manager).await?;
         assert_eq!(manager.entry().await?["id"], entry["id"]);
-        assert!(tenant.get("ScyllaCluster", "unwatched").await?["status"].is_null());
+        assert_eq!(
+            condition(&tenant.get("ScyllaCluster", "unwatched").await?, "Ready")["reason"],
+            "WaitingForOperator"
+        );
 
         watch_only(test, &both).await?;
         tenant.rolled_out("unwatched").await?;

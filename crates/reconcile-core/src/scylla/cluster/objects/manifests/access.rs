@@ -33,13 +33,13 @@ impl DesiredObjects<'_> {
         self.access_object(Kind::Role, json!({"rules": rules}))
     }
 
-    pub fn role_binding(&self) -> Manifest {
+    pub fn role_binding(&self, own_name: String) -> Manifest {
         let name = names::member_account(self.name());
         let binding = json!({
             "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name},
             "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": self.cluster.namespace}],
         });
-        self.access_object(Kind::RoleBinding, binding)
+        self.object(Kind::RoleBinding, own_name, self.cluster_labels(), binding)
     }
 
     fn access_object(&self, kind: Kind, body: Value) -> Manifest {

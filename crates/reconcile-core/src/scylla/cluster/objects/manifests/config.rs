@@ -74,6 +74,7 @@ impl DesiredObjects<'_> {
         kind: Kind,
         original: &Value,
         meaning: Option<Fingerprint>,
+        fixed_settings: Option<Fingerprint>,
     ) -> Manifest {
         let name = names::user_config_copy(&self.stateful_set_name(rack));
         let mut content = json!({"data": original["data"], "binaryData": original["binaryData"]});
@@ -81,8 +82,10 @@ impl DesiredObjects<'_> {
             let file = if kind == Kind::Secret { BASE64_STANDARD.encode(text) } else { text };
             content["data"][files::CONFIG_MEANING] = file.into();
         }
-        let annotations = meaning.map(|meaning| (labels::CONFIG_MEANING.to_owned(), meaning.to_string()));
-        self.object_with(kind, name, self.rack_labels(&rack.name), annotations.into_iter().collect(), content)
+        let hashes = [(labels::CONFIG_MEANING, meaning), (labels::FIXED_SETTINGS, fixed_settings)];
+        let annotations =
+            hashes.into_iter().filter_map(|(key, hash)| Some((key.to_owned(), hash?.to_string())));
+        self.object_with(kind, name, self.rack_labels(&rack.name), annotations.collect(), content)
     }
 
     pub fn upgrade_context(&self, upgrade: &Upgrade) -> Manifest {
