@@ -254,6 +254,7 @@ fn a_lost_founder_that_is_given_up_by_hand_and_scaled_away_is_told_the_way_out_t
     model.edit(spec(&[("a", 0), ("b", 1)]));
     model.label("db-dc-a-0", labels::REPLACE, true);
     model.delete_node("db-dc-a-0");
+    model.settle();
     model.assert_says("Progressing", &["db-dc-a-0 is kept", "delete claim data-db-dc-a-0"]);
     model.remove_claim("db-dc-a-0");
     model.settle();
