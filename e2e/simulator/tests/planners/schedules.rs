@@ -44,6 +44,7 @@ fn rare_schedules_keep_every_promise() {
         (20182667, "a successor's disk is wiped, and the next try is refused"),
         (20184281, "a successor with a broken agent holds the other replica"),
         (20228160, "a Go Pod that has left by hand is below one that must leave"),
+        (30006095, "a join that was tried again ends, and its disk is lost before it is on record"),
         (20222424, "an upgrade gets a bad image while its StatefulSet is made again"),
     ] {
         assert_eq!(starts.run(seed).failure, None, "{what}: `make soak SEED={seed}`");

@@ -22,7 +22,8 @@ const THREE: [&str; 3] = ["db-dc-a-0", "db-dc-a-1", "db-dc-b-0"];
 async fn three_members_form_one_ring_and_a_fourth_joins() {
     harness::shared(async |test| {
         test.apply(&cluster_manifest("db", &[("a", 2), ("b", 1)])).await?;
-        test.kubectl(&["wait", "--for=condition=Ready", "scyllacluster/db", "--timeout=180s"]).await?;
+        let timeout = format!("--timeout={}s", harness::settings().patience.as_secs());
+        test.kubectl(&["wait", "--for=condition=Ready", "scyllacluster/db", &timeout]).await?;
         let status = test.rolled_out("db").await?["status"].take();
         assert_eq!(
             ["members", "readyMembers", "availableMembers", "rackCount"].map(|count| &status[count]),

@@ -19,11 +19,12 @@ pub fn plan(planner: &mut Planner) {
         let record =
             |membership| HostRecord { host_id: host.into(), membership, volume: Some(volume.into()) };
         let changes = match member.replacement().filter(|_| member.replacing == ReplacementState::NewVolume) {
-            Some(earlier) if has_lost_data => {
+            // Only a replacement has consent. The retry of a join has none to give up its host.
+            Some(earlier) if has_lost_data && earlier.host.is_some() => {
                 [(labels::REBUILD, encode(&Replacement { host: Some(host.into()), ..earlier.clone() }))]
                     .into()
             }
-            None if has_lost_data => record(Membership::Joined).annotations(),
+            _ if has_lost_data => record(Membership::Joined).annotations(),
             _ if recorded.is_none() => record(Membership::Joining).annotations(),
             _ => continue,
         };
