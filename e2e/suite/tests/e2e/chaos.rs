@@ -15,6 +15,7 @@ mod verdict;
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use futures::future::try_join_all;
+use scylla_api::names;
 
 use crate::harness::{self, Exclusive, eventually};
 use run::Run;
@@ -94,9 +95,18 @@ async fn restart_controllers(test: &Exclusive) -> Result<()> {
     test.operator().kubectl(&["delete", "pods", "--all"]).await.map(drop)
 }
 
-/// Claims outlive their cluster by design. Nothing else may.
+/// Claims and CAs outlive their cluster by design. Nothing else may.
 async fn leave_nothing(run: &Run<'_>) -> Result<()> {
     run.test.kubectl(&["delete", "scyllaclusters,persistentvolumeclaims", "--all", "--wait=false"]).await?;
+    for db in &run.databases {
+        eventually("the cluster is gone", async || {
+            ensure!(run.test.list("StatefulSet", &format!("scylla/cluster={}", db.name)).await?.is_empty());
+            Ok(())
+        })
+        .await?;
+        let authorities = [names::client_ca(db.name), names::serving_ca(db.name)];
+        run.test.kubectl(&["delete", "secret,configmap", &authorities[0], &authorities[1]]).await?;
+    }
     eventually("the deleted clusters have left nothing", async || leftovers::none(run.test, &[]).await)
         .await?;
     ensure!(run.journal.faults() > 0, "no fault landed, so the run shows nothing: raise MINUTES");
