@@ -46,6 +46,7 @@ fn rare_schedules_keep_every_promise() {
         (20228160, "a Go Pod that has left by hand is below one that must leave"),
         (30006095, "a join that was tried again ends, and its disk is lost before it is on record"),
         (20222424, "an upgrade gets a bad image while its StatefulSet is made again"),
+        (40016480, "the only member is lost, beside one that has left and keeps exiting"),
     ] {
         assert_eq!(starts.run(seed).failure, None, "{what}: `make soak SEED={seed}`");
     }

@@ -28,6 +28,7 @@ fn half_of_the_hosts_may_be_a_majority_of_the_voters() {
 fn most_of_the_hosts_may_be_no_majority_of_the_voters() {
     let model = after_losing(7, &[0, 1, 2]);
     model.assert_says("Progressing", &["nothing is deleted", "no Raft majority"]);
+    model.assert_says("Degraded", &["db-dc-a-0 is given up", "no Raft majority"]);
     assert_eq!(count(&model, "Deleted"), 0);
 }
 

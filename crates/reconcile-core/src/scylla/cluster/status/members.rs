@@ -12,6 +12,7 @@ pub(super) fn explain(planner: &mut Planner) {
     explain_unreadable(planner);
     for member in model.active() {
         explain_order(planner, member);
+        explain_irreplaceable(planner, member);
         match model.time_until_available(member) {
             None if member.is_in_maintenance() => {
                 let message = format!(
@@ -84,6 +85,22 @@ pub(super) fn explain_majority(planner: &mut Planner) {
     let peers = planner.peers();
     if let (Some(_), Err(why)) = (peers.reporters().next(), peers.check_majority()) {
         planner.wait("NoMajority", format!("The ring can't change until more members are back: {why}."));
+    }
+}
+
+/// Its vote won't come back by itself, and ScyllaDB replaces or removes nobody without a majority.
+fn explain_irreplaceable<'w>(planner: &mut Planner<'w>, member: &'w Member<'w>) {
+    if member.state != MemberState::Joined || member.is_ready() || !planner.has_consent(member) {
+        return;
+    }
+    let peers = planner.peers().without(member);
+    let vote = if peers.reporters().next().is_some() { peers.check_majority() } else { peers.check_quiet() };
+    if let Err(why) = vote {
+        let message = format!(
+            "Member {} is given up, but the ring can't do without it: {why}. Bring it back, or the other members.",
+            member.name
+        );
+        planner.problem("MajorityLost", message);
     }
 }
 

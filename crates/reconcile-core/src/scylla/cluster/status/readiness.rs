@@ -44,9 +44,8 @@ pub(super) fn patience(model: &Model, reason: &str) -> Option<Duration> {
         "RolloutBlocked" if pods().any(|pod| pod.node.is_none()) => Some(WHILE),
         // It has failed and runs again, so it may be through the worst.
         "RolloutBlocked" | "PodFailing" if pods().all(|pod| pod.trouble.is_none()) => Some(WHILE),
-        "NodeDown" | "Unschedulable" | "ManagerTimeout" | "ManagerUnreachable" | "RegistrationFailed" => {
-            Some(WHILE)
-        }
+        "NodeDown" | "MajorityLost" | "Unschedulable" | "ManagerTimeout" | "ManagerUnreachable"
+        | "RegistrationFailed" => Some(WHILE),
         _ => Some(MOMENT),
     }
 }
