@@ -47,6 +47,7 @@ fn rare_schedules_keep_every_promise() {
         (30006095, "a join that was tried again ends, and its disk is lost before it is on record"),
         (20222424, "an upgrade gets a bad image while its StatefulSet is made again"),
         (40016480, "the only member is lost, beside one that has left and keeps exiting"),
+        (40108152, "a member is lost before it is on record, and takes the majority along"),
     ] {
         assert_eq!(starts.run(seed).failure, None, "{what}: `make soak SEED={seed}`");
     }

@@ -88,16 +88,16 @@ pub(super) fn explain_majority(planner: &mut Planner) {
     }
 }
 
-/// Its vote won't come back by itself, and ScyllaDB replaces or removes nobody without a majority.
+/// Without a majority no volume is given up, and a lost one doesn't come back by itself.
 fn explain_irreplaceable<'w>(planner: &mut Planner<'w>, member: &'w Member<'w>) {
-    if member.state != MemberState::Joined || member.is_ready() || !planner.has_consent(member) {
+    if member.is_ready() || !planner.model.has_ring() || !planner.has_consent(member) {
         return;
     }
     let peers = planner.peers().without(member);
     let vote = if peers.reporters().next().is_some() { peers.check_majority() } else { peers.check_quiet() };
     if let Err(why) = vote {
         let message = format!(
-            "Member {} is given up, but the ring can't do without it: {why}. Bring it back, or the other members.",
+            "Member {} is given up, but the ring can't change: {why}. Bring it back, or the other members.",
             member.name
         );
         planner.problem("MajorityLost", message);
