@@ -110,7 +110,7 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
         failure = log.failure() => End::Failed(failure),
         why = record::keep(&identity, &node, &volume, &start_config) => End::Restart(why),
         why = orders::carry_out_orders(&identity, &node, &start_config.volume) => End::Restart(why),
-        () = await_new_seeds(&node, &identity, &start_config) => End::Restart("its external seeds have changed"),
+        () = await_new_seeds(&node, &identity, &start_config) => End::Restart("its seeds have changed"),
     };
     let reason = match end {
         End::Shutdown(signal) => {

@@ -154,18 +154,23 @@ impl Model {
         is_current
     }
 
+    fn member_list(&self, member: &str) -> Option<MemberList> {
+        let member_list =
+            self.store.get(Kind::ConfigMap, "db-managed-config")?["data"][MEMBER_LIST_KEY].as_str()?;
+        let mut member_list: MemberList = serde_json::from_str(member_list).ok()?;
+        while let Some(name) = member_list.next_pod_to_read(member) {
+            let found = self.store.objects.get(&Kind::Pod.named(&name));
+            member_list.learn_pod(name, found.map(|pod| &*pod.read).map_or(&[], Object::pod_ips));
+        }
+        Some(member_list)
+    }
+
     fn try_to_start(&mut self, pod: usize, sidecar: &mut Sidecar) -> Option<()> {
         let (keys, (_, volume)) = (Rc::clone(&self.pods[pod].keys), self.pods[pod].place?);
         let before = std::mem::replace(&mut sidecar.held, Phase::Preparing);
         let service = Arc::clone(&self.store.objects.get(&keys.service)?.read);
         let claim = &self.store.objects.get(&keys.claim)?.read;
-        let member_list =
-            self.store.get(Kind::ConfigMap, "db-managed-config")?["data"][MEMBER_LIST_KEY].as_str()?;
-        let mut member_list: MemberList = serde_json::from_str(member_list).ok()?;
-        while let Some(name) = member_list.next_pod_to_read(&keys.pod.name) {
-            let found = self.store.objects.get(&Kind::Pod.named(&name));
-            member_list.learn_pod(name, found.map(|pod| &*pod.read).map_or(&[], Object::pod_ips));
-        }
+        let member_list = self.member_list(&keys.pod.name)?;
         match node::plan_start(
             &keys.pod.name,
             &service,
@@ -209,6 +214,12 @@ impl Model {
             (sidecar.database.clone()?, sidecar.watched.clone()?);
         if start_config.has_lost_address(&service) {
             return Some("its Service has a new address");
+        }
+        if (sidecar.disk, mode) == (Disk::Joining, Mode::Starting)
+            && let Some(member_list) = self.member_list(&self.pods[pod].keys.pod.name)
+            && start_config.has_outdated_seeds(&member_list, &sidecar.view(&self.ring))
+        {
+            return Some("its seeds have changed");
         }
         let (now, why) = (
             self.now.time(),

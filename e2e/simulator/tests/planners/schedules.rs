@@ -48,6 +48,8 @@ fn rare_schedules_keep_every_promise() {
         (20222424, "an upgrade gets a bad image while its StatefulSet is made again"),
         (40016480, "the only member is lost, beside one that has left and keeps exiting"),
         (40108152, "a member is lost before it is on record, and takes the majority along"),
+        (40203428, "an upgrade, a new rack, and a removed member below one that must leave"),
+        (40207615, "a member starts to join while its only seed's new address is not listed"),
     ] {
         assert_eq!(starts.run(seed).failure, None, "{what}: `make soak SEED={seed}`");
     }

@@ -163,6 +163,7 @@ mod tests {
             [own, for_clients, peer].map(|text| Address::parse(text).unwrap());
         StartConfig {
             is_ipv6: own.contains(':'),
+            name: "me".into(),
             seeds: vec![peer, address.clone()],
             address,
             client_address,

@@ -24,6 +24,7 @@ pub enum Start {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct StartConfig {
+    pub(super) name: String,
     /// The address to broadcast to other nodes.
     pub address: Address,
     pub(super) client_address: Address,
@@ -48,9 +49,12 @@ impl StartConfig {
         self.host_id.as_ref().zip(view.host_id.as_ref()).is_some_and(|(recorded, found)| recorded != found)
     }
 
-    /// Whether it is still looking for a ring, by external seeds that have since been corrected.
+    /// Whether it is still looking for a ring, by external seeds that have since been corrected, or by addresses
+    /// that its peers no longer have.
     pub fn has_outdated_seeds(&self, member_list: &MemberList, view: &RingView) -> bool {
-        self.external_seeds != member_list.external_seeds
+        let peers = member_list.peer_seeds(&self.name, true);
+        let have_moved = !peers.is_empty() && peers.iter().all(|peer| !self.seeds.contains(peer));
+        (have_moved || self.external_seeds != member_list.external_seeds)
             && view.disk == Disk::Joining
             && view.hosts().len() <= 1
     }
@@ -115,6 +119,7 @@ pub fn plan_start(
     let replacement_flags = order.filter(|_| disk != Disk::Data).map(replacement_flags).unwrap_or_default();
     let go = |seeds| {
         Start::Go(StartConfig {
+            name: name.to_owned(),
             address: address.clone(),
             client_address,
             is_ipv6: member_list.is_ipv6,
@@ -218,6 +223,7 @@ mod tests {
 
     fn go(seeds: Vec<Address>) -> Start {
         Start::Go(StartConfig {
+            name: "me".into(),
             address: ip(1),
             client_address: ip(1),
             is_ipv6: false,
@@ -292,7 +298,7 @@ mod tests {
     }
 
     #[test]
-    fn corrected_external_seeds_restart_only_a_node_that_has_found_no_ring() {
+    fn corrected_seeds_restart_only_a_node_that_has_found_no_ring() {
         let Start::Go(start_config) = go(vec![]) else { panic!() };
         let corrected = MemberList { external_seeds: vec![ip(9)], ..MemberList::default() };
         let view = |disk, hosts| RingView {
@@ -304,6 +310,15 @@ mod tests {
         assert!(!start_config.has_outdated_seeds(&MemberList::default(), &view(Disk::Joining, 1)));
         assert!(!start_config.has_outdated_seeds(&corrected, &view(Disk::Joining, 2)));
         assert!(!start_config.has_outdated_seeds(&corrected, &view(Disk::Data, 1)));
+
+        let Start::Go(start_config) = go(vec![ip(2)]) else { panic!() };
+        let is_outdated = |addresses: &[&str]| {
+            let peers = addresses.iter().map(|own| json!({"name": own, "address": own, "joined": true}));
+            let member_list = serde_json::from_value(json!({"members": Vec::from_iter(peers)})).unwrap();
+            start_config.has_outdated_seeds(&member_list, &view(Disk::Joining, 1))
+        };
+        assert!(is_outdated(&["10.0.0.3"]));
+        assert!(!is_outdated(&["10.0.0.3", "10.0.0.2"]));
     }
 
     #[test]

@@ -45,11 +45,14 @@ impl Replicas {
     /// Gives `next`, of the rack with this index, its Pod. Where members join in parallel, all get theirs.
     pub fn add(&mut self, reader: &mut Reader, index: usize, next: &Member) -> Result<(), Denial> {
         let model = reader.model;
-        let upgrade = if matches!(model.version.stage, Stage::Pending) {
-            Err("the upgrade goes first")
-        } else {
-            Ok(())
-        };
+        // An upgrade waits for such a member to go, which waits for those above it to leave, and they for growth.
+        let is_half_removed = |m: &Member| m.state == MemberState::Retired && !m.is_wanted;
+        let upgrade =
+            if matches!(model.version.stage, Stage::Pending) && !model.started().any(is_half_removed) {
+                Err("the upgrade goes first")
+            } else {
+                Ok(())
+            };
         if let Err(why) = check_may_scale(model).and(upgrade) {
             return Err(Denial::Note(Note::new(
                 "ScalingHeld",
