@@ -134,9 +134,12 @@ impl Model {
             .members()
             .find(|(_, host)| is_stalled && !host.is_up && !host.is_banned)
             .map(|(index, _)| index);
-        // Once its disk is gone, a host that could not boot is a lost member like any other.
+        // Once its disk is gone, a host that could not boot, or was banned by hand, is a lost member like any other.
         let is_lost_too = |host: &Host| {
-            host.cannot_boot && !host.has_disk && !self.is_labelled_for_replacement(&host.member)
+            let is_banned_by_hand = host.is_banned && !self.is_being_rebuilt(&host.member);
+            (host.cannot_boot || is_banned_by_hand)
+                && !host.has_disk
+                && !self.is_labelled_for_replacement(&host.member)
         };
         let lacks_consent = ring
             .members()
