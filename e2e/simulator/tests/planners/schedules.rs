@@ -50,6 +50,7 @@ fn rare_schedules_keep_every_promise() {
         (40108152, "a member is lost before it is on record, and takes the majority along"),
         (40203428, "an upgrade, a new rack, and a removed member below one that must leave"),
         (40207615, "a member starts to join while its only seed's new address is not listed"),
+        (40347066, "a member with a claimed order gets a Pod that can't be scheduled, and the ring needs it"),
     ] {
         assert_eq!(starts.run(seed).failure, None, "{what}: `make soak SEED={seed}`");
     }

@@ -167,7 +167,8 @@ fn is_broken<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> bool {
         None => {}
         // A founder keeps its order through any number of failures.
         Some(OrderKind::Found) => return pod.last_failure.is_some() || !pod.running,
-        Some(_) => return false,
+        // An earlier Pod claimed the order, and this one can't start.
+        Some(_) => return !pod.has_run && pod.trouble.is_some(),
     }
     let is_down = match reader.view(member) {
         Ok(view) if view.phase == Phase::Booting => view.disk == Disk::Data,
