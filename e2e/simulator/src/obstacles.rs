@@ -12,7 +12,7 @@ use crate::template::{Series, Template, racks_of, series_of};
 /// What the operator can't get past by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Obstacle {
-    /// The first member's machine was lost before there was a ring on record.
+    /// Before there was a ring on record, the first member's machine was lost, or it left the spec unable to boot.
     FounderLost,
     /// A replacement joined and left by hand, before it was on record.
     SuccessorLeft,
@@ -114,7 +114,8 @@ impl Model {
         };
         let wanted = self.wanted_members();
         let is_founder_lost = ring.hosts.iter().all(|host| !self.is_on_record(host))
-            && self.machines.all.iter().any(|machine| machine.is_destroyed);
+            && (self.machines.all.iter().any(|machine| machine.is_destroyed)
+                || ring.members().any(|(_, host)| host.cannot_boot && !wanted.contains(&host.member)));
         let lacks_majority = !ring.has_majority_without(None)
             || ring.members().all(|(_, host)| !host.is_up)
             || ring.members().any(|(index, host)| {

@@ -51,6 +51,12 @@ fn rare_schedules_keep_every_promise() {
         (40203428, "an upgrade, a new rack, and a removed member below one that must leave"),
         (40207615, "a member starts to join while its only seed's new address is not listed"),
         (40347066, "a member with a claimed order gets a Pod that can't be scheduled, and the ring needs it"),
+        (40435448, "two members have no record, and the one dead host is not the labelled one's"),
+        (
+            40442324,
+            "a cluster is applied again without its only member, which returns after a change of version",
+        ),
+        (40446203, "a successor is wiped before it is on record, while tablets name the first host"),
     ] {
         assert_eq!(starts.run(seed).failure, None, "{what}: `make soak SEED={seed}`");
     }

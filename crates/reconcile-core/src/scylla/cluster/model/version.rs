@@ -2,6 +2,7 @@
 
 use scylla_api::v1::ScyllaClusterSpec;
 use scylla_api::{labels, names};
+use scylla_protocol::Membership;
 
 use super::member::{Member, MemberState};
 use super::upgrade_path;
@@ -92,6 +93,12 @@ fn running_image<'m, 'w: 'm>(
             let is_unstarted =
                 |member: &Member| member.is_new() && (member.order().is_some() || member.refusal().is_some());
             let written = members.clone().filter(|member| !is_unstarted(member));
-            written.filter_map(|member| member.claim?.image.as_ref()).max_by_key(|image| image.series())
+            // A member that the spec has left out may be put back.
+            let claims = world.of_kind(Kind::PersistentVolumeClaim, "").filter_map(|(_, own)| own.claim());
+            let in_ring = claims.filter(|claim| {
+                claim.record.as_ref().is_some_and(|record| record.membership == Membership::Joined)
+            });
+            let claims = written.filter_map(|member| member.claim.map(|claim| *claim)).chain(in_ring);
+            claims.filter_map(|claim| claim.image.as_ref()).max_by_key(|image| image.series())
         })
 }

@@ -21,8 +21,8 @@ pub fn plan(planner: &mut Planner) {
         let changes = match member.replacement().filter(|_| member.replacing == ReplacementState::NewVolume) {
             // Only a replacement has consent. The retry of a join has none to give up its host.
             Some(earlier) if has_lost_data && earlier.host.is_some() => {
-                [(labels::REBUILD, encode(&Replacement { host: Some(host.into()), ..earlier.clone() }))]
-                    .into()
+                let retry = Replacement::new(&earlier.volume, Some(host), earlier.banned, true);
+                [(labels::REBUILD, encode(&retry))].into()
             }
             _ if has_lost_data => record(Membership::Joined).annotations(),
             _ if recorded.is_none() => record(Membership::Joining).annotations(),

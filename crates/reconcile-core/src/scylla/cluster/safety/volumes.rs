@@ -11,7 +11,7 @@ use super::losses::check_losses_are_confirmed;
 use super::permit::{Denial, Permit, annotation, check_may_scale, quietly_unless};
 use super::pods::can_come_back;
 use crate::Note;
-use crate::scylla::cluster::model::{Member, MemberState, Model, Peers, Reader, ReplacementState};
+use crate::scylla::cluster::model::{Member, MemberState, Peers, Reader, ReplacementState};
 use crate::scylla::observed::{Object, Volume};
 use crate::scylla::{Action, Kind};
 
@@ -104,7 +104,7 @@ fn check_may_replace<'w>(
     member: &Member<'w>,
 ) -> Result<Option<&'w str>, Denial> {
     let model = reader.model;
-    let Some(target) = peers.host_of(member).or_else(|| unrecorded_host(model, peers, member)) else {
+    let Some(target) = peers.host_of(member).or_else(|| unrecorded_host(reader, peers, member)) else {
         return Ok(peers.check_volume_is_out(member).map(|()| None)?);
     };
     let is_live = peers.anyone_sees_up(target);
@@ -141,11 +141,16 @@ fn check_may_replace<'w>(
 
 /// A member that has lost both its claim and its Service has no record. If the ring has one dead host
 /// that nobody else can be, that is its host.
-fn unrecorded_host<'w>(model: &Model, peers: &Peers<'w>, member: &Member) -> Option<&'w str> {
+fn unrecorded_host<'w>(reader: &mut Reader, peers: &Peers<'w>, member: &Member) -> Option<&'w str> {
+    let model = reader.model;
     let unknown =
         Some(peers.unknown_hosts()).filter(|all| all.len() == 1 && member.state != MemberState::Joined)?;
     let host = unknown.first().filter(|host| !peers.anyone_sees_up(host))?;
-    (!model.may_be_on_unused_claim(host)).then_some(host)
+    let mut unrecorded = model.active().filter(|other| other.name != member.name && other.record().is_none());
+    let may_be_another = unrecorded.any(|other| {
+        other.may_have_data() && reader.awaits_order(other) != Some(Disk::Empty) && !reader.has_consent(other)
+    });
+    (!may_be_another && !model.may_be_on_unused_claim(host)).then_some(host)
 }
 
 pub fn delete_retired_claim(reader: &mut Reader, member: &Member, claim: &Object) -> Result<Permit, Denial> {
