@@ -340,6 +340,9 @@ impl Model {
         self.consent.has_stopped |= verdict.stops;
         verdict.is_parallel.inspect(|is_parallel| self.consent.allows_parallel_joins = *is_parallel);
         self.check_maintenance();
+        if reason == "ReplacementWithdrawn" {
+            self.spare_hosts();
+        }
         for &host in &verdict.given_up {
             self.ring.hosts[host].is_given_up = true;
         }
@@ -445,6 +448,13 @@ impl Model {
         self.ring.hosts[host].is_given_up = true;
         self.write_off_lost_rows();
         Some(())
+    }
+
+    /// A host that came back before it was banned is a replica again, and takes a new consent.
+    fn spare_hosts(&mut self) {
+        let is_spared = |host: &Host| host.is_up && !host.is_banned && !self.is_being_rebuilt(&host.member);
+        let spared = self.ring.members().filter(|(_, host)| is_spared(host)).map(|(index, _)| index);
+        Vec::from_iter(spared).into_iter().for_each(|host| self.ring.hosts[host].is_given_up = false);
     }
 
     /// For a fault, or a consent: rows that only such hosts hold are no longer the operator's to keep.

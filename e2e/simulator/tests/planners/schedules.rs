@@ -57,6 +57,7 @@ fn rare_schedules_keep_every_promise() {
             "a cluster is applied again without its only member, which returns after a change of version",
         ),
         (40446203, "a successor is wiped before it is on record, while tablets name the first host"),
+        (40548894, "a cluster is applied again without a member that is below a retired one"),
     ] {
         assert_eq!(starts.run(seed).failure, None, "{what}: `make soak SEED={seed}`");
     }

@@ -295,7 +295,9 @@ impl<'w> Model<'w> {
 
     /// Claims with the cluster's labels that belong to no member.
     pub fn unused_claims(&self) -> Vec<(&'w str, &'w Claim)> {
-        let members: BTreeSet<&str> = self.members().map(|member| member.name.as_str()).collect();
+        // One that is listed only for being below another has neither a Service nor a Pod.
+        let members = self.members().filter(|m| m.is_wanted || m.service.is_some() || m.is_started());
+        let members: BTreeSet<&str> = members.map(|member| member.name.as_str()).collect();
         let is_unused =
             |claim: &str| names::member_of_claim(claim).is_some_and(|name| !members.contains(name));
         let claims = self.world.of_kind(Kind::PersistentVolumeClaim, "");
