@@ -51,9 +51,10 @@ fn reason_to_withdraw<'w>(
     member: &'w Member<'w>,
     order: &Order,
 ) -> Option<&'static str> {
-    // A decommission goes on without its volume, and only its order tells that it was asked for.
+    // A decommission or a removal goes on without the volume, and only its order tells that it was asked for.
     let is_leaving = order.claimed && order.kind == OrderKind::Decommission;
-    if !is_leaving && planner.look_up(&member.claim_key()).is_none_or(|claim| claim.uid != order.volume) {
+    let goes_on = is_leaving || (order.claimed && order.kind == OrderKind::RemoveNode);
+    if !goes_on && planner.look_up(&member.claim_key()).is_none_or(|claim| claim.uid != order.volume) {
         return Some("the volume that it was meant for is gone");
     }
     if !order.claimed {
