@@ -60,6 +60,7 @@ fn rare_schedules_keep_every_promise() {
         (40548894, "a cluster is applied again without a member that is below a retired one"),
         (40577926, "a host returns before its ban, and another is replaced"),
         (40642310, "a stop, while the member that began a removal loses its claim"),
+        (40679681, "a bad spec has a member out, and its StatefulSet can't be made again"),
     ] {
         assert_eq!(starts.run(seed).failure, None, "{what}: `make soak SEED={seed}`");
     }

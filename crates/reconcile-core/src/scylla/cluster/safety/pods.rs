@@ -75,8 +75,11 @@ fn awaits_fix(member: &Member) -> bool {
 /// The members that a restart must mind. A new member waits for an unready one, so a restart that mends the
 /// unready one can't wait for it in turn.
 fn bystanders<'w>(model: &'w Model<'w>, is_mending: bool) -> impl Iterator<Item = &'w Member<'w>> {
+    // A StatefulSet that is being made again has left its Pods running.
+    let orphans = model.members().filter(|m| m.set.is_none() && m.is_wanted && m.pod.is_some());
     model
         .active()
+        .chain(orphans)
         .filter(move |other| !is_mending || other.state == MemberState::Joined || other.work().is_some())
 }
 
