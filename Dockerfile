@@ -3,7 +3,7 @@
 
 FROM rust:1.95-bookworm AS build
 ARG PROFILE=release
-ARG BINARIES="cluster-controller manager-controller node-sidecar"
+ARG BINARIES="cluster-controller manager-controller schema-controller node-sidecar"
 WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/source/target \
@@ -27,6 +27,10 @@ ENTRYPOINT ["/usr/bin/node-sidecar"]
 FROM base AS manager-controller
 COPY --from=build /out/manager-controller /usr/bin/
 ENTRYPOINT ["/usr/bin/manager-controller"]
+
+FROM base AS schema-controller
+COPY --from=build /out/schema-controller /usr/bin/
+ENTRYPOINT ["/usr/bin/schema-controller"]
 
 FROM base AS cluster-controller
 COPY --from=build /out/cluster-controller /usr/bin/

@@ -42,6 +42,25 @@ spec:
       app.kubernetes.io/instance: "scylla-operator"
       app.kubernetes.io/component: manager-controller
 ---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  labels:
+    app.kubernetes.io/component: schema-controller
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-schema-controller
+  namespace: scylla-operator
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: "scylla-operator"
+      app.kubernetes.io/instance: "scylla-operator"
+      app.kubernetes.io/component: schema-controller
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -62,6 +81,17 @@ metadata:
     app.kubernetes.io/name: scylla-operator
     app.kubernetes.io/version: 0.1.0
   name: scylla-operator-manager-controller
+  namespace: scylla-operator
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  labels:
+    app.kubernetes.io/component: schema-controller
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-schema-controller
   namespace: scylla-operator
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -256,7 +286,75 @@ rules:
   verbs:
   - get
 ---
-# Whoever may view or edit a namespace may do the same to its ScyllaClusters.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-schema-controller
+rules:
+- apiGroups:
+  - scylla.scylladb.com
+  resources:
+  - scyllaclusters
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - scylla.scylladb.com
+  resources:
+  - scyllaroles
+  - scyllakeyspaces
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - scylla.scylladb.com
+  resources:
+  - scyllaclusters/status
+  - scyllaroles/status
+  - scyllakeyspaces/status
+  verbs:
+  - patch
+- apiGroups:
+  - scylla.scylladb.com
+  resources:
+  - scyllaclusters/finalizers
+  - scyllaroles/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+---
+# Whoever may view or edit a namespace may do the same to its ScyllaClusters, roles and keyspaces.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -268,7 +366,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [scylla.scylladb.com]
-    resources: [scyllaclusters, scyllaclusters/status]
+    resources: [scyllaclusters, scyllaclusters/status, scyllakeyspaces, scyllaroles]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -282,7 +380,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [scylla.scylladb.com]
-    resources: [scyllaclusters]
+    resources: [scyllaclusters, scyllakeyspaces, scyllaroles]
     verbs: [create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -317,6 +415,23 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: "scylla-operator-manager-controller"
+    namespace: "scylla-operator"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-schema-controller
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: "scylla-operator-schema-controller"
+subjects:
+  - kind: ServiceAccount
+    name: "scylla-operator-schema-controller"
     namespace: "scylla-operator"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -362,6 +477,27 @@ rules:
   - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-schema-controller-home
+  namespace: scylla-operator
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - scylla-operator-schema-controller
+  resources:
+  - leases
+  verbs:
+  - get
+  - create
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   labels:
@@ -395,6 +531,24 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: "scylla-operator-manager-controller"
+    namespace: "scylla-operator"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-schema-controller-home
+  namespace: scylla-operator
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: "scylla-operator-schema-controller-home"
+subjects:
+  - kind: ServiceAccount
+    name: "scylla-operator-schema-controller"
     namespace: "scylla-operator"
 ---
 apiVersion: apps/v1
@@ -559,6 +713,85 @@ spec:
               app.kubernetes.io/instance: "scylla-operator"
               app.kubernetes.io/component: manager-controller
 ---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app.kubernetes.io/component: schema-controller
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-schema-controller
+  namespace: scylla-operator
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: "scylla-operator"
+      app.kubernetes.io/instance: "scylla-operator"
+      app.kubernetes.io/component: schema-controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: "scylla-operator"
+        app.kubernetes.io/instance: "scylla-operator"
+        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/component: schema-controller
+    spec:
+      serviceAccountName: "scylla-operator-schema-controller"
+      # A Service named after the operator would add variables that look like its settings.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: schema-controller
+          image: "localhost/scylla-operator/schema-controller:0.1.0"
+          imagePullPolicy: "IfNotPresent"
+          resources:
+            requests:
+              cpu: 10m
+              memory: 20Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          env:
+            - name: SCYLLA_OPERATOR_LEASE
+              value: "scylla-operator-schema-controller"
+            - name: SCYLLA_OPERATOR_LOG_FORMAT
+              value: "text"
+            - name: SCYLLA_OPERATOR_LOG_LEVEL
+              value: "info"
+            - name: SCYLLA_OPERATOR_RESYNC_SECONDS
+              value: "300"
+            # A restarted container then needn't wait for its own Lease to run out.
+            - name: SCYLLA_OPERATOR_LEASE_HOLDER
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
+          ports:
+            - {name: metrics, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: "scylla-operator"
+              app.kubernetes.io/instance: "scylla-operator"
+              app.kubernetes.io/component: schema-controller
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -589,11 +822,11 @@ spec:
       reason: Forbidden
     - expression: >-
         request.resource.resource != 'customresourcedefinitions'
-        || oldObject.metadata.name != 'scyllaclusters.scylla.scylladb.com'
+        || !oldObject.metadata.name.matches('^scylla(clusters|keyspaces|roles)[.]scylla[.]scylladb[.]com$')
         || oldObject.metadata.?annotations[?'scylla-operator.scylladb.com/allow-deletion'].orValue('') == 'true'
-      message: >-
-        that would delete every ScyllaCluster. If you mean to, annotate the CRD
-        scylla-operator.scylladb.com/allow-deletion=true, and delete it by its name
+      messageExpression: >-
+        'that would delete every ' + dyn(oldObject).spec.names.kind + '. If you mean to, annotate the CRD ' +
+        'scylla-operator.scylladb.com/allow-deletion=true, and delete it by its name'
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -623,6 +856,52 @@ spec:
     - expression: "!params.?spec.?deletionProtection.orValue(false)"
       messageExpression: >-
         'its ScyllaCluster ' + params.metadata.name + ' has spec.deletionProtection. Set that to false first'
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-confine-members
+spec:
+  matchConstraints:
+    objectSelector:
+      matchExpressions: [{key: scylla/cluster, operator: Exists}]
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [services]
+  matchConditions:
+    - name: by-a-member
+      expression: >-
+        request.userInfo.username == 'system:serviceaccount:' + request.namespace + ':'
+        + oldObject.metadata.?labels[?'scylla/cluster'].orValue('') + '-member'
+  variables:
+    - name: both
+      expression: "[object.metadata, oldObject.metadata]"
+    # The Go operator's sidecar sets this label.
+    - name: labels
+      expression: >-
+        variables.both.map(it, it.?labels.orValue({}).transformMap(key, value, key != 'scylla/decommissioned', value))
+    - name: annotations
+      expression: >-
+        variables.both.map(it, it.?annotations.orValue({}).transformMap(key, value,
+        !key.startsWith('internal.scylla-operator.scylladb.com/'), value))
+  validations:
+    - expression: request.userInfo.?extra[?'authentication.kubernetes.io/pod-name'].orValue([]) == [request.name]
+      message: a member may write only to its own Service
+      reason: Forbidden
+    - expression: >-
+        object.spec == oldObject.spec
+        && variables.labels[0] == variables.labels[1]
+        && variables.annotations[0] == variables.annotations[1]
+        && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+        && object.metadata.?finalizers == oldObject.metadata.?finalizers
+      message: a member may write only its own record
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -660,3 +939,15 @@ spec:
   validationActions: [Deny]
   # Each ScyllaCluster in the namespace that is to go.
   paramRef: {selector: {}, parameterNotFoundAction: Allow}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-confine-members
+spec:
+  policyName: "scylla-operator-confine-members"
+  validationActions: [Deny]

@@ -37,18 +37,28 @@ serviceMonitor:
   create: false
   labels: {}
 
-# Manager's API asks for no password. This lets only the operator's namespace reach it.
+# Manager's API asks for no password. This lets only manager-controller reach it.
 networkPolicy:
-  create: false
+  create: true
   operatorNamespace: scylla-operator
-  # NetworkPolicy peers that may read its metrics.
-  metricsFrom: []
+  # More NetworkPolicy peers that may use the API.
+  apiFrom: []
+  # Those that may read its metrics.
+  metricsFrom:
+    - namespaceSelector: {}
+
+# False reaches the store in plain text, as one whose scylla.yaml turns TLS off needs.
+storeTls: true
 
 # The store. It takes every value of the chart `scylla`.
 scylla:
   annotations:
     # Manager can't look after the cluster that it needs in order to start.
     scylla-operator.scylladb.com/disable-global-scylladb-manager-integration: "true"
+    # Manager is the only client, and logs in again by itself.
+    scylla-operator.scylladb.com/allow-disconnecting-clients: "true"
+  security:
+    authentication: Password
   developerMode: true
   datacenter: manager-dc
   racks:

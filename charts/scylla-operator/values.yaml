@@ -15,15 +15,18 @@ imagePullSecrets: []
 # Empty means <image.repository>/node-sidecar:<image.tag>.
 sidecarImage: ""
 
-# Of each controller. One leads and the others stand by. 0 stops both.
+# Of each controller. One leads and the others stand by. 0 stops them.
 replicas: 2
 
 # The only namespaces to watch, which must exist. The controllers then get Roles there, and no
 # cluster-wide right. Empty means all.
 watchNamespaces: []
 
+# The DNS domain of this Kubernetes cluster, for the names in serving certificates. Empty means cluster.local.
+clusterDomain: ""
+
 crd:
-  # False leaves the ScyllaCluster CRD to someone else, such as another release.
+  # False leaves the CRDs to someone else, such as another release.
   install: true
 
 # error, warn, info, debug or trace. Numbers work too: up to 2 is info, 3 and 4 debug, more trace.
@@ -75,7 +78,22 @@ managerController:
     name: ""
     annotations: {}
 
-# Has the Prometheus operator scrape both controllers.
+# Keeps each cluster's superuser, ScyllaRoles and ScyllaKeyspaces in step with ScyllaDB.
+schemaController:
+  # How often ScyllaDB is read, to see edits made with CQL.
+  resyncSeconds: 300
+  additionalArgs: []
+  resources:
+    requests:
+      cpu: 10m
+      memory: 20Mi
+  serviceAccount:
+    create: true
+    # Empty means the Deployment's name. Required when `create` is false.
+    name: ""
+    annotations: {}
+
+# Has the Prometheus operator scrape the controllers.
 serviceMonitor:
   create: false
   labels: {}

@@ -60,6 +60,7 @@ podMetadata: {}
 readinessGates: []
 repairs: []
 scyllaArgs: ""
+security: {}
 stopped: false
 sysctls: []
 # So do these, unless they are null.

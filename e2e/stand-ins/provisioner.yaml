@@ -60,12 +60,11 @@ reclaimPolicy: Delete
 allowVolumeExpansion: true
 ---
 apiVersion: apps/v1
-kind: Deployment
+kind: DaemonSet
 metadata:
   name: provisioner
   namespace: local-provisioner
 spec:
-  replicas: 1
   selector:
     matchLabels:
       app: provisioner
@@ -76,15 +75,22 @@ spec:
     spec:
       serviceAccountName: provisioner
       terminationGracePeriodSeconds: 1
-      # Tests kill nodes, and can't wait the default five minutes for this Pod to move.
-      tolerations:
-        - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 0}
-        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 0}
+      tolerations: [{operator: Exists}]
+      securityContext: {runAsUser: 0}
+      volumes:
+        - name: mnt
+          hostPath: {path: /mnt}
       containers:
         - name: provisioner
           image: localhost/stand-ins/provisioner:dev
           imagePullPolicy: Never
           command: [/usr/bin/provisioner]
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
+          volumeMounts:
+            - {name: mnt, mountPath: /mnt}
           resources:
             requests: {cpu: 5m, memory: 16Mi}
           securityContext:

@@ -63,7 +63,7 @@ prepare_environment() {
   give_agents_storage "$MANAGER_NAMESPACE"
   [ "$IMAGES" = stand-in ] || install_beside_manager s3.yaml
   [ "$MANAGER_SERVICE" = scylla-manager ] || install_beside_manager manager-proxy.yaml
-  kubectl_in_cluster rollout status deployment/provisioner --namespace local-provisioner \
+  kubectl_in_cluster rollout status daemonset/provisioner --namespace local-provisioner \
     --timeout "${PATIENCE}s" >/dev/null
   for deployment in $(kubectl_in_cluster get deployments --namespace "$MANAGER_NAMESPACE" --output name); do
     kubectl_in_cluster rollout status "$deployment" --namespace "$MANAGER_NAMESPACE" --timeout "${PATIENCE}s" >/dev/null

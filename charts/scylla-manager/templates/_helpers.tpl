@@ -28,5 +28,11 @@ labels:
   {{- end }}
 {{- end }}
 {{- if not $hosts }}{{ fail "scylla.racks has no members: Manager needs a store" }}{{ end }}
-{{- dict "http" ":5080" "logger" (dict "level" .Values.logLevel) "database" (dict "hosts" $hosts) | toYaml }}
+{{- $config := dict "http" ":5080" "logger" (dict "level" .Values.logLevel) "database" (dict "hosts" $hosts) }}
+{{- if .Values.storeTls }}
+  {{- $_ := merge $config.database (dict "ssl" true "port" 9142) }}
+  {{- /* A store that was founded without passwords asks for a client certificate. */}}
+  {{- $_ := set $config "ssl" (dict "cert_file" "/mnt/store/ca.crt" "user_cert_file" "/mnt/store/tls.crt" "user_key_file" "/mnt/store/tls.key") }}
+{{- end }}
+{{- toYaml $config }}
 {{- end }}

@@ -36,8 +36,14 @@ spec:
         - name: scylla-manager
           image: {{ printf "%s/scylla-manager:%s" $repository $tag | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy | quote }}
-          command: [/usr/bin/scylla-manager]
-          args: [--config-file=/mnt/etc/scylla-manager/scylla-manager.yaml]
+          # Manager takes its login only from a config file.
+          command: [/bin/sh, -ec]
+          args:
+            - |
+              printf 'database:\n  user: |2-\n    %s\n  password: |2-\n    %s\n' \
+                "`cat /mnt/store/username`" "`cat /mnt/store/password`" >/mnt/login/login.yaml
+              exec /usr/bin/scylla-manager --config-file=/mnt/etc/scylla-manager/scylla-manager.yaml \
+                --config-file=/mnt/login/login.yaml
           ports:
             - {name: api, containerPort: 5080}
             - {name: metrics, containerPort: 5090}
@@ -57,7 +63,18 @@ spec:
               drop: [ALL]
           volumeMounts:
             - {name: config, mountPath: /mnt/etc/scylla-manager, readOnly: true}
+            - {name: store, mountPath: /mnt/store, readOnly: true}
+            - {name: login, mountPath: /mnt/login}
       volumes:
+        - name: login
+          emptyDir: {medium: Memory}
+        - name: store
+          projected:
+            sources:
+              - secret: {name: {{ printf "%s-store-login" (include "manager.name" .) | quote }}}
+              {{- if .Values.storeTls }}
+              - secret: {name: {{ printf "%s-local-user-admin" (include "scylla.clusterName" .Subcharts.scylla) | quote }}}
+              {{- end }}
         - name: config
           configMap:
             name: {{ printf "%s-config" (include "manager.name" .) | quote }}

@@ -15,6 +15,12 @@ spec:
         - namespaceSelector:
             matchLabels:
               kubernetes.io/metadata.name: {{ quote .operatorNamespace }}
+          podSelector:
+            matchLabels:
+              app.kubernetes.io/component: manager-controller
+        {{- range .apiFrom }}
+        - {{ toJson . }}
+        {{- end }}
       ports: [{port: api}]
     {{- with .metricsFrom }}
     - from: {{ toJson . }}

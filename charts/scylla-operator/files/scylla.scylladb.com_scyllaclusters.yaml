@@ -83,7 +83,7 @@ spec:
                 description: Turns on Alternator, the DynamoDB-compatible API, even when empty.
                 properties:
                   insecureDisableAuthorization:
-                    description: 'Accepts requests without credentials. When unset, they are needed unless `port` is set. A login takes `authenticator: PasswordAuthenticator` in scylla.yaml, and a role with a password.'
+                    description: Accepts requests without credentials. When unset, they are needed unless `port` is set. The Secret of a ScyllaRole has them.
                     type: boolean
                   insecureEnableHTTP:
                     description: Also serves plain HTTP, on port 8000.
@@ -2257,7 +2257,7 @@ spec:
                   type: object
                 type: array
               managerCredentialsSecret:
-                description: 'A Secret with the credentials that Scylla Manager logs in with: `username` and `password` for CQL, `alternatorAccessKeyId` and `alternatorSecretAccessKey` for Alternator, or both pairs.'
+                description: 'A Secret with the credentials that Scylla Manager logs in with: `username` and `password` for CQL, `alternatorAccessKeyId` and `alternatorSecretAccessKey` for Alternator, or both pairs. Unset means the role that the operator makes for Manager, if the cluster has passwords.'
                 type: string
               minReadySeconds:
                 description: How long a member must have been ready to count as available. Unset means 60 behind LoadBalancer Services, and else 5.
@@ -2432,6 +2432,48 @@ spec:
                 description: More flags for ScyllaDB, as `--name=value`, `--name value` or `--name`. Values may hold letters, digits and `_=.,:/+@%-`; put anything else in a rack's `scyllaConfig`. Flags that set a member's identity are refused.
                 maxLength: 16384
                 type: string
+              security:
+                description: Passwords, encryption, and the user that the members run as.
+                properties:
+                  authentication:
+                    description: '`Password` or `None`. With `Password`, clients log in and may do only what they were granted. A new cluster has `Password`, unless it has `externalSeeds` or its scylla.yaml names an authenticator.'
+                    enum:
+                    - Password
+                    - None
+                    type: string
+                  clientEncryption:
+                    description: '`Required` or `Optional`. `Required` closes the plain CQL ports. A new cluster has `Optional`.'
+                    enum:
+                    - Required
+                    - Optional
+                    type: string
+                  internodeEncryption:
+                    description: '`All` or `None`. With `All`, members talk to each other over mutual TLS. A new cluster has `All`, unless it has `externalSeeds` or its scylla.yaml sets up encryption between nodes.'
+                    enum:
+                    - All
+                    - None
+                    type: string
+                  requireClientCertificates:
+                    description: Whether the TLS ports of CQL ask for a client certificate. A new cluster does only if it has no passwords.
+                    type: boolean
+                  runAsNonRoot:
+                    description: 'Whether the members'' containers run without root, with a read-only root filesystem and no capabilities. In a new cluster they do, unless a rack sets `runAsUser: 0`.'
+                    type: boolean
+                  servingCertificateSecret:
+                    description: A `kubernetes.io/tls` Secret to serve CQL with, in the place of the operator's certificate.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write lower-case letters, digits, '-' or '.', with a letter or digit at each end
+                      rule: self == '' || self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                  superuserSecret:
+                    description: A Secret with the superuser's `username` and `password`. Unset means `<cluster>-superuser`, which is generated. Editing the Secret changes the login.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write lower-case letters, digits, '-' or '.', with a letter or digit at each end
+                      rule: self == '' || self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                type: object
               stopped:
                 description: Drains and stops all members. Their volumes and identities stay, and unsetting it starts them again.
                 type: boolean
@@ -2458,6 +2500,9 @@ spec:
             - fieldPath: .dnsDomains
               message: add a domain for spec.exposeOptions.cql.ingress
               rule: '!(has(self.exposeOptions) && has(self.exposeOptions.cql) && has(self.exposeOptions.cql.ingress)) || size(((has(self.dnsDomains)) ? self.dnsDomains : [])) > 0'
+            - fieldPath: .security.clientEncryption
+              message: 'Required closes the plain ports: remove spec.alternator.insecureEnableHTTP and spec.alternator.port'
+              rule: '((has(self.security) && has(self.security.clientEncryption)) ? self.security.clientEncryption : '''') != ''Required'' || ((has(self.alternator) && has(self.alternator.port)) ? self.alternator.port : 0) == 0 && !((has(self.alternator) && has(self.alternator.insecureEnableHTTP)) ? self.alternator.insecureEnableHTTP : false)'
             - fieldPath: .datacenter.name
               message: 'can''t change, since members store it: restore it, or create another cluster'
               rule: '((has(self.datacenter) && has(self.datacenter.name)) ? self.datacenter.name : '''') == ((has(oldSelf.datacenter) && has(oldSelf.datacenter.name)) ? oldSelf.datacenter.name : '''') || !((has(oldSelf.datacenter) && has(oldSelf.datacenter.name)) ? oldSelf.datacenter.name : '''').matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$'')'
@@ -2585,7 +2630,7 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: '`Ready`, `Serving`, `Available`, `Progressing`, `Degraded`, `Reconciling` and `Stalled`, and the details behind them.'
+                description: '`Ready`, `Serving`, `Secure`, `Available`, `Progressing`, `Degraded`, `Reconciling` and `Stalled`, and the details behind them.'
                 items:
                   properties:
                     lastTransitionTime:

@@ -1,15 +1,21 @@
-{{/* Hooks that apply a CRD, with rights that last no longer than they do. Takes a dict: `root` and `crd`. */}}
+{{/* Hooks that apply CRDs, with rights that last no longer than they do. Takes a dict: `root` and `crds`. */}}
 {{- define "operator.crdJob" -}}
 {{- $name := printf "%s-crd" (include "operator.fullname" .root) }}
 {{- $hook := dict
   "helm.sh/hook" "pre-install,pre-upgrade,pre-rollback"
   "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded"
 }}
+{{- $names := list }}
+{{- $args := list "apply-crd" }}
+{{- range .crds }}
+  {{- $names = append $names .metadata.name }}
+  {{- $args = append $args (print "/crd/" .metadata.name) }}
+{{- end }}
 {{- $job := dict "root" .root "name" $name "account" $name "annotations" $hook "component" "crd"
-  "binary" "cluster-controller" "args" (list "apply-crd" "/crd/crd.json") "resources" .root.Values.resources
+  "binary" "cluster-controller" "args" $args "resources" .root.Values.resources
 }}
 {{- $rule := dict "apiGroups" (list "apiextensions.k8s.io") "resources" (list "customresourcedefinitions")
-  "resourceNames" (list .crd.metadata.name) "verbs" (list "patch")
+  "resourceNames" $names "verbs" (list "patch")
 -}}
 apiVersion: v1
 kind: ServiceAccount
@@ -22,7 +28,9 @@ kind: ConfigMap
 metadata:
   {{- include "operator.metadata" $job | nindent 2 }}
 data:
-  crd.json: {{ toJson .crd | quote }}
+  {{- range .crds }}
+  {{ .metadata.name }}: {{ toJson . | quote }}
+  {{- end }}
 ---
 apiVersion: batch/v1
 kind: Job

@@ -77,3 +77,29 @@
   verbs: [get]
 {{- end }}
 {{- end }}
+
+{{- define "operator.rules.schema-controller" -}}
+- apiGroups: [scylla.scylladb.com]
+  resources: [scyllaclusters]
+  verbs: [get, list, watch]
+- apiGroups: [scylla.scylladb.com]
+  resources: [scyllaroles, scyllakeyspaces]
+  verbs: [get, list, watch, patch]
+- apiGroups: [scylla.scylladb.com]
+  resources: [scyllaclusters/status, scyllaroles/status, scyllakeyspaces/status]
+  verbs: [patch]
+# Needed to set owner references that block a deletion.
+- apiGroups: [scylla.scylladb.com]
+  resources: [scyllaclusters/finalizers, scyllaroles/finalizers]
+  verbs: [update]
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, watch, create, patch, delete]
+# The CAs' bundles.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+{{- end }}

@@ -11,5 +11,8 @@
     "to" (list (dict "namespaceSelector" dict "podSelector" (dict "matchLabels" $members)))
     "ports" (list (dict "port" 8080) (dict "port" 10001))
   ))
-  "settings" (dict "SIDECAR_IMAGE" (.Values.sidecarImage | default (include "operator.image" (list . "node-sidecar"))))
+  "settings" (dict
+    "CLUSTER_DOMAIN" .Values.clusterDomain
+    "SIDECAR_IMAGE" (.Values.sidecarImage | default (include "operator.image" (list . "node-sidecar")))
+  )
 ) }}

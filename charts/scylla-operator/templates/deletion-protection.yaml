@@ -37,11 +37,11 @@ spec:
       reason: Forbidden
     - expression: >-
         request.resource.resource != 'customresourcedefinitions'
-        || oldObject.metadata.name != 'scyllaclusters.scylla.scylladb.com'
+        || !oldObject.metadata.name.matches('^scylla(clusters|keyspaces|roles)[.]scylla[.]scylladb[.]com$')
         || oldObject.metadata.?annotations[?'scylla-operator.scylladb.com/allow-deletion'].orValue('') == 'true'
-      message: >-
-        that would delete every ScyllaCluster. If you mean to, annotate the CRD
-        scylla-operator.scylladb.com/allow-deletion=true, and delete it by its name
+      messageExpression: >-
+        'that would delete every ' + dyn(oldObject).spec.names.kind + '. If you mean to, annotate the CRD ' +
+        'scylla-operator.scylladb.com/allow-deletion=true, and delete it by its name'
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

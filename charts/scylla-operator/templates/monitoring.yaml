@@ -8,7 +8,7 @@
 {{- $_ := set .annotations "runbook_url" (print $runbook "#" (lower .alert)) }}
 {{- end }}
 {{- end }}
-{{- $binaries := list "cluster-controller" }}
+{{- $binaries := list "cluster-controller" "schema-controller" }}
 {{- if $.Values.managerController.enabled }}{{ $binaries = append $binaries "manager-controller" }}{{ end }}
 ---
 apiVersion: monitoring.coreos.com/v1

@@ -1,5 +1,5 @@
 {{- if not .Values.watchNamespaces }}
-# Whoever may view or edit a namespace may do the same to its ScyllaClusters.
+# Whoever may view or edit a namespace may do the same to its ScyllaClusters, roles and keyspaces.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -9,7 +9,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [scylla.scylladb.com]
-    resources: [scyllaclusters, scyllaclusters/status]
+    resources: [scyllaclusters, scyllaclusters/status, scyllakeyspaces, scyllaroles]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -21,6 +21,6 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [scylla.scylladb.com]
-    resources: [scyllaclusters]
+    resources: [scyllaclusters, scyllakeyspaces, scyllaroles]
     verbs: [create, update, patch, delete, deletecollection]
 {{- end }}

@@ -11,7 +11,7 @@ use reconcile_core::scylla::cluster::{Question, World};
 use reconcile_core::scylla::observed::{Cluster, Node, Object, Volume};
 use scylla_api::k8s_openapi::api::{core::v1 as core, storage::v1 as storage};
 use scylla_client::Scylla;
-use scylla_protocol::{Disk, RingView, ring_view};
+use scylla_protocol::{Disk, RingView, ring_view, security};
 use serde::de::DeserializeOwned;
 
 use crate::controller::Controller;
@@ -19,6 +19,8 @@ use crate::controller::Controller;
 const VIEW_DEADLINE: Duration = Duration::from_secs(5);
 /// A cluster may have thousands of tables.
 const REPLICAS_DEADLINE: Duration = Duration::from_secs(120);
+/// The sidecar connects to each member.
+const PROBES_DEADLINE: Duration = Duration::from_secs(60);
 /// Each member of a dead zone takes a whole deadline.
 const VIEWS_AT_ONCE: usize = 32;
 
@@ -113,6 +115,17 @@ async fn answer(controller: &Controller, cluster: &Key, question: Question) -> R
             Box::new(move |world| {
                 world.learn_topology(topology.ok_or("its agent gives no answer".to_owned()))
             })
+        }
+        Question::Clients { pod, ip } => {
+            let clients =
+                ask_sidecar(controller, namespace, &pod, ip, security::CLIENTS_PATH, PROBES_DEADLINE).await;
+            Box::new(|world| world.learn_clients(clients.map_err(|error| error.to_string())))
+        }
+        Question::ForeignLinks { pod, ip } => {
+            let links =
+                ask_sidecar(controller, namespace, &pod, ip, security::FOREIGN_LINKS_PATH, PROBES_DEADLINE)
+                    .await;
+            Box::new(|world| world.learn_foreign_links(links.map_err(|error| error.to_string())))
         }
         Question::Certificate(request) => {
             let issued = certificates::issue(&request).map_err(|error| error.to_string());

@@ -10,11 +10,12 @@ use reconcile_core::Owner;
 use reconcile_core::scylla::observed::Cluster;
 use serde_json::Value;
 
-const CONDITIONS: [&str; 11] = [
+const CONDITIONS: [&str; 12] = [
     "Available",
     "Progressing",
     "Degraded",
     "Serving",
+    "Secure",
     "Ready",
     "Reconciling",
     "Stalled",

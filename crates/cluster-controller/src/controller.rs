@@ -14,6 +14,7 @@ use reconcile_core::scylla::Kind;
 use reconcile_core::scylla::cluster::UpToDate;
 use reconcile_core::scylla::observed::{Cluster, Object, Volume};
 use scylla_api::labels;
+use tokio::sync::OnceCell;
 
 use crate::cached::CachedCluster;
 use crate::settings::Settings;
@@ -32,6 +33,8 @@ pub struct Controller {
     pub warnings: Warnings,
     /// Grouped by the namespace of the claim that each had.
     pub released_volumes: Cache<Volume>,
+    /// Whether this is OpenShift, once the API server has told.
+    pub assigns_user_ids: OnceCell<bool>,
     up_to_date: Mutex<HashMap<Key, UpToDate>>,
 }
 
@@ -47,6 +50,7 @@ impl Controller {
                 let volume = Volume::read(json);
                 Some((volume.abandoned_by()?.0.to_owned(), volume))
             }),
+            assigns_user_ids: OnceCell::new(),
             up_to_date: Mutex::default(),
             context,
         }
@@ -72,15 +76,18 @@ impl Controller {
         );
     }
 
-    /// Queues the clusters whose user's config or CA has changed.
+    /// Queues the clusters whose user's config, CA or login has changed.
     async fn follow_configs(&self, scope: &str, kind: Kind) {
         let Context { api, cache, queue, .. } = &*self.context;
         let wake = |change| match change {
             Change::Unknown => cache.keys().into_iter().for_each(|key| queue.wake(key)),
             Change::Object(Key { namespace, name }) => {
                 let config = kind.named(name);
-                let is_used =
-                    |cluster: &Cluster| cluster.uses_config(&config) || cluster.is_authority(&config);
+                let is_used = |cluster: &Cluster| {
+                    cluster.uses_config(&config)
+                        || cluster.is_authority(&config)
+                        || cluster.reads_secret(&config)
+                };
                 let is_user = |key: &Key| cache.get(key).is_some_and(|cached| is_used(&cached.cluster));
                 cache.keys_in(&namespace).into_iter().filter(is_user).for_each(|key| queue.wake_afresh(key));
             }

@@ -19,8 +19,11 @@ use settings::{Command, Settings};
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     let settings = Settings::parse();
-    if let Some(Command::ApplyCrd { file }) = &settings.command {
-        return crd::apply(file).await;
+    if let Some(Command::ApplyCrd { files }) = &settings.command {
+        for file in files {
+            crd::apply(file).await?;
+        }
+        return Ok(());
     }
     let runtime = Runtime::<Controller>::start(&settings.common).await?;
     let (namespaces, concurrency) = (&settings.common.watch_namespaces, settings.concurrency.get());

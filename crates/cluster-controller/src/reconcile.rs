@@ -29,6 +29,8 @@ impl Planner for Controller {
         let (objects, now) = (self.objects.of(key), jiff::Timestamp::now());
         let mut world = World::new(cluster, objects, &self.settings.sidecar_image, now, entropy);
         world.up_to_date = self.up_to_date().remove(key).unwrap_or_default();
+        world.cluster_domain.clone_from(&self.settings.cluster_domain);
+        world.assigns_user_ids = self.assigns_user_ids.get() == Some(&true);
         world.add_released_volumes(self.released_volumes.group(&Key::new("", &key.namespace)).into_values());
         if !self.settings.common.watch_namespaces.are_all() {
             world.confine_to_namespace();
@@ -112,6 +114,9 @@ impl Reconciler for Controller {
         key: &Key,
         _: &CachedCluster,
     ) -> Result<Report<Self::Status>, Error> {
+        let is_open_shift =
+            self.assigns_user_ids.get_or_try_init(|| self.context.api.serves("security.openshift.io/v1"));
+        is_open_shift.await.map_err(|error| error.during("Can't tell whether this is OpenShift"))?;
         converge(&**self, key).await
     }
 

@@ -21,6 +21,10 @@ pub struct Settings {
     #[arg(long, env = "SCYLLA_OPERATOR_SIDECAR_IMAGE", default_value = DEFAULT_SIDECAR_IMAGE)]
     pub sidecar_image: String,
 
+    /// The DNS domain of this Kubernetes cluster, for the names in serving certificates.
+    #[arg(long, env = "SCYLLA_OPERATOR_CLUSTER_DOMAIN", default_value = "cluster.local")]
+    pub cluster_domain: String,
+
     /// How to reach the sidecars.
     #[arg(long, env = "SCYLLA_OPERATOR_SIDECAR_ROUTE", default_value = "auto")]
     sidecar_route: SidecarRoute,
@@ -45,7 +49,7 @@ pub struct Settings {
 pub enum Command {
     /// Applies the CRD in a JSON file, over whoever made it.
     #[command(hide = true)]
-    ApplyCrd { file: PathBuf },
+    ApplyCrd { files: Vec<PathBuf> },
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]

@@ -88,7 +88,10 @@ impl Manager {
         let manager = Self { client, place, cluster_id: cluster_id.to_owned() };
         let entry = manager.blame(manager.client.cluster(cluster_id).await);
         let theirs = entry
-            .context("can't find the cluster in Manager. If that runs elsewhere, give --manager-service")?
+            .context(
+                "can't find the cluster in Manager. If that runs elsewhere, give --manager-service. If a \
+                 NetworkPolicy guards it, use `kubectl port-forward` and --manager-url",
+            )?
             .name;
         let ours = format!("{}/{}", cluster.namespace(), cluster.name());
         ensure!(ours == theirs, "the cluster's status.managerId names {theirs:?} in Manager, not {ours}");

@@ -7,11 +7,8 @@ use operator_runtime::cache::Cache;
 use operator_runtime::{Context, Error, Key};
 use reconcile_core::ObjectKind;
 use reconcile_core::scylla::Kind;
-use reconcile_core::scylla::manager::{Credentials, ManagedCluster, Registration, Task, Token};
-use reconcile_core::scylla::observed::Object;
-use scylla_api::names;
+use reconcile_core::scylla::manager::{ClusterSecret, Credentials, ManagedCluster, Registration, Task};
 use scylla_client::Manager;
-use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::cluster_list::ClusterList;
@@ -26,15 +23,9 @@ pub struct Controller {
     pub installation: String,
     pub context: Arc<Context<ManagedCluster>>,
     pub manager: Manager,
-    pub tokens: Cache<Token>,
+    pub secrets: Cache<ClusterSecret>,
     pub cluster_list: ClusterList,
     pub memory: Memory,
-}
-
-fn read_token(secret: &Value) -> Option<(String, Token)> {
-    let cluster =
-        Object::cluster_of(secret).filter(|cluster| Key::of(secret).name == names::auth_token(cluster))?;
-    Some((cluster.to_owned(), Token::read(secret)?))
 }
 
 impl Controller {
@@ -48,9 +39,9 @@ impl Controller {
         let mut manager = Manager::at(&settings.manager_url, ca_file, READ_DEADLINE)?;
         manager.write_deadline = settings.write_deadline();
         operator_runtime::metrics::add_error_source(metrics::MANAGER);
-        let tokens = Cache::new(Kind::Secret.resource(), read_token);
+        let secrets = Cache::new(Kind::Secret.resource(), ClusterSecret::read);
         let (cluster_list, memory) = Default::default();
-        Ok(Self { settings, installation, context, manager, tokens, cluster_list, memory })
+        Ok(Self { settings, installation, context, manager, secrets, cluster_list, memory })
     }
 
     pub async fn read_credentials(

@@ -28,9 +28,9 @@ impl Reconciler for Controller {
     ) -> Result<Report<Status>, Error> {
         let (write_log, written) =
             self.memory.of(key, |memory| (memory.settled_write_log(), memory.registration_written));
-        let token = self.tokens.group(key).into_values().next();
+        let secrets = self.secrets.group(key);
         let mut world = World::new(cluster, &self.installation, jiff::Timestamp::now());
-        world.token = token.as_deref();
+        secrets.values().for_each(|secret| world.learn_secret(secret));
         world.credentials = self.read_credentials(cluster).await?;
         world.manager = self.read_manager(key, cluster, written).await;
 
@@ -96,11 +96,11 @@ impl Reconciler for Controller {
 
     async fn watch(&self, namespace: &str) {
         let (Context { api, queue, .. }, ours) = (&*self.context, Selector::labels(labels::MANAGED_SELECTOR));
-        self.tokens.follow(api, namespace, &ours, |key| queue.wake(key)).await;
+        self.secrets.follow(api, namespace, &ours, |key| queue.wake(key)).await;
     }
 
     fn has_listed(&self, namespace: &str) -> bool {
-        self.tokens.has_listed(namespace)
+        self.secrets.has_listed(namespace)
     }
 
     async fn lead(&self) {

@@ -1,15 +1,12 @@
-//! The one child of a container's first process.
+//! A child of a container's first process.
 
 use std::process::Command;
-use std::time::Duration;
 
 use anyhow::Context;
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use tokio::signal::unix::{self, SignalKind};
-
-const REMINDER: Duration = Duration::from_millis(500);
 
 /// The signals that a container's first process is sent.
 pub struct Signals(Vec<(Signal, unix::Signal)>);
@@ -45,6 +42,7 @@ impl Signals {
 pub struct Child {
     pub pid: Pid,
     exits: unix::Signal,
+    status: Option<u8>,
 }
 
 impl Child {
@@ -52,7 +50,7 @@ impl Child {
         let exits = unix::signal(SignalKind::child())?;
         let child =
             command.spawn().with_context(|| format!("Can't start {}", command.get_program().display()))?;
-        Ok(Self { pid: Pid::from_raw(child.id().try_into()?), exits })
+        Ok(Self { pid: Pid::from_raw(child.id().try_into()?), exits, status: None })
     }
 
     /// A child that has just ended needs no signal, so a failure is none.
@@ -60,24 +58,17 @@ impl Child {
         _ = kill(self.pid, signal);
     }
 
-    /// Like [`Self::wait`], and meanwhile goes on sending `signal` to the process that `target` names.
-    pub async fn wait_signalling(&mut self, signal: Signal, target: impl Fn() -> Option<Pid>) -> u8 {
-        loop {
-            if let Some(process) = target() {
-                _ = kill(process, signal);
-            }
-            if let Ok(status) = tokio::time::timeout(REMINDER, self.wait()).await {
-                return status;
-            }
-        }
-    }
-
     /// Its exit status, as a shell gives it. Orphans are handed to the first process, and reaped here.
     pub async fn wait(&mut self) -> u8 {
         loop {
+            if let Some(status) = self.status {
+                return status;
+            }
             match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
-                Ok(WaitStatus::Exited(pid, code)) if pid == self.pid => return code as u8,
-                Ok(WaitStatus::Signaled(pid, signal, _)) if pid == self.pid => return 128 + signal as u8,
+                Ok(WaitStatus::Exited(pid, code)) if pid == self.pid => self.status = Some(code as u8),
+                Ok(WaitStatus::Signaled(pid, signal, _)) if pid == self.pid => {
+                    self.status = Some(128 + signal as u8)
+                }
                 Ok(WaitStatus::StillAlive) | Err(_) => _ = self.exits.recv().await,
                 Ok(_) => {}
             }
@@ -93,14 +84,9 @@ mod tests {
     #[tokio::test]
     async fn the_exit_status_is_passed_on() {
         let mut failing = Child::spawn(Command::new("sh").args(["-c", "exit 3"])).unwrap();
-        assert_eq!(failing.wait().await, 3);
+        assert_eq!([failing.wait().await, failing.wait().await], [3, 3]);
         let mut stopped = Child::spawn(Command::new("sleep").arg("600")).unwrap();
         stopped.signal(Signal::SIGTERM);
         assert_eq!(stopped.wait().await, 143);
-
-        // The target appears only after the first look.
-        let mut late = Child::spawn(Command::new("sleep").arg("600")).unwrap();
-        let (pid, exists) = (late.pid, std::cell::Cell::new(false));
-        assert_eq!(late.wait_signalling(Signal::SIGTERM, || exists.replace(true).then_some(pid)).await, 143);
     }
 }

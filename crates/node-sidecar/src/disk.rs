@@ -2,31 +2,74 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::{MetadataExt, lchown};
 use std::path::{Path, PathBuf};
 
+use scylla_api::Flag;
 use scylla_protocol::Disk;
 use serde_json::{Map, Value};
+use walkdir::WalkDir;
 
 /// ScyllaDB writes its tables before it joins, so they alone don't make a member.
 const JOINING_MARKER: &str = "operator-joining";
 
+/// The settings that may put some of ScyllaDB's files elsewhere.
+const OTHER_FOLDERS: [&str; 4] =
+    ["commitlog_directory", "hints_directory", "schema_commitlog_directory", "view_hints_directory"];
+
 pub struct Volume {
     root: PathBuf,
+    /// The first has the system tables.
+    data: Vec<PathBuf>,
+    /// Those that the config names beside them.
+    others: Vec<PathBuf>,
     system_tables: PathBuf,
 }
 
 impl Volume {
     /// The merged `scylla.yaml` may move the data, and so may the user's flags.
-    pub fn new(root: &Path, config: &Map<String, Value>, flags: &[String]) -> Self {
-        let flag = |prefix: &str| flags.iter().find_map(|flag| flag.strip_prefix(prefix));
-        let listed =
-            flag("--data-file-directories=").or_else(|| config.get("data_file_directories")?[0].as_str());
-        let listed = listed.map(PathBuf::from);
-        let workdir = flag("--workdir=").or_else(|| config.get("workdir")?.as_str()).map_or(root, Path::new);
-        Self {
-            root: root.to_owned(),
-            system_tables: listed.unwrap_or_else(|| workdir.join("data")).join("system"),
+    pub fn new(root: &Path, config: &Map<String, Value>, flags: &[Flag]) -> Self {
+        let folders = |setting: &str| -> Vec<PathBuf> {
+            let flags = flags.iter().filter(|flag| flag.name[2..].replace('-', "_") == setting);
+            let given: Vec<_> = flags.filter_map(|flag| flag.value.as_deref()).map(PathBuf::from).collect();
+            let value = config.get(setting).unwrap_or(&Value::Null);
+            let in_file = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter();
+            if given.is_empty() {
+                in_file.filter_map(Value::as_str).map(PathBuf::from).collect()
+            } else {
+                given
+            }
+        };
+        let (workdir, mut data) = (folders("workdir").pop(), folders("data_file_directories"));
+        let usual = workdir.as_deref().unwrap_or(root).join("data");
+        let system_tables = data.first().unwrap_or(&usual).join("system");
+        data.extend(data.is_empty().then_some(usual));
+        let others = OTHER_FOLDERS.into_iter().flat_map(folders).chain(workdir).collect();
+        Self { root: root.to_owned(), data, others, system_tables }
+    }
+
+    /// The folders whose disks ScyllaDB needs measurements of.
+    pub fn to_measure(&self) -> Vec<&Path> {
+        let elsewhere = self.others.iter().filter(|folder| !folder.starts_with(&self.root));
+        self.data.iter().chain(elsewhere).map(PathBuf::as_path).collect()
+    }
+
+    /// Gives all of ScyllaDB's files to this user, and says how many had another. It follows no link.
+    pub fn chown(&self, user_id: u32) -> io::Result<u64> {
+        let elsewhere =
+            self.data.iter().chain(&self.others).filter(|own| !own.starts_with(&self.root) && own.exists());
+        let mut count = 0;
+        for entry in [&self.root].into_iter().chain(elsewhere).flat_map(WalkDir::new) {
+            let entry = entry?;
+            if entry.metadata()?.uid() != user_id {
+                let named = |error: io::Error| {
+                    io::Error::new(error.kind(), format!("{}: {error}", entry.path().display()))
+                };
+                lchown(entry.path(), Some(user_id), None).map_err(named)?;
+                count += 1;
+            }
         }
+        Ok(count)
     }
 
     /// A disk that can't be read is an error, never empty.
@@ -112,7 +155,7 @@ mod tests {
                 Disk::Data
             );
         }
-        let flag = format!("--workdir={}", other.display());
+        let flag = Flag { name: "--workdir".into(), value: Some(other.display().to_string()) };
         assert_eq!(Volume::new(root.path(), &Map::new(), &[flag]).read().unwrap(), Disk::Data);
     }
 }

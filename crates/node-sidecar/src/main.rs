@@ -2,9 +2,12 @@
 
 mod agent;
 mod child;
+mod config;
+mod connections;
 mod disk;
 mod identity;
 mod image;
+mod iotune;
 mod log;
 mod node;
 mod orders;
@@ -12,6 +15,7 @@ mod progress;
 mod quorums;
 mod record;
 mod run;
+mod secrets;
 mod server;
 mod setup;
 mod watchdog;
@@ -38,6 +42,13 @@ enum Command {
     Install { destination: PathBuf },
     /// Set kernel settings, each given as key=value.
     Sysctl { settings: Vec<scylla_api::Sysctl> },
+    /// Give ScyllaDB's files to a user.
+    Chown {
+        user_id: u32,
+        /// ScyllaDB's flags, which may say where they are.
+        #[arg(last = true, value_parser = run::parse_flag)]
+        flags: Vec<scylla_api::Flag>,
+    },
     /// Start ScyllaDB once it is safe to, and stay beside it.
     Run(run::Settings),
     /// Run the Manager agent, and restart it when its token changes.
@@ -55,6 +66,7 @@ async fn main() -> ExitCode {
             .inspect(|configs| image::write_termination_message(configs))
             .map(|_| 0),
         Command::Sysctl { settings } => setup::apply_sysctls(&settings).map(|()| 0),
+        Command::Chown { user_id, flags } => setup::chown(user_id, &flags).map(|()| 0),
         Command::Run(settings) => run::run(settings).await,
         Command::Agent => agent::run().await,
         Command::Pause => std::future::pending().await,

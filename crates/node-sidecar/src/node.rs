@@ -1,13 +1,14 @@
 //! The state that the probes, the view and the run share.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use reconcile_core::scylla::node::{Answers, Liveness};
+use reconcile_core::scylla::node::Answers;
 use scylla_client::Scylla;
-use scylla_protocol::{Disk, Phase, Progress, RingView, files};
+use scylla_protocol::{Disk, LiveConfig, Phase, Progress, RingView, files};
 use tokio::sync::watch;
 
-use crate::{disk, image};
+use crate::disk;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -17,11 +18,21 @@ pub enum Stage {
     Stopping,
 }
 
+/// How this member reaches CQL.
+pub struct CqlRoute {
+    /// Its own, since a Pod may be unable to reach its own Service.
+    pub local_address: String,
+    /// The client Service's name, unless TLS can't be used.
+    pub tls_name: Option<String>,
+}
+
 pub struct Node {
     pub scylla: Scylla,
     pub disk: watch::Sender<Disk>,
     pub in_maintenance: watch::Sender<bool>,
     pub progress: watch::Sender<Option<Progress>>,
+    pub live_config: watch::Sender<Option<LiveConfig>>,
+    pub cql_route: OnceLock<CqlRoute>,
     stage: watch::Sender<Stage>,
     pod_uid: String,
     has_answered: AtomicBool,
@@ -35,6 +46,8 @@ impl Node {
             disk: watch::Sender::new(disk),
             in_maintenance: watch::Sender::new(false),
             progress: watch::Sender::default(),
+            live_config: watch::Sender::default(),
+            cql_route: OnceLock::new(),
             stage: watch::Sender::new(Stage::Held(Phase::Preparing, String::new())),
             pod_uid,
             has_answered: AtomicBool::new(false),
@@ -64,8 +77,8 @@ impl Node {
     /// For decisions about the ring.
     pub async fn full_view(&self) -> RingView {
         let view = self.view_with(self.scylla.read_fully()).await;
-        let progress = *self.progress.borrow();
-        RingView { disk_used_percent: disk::used_percent(files::DATA_DIR), progress, ..view }
+        let (progress, live_config) = (*self.progress.borrow(), self.live_config.borrow().clone());
+        RingView { disk_used_percent: disk::used_percent(files::DATA_DIR), progress, live_config, ..view }
     }
 
     async fn view_with(&self, answers: impl Future<Output = Answers>) -> RingView {
@@ -85,17 +98,13 @@ impl Node {
         view
     }
 
+    /// A boot may take any time. A database that has stopped answering is not live.
     pub async fn is_live(&self) -> bool {
         if *self.stage.borrow() != Stage::Started || *self.in_maintenance.borrow() {
             return true;
         }
-        let mut liveness = Liveness::default();
-        liveness.answers = self.scylla.ping().await.is_ok();
-        liveness.has_answered = self.has_answered.fetch_or(liveness.answers, Ordering::Relaxed);
-        if !liveness.answers {
-            liveness.is_supervised = image::supervisor_runs().await;
-            liveness.process_exists = image::scylla_process().is_some();
-        }
-        liveness.is_live()
+        let answers = self.scylla.ping().await.is_ok();
+        let has_answered = self.has_answered.fetch_or(answers, Ordering::Relaxed);
+        answers || !has_answered
     }
 }

@@ -8,20 +8,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use nix::sys::signal::Signal;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use operator_runtime::Key;
 use operator_runtime::retry::Backoff;
-use reconcile_core::scylla::node::{Failure, Launch, Start, StartConfig, plan_start};
+use reconcile_core::scylla::node::{Launch, Start, StartConfig, plan_start};
+use scylla_api::{Flag, names};
 use scylla_protocol::files;
+use scylla_protocol::security::{Authentication, Security};
 use scylla_protocol::{Disk, Phase, ring_view};
 use tokio::net::TcpListener;
 
 use crate::child::{Child, Signals};
+use crate::config::Config;
 use crate::disk::Volume;
 use crate::identity::Identity;
 use crate::log::Log;
-use crate::node::{Node, Stage};
-use crate::{image, orders, progress, record, server, watchdog};
+use crate::node::{CqlRoute, Node, Stage};
+use crate::{image, iotune, orders, progress, record, secrets, server, watchdog};
 
 #[derive(Debug, clap::Args)]
 pub struct Settings {
@@ -40,6 +44,9 @@ pub struct Settings {
     /// The container's CPU limit, rounded up.
     #[arg(long, env = "CPU_COUNT")]
     cpu_count: u32,
+    /// The passwords and encryption to run with, as JSON.
+    #[arg(long, value_parser = |json: &str| serde_json::from_str::<Security>(json))]
+    security: Security,
     /// Start ScyllaDB in developer mode.
     #[arg(long)]
     developer_mode: bool,
@@ -50,20 +57,29 @@ pub struct Settings {
     #[arg(long, default_value_t = 0)]
     linger_seconds: u64,
     /// More flags for ScyllaDB.
-    #[arg(last = true)]
-    flags: Vec<String>,
+    #[arg(last = true, value_parser = parse_flag)]
+    flags: Vec<Flag>,
 }
 
-const ABORT_DEADLINE: Duration = Duration::from_secs(10);
+/// One word of the controller's, which has checked it.
+pub fn parse_flag(word: &str) -> Result<Flag, &'static str> {
+    let (name, value) =
+        word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value.to_owned())));
+    name.starts_with("--")
+        .then(|| Flag { name: name.to_owned(), value })
+        .ok_or("write --name or --name=value")
+}
+
 /// Several times the period at which ScyllaDB syncs its commit log.
 const STALL: Duration = Duration::from_secs(60);
+const REMINDER: Duration = Duration::from_millis(500);
 
 /// Ending the container is how ScyllaDB is started afresh: the kubelet does the rest.
 enum End {
     Shutdown(Signal),
     Restart(&'static str),
-    Failed(Failure),
-    EntrypointEnded,
+    IgnoredSetting(String),
+    Exited(u8),
 }
 
 /// Gives the container's exit status.
@@ -74,7 +90,8 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
         std::process::exit(1)
     })?;
     let mut signals = Signals::listen()?;
-    let volume = Volume::new(Path::new(files::DATA_DIR), &image::write_config()?, &settings.flags);
+    let mut config = Config::read(settings.flags.clone(), settings.security)?;
+    let volume = Volume::new(Path::new(files::DATA_DIR), &config.settings(), &settings.flags);
     let disk = volume.read().context("Can't read the data volume")?;
     let node = Arc::new(Node::new(settings.pod_uid.clone(), disk));
     // The first takes both families, where the kernel has IPv6.
@@ -88,78 +105,93 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
     tokio::spawn(async move { tokio::join!(watched.follow(), progress::follow(&watched, &measured)) });
 
     let start_config = tokio::select! {
-        start_config = await_start_config(&identity, &node, disk) => start_config,
+        start_config = await_start_config(&identity, &node, disk, settings.security) => start_config,
         _ = signals.forward_until_shutdown(|| None) => return Ok(0),
     };
-    if disk == Disk::Empty {
-        volume.mark_joining().context("Can't write to the data volume")?;
-        node.disk.send_replace(Disk::Joining);
-    } else if disk == Disk::Joining {
-        volume.forget_seeds().context("Can't write to the data volume")?;
-    }
-    let linger = Duration::from_secs(settings.linger_seconds);
-    let (mut entrypoint, output) = start(settings, &start_config)?;
-    let mut log = Log::follow(output, Arc::clone(&node));
     node.enter(Stage::Started);
-
-    // Any signal but those that stop it kills the entrypoint, and ScyllaDB too until it has booted.
-    let scylla = || image::scylla_process().filter(|_| node.has_served());
+    let started = tokio::select! {
+        started = start(&settings, &start_config, &mut config, (&node, &volume)) => started,
+        _ = signals.forward_until_shutdown(|| None) => return Ok(0),
+    };
+    let (mut scylla, output) = match started {
+        Ok(started) => started,
+        Err(error) => return Ok(fail(&format!("{error:#}"), &identity, &node, &start_config, signals).await),
+    };
+    let (mut log, pid) = (Log::follow(output, Arc::clone(&node)), scylla.pid);
     let end = tokio::select! {
-        signal = signals.forward_until_shutdown(scylla) => End::Shutdown(signal),
-        _ = entrypoint.wait() => End::EntrypointEnded,
-        failure = log.failure() => End::Failed(failure),
+        // Until it has booted, any signal ends it.
+        signal = signals.forward_until_shutdown(|| node.has_served().then_some(pid)) => End::Shutdown(signal),
+        status = await_exit(&mut scylla, &node) => End::Exited(status),
+        reason = log.ignored_setting() => End::IgnoredSetting(reason),
         why = record::keep(&identity, &node, &volume, &start_config) => End::Restart(why),
         why = orders::carry_out_orders(&identity, &node, &start_config.volume) => End::Restart(why),
         () = await_new_seeds(&node, &identity, &start_config) => End::Restart("its seeds have changed"),
+        never = config.follow(&node, pid) => match never {},
     };
     let reason = match end {
         End::Shutdown(signal) => {
-            let status = stop(&node, entrypoint, signal, linger).await;
+            let status = stop(&node, scylla, signal, Duration::from_secs(settings.linger_seconds)).await;
             log.end().await;
             return Ok(status);
         }
         End::Restart(why) => {
             tracing::warn!("Stopping ScyllaDB, since {why}");
-            stop(&node, entrypoint, Signal::SIGTERM, Duration::ZERO).await;
+            stop(&node, scylla, Signal::SIGTERM, Duration::ZERO).await;
             log.end().await;
             image::write_termination_message(&format!("ScyllaDB was stopped, since {why}"));
             return Ok(1);
         }
-        End::Failed(failure) => {
-            abort(entrypoint, &failure).await;
+        End::IgnoredSetting(reason) => {
+            // Asked to stop, ScyllaDB may finish its boot first. It reads its config before it opens any data.
+            scylla.signal(Signal::SIGKILL);
             log.end().await;
-            Some(failure)
+            reason
         }
-        End::EntrypointEnded => log.end().await,
+        End::Exited(status) => log.end().await.reason_of_exit(status),
     };
-    let reason = reason.as_ref().map_or("The image's entrypoint has ended by itself", Failure::reason);
+    Ok(fail(&reason, &identity, &node, &start_config, signals).await)
+}
+
+/// In maintenance the container outlasts ScyllaDB, so that a person can work on its files.
+async fn await_exit(scylla: &mut Child, node: &Node) -> u8 {
+    let status = scylla.wait().await;
+    _ = node.in_maintenance.subscribe().wait_for(|is_on| !is_on).await;
+    status
+}
+
+/// Says why the container ends, and hands back the order of a join.
+async fn fail(
+    reason: &str,
+    identity: &Identity,
+    node: &Node,
+    start_config: &StartConfig,
+    mut signals: Signals,
+) -> u8 {
     tracing::error!("{reason}");
     image::write_termination_message(reason);
-    if *node.disk.borrow() == Disk::Joining {
+    if *node.disk.borrow() != Disk::Data {
         tokio::select! {
-            () = orders::report_failed_join(&identity, &start_config.volume, reason) => {}
+            () = orders::report_failed_join(identity, &start_config.volume, reason) => {}
             _ = signals.forward_until_shutdown(|| None) => {}
         }
     }
-    Ok(1)
+    1
 }
 
-async fn stop(node: &Node, mut entrypoint: Child, signal: Signal, linger: Duration) -> u8 {
-    let shut_down = async {
-        tokio::select! {
-            () = drain(node, linger) => {
-                entrypoint.signal(signal);
-                // The entrypoint may swallow a signal during its set-up. supervisord signals once, and a
-                // process that it has only just forked misses that.
-                let own = entrypoint.pid;
-                entrypoint.wait_signalling(Signal::SIGTERM, || image::scylla_process().or(Some(own))).await
-            }
-            status = entrypoint.wait() => status,
+async fn stop(node: &Node, mut scylla: Child, signal: Signal, linger: Duration) -> u8 {
+    let pid = scylla.pid;
+    let ask_to_stop = async {
+        drain(node, linger).await;
+        // Early in its boot, ScyllaDB may miss a signal.
+        while kill(pid, signal).is_ok() && !node.has_served() {
+            tokio::time::sleep(REMINDER).await;
         }
+        std::future::pending().await
     };
     tokio::select! {
-        status = shut_down => status,
-        () = await_stall(linger) => {
+        status = scylla.wait() => status,
+        status = ask_to_stop => status,
+        () = await_stall(pid, linger) => {
             // What is left ends with the container.
             tracing::warn!("Ending ScyllaDB, which has not used its disk for {} s of its shutdown", STALL.as_secs());
             128 + Signal::SIGKILL as u8
@@ -168,24 +200,15 @@ async fn stop(node: &Node, mut entrypoint: Child, signal: Signal, linger: Durati
 }
 
 /// A drain that is getting somewhere writes its tables out.
-async fn await_stall(linger: Duration) {
+async fn await_stall(scylla: Pid, linger: Duration) {
     tokio::time::sleep(linger).await;
     loop {
-        let before = image::scylla_disk_bytes();
+        let before = image::disk_bytes(scylla);
         tokio::time::sleep(STALL).await;
-        if (before.is_some() || image::scylla_process().is_none()) && before == image::scylla_disk_bytes() {
+        if before.is_some() && before == image::disk_bytes(scylla) {
             return;
         }
     }
-}
-
-async fn abort(mut entrypoint: Child, failure: &Failure) {
-    entrypoint.signal(Signal::SIGTERM);
-    // Asked to stop, ScyllaDB may finish its boot first. It reads its config before it opens any data.
-    let signal =
-        if matches!(failure, Failure::IgnoredSetting(_)) { Signal::SIGKILL } else { Signal::SIGTERM };
-    // What is left ends with the container.
-    _ = tokio::time::timeout(ABORT_DEADLINE, entrypoint.wait_signalling(signal, image::scylla_process)).await;
 }
 
 async fn await_new_seeds(node: &Node, identity: &Identity, start_config: &StartConfig) {
@@ -200,7 +223,17 @@ async fn await_new_seeds(node: &Node, identity: &Identity, start_config: &StartC
     std::future::pending().await
 }
 
-async fn await_start_config(identity: &Identity, node: &Node, disk: Disk) -> StartConfig {
+async fn await_start_config(identity: &Identity, node: &Node, disk: Disk, security: Security) -> StartConfig {
+    // Without a login of ours, a ring's first password would be `cassandra`.
+    let may_set_password = security.authentication == Authentication::Transitional
+        || (security.authentication == Authentication::Password && disk != Disk::Data);
+    while may_set_password && secrets::superuser().is_none() {
+        node.enter(Stage::Held(
+            Phase::Preparing,
+            "the Secret with the superuser's login is missing".to_owned(),
+        ));
+        tokio::time::sleep(REMINDER).await;
+    }
     let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(10));
     let mut has_claimed = false;
     loop {
@@ -237,21 +270,46 @@ async fn try_for_start_config(
     })
 }
 
-/// Gives the entrypoint, and all that it and its children print.
-fn start(settings: Settings, start_config: &StartConfig) -> anyhow::Result<(Child, PipeReader)> {
+/// Gives ScyllaDB, and all that it prints.
+async fn start(
+    settings: &Settings,
+    start_config: &StartConfig,
+    config: &mut Config,
+    (node, volume): (&Node, &Volume),
+) -> anyhow::Result<(Child, PipeReader)> {
+    let unwritable = "Can't write to the data volume. If it ignores fsGroup, as a hostPath does, let the members' user \
+                      write to it, or set spec.security.runAsNonRoot to false";
+    let disk = *node.disk.borrow();
+    if disk == Disk::Empty {
+        volume.mark_joining().context(unwritable)?;
+        node.disk.send_replace(Disk::Joining);
+    } else if disk == Disk::Joining {
+        volume.forget_seeds().context(unwritable)?;
+    }
     let mut launch = Launch::default();
     launch.developer_mode = settings.developer_mode;
     launch.dedicated_cpus = settings.dedicated_cpus;
     launch.cpu_count = settings.cpu_count;
     launch.allowed_cpus = image::allowed_cpus();
-    launch.io_properties = image::io_properties()?;
-    launch.user_flags = settings.flags;
+    launch.io_properties = iotune::properties();
+    launch.user_flags = settings.flags.clone();
+    if launch.must_measure_disk() {
+        iotune::measure(&volume.to_measure(), launch.cpuset()).await?;
+        launch.io_properties = iotune::properties();
+    }
+    let local_address = launch.local_address(start_config);
+    config.write_all(&local_address)?;
+    let service = format!("{}.{}.svc", names::client_service(&settings.cluster), settings.pod_namespace);
+    let tls_name = (!config.files.choices().has_own_tls).then_some(service);
+    _ = node.cql_route.set(CqlRoute { local_address, tls_name });
+
+    image::start_node_exporter();
     let arguments = launch.arguments(start_config);
-    tracing::info!("Starting {} {}", image::ENTRYPOINT, arguments.join(" "));
-    // One pipe keeps ScyllaDB's last words before supervisord's news of its exit.
+    tracing::info!("Starting {} {}", image::SCYLLA, arguments.join(" "));
     let (output, input) = std::io::pipe()?;
-    let mut command = Command::new(image::ENTRYPOINT);
-    Ok((Child::spawn(command.args(arguments).stdout(input.try_clone()?).stderr(input))?, output))
+    let mut command = Command::new(image::SCYLLA);
+    command.env("SCYLLA_HOME", files::DATA_DIR).env("SCYLLA_CONF", files::CONF_DIR).args(arguments);
+    Ok((Child::spawn(command.stdout(input.try_clone()?).stderr(input))?, output))
 }
 
 /// Only a full member has anything to drain, and ScyllaDB refuses it during a decommission.

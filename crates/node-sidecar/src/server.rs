@@ -1,16 +1,18 @@
 //! The probes and the ring view. No route changes anything, or needs Kubernetes' API.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::{StatusCode, Uri};
 use axum::routing::get;
 use axum::{Json, Router};
+use scylla_protocol::security::{self, Client, ForeignLinks};
 use scylla_protocol::{Phase, RingView, files, ring_view};
 use tokio::sync::Mutex;
 
 use crate::node::Node;
-use crate::{disk, quorums};
+use crate::{connections, disk, quorums};
 
 type Names = Result<Json<Vec<String>>, (StatusCode, String)>;
 
@@ -22,6 +24,8 @@ pub fn routes(node: Arc<Node>) -> Router {
         .route(ring_view::SCHEMA_PATH, get(schema))
         .route(ring_view::LAST_REPLICAS_PATH, get(last_replicas))
         .route(ring_view::QUORUMS_PATH, get(lost_quorums))
+        .route(security::CLIENTS_PATH, get(clients))
+        .route(security::FOREIGN_LINKS_PATH, get(foreign_links))
         .with_state(node)
 }
 
@@ -68,4 +72,17 @@ async fn last_replicas(State(node): State<Arc<Node>>, uri: Uri) -> Names {
 
 async fn lost_quorums(State(node): State<Arc<Node>>, uri: Uri) -> Names {
     quorums::lost(&node, hosts(&uri)?).await.map(Json).map_err(|why| (verdict(false), why))
+}
+
+/// Both connect to other members, and anyone may ask.
+static ONE_PROBE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
+
+async fn clients(State(node): State<Arc<Node>>) -> Result<Json<BTreeSet<Client>>, (StatusCode, String)> {
+    let _turn = ONE_PROBE_AT_A_TIME.lock().await;
+    connections::clients(&node).await.map(Json).map_err(|why| (verdict(false), why))
+}
+
+async fn foreign_links(State(node): State<Arc<Node>>) -> Result<Json<ForeignLinks>, (StatusCode, String)> {
+    let _turn = ONE_PROBE_AT_A_TIME.lock().await;
+    connections::foreign_links(&node).await.map(Json).map_err(|why| (verdict(false), why))
 }

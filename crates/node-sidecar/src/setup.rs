@@ -5,8 +5,10 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use scylla_api::Sysctl;
+use scylla_api::{Flag, Sysctl};
 use scylla_protocol::files;
+
+use crate::disk::Volume;
 
 /// A config file that a Pod keeps as it first found it. A mounted one would change in all Pods at once.
 #[derive(Clone, Copy)]
@@ -85,6 +87,18 @@ pub fn install(destination: &Path) -> anyhow::Result<String> {
     fs::copy(own, destination).with_context(|| format!("Can't write {}", destination.display()))?;
     Pinned::ALL.into_iter().try_for_each(Pinned::pin)?;
     Ok(format!("{},{}", Pinned::UserMeaning.read()?, Pinned::UserAgentMeaning.read()?))
+}
+
+pub fn chown(user_id: u32, flags: &[Flag]) -> anyhow::Result<()> {
+    let settings =
+        scylla_api::yaml::read_map(&Pinned::UserConfig.read()?).context("Can't read scylla.yaml")?;
+    let count = Volume::new(Path::new(files::DATA_DIR), &settings, flags).chown(user_id);
+    tracing::info!(
+        user_id,
+        files = count.context("Can't change the files' owner")?,
+        "Changed the files' owner"
+    );
+    Ok(())
 }
 
 pub fn apply_sysctls(settings: &[Sysctl]) -> anyhow::Result<()> {

@@ -80,6 +80,14 @@ impl KubeApi {
         self.send(request("GET", "/version", None)?, deadline).await
     }
 
+    /// Whether the API server has this version of a group, such as `apps/v1`.
+    pub async fn serves(&self, api_version: &str) -> Result<bool, CallError> {
+        match self.send(request("GET", &format!("/apis/{api_version}"), None)?, self.deadline).await {
+            Err(error) if error.is_not_found() => Ok(false),
+            answer => answer.map(|_| true),
+        }
+    }
+
     async fn send(&self, request: Request<Body>, deadline: Duration) -> Result<Response<Bytes>, CallError> {
         complete(deadline, async { Ok(self.client.send(request).await?) }).await
     }
@@ -184,7 +192,8 @@ impl Objects<'_> {
         self.apply(name, object, Some("1")).await
     }
 
-    pub(crate) async fn apply_status(&self, name: &str, object: Value) -> Result<Value, CallError> {
+    /// Server-side apply to its status.
+    pub async fn apply_status(&self, name: &str, object: Value) -> Result<Value, CallError> {
         let params = PatchParams::apply(self.api.field_manager).force();
         Ok(self.api.write(self.raw.patch_status(name, &params, &Patch::Apply(object))).await?.json)
     }

@@ -68,6 +68,9 @@ pub enum Error {
     Call { what: String, error: CallError },
     #[error(transparent)]
     EndlessQuestions(#[from] EndlessQuestions),
+    /// A server that doesn't speak HTTP has said no to a write.
+    #[error("{0}")]
+    Refused(String),
     #[error("{0}")]
     Other(String),
 }
@@ -78,9 +81,11 @@ impl Error {
         matches!(self, Self::Call { error, .. } if error.is_conflict())
     }
 
-    /// Whether the API server has said no to a write. After a server error the write may yet take effect.
+    /// Whether the server has said no to a write. After a server error the write may yet take effect.
     pub(crate) fn is_refusal(&self) -> bool {
-        let Self::Call { error: CallError::Refused { status, .. }, .. } = self else { return false };
+        let Self::Call { error: CallError::Refused { status, .. }, .. } = self else {
+            return matches!(self, Self::Refused(_));
+        };
         status.is_client_error() && ![StatusCode::NOT_FOUND, StatusCode::CONFLICT].contains(status)
     }
 }

@@ -21,7 +21,6 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::error::{CallError, excerpt};
-use crate::unverified;
 
 const MAX_BODY_BYTES: usize = 32 << 20;
 
@@ -121,7 +120,7 @@ impl HttpClient {
 
     /// Sends a bearer token, to a server whose certificate is self-signed and so can't be checked.
     pub fn unverified(token: &str) -> Self {
-        Self::new(unverified::config(), Some(token.to_owned()))
+        Self::new(crate::tls::unverified(), Some(token.to_owned()))
     }
 
     pub async fn call(

@@ -25,7 +25,7 @@ mod runtime;
 #[cfg(test)]
 mod scripted;
 pub mod settings;
-mod unverified;
+pub mod tls;
 mod watch;
 
 pub use context::Context;

@@ -90,34 +90,40 @@ impl<K: ObjectKind + Send + Sync + 'static, T: 'static> OwnedObjects<K, T> {
         namespace: &str,
         action: &Action<K>,
     ) -> Result<Option<Value>, Error> {
-        let key = action.key();
-        let (objects, name) = (api.objects(key.kind, namespace), &key.name);
-        let delete =
-            async |uid, version, params| objects.delete(name, uid, version, params).await.map(|()| None);
-        let (verb, written) = match action {
-            Action::Create(manifest) => {
-                ("write", objects.apply_new(name, manifest.body.clone()).await.map(Some))
-            }
-            Action::Update { manifest, version } => {
-                ("write", objects.apply(name, manifest.body.clone(), Some(version)).await.map(Some))
-            }
-            Action::Patch { version, patch, .. } => {
-                ("write", objects.patch(name, patch.clone(), version).await.map(Some))
-            }
-            Action::Evict { uid, .. } => ("evict", objects.evict(name, uid).await.map(|()| None)),
-            Action::Orphan { uid, version, .. } => {
-                ("delete", delete(uid, version, DeleteParams::orphan()).await)
-            }
-            Action::Delete { uid, version, force, .. } => {
-                let params =
-                    DeleteParams { grace_period_seconds: force.then_some(0), ..DeleteParams::default() };
-                ("delete", delete(uid, version, params).await)
-            }
-        };
-        let written = written.map_err(|error| error.during(format_args!("Can't {verb} {key}")))?;
-        written.as_ref().zip(self.caches.get(&key.kind)).inspect(|(object, cache)| cache.remember(object));
+        let written = execute(api, namespace, action).await?;
+        written
+            .as_ref()
+            .zip(self.caches.get(&action.key().kind))
+            .inspect(|(object, cache)| cache.remember(object));
         Ok(written)
     }
+}
+
+/// The same for an object that no cache holds.
+pub async fn execute<K: ObjectKind>(
+    api: &KubeApi,
+    namespace: &str,
+    action: &Action<K>,
+) -> Result<Option<Value>, Error> {
+    let key = action.key();
+    let (objects, name) = (api.objects(key.kind, namespace), &key.name);
+    let delete = async |uid, version, params| objects.delete(name, uid, version, params).await.map(|()| None);
+    let (verb, written) = match action {
+        Action::Create(manifest) => ("write", objects.apply_new(name, manifest.body.clone()).await.map(Some)),
+        Action::Update { manifest, version } => {
+            ("write", objects.apply(name, manifest.body.clone(), Some(version)).await.map(Some))
+        }
+        Action::Patch { version, patch, .. } => {
+            ("write", objects.patch(name, patch.clone(), version).await.map(Some))
+        }
+        Action::Evict { uid, .. } => ("evict", objects.evict(name, uid).await.map(|()| None)),
+        Action::Orphan { uid, version, .. } => ("delete", delete(uid, version, DeleteParams::orphan()).await),
+        Action::Delete { uid, version, force, .. } => {
+            let params = DeleteParams { grace_period_seconds: force.then_some(0), ..DeleteParams::default() };
+            ("delete", delete(uid, version, params).await)
+        }
+    };
+    written.map_err(|error| error.during(format_args!("Can't {verb} {key}")))
 }
 
 /// The answer to a write may be an object that the selector would not pick.

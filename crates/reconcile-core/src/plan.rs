@@ -115,7 +115,12 @@ impl Refusals {
 
     /// Whether a step of this group was refused.
     pub fn holds(&self, group: &str) -> bool {
-        self.0.iter().any(|(refused, _)| refused == group)
+        self.reason(group).is_some()
+    }
+
+    /// Why a step of this group was refused, if one was.
+    pub fn reason(&self, group: &str) -> Option<&str> {
+        self.0.iter().find(|(refused, _)| refused == group).map(|(_, why)| why.as_str())
     }
 
     /// For the status: each refusal, and what it holds up.

@@ -58,6 +58,34 @@ pub const IMAGE: &str = "internal.scylla-operator.scylladb.com/image";
 /// Annotation on a claim: how many shards its member was last Ready with.
 #[doc(hidden)]
 pub const SHARDS: &str = "internal.scylla-operator.scylladb.com/shards";
+/// Annotation on a Pod: the passwords, encryption and user that it runs with, as JSON.
+/// On a claim: those that its member last ran with.
+#[doc(hidden)]
+pub const SECURITY: &str = "internal.scylla-operator.scylladb.com/security";
+/// Annotation on a claim: the ID of the user who owns its files. Without it they are root's.
+#[doc(hidden)]
+pub const FILE_OWNER: &str = "internal.scylla-operator.scylladb.com/file-owner";
+/// Annotation on the copy of a user's config: what it chooses about security, as JSON.
+#[doc(hidden)]
+pub const CONFIG_CHOICES: &str = "internal.scylla-operator.scylladb.com/config-choices";
+/// Annotation on a claim: what the user's own config has protected its member with, as JSON.
+#[doc(hidden)]
+pub const PROTECTION: &str = "internal.scylla-operator.scylladb.com/protection";
+/// Annotation on the copy of a user's config: its settings that ScyllaDB takes as it runs, as JSON.
+#[doc(hidden)]
+pub const LIVE_CONFIG: &str = "internal.scylla-operator.scylladb.com/live-config";
+/// Annotation on the agents' token: what it takes to connect to CQL, as JSON.
+#[doc(hidden)]
+pub const CQL_ACCESS: &str = "internal.scylla-operator.scylladb.com/cql-access";
+/// Annotation on a role's Secret: `true` once ScyllaDB has been seen to have its password.
+#[doc(hidden)]
+pub const PASSWORD_IS_SET: &str = "internal.scylla-operator.scylladb.com/password-is-set";
+/// Annotation on a role's Secret: the `passwordRotation` that its password was generated for.
+#[doc(hidden)]
+pub const PASSWORD_ROTATION: &str = "internal.scylla-operator.scylladb.com/password-rotation";
+/// Annotation on a ScyllaKeyspace: the repair or cleanup that must follow a change of replication, as JSON.
+#[doc(hidden)]
+pub const UPKEEP_DUE: &str = "internal.scylla-operator.scylladb.com/upkeep-due";
 /// Annotation that `kubectl rollout restart` puts on a StatefulSet's Pod template.
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 /// Label on an Ingress: `AnyNode` or `Node`.
@@ -113,3 +141,5 @@ pub const ALLOW_UNDER_REPLICATION: &str = "scylla-operator.scylladb.com/allow-un
 pub const ALLOW_UNSUPPORTED_UPGRADE: &str = "scylla-operator.scylladb.com/allow-unsupported-upgrade";
 /// Annotation on a ScyllaCluster: `true` lets members restart with fewer shards, which only those without tablets can.
 pub const ALLOW_FEWER_SHARDS: &str = "scylla-operator.scylladb.com/allow-fewer-shards";
+/// Annotation on a ScyllaCluster: `true` lets passwords or TLS become required while clients without them are connected.
+pub const ALLOW_DISCONNECTING_CLIENTS: &str = "scylla-operator.scylladb.com/allow-disconnecting-clients";

@@ -47,6 +47,7 @@ pub mod names;
 mod properties;
 mod scylla_args;
 pub mod v1;
+pub mod v1alpha1;
 mod validate;
 mod values;
 #[doc(hidden)]
@@ -56,6 +57,6 @@ pub use decode::decode_spec;
 pub use error::{FieldError, ParseError};
 #[doc(hidden)]
 pub use scylla_args::{Flag, parse_scylla_args};
-pub use validate::validate;
+pub use validate::{validate, validate_keyspace, validate_role};
 pub use values::{ByteSize, Cron, Quantity, StartDate, Sysctl, TaskDuration, TimeZoneName, Version};
 pub use {jiff, k8s_openapi, kube, serde_json};

@@ -18,3 +18,14 @@ pub(crate) const TASKS: usize = 128;
 /// In one list of domains or addresses.
 pub(crate) const HOSTS: usize = 256;
 pub(crate) const TASK_NAME: usize = 253;
+
+pub(crate) const ROLE_NAME: usize = 128;
+/// ScyllaDB's own limit before 2025.3.
+pub(crate) const KEYSPACE_NAME: usize = 48;
+/// Also for the keyspace of a grant, which Alternator may have named after a table.
+pub(crate) const TABLE_NAME: usize = 256;
+/// Of one role, and likewise its memberships.
+pub(crate) const GRANTS: usize = 256;
+pub(crate) const DATACENTERS: usize = 64;
+/// Of one keyspace in one datacenter.
+pub(crate) const REPLICAS: i32 = 32;

@@ -116,6 +116,32 @@ pub fn alternator_certificate(cluster: &str) -> String {
     format!("{cluster}-alternator-local-serving-certs")
 }
 
+/// The CA that members trust each other by: a Secret with its key, and a ConfigMap with its bundle.
+pub fn internode_ca(cluster: &str) -> String {
+    format!("{cluster}-internode-ca")
+}
+
+/// The Secret with the certificate that members show each other.
+pub fn internode_certificate(cluster: &str) -> String {
+    format!("{cluster}-internode-certs")
+}
+
+/// The Secret with the superuser's login, unless the spec names another.
+pub fn superuser(cluster: &str) -> String {
+    format!("{cluster}-superuser")
+}
+
+/// The Secret with the login that ScyllaDB has for the superuser, which it takes to change that.
+#[doc(hidden)]
+pub fn applied_superuser(cluster: &str) -> String {
+    format!("{cluster}-superuser-applied")
+}
+
+/// The Secret with the login of Scylla Manager's role.
+pub fn manager_login(cluster: &str) -> String {
+    format!("{cluster}-manager-login")
+}
+
 /// The StatefulSet whose member has this claim.
 #[doc(hidden)]
 pub fn stateful_set_of_claim(claim: &str) -> Option<&str> {

@@ -24,8 +24,8 @@ const IDENTITY_FLAGS: [&str; 14] = [
 /// Flags for the addresses that ScyllaDB binds. An empty one leaves the choice to the operator.
 pub(crate) const BIND_FLAGS: [&str; 2] = ["--listen-address", "--rpc-address"];
 
-/// What survives the image's entrypoint, beside letters and digits. It writes its arguments,
-/// unescaped, to a file that bash sources and then splits into words.
+/// What a value may have beside letters and digits. A Pod of the Go operator or of an earlier release hands its
+/// flags to a shell, and Kubernetes expands `$(NAME)` in any Pod's.
 const SAFE_PUNCTUATION: &str = "_=.,:/+@%-";
 
 /// One command-line flag for ScyllaDB. It prints as one word: `--name=value` or `--name`.
@@ -104,7 +104,7 @@ fn check_name(name: &str) -> Result<(), String> {
     if !well_formed {
         return Err(format!("{:?} is not a flag's name: write --name or --name=value", excerpt(name)));
     }
-    // The entrypoint takes any unambiguous start of a flag's name for that flag.
+    // ScyllaDB takes any unambiguous start of a flag's name for that flag.
     let dashed = name.replace('_', "-");
     match IDENTITY_FLAGS.iter().find(|identity| identity.starts_with(&dashed)) {
         Some(identity) if *identity == name => {
@@ -118,7 +118,7 @@ fn check_name(name: &str) -> Result<(), String> {
 fn check_value(Flag { name, value }: &Flag) -> Result<(), String> {
     let is_switch = ["--developer-mode", "--io-setup", "--overprovisioned"].contains(&name.as_str());
     if is_switch && !matches!(value.as_deref(), Some("0" | "1")) {
-        return Err(format!("the image's entrypoint takes {name} only with 0 or 1: write {name}=1"));
+        return Err(format!("{name} takes only 0 or 1: write {name}=1"));
     }
     let Some(value) = value else { return Ok(()) };
     if value.is_empty() {
@@ -132,8 +132,8 @@ fn check_value(Flag { name, value }: &Flag) -> Result<(), String> {
 
 fn explain_character(flag: &str, character: char) -> String {
     format!(
-        "{} has {character:?}, but only letters, digits and {SAFE_PUNCTUATION} get through the image's \
-         entrypoint: put the setting in scylla.yaml, in the rack's scyllaConfig ConfigMap",
+        "{} has {character:?}, but only letters, digits and {SAFE_PUNCTUATION} are safe in a flag: \
+         put the setting in scylla.yaml, in the rack's scyllaConfig ConfigMap",
         excerpt(flag)
     )
 }
@@ -209,7 +209,7 @@ mod tests {
     }
 
     #[test]
-    fn the_entrypoints_switches_take_a_digit() {
+    fn the_switches_take_a_digit() {
         assert!(parse_scylla_args("--overprovisioned 1").is_ok());
         for text in ["--overprovisioned", "--developer-mode=true"] {
             assert!(parse_scylla_args(text).unwrap_err().message.contains("0 or 1"), "{text}");

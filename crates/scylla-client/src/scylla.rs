@@ -7,11 +7,12 @@ use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use operator_runtime::CallError;
-use operator_runtime::http::{HttpClient, encode};
+use operator_runtime::http::{HttpClient, encode, parse_json};
 use reconcile_core::scylla::node::{Answers, cleans_up_at_once};
 use scylla_protocol::{AGENT_PORT, API_ADDRESS, API_PORT, Disk, Topology};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tokio::sync::Mutex;
 
 /// Less than the controller waits for a view, so that it hears of a ScyllaDB that hangs.
@@ -213,9 +214,36 @@ impl Scylla {
             return self.post("/storage_service/cleanup_all?global=false").await;
         }
         for keyspace in self.vnode_keyspaces("non_local_strategy").await? {
-            self.post(&format!("/storage_service/keyspace_cleanup/{}", encode(&keyspace))).await?;
+            self.clean_up_keyspace(&keyspace).await?;
         }
         Ok(())
+    }
+
+    pub async fn clean_up_keyspace(&self, keyspace: &str) -> Result<(), CallError> {
+        self.post(&format!("/storage_service/keyspace_cleanup/{}", encode(keyspace))).await
+    }
+
+    /// Of every range that this node has a replica of. Says whether it has succeeded.
+    pub async fn repair_vnodes(&self, keyspace: &str) -> Result<bool, CallError> {
+        let url = self.url(&format!("/storage_service/repair_async/{}", encode(keyspace)));
+        let id: i64 = parse_json(self.http.call("POST", &url, None, SCHEMA_DEADLINE).await?.body())?;
+        // ScyllaDB answers 0 if there is nothing to repair.
+        let url = self.url(&format!("/storage_service/repair_status/?id={id}"));
+        Ok(id == 0 || self.http.get_json::<String>(&url, STREAMING_DEADLINE).await? == "SUCCESSFUL")
+    }
+
+    /// On all nodes.
+    pub async fn repair_tablets(&self, keyspace: &str, table: &str) -> Result<(), CallError> {
+        let (keyspace, table) = (encode(keyspace), encode(table));
+        self.post(&format!(
+            "/storage_service/tablets/repair?ks={keyspace}&table={table}&tokens=all&await_completion=true"
+        ))
+        .await
+    }
+
+    /// The value that a setting has now.
+    pub async fn setting(&self, name: &str) -> Option<Value> {
+        self.get(&format!("/v2/config/{}", encode(name))).await
     }
 
     pub async fn decommission(&self) -> Result<(), CallError> {

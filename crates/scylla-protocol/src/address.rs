@@ -3,7 +3,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-/// Where a node is reached: an IP address, or a host name. It is safe as a word in a shell.
+/// Where a node is reached: an IP address, or a host name. It is safe in a list with commas.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Address(String);

@@ -11,11 +11,14 @@ mod order;
 mod pod;
 mod record;
 pub mod ring_view;
+pub mod security;
 
 pub use address::{Address, ServiceAddresses};
 pub use annotation::{AnnotationChanges, decode, encode};
 pub use member_list::{MEMBER_LIST_KEY, MemberList, MemberListEntry};
 pub use order::{Cause, Order, OrderKind, Refusal, SNAPSHOT_PREFIX};
-pub use pod::{AGENT_PORT, API_ADDRESS, API_PORT, files};
+pub use pod::{
+    AGENT_PORT, API_ADDRESS, API_PORT, CQL_PORT, CQL_TLS_PORT, INTERNODE_PORT, INTERNODE_TLS_PORT, files,
+};
 pub use record::{HostRecord, Loss, Membership, Replacement, Snapshots};
-pub use ring_view::{Disk, Phase, Progress, RingHost, RingView, Topology};
+pub use ring_view::{Disk, LiveConfig, Phase, Progress, RingHost, RingView, Topology};

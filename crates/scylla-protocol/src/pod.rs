@@ -7,6 +7,13 @@ pub const API_PORT: u16 = 10000;
 /// The port of the Manager agent, which also passes calls on to that API.
 pub const AGENT_PORT: u16 = 10001;
 
+/// CQL's port without TLS, and with it.
+pub const CQL_PORT: u16 = 9042;
+pub const CQL_TLS_PORT: u16 = 9142;
+/// The port that members reach each other at without TLS, and with it.
+pub const INTERNODE_PORT: u16 = 7000;
+pub const INTERNODE_TLS_PORT: u16 = 7001;
+
 /// Where the Pod template puts things, and the sidecar finds them.
 pub mod files {
     /// The data volume.
@@ -28,6 +35,25 @@ pub mod files {
     pub const USER_CONFIG: &str = "scylla.yaml";
     /// The fingerprint of the user's config, in [`USER_DIR`] and [`AGENT_DIR`]. A Pod's status tells which it got.
     pub const CONFIG_MEANING: &str = ".operator-meaning";
+    /// ScyllaDB's home folder. It holds the superuser's login for `cqlsh`, and so is in memory.
+    pub const RUN_DIR: &str = "/var/run/operator/home";
+    /// The config files that ScyllaDB reads, in [`RUN_DIR`].
+    pub const CONF_DIR: &str = "/var/run/operator/home/conf";
+    /// The superuser's `username` and `password`, if the cluster has one.
+    pub const SUPERUSER_DIR: &str = "/var/run/operator/superuser";
+    /// The certificate that members show each other, and the bundle that they trust it by.
+    pub const INTERNODE_DIR: &str = "/var/run/operator/internode";
+    /// The bundle that the operator's serving certificate is trusted by.
+    pub const SERVING_CA_DIR: &str = "/var/run/operator/serving-ca";
+    /// CQL's serving certificate. This path and the next two are the Go operator's, whose Pods read our config for a
+    /// while after a takeover.
+    pub const SERVING_DIR: &str = "/var/run/secrets/scylla-operator.scylladb.com/scylladb/serving-certs";
+    /// The client certificate of `admin`.
+    pub const ADMIN_DIR: &str = "/var/run/secrets/scylla-operator.scylladb.com/scylladb/user-admin";
+    /// The bundle that clients' certificates are trusted by.
+    pub const CLIENT_CA_DIR: &str = "/var/run/configmaps/scylla-operator.scylladb.com/scylladb/client-ca";
+    /// The name of a bundle in its folder, and its key in a ConfigMap.
+    pub const BUNDLE: &str = "ca-bundle.crt";
     /// The agent's config files.
     pub const AGENT_DIR: &str = "/var/run/operator/agent";
     /// The operator's agent settings, in [`AGENT_DIR`].

@@ -129,6 +129,19 @@ pub struct RingView {
     /// How far the node is with an order that moves data.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub progress: Option<Progress>,
+    /// The user's settings that ScyllaDB takes as it runs. Absent from a sidecar that can't pass those on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub live_config: Option<LiveConfig>,
+}
+
+/// What has become of the settings that need no restart.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LiveConfig {
+    /// Of those that ScyllaDB was last given.
+    pub fingerprint: String,
+    /// The names of those for which it shows another value.
+    pub refused: Vec<String>,
 }
 
 /// How far data has got on its way to or from a host.

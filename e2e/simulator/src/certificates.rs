@@ -9,17 +9,24 @@ use base64::prelude::BASE64_STANDARD;
 use jiff::SignedDuration;
 use reconcile_core::scylla::Kind;
 use reconcile_core::scylla::certificate::{KeyPair, Request};
+use scylla_protocol::security::Internode;
 
 use crate::Model;
 
 pub(crate) const SERVING: [&str; 2] = ["db-local-serving-certs", "db-local-serving-ca"];
 pub(crate) const ADMIN: [&str; 2] = ["db-local-user-admin", "db-local-client-ca"];
 
+const INTERNODE: [&str; 2] = ["db-internode-certs", "db-internode-ca"];
+
 const MOST_REMEMBERED: usize = 50_000;
 
 thread_local! {
     /// Making keys is slow, and a search needs one request to have one answer.
     static ANSWERS: RefCell<BTreeMap<Rc<Request>, Rc<KeyPair>>> = const { RefCell::new(BTreeMap::new()) };
+}
+
+pub(crate) fn is_about_certificates(key: &reconcile_core::scylla::ObjectKey) -> bool {
+    key.name.contains("-local-") || key.name.contains("-internode-")
 }
 
 #[derive(Clone, Default)]
@@ -64,6 +71,9 @@ impl Model {
 
     pub(crate) fn check_certificates(&self) {
         self.check_trusted(ADMIN);
+        if self.security_of_pods().iter().any(|own| own.internode > Internode::None) {
+            self.check_trusted(INTERNODE);
+        }
         let served = &self.check_trusted(SERVING).names;
         for name in self.pods.iter().flat_map(|pod| self.names_of(pod)) {
             assert!(served.contains(&name), "Certificates: {name} is not among {served:?}");

@@ -11,6 +11,7 @@ use reconcile_core::{Outcome, Plan, Refusals, Step};
 use scylla_protocol::RingView;
 use serde_json::{Value, json};
 
+use crate::certificates::is_about_certificates;
 use crate::promises::Verdict;
 use crate::store::uid_number;
 use crate::{Model, digest};
@@ -136,7 +137,7 @@ impl Model {
             world.learn_created(key.clone(), Arc::clone(&self.store.objects[key].read));
         }
         // Keys are random, so what holds a certificate counts only by its name.
-        let stored = written.as_ref().filter(|key| !key.name.contains("-local-"));
+        let stored = written.as_ref().filter(|key| !is_about_certificates(key));
         let content = stored.and_then(|key| self.store.objects.get(key)).map(|entry| &entry.json);
         self.written = digest((self.written, step.note.reason, content));
         self.note(format!("operator: {}", step.note.message));
@@ -275,6 +276,12 @@ impl Model {
                 world.learn_quorums(hosts, self.view(&pod, mishaps).map(|_| lost));
             }
             Question::Topology { .. } => world.learn_topology(Ok(self.ring.topology)),
+            Question::Clients { pod, .. } => {
+                world.learn_clients(self.view(&pod, mishaps).map(|_| self.clients()))
+            }
+            Question::ForeignLinks { pod, .. } => {
+                world.learn_foreign_links(self.view(&pod, mishaps).map(|_| self.foreign_links()));
+            }
             Question::Certificate(request) => {
                 let issued = self.issued.issue(&request);
                 world.learn_certificate(*request, issued);
@@ -316,7 +323,7 @@ impl Model {
         Ok(serde_json::from_value(view).unwrap())
     }
 
-    fn execute(&mut self, action: Action) -> Option<Option<ObjectKey>> {
+    pub(crate) fn execute(&mut self, action: Action) -> Option<Option<ObjectKey>> {
         self.writes += 1;
         let has_uid = |key: &ObjectKey, uid: &str| {
             self.store.objects.get(key).is_some_and(|entry| entry.json["metadata"]["uid"] == uid)

@@ -24,7 +24,7 @@ pub(crate) enum Mode {
     Exited,
     /// It has ended, with these words.
     Refused(&'static str),
-    /// It exits at once, with these words, and its supervisor gives up.
+    /// It exits at once, with these words.
     Fatal(&'static str),
 }
 

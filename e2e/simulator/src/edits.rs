@@ -8,6 +8,7 @@ use scylla_api::{labels, yaml};
 use serde_json::{Map, Value, json};
 
 use crate::Model;
+use crate::surroundings::put;
 use crate::template::{GO_CONTAINER, racks_of, revision};
 
 impl Model {
@@ -17,6 +18,7 @@ impl Model {
         change(&mut spec);
         if spec != *self.spec() {
             self.store.set_spec(spec);
+            self.note_lowering();
             self.note(format!("PERSON {what}"));
         }
     }
@@ -73,8 +75,20 @@ impl Model {
         self.note(format!("PERSON upgrades the operator, new builder {has_new_builder}"));
     }
 
-    /// Turns a settled cluster into one that the Go operator built, and that has just been handed over.
+    /// A cluster with what the Go operator gives its members, and no word of that in its spec.
+    pub fn open(mut self) -> Self {
+        self.secure_all(false);
+        self.secure("requireClientCertificates", true);
+        self.settle_quickly();
+        self.amend("says nothing of security", |spec| put(spec, "security", None));
+        self.settle();
+        self.log.clear();
+        self
+    }
+
+    /// Turns an [`open`](Self::open) cluster into one that the Go operator built, and has just handed over.
     pub fn pretend_go_built_it(&mut self) {
+        assert!(self.security_of_pods().iter().all(|own| *own == Default::default()), "it is not open");
         let as_go = |pod: &mut Value| {
             pod["metadata"]["annotations"] = json!({"scylla-operator.scylladb.com/inputs-hash": "go"});
             let containers = pod["spec"]["containers"].as_array_mut().unwrap();

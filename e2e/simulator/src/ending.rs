@@ -198,6 +198,7 @@ impl Model {
         self.check_up_to_date();
         self.check_exposure();
         self.check_certificates();
+        self.check_secured();
     }
 
     /// Every Pod and volume is as the person last asked.

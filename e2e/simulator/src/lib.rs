@@ -20,6 +20,8 @@ mod promises;
 mod releases;
 mod ring;
 pub mod schedule;
+mod schema;
+mod security;
 mod sidecar;
 mod starts;
 mod store;
@@ -39,6 +41,8 @@ use serde_json::{Value, json};
 pub use controller::{Cache, Mishaps};
 pub use machines::{Machines, Storage};
 pub use ring::Ring;
+pub use schema::Schema;
+pub use security::{APPLICATION, Application};
 pub use store::Store;
 pub use tasks::{Delivery, Tasks, path_of};
 pub use template::Flaw;
@@ -62,10 +66,14 @@ pub struct Model {
     pub lists: usize,
     pub now: Clock,
     pub tasks: Tasks,
+    pub schema: Schema,
     /// Replaces what the named members' sidecars answer.
     pub view_overrides: BTreeMap<String, Result<Value, String>>,
     /// The writes that a quota or an admission policy refuses.
     pub refuses: Option<fn(&reconcile_core::scylla::Action) -> bool>,
+    pub application: Option<Application>,
+    /// How far the other datacenter has come with encryption.
+    pub foreign_stage: Option<scylla_protocol::security::Internode>,
     pods: Vec<kubelet::Pod>,
     controller: controller::Memo,
     /// What the reconcile under way plans from, while it makes a new cluster.
@@ -183,6 +191,7 @@ impl Model {
             if before == self.progress() {
                 self.report_last_plan();
                 if self.tasks.is_installed {
+                    self.make_managers_role();
                     self.reconcile_tasks(&self.store.clone(), |_| Delivery::Answered);
                 } else {
                     return;

@@ -70,13 +70,15 @@ pub(crate) struct Volume {
     /// The host whose tables are on the disk.
     pub host: Option<usize>,
     pub has_joining_marker: bool,
+    /// The user who has last written to it.
+    pub owner: i64,
 }
 
 /// The rest is fixed, or follows from these.
 impl Hash for Volume {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (self.claim_uid, self.machine, self.created, self.released).hash(state);
-        (self.object.is_some(), self.host, self.has_joining_marker).hash(state);
+        (self.object.is_some(), self.host, self.has_joining_marker, self.owner).hash(state);
     }
 }
 
@@ -139,6 +141,7 @@ impl Machines {
             object: None,
             host: None,
             has_joining_marker: false,
+            owner: 0,
         });
         self.publish(self.volumes.len() - 1);
         self.volumes.len() - 1

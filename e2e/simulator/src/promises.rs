@@ -9,6 +9,7 @@ use scylla_protocol::{AnnotationChanges, Order, OrderKind};
 use serde_json::Value;
 
 use crate::Model;
+use crate::certificates::is_about_certificates;
 use crate::kubelet::Pod;
 use crate::ring::{Change, Host, Operation};
 use crate::template::Template;
@@ -31,6 +32,8 @@ pub(crate) struct Consent {
     pub has_stopped: bool,
     /// Whether the ScyllaCluster was once deleted with its Services, and so with all that they noted.
     pub has_lost_services: bool,
+    /// What no Pod may start with less than.
+    pub least_security: scylla_protocol::security::Security,
 }
 
 /// A step is judged as it is planned, since no operator can know what changes before it lands.
@@ -113,11 +116,11 @@ impl Model {
         let outcome = match action {
             // Certificates renew even in a pause.
             Action::Create(manifest) | Action::Update { manifest, .. }
-                if manifest.key.name.contains("-local-") =>
+                if is_about_certificates(&manifest.key) =>
             {
                 Ok(())
             }
-            Action::Patch { key, .. } if key.name.contains("-local-") => Ok(()),
+            Action::Patch { key, .. } if is_about_certificates(key) => Ok(()),
             _ if self.spec()["paused"] == true => Err(format!("Pause: {action:?}")),
             Action::Create(manifest) | Action::Update { manifest, .. }
                 if manifest.key.kind == Kind::StatefulSet =>

@@ -13,7 +13,7 @@ use crate::sidecar::Pace;
 use crate::starts::{self, GRACE_SECONDS, Start, Twist};
 use crate::task_edits::TaskEdits;
 use crate::template::racks_of;
-use crate::{Cache, Mishaps, Model, digest, failure_of, surroundings};
+use crate::{Cache, Mishaps, Model, digest, failure_of, security, surroundings};
 
 const MOST_MEMBERS: i32 = 5;
 
@@ -59,6 +59,8 @@ struct Schedule {
     changes: Option<Changes>,
     changes_surroundings: bool,
     deletes_cluster: bool,
+    /// Present in a schedule that edits `spec.security`.
+    security: Option<Rng>,
     history: Vec<Cache>,
     /// The state of the world when a reconcile last found nothing to do.
     at_rest: Option<(u64, usize, u64, usize)>,
@@ -94,6 +96,7 @@ impl Starts {
             replaces_lost_members: start.replaces_lost_members,
             changes_surroundings,
             deletes_cluster,
+            security: (seed % 6 == 3).then(|| Rng::with_seed(!seed)),
             history: Vec::new(),
             at_rest: None,
         };
@@ -107,6 +110,7 @@ impl Schedule {
     fn play(&mut self) {
         self.tasks.iter_mut().for_each(|tasks| tasks.begin(&mut self.model, &mut self.rng));
         self.history.push(self.model.cache());
+        self.change_security();
         self.provoke();
         for _ in 0..self.rng.u8(1..6) + 2 * u8::from(self.changes.is_some()) {
             // Short gaps land inside a step of the protocol, and long ones after it.
@@ -126,6 +130,7 @@ impl Schedule {
                 _ => self.disturb(),
             }
             self.change_the_rest();
+            self.change_security();
             self.model.check_rows();
         }
         for _ in 0..self.rng.u8(..8) {
@@ -142,6 +147,16 @@ impl Schedule {
         if let Some(tasks) = self.tasks.as_mut().filter(|_| self.model.is_rolled_out()) {
             tasks.check_reached(&mut self.model);
         }
+    }
+
+    /// Each stage takes a rolling restart, so it may be left to run for a while.
+    fn change_security(&mut self) -> Option<()> {
+        let rng = self.security.as_mut()?;
+        if rng.bool() {
+            security::change(&mut self.model, rng);
+        }
+        (0..rng.u8(..160)).for_each(|_| self.step());
+        Some(())
     }
 
     /// These come on top of the other edits and faults, in the schedules that have them.

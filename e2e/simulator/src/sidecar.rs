@@ -193,6 +193,7 @@ impl Model {
             Start::Go(start_config) => {
                 sidecar.has_claimed = false;
                 let address = start_config.address.ip().unwrap();
+                self.check_start(pod, volume);
                 let volume = &mut self.machines.volumes[volume];
                 if sidecar.disk == Disk::Empty {
                     (volume.has_joining_marker, sidecar.disk) = (true, Disk::Joining);
@@ -238,7 +239,7 @@ impl Model {
         }
         if let Mode::Fatal(log) = mode {
             self.pods[pod].failure = Some((now, log));
-            return Some("its supervisor has given up");
+            return Some("ScyllaDB has failed");
         }
         if self.pods[pod].template.is_go {
             // All that the Go operator's sidecar does here is to keep the host ID on its Service.

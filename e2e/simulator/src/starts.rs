@@ -90,8 +90,12 @@ impl Start {
         model.leave_dead_volume(namespace, "data-db-dc-a-0", true, true);
         model.leave_dead_volume(namespace, "data-db-dc-cache-0", false, false);
         model.leave_dead_volume("other", "data-db-dc-a-0", false, false);
+        if matches!(self.twist, Twist::BuiltByGo | Twist::OldRelease) {
+            model = model.open();
+        }
         model.settle_quickly();
         model.check_converged();
+        model.consent.least_security = model.security_of_pods()[0];
         if self.twist == Twist::BuiltByGo {
             model.pretend_go_built_it();
         }

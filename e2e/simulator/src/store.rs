@@ -83,7 +83,7 @@ impl Entry {
 }
 
 /// The `fieldsV1` of an apply, with every list atomic.
-fn field_tree(value: &Value) -> Value {
+pub(crate) fn field_tree(value: &Value) -> Value {
     let fields = value.as_object().into_iter().flatten();
     fields.map(|(name, value)| (format!("f:{name}"), field_tree(value))).collect::<Map<_, _>>().into()
 }
@@ -263,7 +263,9 @@ impl Store {
     /// Server-side apply: what we applied before goes, and what others set stays.
     pub fn apply(&mut self, key: &ObjectKey, mut new: Value) {
         let fields = field_tree(&new);
-        new["metadata"]["managedFields"] = json!([{"manager": "cluster-controller", "operation": "Apply"}]);
+        let is_roles = new["metadata"]["labels"]["scylla-operator.scylladb.com/secret-type"] == "role";
+        let manager = if is_roles { "schema-controller" } else { "cluster-controller" };
+        new["metadata"]["managedFields"] = json!([{"manager": manager, "operation": "Apply"}]);
         new["metadata"]["managedFields"][0]["fieldsV1"] = fields;
         let Some(live) = self.objects.get(key).map(|entry| &*entry.json) else {
             new["metadata"]["generation"] = 1.into();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reconcile_core::scylla::Kind;
 use reconcile_core::scylla::manager::{
-    self, Call, Credentials, ManagedCluster, Registration, Task, Token, World, WriteLog, WriteResult,
+    self, Call, ClusterSecret, Credentials, ManagedCluster, Registration, Task, World, WriteLog, WriteResult,
 };
 use serde_json::Value;
 use stand_ins::manager::Manager;
@@ -140,9 +140,10 @@ impl Model {
     /// Plans once from `cache`. `fate` decides what becomes of each call.
     pub fn reconcile_tasks(&mut self, cache: &Store, mut fate: impl FnMut(&Call) -> Delivery) -> Option<()> {
         let cluster = ManagedCluster::read(cache.cluster.as_ref().filter(|_| self.tasks.is_installed)?);
-        let token = cache.get(Kind::Secret, "db-auth-token").and_then(Token::read);
+        let secrets = cache.of_kind(Kind::Secret).filter_map(|(_, own)| ClusterSecret::read(&own.json));
+        let secrets = Vec::from_iter(secrets.map(|(_, secret)| secret));
         let mut world = World::new(&cluster, self.tasks.installation, self.now.time());
-        world.token = token.as_ref();
+        secrets.iter().for_each(|secret| world.learn_secret(secret));
         world.credentials = cluster
             .credentials_secret
             .as_ref()

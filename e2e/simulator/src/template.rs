@@ -1,5 +1,6 @@
 //! What a Pod template means to a scheduler, a kubelet and ScyllaDB.
 
+use scylla_protocol::security::Security;
 use serde_json::{Value, json};
 
 /// The major and minor numbers of a release.
@@ -74,6 +75,8 @@ pub(crate) struct Template {
     pub flaw: Option<Flaw>,
     /// It has no sidecar of ours.
     pub is_go: bool,
+    pub security: Security,
+    pub user_id: i64,
 }
 
 impl Template {
@@ -84,8 +87,9 @@ impl Template {
             let name = containers[index]["image"].as_str().and_then(|image| image.rsplit('/').next());
             name.and_then(|name| name.split_once(':')).map_or("", |(_, tag)| tag)
         };
-        let has_bad_flag =
-            containers[0]["command"].as_array().into_iter().flatten().any(|flag| flag == BAD_FLAG);
+        let command = || containers[0]["command"].as_array().into_iter().flatten();
+        let has_bad_flag = command().any(|flag| flag == BAD_FLAG);
+        let security = command().find_map(|flag| flag.as_str()?.strip_prefix("--security="));
         let flaws = [
             (Flaw::Unschedulable, !spec["affinity"]["podAffinity"].is_null()),
             (Flaw::Unpullable, is_missing(tag(0))),
@@ -96,6 +100,11 @@ impl Template {
             series: series_of(tag(0)),
             flaw: flaws.into_iter().find(|(_, is_there)| *is_there).map(|(flaw, _)| flaw),
             is_go: containers[2]["name"] == GO_CONTAINER,
+            security: security.map(|json| serde_json::from_str(json).unwrap()).unwrap_or_default(),
+            user_id: [&containers[0], spec]
+                .iter()
+                .find_map(|own| own["securityContext"]["runAsUser"].as_i64())
+                .unwrap_or_default(),
         }
     }
 }

@@ -142,11 +142,13 @@ impl Model {
         let containers = template["spec"]["containers"].as_array().into_iter().flatten();
         let read = |own: &Value| {
             Value::from_iter(
-                ["name", "image", "command", "resources"].map(|field| (field, own[field].clone())),
+                ["name", "image", "command", "resources", "securityContext"]
+                    .map(|field| (field, own[field].clone())),
             )
         };
         let containers: Value = containers.map(read).collect();
-        let mut pod = json!({"metadata": template["metadata"], "spec": {"containers": containers}});
+        let spec = json!({"containers": containers, "securityContext": template["spec"]["securityContext"]});
+        let mut pod = json!({"metadata": template["metadata"], "spec": spec});
         pod["metadata"]["ownerReferences"] = json!([as_owner(set)]);
         pod["metadata"]["labels"]["controller-revision-hash"] = revision(&set.json).into();
         let uid = self.store.create(keys.pod.clone(), pod);

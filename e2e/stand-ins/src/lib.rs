@@ -10,6 +10,8 @@ mod provisioner;
 mod scylla;
 mod tls;
 
+pub use scylla::cql::roles;
+
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -20,13 +22,14 @@ pub async fn play(role: &str, args: Vec<String>) -> Result<ExitCode> {
         "docker-entrypoint.py" => return entrypoint::run(args).await,
         "scylla" => return scylla::run(args).await,
         "cqlsh" => scylla::cql::shell::run(&args).await?,
+        "iotune" => entrypoint::tools::iotune(&args)?,
         "nodetool" => entrypoint::tools::nodetool(&args).await?,
         "supervisorctl" => return entrypoint::tools::supervisorctl(&args).await,
         "scylla-manager-agent" => agent::run(&args).await?,
         "scylla-manager" => manager::server::run(&args).await?,
         "provisioner" => provisioner::run().await?,
         _ => bail!(
-            "usage: stand-in docker-entrypoint.py|scylla|cqlsh|nodetool|supervisorctl|scylla-manager|scylla-manager-agent|provisioner"
+            "usage: stand-in docker-entrypoint.py|scylla|cqlsh|iotune|nodetool|supervisorctl|scylla-manager|scylla-manager-agent|provisioner"
         ),
     }
     Ok(ExitCode::SUCCESS)

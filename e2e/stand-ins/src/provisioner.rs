@@ -1,6 +1,8 @@
 //! A provisioner of node-local volumes that, like a real one, can't reclaim what is on a lost machine.
 
 use std::fmt::Debug;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -72,6 +74,14 @@ where
 
 async fn provision(api: &Api<PersistentVolume>, world: &World) {
     for volume in world.claims.state().iter().filter_map(|claim| missing_volume(claim, world)) {
+        // A hostPath gets no fsGroup, so any user may write, as with the local-path provisioner.
+        let folder = format!("/mnt/volumes/{}", volume.name_any());
+        let made = fs::create_dir_all(&folder)
+            .and_then(|()| fs::set_permissions(&folder, PermissionsExt::from_mode(0o777)));
+        if let Err(error) = made {
+            eprintln!("creating {folder}: {error}");
+            continue;
+        }
         match api.create(&PostParams::default(), &volume).await {
             Ok(_) => println!("created {}", volume.name_any()),
             // The cache has not yet seen our own write.
@@ -87,6 +97,7 @@ fn missing_volume(claim: &PersistentVolumeClaim, world: &World) -> Option<Persis
     let class = world.classes.get(&ObjectRef::new(spec.storage_class_name.as_ref()?))?;
     let node = world.nodes.get(&ObjectRef::new(claim.annotations().get(SELECTED_NODE)?))?;
     let wanted = class.provisioner == NAME
+        && std::env::var("NODE_NAME").is_ok_and(|own| own == node.name_any())
         && spec.volume_name.is_none()
         && claim.metadata.deletion_timestamp.is_none()
         && world.volumes.get(&ObjectRef::new(&name)).is_none();

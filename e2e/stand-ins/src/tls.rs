@@ -8,9 +8,12 @@ use axum::serve::Listener;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 use tokio_rustls::rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use tokio_rustls::rustls::client::{WantsClientCert, verify_server_cert_signed_by_trust_anchor};
 use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName, UnixTime};
-use tokio_rustls::rustls::{ClientConfig, DigitallySignedStruct, Error, ServerConfig, SignatureScheme};
+use tokio_rustls::rustls::{
+    ClientConfig, ConfigBuilder, DigitallySignedStruct, Error, RootCertStore, ServerConfig, SignatureScheme,
+};
 use tokio_rustls::{TlsAcceptor, TlsConnector, client, server::TlsStream};
 
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, which tests don't need")]
@@ -19,28 +22,37 @@ pub fn provider() -> Arc<CryptoProvider> {
 }
 
 pub async fn connect(stream: TcpStream) -> Result<client::TlsStream<TcpStream>> {
-    let config = ClientConfig::builder_with_provider(provider())
-        .with_safe_default_protocol_versions()?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(AnyCertificate))
-        .with_no_client_auth();
+    connect_as(client(None)?.with_no_client_auth(), stream).await
+}
+
+/// It checks no name, and without `roots` nothing at all.
+pub fn client(roots: Option<RootCertStore>) -> Result<ConfigBuilder<ClientConfig, WantsClientCert>> {
+    let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+    Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyName(roots))))
+}
+
+pub async fn connect_as(config: ClientConfig, stream: TcpStream) -> Result<client::TlsStream<TcpStream>> {
     stream.set_nodelay(true)?;
     let name = ServerName::from(stream.peer_addr()?.ip());
     Ok(TlsConnector::from(Arc::new(config)).connect(name, stream).await?)
 }
 
 #[derive(Debug)]
-struct AnyCertificate;
+struct AnyName(Option<RootCertStore>);
 
-impl ServerCertVerifier for AnyCertificate {
+impl ServerCertVerifier for AnyName {
     fn verify_server_cert(
         &self,
-        _: &CertificateDer,
-        _: &[CertificateDer],
+        own: &CertificateDer,
+        chain: &[CertificateDer],
         _: &ServerName,
         _: &[u8],
-        _: UnixTime,
+        now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
+        if let Some(roots) = &self.0 {
+            let algorithms = provider().signature_verification_algorithms.all;
+            verify_server_cert_signed_by_trust_anchor(&own.try_into()?, roots, chain, now, algorithms)?;
+        }
         Ok(ServerCertVerified::assertion())
     }
 
@@ -98,6 +110,7 @@ impl TlsListener {
                     client = Listener::accept(&mut tcp) => client,
                     () = sender.closed() => return,
                 };
+                stream.set_nodelay(true).ok();
                 let (handshake, sender) = (acceptor().accept(stream), sender.clone());
                 tokio::spawn(async move { sender.send((handshake.await.ok()?, peer)).await.ok() });
             }

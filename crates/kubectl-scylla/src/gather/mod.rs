@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use futures::StreamExt;
 use operator_runtime::Selector;
 use operator_runtime::http::encode;
+use reconcile_core::scylla::schema;
 use scylla_api::labels;
 use scylla_protocol::ring_view;
 use serde_json::Value;
@@ -23,7 +24,8 @@ use crate::manager::{Manager, ManagerFlags};
 use crate::object::{Object, count, items, text};
 use crate::terminal::{say, warn};
 
-const CONTROLLERS: &str = "app.kubernetes.io/component in (cluster-controller,manager-controller)";
+const CONTROLLERS: &str =
+    "app.kubernetes.io/component in (cluster-controller,manager-controller,schema-controller)";
 const MANAGER: &str = "app.kubernetes.io/name=scylla-manager";
 const MAX_LOG_BYTES: usize = 16 << 20;
 const READS_AT_ONCE: usize = 4;
@@ -131,6 +133,11 @@ async fn read_objects(kube: &Connection, args: &Args, clusters: &[Object], gaps:
     for kind in kind::GO {
         objects.extend(gaps.note(kube.list_go(kind, &kube.namespace).await));
     }
+    for kind in [schema::ROLE, schema::KEYSPACE] {
+        let is_asked_for =
+            |own: &Object| clusters.iter().any(|cluster| own.spec()["cluster"] == cluster.name());
+        objects.extend(gaps.note(kube.list_go(kind, &kube.namespace).await).into_iter().filter(is_asked_for));
+    }
     let operator_namespace = args.operator_namespace.as_deref().unwrap_or_default();
     // Other projects have components of these names too.
     let is_ours = |object: &Object| {
@@ -178,9 +185,14 @@ async fn read_objects(kube: &Connection, args: &Args, clusters: &[Object], gaps:
 fn secrets_named(object: &Object) -> Vec<&str> {
     fn walk<'a>(key: &str, value: &'a Value, found: &mut Vec<&'a str>) {
         match (key, value) {
-            ("secretName" | "scyllaAgentConfig" | "managerCredentialsSecret", Value::String(name)) => {
-                found.push(name)
-            }
+            (
+                "secretName"
+                | "scyllaAgentConfig"
+                | "managerCredentialsSecret"
+                | "superuserSecret"
+                | "passwordSecret",
+                Value::String(name),
+            ) => found.push(name),
             ("secret" | "secretRef" | "secretKeyRef", _) if value["name"].is_string() => {
                 found.push(text(&value["name"]))
             }
@@ -191,6 +203,7 @@ fn secrets_named(object: &Object) -> Vec<&str> {
     }
     let mut found = Vec::new();
     walk("", object.spec(), &mut found);
+    found.extend(object.status()["binding"]["name"].as_str());
     found.retain(|name| object_name(name).is_ok());
     found
 }

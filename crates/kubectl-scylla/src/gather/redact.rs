@@ -15,6 +15,20 @@ use crate::object::{Object, items, text};
 const GONE: &str = "<redacted>";
 /// Cutting out anything shorter would shred the logs.
 const SHORTEST_KNOWN: usize = 4;
+/// The keys beside a password. Their values are words that the logs are full of.
+const NOT_SECRET: [&str; 11] = [
+    "alternatorAccessKeyId",
+    "alternatorEndpoint",
+    "contact-points",
+    "host",
+    "local-datacenter",
+    "next-username",
+    "port",
+    "provider",
+    "ssl",
+    "type",
+    "username",
+];
 /// How the name of a secret setting ends.
 const SECRET_NAME: &str = r"(?:pass(?:w(?:or)?d|phrase)?|token|secret|credentials?|[_.-]key|(?:access|api|account|private|secret)key|key_?id)";
 
@@ -43,6 +57,8 @@ impl Redactor {
             r#"(?i)(password +)'[^'\n]*'"#.to_owned(),
             r"(://)[^/\s:@]*:[^/\s@]+@".to_owned(),
             r"()\beyJ[\w-]+\.[\w-]+\.[\w-]*".to_owned(),
+            // A password's hash.
+            r"()\$(?:[156]|2[aby]|y)\$[\w$=./]+".to_owned(),
             // An agent's token, also one that has since been changed.
             r"()[A-Za-z0-9]{96,}".to_owned(),
         ];
@@ -57,7 +73,7 @@ impl Redactor {
     pub fn learn(&mut self, object: &Object) {
         for (name, content) in fields(&object.json["data"]) {
             let mut content = text(content).to_owned();
-            if object.kind == kind::SECRET && name != "username" {
+            if object.kind == kind::SECRET && !NOT_SECRET.contains(&&**name) {
                 self.know(&content);
                 content = String::from_utf8_lossy(&BASE64_STANDARD.decode(content).unwrap_or_default())
                     .into_owned();

@@ -41,12 +41,13 @@ pub fn is_idle(workload: &Object) -> bool {
     }
 }
 
+pub const CONTROLLERS: [&str; 3] = ["cluster-controller", "manager-controller", "schema-controller"];
+
 /// Whether a Deployment or Pod is one of this operator's controllers.
 pub fn is_our_controller(workload: &Object) -> bool {
     let component = text(&workload.pod()["metadata"]["labels"]["app.kubernetes.io/component"]);
     let is_named = |container: &Value| container["name"] == component;
-    matches!(component, "cluster-controller" | "manager-controller")
-        && workload.containers().iter().any(is_named)
+    CONTROLLERS.contains(&component) && workload.containers().iter().any(is_named)
 }
 
 /// Whether a Deployment is the server of the Go operator's webhooks.
@@ -63,10 +64,8 @@ pub fn is_operator(workload: &Object) -> bool {
     if !labels[scylla_api::labels::CLUSTER].is_null() {
         return false;
     }
-    let is_ours = matches!(
-        text(&labels["app.kubernetes.io/component"]),
-        "cluster-controller" | "manager-controller" | "crd"
-    );
+    let component = text(&labels["app.kubernetes.io/component"]);
+    let is_ours = CONTROLLERS.contains(&component) || component == "crd";
     let has_label = labels["app.kubernetes.io/name"] == PROGRAM && !is_ours;
     workload.containers().iter().any(|container| {
         let line = items(&container["command"]).iter().chain(items(&container["args"]));

@@ -18,6 +18,10 @@ pub enum Purpose {
     Server,
     /// To log in with.
     Client,
+    /// For members to show each other, at either end.
+    Peer,
+    /// To sign those.
+    PeerAuthority,
 }
 
 /// A certificate and its private key.

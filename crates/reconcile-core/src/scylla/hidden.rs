@@ -1,7 +1,7 @@
 use std::fmt;
 
-/// A token or a key. `Debug` doesn't show it.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// A token, a key or a password. `Debug` doesn't show it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize)]
 pub struct Hidden(String);
 
 impl Hidden {

@@ -5,7 +5,7 @@
 //! The feature `unstable` shows the planners themselves, which may change in any release. `cluster`
 //! decides for a whole ScyllaCluster, from what `observed` has read. `node` decides for the sidecar of
 //! one member. They speak to each other through `scylla-protocol`. `manager` decides what to write to
-//! Scylla Manager.
+//! Scylla Manager, and `schema` which roles and keyspaces to make.
 
 #[cfg_attr(not(feature = "unstable"), doc(hidden))]
 pub mod certificate;
@@ -15,6 +15,7 @@ pub mod forecast;
 mod hidden;
 mod image;
 mod kind;
+mod login;
 #[cfg_attr(not(feature = "unstable"), doc(hidden))]
 pub mod manager;
 #[cfg_attr(not(feature = "unstable"), doc(hidden))]
@@ -23,6 +24,9 @@ pub mod node;
 pub mod observed;
 #[cfg(test)]
 mod properties;
+#[cfg_attr(not(feature = "unstable"), doc(hidden))]
+pub mod schema;
+mod secret;
 mod upgrade;
 
 #[cfg_attr(not(feature = "unstable"), doc(hidden))]
@@ -31,3 +35,6 @@ pub(crate) use image::{Image, Series};
 #[cfg_attr(not(feature = "unstable"), doc(hidden))]
 pub use kind::{Action, CLUSTER, Manifest};
 pub use kind::{Kind, ObjectKey};
+#[cfg_attr(not(feature = "unstable"), doc(hidden))]
+pub use login::Login;
+pub(crate) use secret::{secret_data, secret_text};

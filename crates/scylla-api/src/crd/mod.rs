@@ -10,6 +10,9 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use crate::v1::ScyllaCluster;
+use crate::v1alpha1::{
+    ScyllaKeyspace, ScyllaKeyspaceSpec, ScyllaKeyspaceStatus, ScyllaRole, ScyllaRoleSpec, ScyllaRoleStatus,
+};
 
 // Written out so that `ScyllaCluster::crd()` is the one, complete CRD.
 impl JsonSchema for ScyllaCluster {
@@ -20,6 +23,33 @@ impl JsonSchema for ScyllaCluster {
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         let mut tree = shape::build();
         rules::add(&mut tree);
+        tree.into_schema()
+    }
+}
+
+impl JsonSchema for ScyllaRole {
+    fn schema_name() -> Cow<'static, str> {
+        "ScyllaRole".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let description = "A role in a ScyllaCluster, and the Secret that an application logs in with.";
+        let mut tree = shape::build_small::<ScyllaRoleSpec, ScyllaRoleStatus>(description, "role");
+        rules::schema::add_for_role(&mut tree);
+        tree.into_schema()
+    }
+}
+
+impl JsonSchema for ScyllaKeyspace {
+    fn schema_name() -> Cow<'static, str> {
+        "ScyllaKeyspace".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let description = "A keyspace in a ScyllaCluster, and its replication.";
+        let mut tree =
+            shape::build_small::<ScyllaKeyspaceSpec, ScyllaKeyspaceStatus>(description, "keyspace");
+        rules::schema::add_for_keyspace(&mut tree);
         tree.into_schema()
     }
 }

@@ -38,7 +38,7 @@ const DEFAULT_TYPES: [(&str, &str); 4] = [
 ];
 
 /// Fields of Kubernetes' own types, whose inner descriptions would outweigh the rest of the CRD.
-const EMBEDDED: [&str; 18] = [
+const EMBEDDED: [&str; 17] = [
     "spec.datacenter.racks[].agentResources",
     "spec.datacenter.racks[].agentSecurityContext",
     "spec.datacenter.racks[].agentVolumeMounts",
@@ -56,7 +56,6 @@ const EMBEDDED: [&str; 18] = [
     "spec.datacenter.racks[].volumes",
     "spec.imagePullSecrets",
     "spec.readinessGates",
-    "status.conditions",
 ];
 
 pub(super) fn build() -> Tree {
@@ -72,13 +71,7 @@ pub(super) fn build() -> Tree {
     }));
 
     let defaults = DEFAULTED.map(|path| (path, tree.at(path)["default"].take()));
-    visit_below(tree.at(""), &|node| {
-        // Without `nullable`, the API server drops a null or puts the default in its place.
-        node.retain(|keyword, _| !["default", "nullable", "title"].contains(&keyword.as_str()));
-        if let Some(Value::String(description)) = node.get_mut("description") {
-            *description = description.replace('\n', " ");
-        }
-    });
+    tidy(&mut tree);
     for (path, default) in defaults {
         tree.set(path, "default", default);
     }
@@ -90,21 +83,48 @@ pub(super) fn build() -> Tree {
         visit_below(tree.at(path), &|node| drop(node.remove("description")));
     }
 
-    tree.set("status", "default", unseen_status());
-    tree.set("status.conditions", "x-kubernetes-list-type", "map");
-    tree.set("status.conditions", "x-kubernetes-list-map-keys", json!(["type"]));
+    shape_status(&mut tree, "cluster");
     tree.set("status.racks", "x-kubernetes-map-type", "granular");
     tree
 }
 
+/// For a ScyllaRole or a ScyllaKeyspace. `noun` is what it stands for.
+pub(super) fn build_small<Spec: JsonSchema, Status: JsonSchema>(description: &str, noun: &str) -> Tree {
+    let properties = json!({"spec": derive::<Spec>(), "status": derive::<Status>()});
+    let mut tree = Tree(json!({"description": description, "type": "object", "properties": properties}));
+    tidy(&mut tree);
+    shape_status(&mut tree, noun);
+    tree
+}
+
+fn tidy(tree: &mut Tree) {
+    visit_below(tree.at(""), &|node| {
+        // Without `nullable`, the API server drops a null or puts the default in its place.
+        node.retain(|keyword, _| !["default", "nullable", "title"].contains(&keyword.as_str()));
+        if let Some(Value::Array(choices)) = node.get_mut("enum") {
+            choices.retain(|choice| !choice.is_null());
+        }
+        if let Some(Value::String(description)) = node.get_mut("description") {
+            *description = description.replace('\n', " ");
+        }
+    });
+}
+
+fn shape_status(tree: &mut Tree, noun: &str) {
+    tree.set("status", "default", unseen_status(noun));
+    visit_below(tree.at("status.conditions"), &|node| drop(node.remove("description")));
+    tree.set("status.conditions", "x-kubernetes-list-type", "map");
+    tree.set("status.conditions", "x-kubernetes-list-map-keys", json!(["type"]));
+}
+
 /// Helm and Flux take an object that has no status for one that is ready.
-fn unseen_status() -> Value {
+fn unseen_status(noun: &str) -> Value {
     let condition = |(kind, status)| {
         json!({
             "type": kind,
             "status": status,
             "reason": "WaitingForOperator",
-            "message": "The operator has not seen this cluster yet.",
+            "message": format!("The operator has not seen this {noun} yet."),
             "observedGeneration": 0,
             "lastTransitionTime": "1970-01-01T00:00:00Z",
         })

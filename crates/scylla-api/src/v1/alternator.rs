@@ -16,8 +16,8 @@ pub struct Alternator {
     /// Also serves plain HTTP, on port 8000.
     #[serde(rename = "insecureEnableHTTP", skip_serializing_if = "Option::is_none")]
     pub insecure_enable_http: Option<bool>,
-    /// Accepts requests without credentials. When unset, they are needed unless `port` is set. A login
-    /// takes `authenticator: PasswordAuthenticator` in scylla.yaml, and a role with a password.
+    /// Accepts requests without credentials. When unset, they are needed unless `port` is set. The Secret
+    /// of a ScyllaRole has them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub insecure_disable_authorization: Option<bool>,
     /// Where the HTTPS certificate comes from.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Alternator, BackupTask, Broadcast, BroadcastOptions, BroadcastType, Datacenter, ExposeOptions, Meta,
-    Network, NodeServiceType, RepairTask, ScyllaClusterStatus,
+    Network, NodeServiceType, RepairTask, ScyllaClusterStatus, Security,
 };
 
 /// The cluster that you want.
@@ -63,6 +63,9 @@ pub struct ScyllaClusterSpec {
     /// Has the API server refuse to delete this ScyllaCluster, or its namespace.
     #[serde(skip_serializing_if = "super::is_default")]
     pub deletion_protection: bool,
+    /// Passwords, encryption, and the user that the members run as.
+    #[serde(skip_serializing_if = "super::is_default")]
+    pub security: Security,
     /// How many members Kubernetes may evict at once, as when it drains Nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod_disruption_budget: Option<DisruptionBudget>,
@@ -128,7 +131,8 @@ pub struct ScyllaClusterSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expose_options: Option<ExposeOptions>,
     /// A Secret with the credentials that Scylla Manager logs in with: `username` and `password` for CQL,
-    /// `alternatorAccessKeyId` and `alternatorSecretAccessKey` for Alternator, or both pairs.
+    /// `alternatorAccessKeyId` and `alternatorSecretAccessKey` for Alternator, or both pairs. Unset means
+    /// the role that the operator makes for Manager, if the cluster has passwords.
     #[serde(deserialize_with = "super::zero_as_none", skip_serializing_if = "Option::is_none")]
     pub manager_credentials_secret: Option<String>,
     /// Repairs for Scylla Manager to run.
@@ -150,6 +154,7 @@ impl Default for ScyllaClusterSpec {
             paused: false,
             stopped: false,
             deletion_protection: false,
+            security: Security::default(),
             pod_disruption_budget: None,
             pod_metadata: None,
             developer_mode: false,

@@ -23,6 +23,7 @@ mod cluster;
 mod datacenter;
 mod meta;
 mod network;
+mod security;
 mod status;
 mod tasks;
 
@@ -34,6 +35,7 @@ pub use network::{
     Broadcast, BroadcastOptions, BroadcastType, CqlExposeOptions, CqlIngress, ExposeOptions, Network,
     NodeService, NodeServiceType, PodIpOptions,
 };
+pub use security::{Authentication, ClientEncryption, InternodeEncryption, Security};
 pub use status::{
     BackupTaskStatus, CertificateExpiry, ConfigStatus, MemberStatus, RackCondition, RackStatus,
     RepairTaskStatus, ScyllaClusterStatus, TaskRuns, UpgradeStatus,
@@ -42,12 +44,12 @@ pub use tasks::{BackupTask, RepairTask};
 
 use serde::{Deserialize, Deserializer};
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
 /// Go clients write `""` or `0` for a field that they leave unset.
-fn zero_as_none<'de, D, T>(deserializer: D) -> Result<Option<T>, D::Error>
+pub(crate) fn zero_as_none<'de, D, T>(deserializer: D) -> Result<Option<T>, D::Error>
 where
     D: Deserializer<'de>,
     T: Deserialize<'de> + Default + PartialEq,

@@ -42,8 +42,8 @@ pub struct ScyllaClusterStatus {
     /// Each member, by rack and ordinal.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub member_statuses: Vec<MemberStatus>,
-    /// `Ready`, `Serving`, `Available`, `Progressing`, `Degraded`, `Reconciling` and `Stalled`, and the details
-    /// behind them.
+    /// `Ready`, `Serving`, `Secure`, `Available`, `Progressing`, `Degraded`, `Reconciling` and `Stalled`, and the
+    /// details behind them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// When the spec, or what the operator waits for, last changed. It is absent while the cluster is Ready.

@@ -5,6 +5,8 @@ mod cluster;
 mod findings;
 mod network;
 mod racks;
+mod schema;
+mod security;
 mod syntax;
 mod tasks;
 #[cfg(test)]
@@ -13,6 +15,7 @@ mod tests;
 use crate::FieldError;
 use crate::v1::ScyllaClusterSpec;
 use findings::Findings;
+pub use schema::{validate_keyspace, validate_role};
 
 /// Lists the mistakes in the ScyllaCluster called `name`. A spec with none can be built from.
 ///
@@ -26,6 +29,7 @@ pub fn validate(name: &str, spec: &ScyllaClusterSpec) -> Vec<FieldError> {
     if let Some(alternator) = &spec.alternator {
         alternator::check(&mut findings, alternator);
     }
+    security::check(&mut findings, spec);
     tasks::check(&mut findings, spec);
     findings.0
 }

@@ -22,6 +22,12 @@ impl Version {
     pub fn series(self) -> (u32, u32) {
         (self.numbers[0], self.numbers[1])
     }
+
+    /// Earlier releases keep roles in a keyspace with one replica, so that one member down locks clients out.
+    #[doc(hidden)]
+    pub fn keeps_roles_in_raft(self) -> bool {
+        ((6, 0)..(2000, 0)).contains(&self.series()) || self.series() >= (2024, 2)
+    }
 }
 
 impl FromStr for Version {

@@ -193,7 +193,7 @@ fn a_lagging_cache_of_a_deleted_cluster_touches_nothing_of_its_successor() {
 
 #[test]
 fn a_claim_outside_the_spec_is_reported_even_without_a_record() {
-    let mut model = Model::settled(spec(&[("a", 3)]));
+    let mut model = Model::settled(spec(&[("a", 3)])).open();
     model.pretend_go_built_it();
     delete_cluster(&mut model);
     model.edit(spec(&[("a", 2)]));

@@ -65,7 +65,7 @@ fn an_order_in_every_services_metadata_is_refused() {
 #[test]
 fn a_new_rack_waits_for_a_deleted_config_that_the_others_have() {
     let (key, mut model) = (Kind::ConfigMap.named("scylla-config"), Model::with(spec(&[("a", 1)])));
-    let config = json!({"data": {"scylla.yaml": "authenticator: PasswordAuthenticator"}});
+    let config = json!({"data": {"scylla.yaml": "audit: syslog"}});
     model.store.create(key.clone(), config.clone());
     model.settle();
     model.store.remove(key.kind, &key.name);

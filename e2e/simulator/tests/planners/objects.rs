@@ -205,10 +205,10 @@ fn an_orphaned_rack_is_adopted_whoever_built_it_and_removed_if_the_spec_lacks_it
     model.delete_cluster(true);
     model.edit(spec(&[("a", 1)]));
     model.check_converged();
-    let mut objects = model
-        .store
-        .objects
-        .iter()
-        .filter(|(key, _)| key.kind != Kind::PersistentVolumeClaim && !key.name.ends_with("-ca"));
+    let mut objects = model.store.objects.iter().filter(|(key, _)| {
+        key.kind != Kind::PersistentVolumeClaim
+            && !key.name.ends_with("-ca")
+            && !key.name.contains("-superuser")
+    });
     assert_eq!(objects.find(|(_, object)| object.owner.is_none()).map(|(key, _)| key), None);
 }

@@ -87,8 +87,15 @@ fn a_racks_own_settings_reach_its_pods_and_restart_no_other_rack() {
         model.log.clear();
         model.amend(field, |spec| spec["datacenter"]["racks"][1][field] = value.clone());
         model.settle();
-        assert_eq!(restarted(&model), ["b-0"], "{field}");
-        assert_eq!(template_of(&model, "db-dc-b")["spec"].pointer(path), Some(&wanted.unwrap_or(value)));
+        // Files get their new owner in a restart of its own.
+        let is_new_user = ["podSecurityContext", "securityContext"].contains(&field);
+        assert_eq!(restarted(&model), ["b-0"].repeat(1 + usize::from(is_new_user)), "{field}");
+        let found = template_of(&model, "db-dc-b")["spec"].pointer(path).cloned().unwrap();
+        if field.ends_with("ecurityContext") {
+            assert_eq!(found["runAsUser"], value["runAsUser"]);
+        } else {
+            assert_eq!(found, wanted.unwrap_or(value));
+        }
     }
 }
 
@@ -286,6 +293,8 @@ fn an_operator_upgrade_restarts_nothing_until_a_rack_is_edited() {
 #[test]
 fn the_fingerprint_of_pod_settings_never_changes() {
     let mut model = Model::with(serde_json::from_str(include_str!("frozen_pod_settings.json")).unwrap());
+    model.secure_all(false);
+    model.secure("requireClientCertificates", true);
     model.set_config(Some("concurrent_reads: 8\nserver_encryption_options: {internode_encryption: all}\n"));
     crate::config::set_agent_config(&mut model, "s3: {region: here}\n");
     let fingerprint = |model: &Model| {
@@ -295,8 +304,12 @@ fn the_fingerprint_of_pod_settings_never_changes() {
     let mut plain = spec(&[("a", 0)]);
     plain["agentVersion"] = "3.12.0".into();
     assert_eq!(
-        [fingerprint(&model), fingerprint(&Model::settled(plain))],
-        ["c1862fd2a4310b571c55d582e9f4d9de", "6f42d32220b09965e65c225f89e74a93"]
+        [model, Model::with(plain.clone()).open(), Model::settled(plain)].each_ref().map(fingerprint),
+        [
+            "c1862fd2a4310b571c55d582e9f4d9de",
+            "6f42d32220b09965e65c225f89e74a93",
+            "afc0de2800b680c6d8d64b4f0eb58866"
+        ]
     );
 }
 

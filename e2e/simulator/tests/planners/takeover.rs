@@ -11,7 +11,7 @@ use crate::upgrading::{after_each_write, assert_in_order};
 fn handed_over() -> Model {
     let mut model = Model::with(spec(&[("a", 2), ("b", 1)]));
     model.ring.replication_factor = 2;
-    model.settle();
+    let mut model = model.open();
     model.pretend_go_built_it();
     (model.log, model.trace) = Default::default();
     model
@@ -142,7 +142,7 @@ fn a_dead_member_that_never_had_a_record_is_told_the_way_out() {
 
 #[test]
 fn a_failed_replacement_of_a_go_built_member_gets_another_volume() {
-    let mut model = ring_of(3, 2);
+    let mut model = ring_of(3, 2).open();
     model.pretend_go_built_it();
     model.settle();
     model.rollout_restart("db-dc-a");
@@ -162,7 +162,7 @@ fn a_failed_replacement_of_a_go_built_member_gets_another_volume() {
 #[test]
 fn a_go_built_pod_without_a_record_is_renewed_only_if_no_unknown_host_is_up() {
     for is_down in [true, false] {
-        let mut model = ring_of(3, 2);
+        let mut model = ring_of(3, 2).open();
         model.pretend_go_built_it();
         model.settle();
         model.rollout_restart("db-dc-a");
@@ -181,7 +181,7 @@ fn a_go_built_pod_without_a_record_is_renewed_only_if_no_unknown_host_is_up() {
 
 #[test]
 fn a_go_built_member_that_is_down_as_it_loses_its_record_is_not_taken_for_a_joiner() {
-    let mut model = ring_of(3, 2);
+    let mut model = ring_of(3, 2).open();
     model.pretend_go_built_it();
     model.settle();
     model.crash_container(TOP);

@@ -1,7 +1,6 @@
 //! The ScyllaDB image's `/docker-entrypoint.py`: setup, then a supervisor for the database.
 
 mod arguments;
-mod control;
 mod setup;
 mod supervisor;
 pub mod tools;
@@ -33,8 +32,7 @@ pub async fn run(args: Vec<String>) -> Result<ExitCode> {
     };
     let (supervisor, handle) = supervisor::new();
     http::serve(TcpListener::bind(supervisor::ADDRESS).await?, supervisor::router(handle));
-    let control_port = TcpListener::bind(format!("{}:7777", host::every_interface())).await?;
-    http::serve(control_port, control::router(faults));
+    crate::scylla::control::listen(faults).await?;
     supervisor.run(termination).await?;
     Ok(ExitCode::SUCCESS)
 }

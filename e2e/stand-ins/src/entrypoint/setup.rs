@@ -21,16 +21,12 @@ pub fn run(arguments: &Arguments) -> Result<FaultStore> {
 
     let settings = host::read_yaml(Path::new(config::DEFAULT_FILE))?;
     let faults = FaultStore::new(&settings)?;
-    faults.reset();
     let workdir = config::workdir(&settings);
     fs::create_dir_all(workdir.join("data"))
         .with_context(|| format!("creating {}/data", workdir.display()))?;
 
     if !developer_mode && arguments.get("io-setup") != Some("0") {
-        println!("Running iotune on {}", workdir.display());
-        let measured =
-            "read_iops: 100000, read_bandwidth: 1000000000, write_iops: 50000, write_bandwidth: 500000000";
-        write(IO_PROPERTIES, &format!("disks:\n  - {{mountpoint: {}, {measured}}}", workdir.display()))?;
+        super::tools::measure(&workdir, IO_PROPERTIES)?;
         write("/etc/scylla.d/io.conf", &format!("SEASTAR_IO=\"--io-properties-file={IO_PROPERTIES}\""))?;
     }
 

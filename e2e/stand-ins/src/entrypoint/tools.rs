@@ -1,5 +1,6 @@
-//! The few commands of `nodetool` and `supervisorctl` that people run through `kubectl exec`.
+//! The few commands of `nodetool` and `supervisorctl` that people run through `kubectl exec`, and `iotune`.
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
@@ -33,6 +34,19 @@ pub async fn supervisorctl(args: &[String]) -> Result<ExitCode> {
     }
     let is_stopped = verb == "status" && matches!(state, "STOPPED" | "EXITED" | "FATAL");
     Ok(if is_stopped { ExitCode::from(NOT_RUNNING) } else { ExitCode::SUCCESS })
+}
+
+pub fn iotune(args: &[String]) -> Result<()> {
+    let given = |flag: &str| args.iter().skip_while(|arg| *arg != flag).nth(1).context(flag.to_owned());
+    measure(given("--evaluation-directory")?.as_ref(), given("--properties-file")?)
+}
+
+pub fn measure(folder: &Path, file: &str) -> Result<()> {
+    println!("Running iotune on {}", folder.display());
+    let measured =
+        "read_iops: 100000, read_bandwidth: 1000000000, write_iops: 50000, write_bandwidth: 500000000";
+    let text = format!("disks:\n  - {{mountpoint: {}, {measured}}}\n", folder.display());
+    std::fs::write(file, text).with_context(|| format!("writing {file}"))
 }
 
 pub async fn nodetool(args: &[String]) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The ports that clients use. Alternator speaks just enough to show who gets in.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -24,22 +25,31 @@ pub async fn listen(node: &Arc<Node>) -> Result<JoinSet<()>> {
         let tcp = TcpListener::bind(&port.address).await;
         let tcp = tcp.with_context(|| format!("binding port {}", port.address.1))?;
         match &port.encryption {
-            None => servers.spawn(serve(node.clone(), port.protocol, tcp)),
-            Some(files) => {
-                servers.spawn(serve(node.clone(), port.protocol, TlsListener::over(tcp, files.watch()?)?))
-            }
+            None => servers.spawn(serve(node.clone(), port.protocol, false, tcp)),
+            Some(files) => servers.spawn(serve(
+                node.clone(),
+                port.protocol,
+                true,
+                TlsListener::over(tcp, files.watch()?)?,
+            )),
         };
     }
     Ok(servers)
 }
 
-async fn serve(node: Arc<Node>, protocol: Protocol, mut listener: impl Listener<Addr: std::fmt::Debug>) {
+async fn serve(
+    node: Arc<Node>,
+    protocol: Protocol,
+    has_tls: bool,
+    mut listener: impl Listener<Addr = SocketAddr>,
+) {
     match protocol {
         Protocol::Cql => {
             // They are dropped with the port, as a drain does it.
             let mut clients = JoinSet::new();
             loop {
-                clients.spawn(cql::serve(node.clone(), listener.accept().await.0));
+                let (stream, peer) = listener.accept().await;
+                clients.spawn(cql::serve(node.clone(), stream, peer, has_tls));
                 while clients.try_join_next().is_some() {}
             }
         }

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::placement::Rows;
@@ -35,6 +36,18 @@ pub struct Disk {
 impl Disk {
     pub fn new(workdir: PathBuf) -> Self {
         Self { workdir }
+    }
+
+    /// Any user but root must own the files.
+    pub fn check_owner(&self) -> Result<()> {
+        let folder = self.workdir.join("data");
+        fs::create_dir_all(&folder).with_context(|| format!("creating {}", folder.display()))?;
+        let user = fs::metadata("/proc/self").map_or(0, |own| own.uid());
+        for path in [folder, self.workdir.join(IDENTITY), self.workdir.join(RING)] {
+            let is_others = fs::metadata(&path).is_ok_and(|file| file.uid() != user);
+            ensure!(user == 0 || !is_others, "Owner mismatch on {}", path.display());
+        }
+        Ok(())
     }
 
     pub fn load(&self) -> Result<Stored> {

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures::future::join_all;
-use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
@@ -20,10 +19,10 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 const ABANDONED_AFTER: Duration = Duration::from_secs(8);
 
 pub async fn start(node: &Arc<Node>) -> Result<()> {
-    let listener = TcpListener::bind(&node.config.internode).await.context("binding the internode port")?;
+    let server = internode::listen(node.clone()).await?;
     let this = node.clone();
     let task = tokio::spawn(async move {
-        tokio::join!(internode::serve(this.clone(), listener), keep_links(&this), keep_watch(&this));
+        tokio::join!(server, keep_links(&this), keep_watch(&this));
     });
     node.state().gossip = Some(task.abort_handle());
     Ok(())

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use axum::serve::{Listener, ListenerExt};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -11,20 +12,34 @@ use tokio::time::timeout;
 use super::node::Node;
 use super::ring::{HostId, Ring, Status};
 use super::wire::{Connection, Envelope, Reply, Request};
+use crate::tls::TlsListener;
 
 /// A peer whose machine lost power never closes its connection.
 const IDLE_TIME: Duration = Duration::from_secs(60);
 
 /// Dropping this future closes every connection, which is how peers notice a drain at once.
-pub async fn serve(node: Arc<Node>, listener: TcpListener) {
+pub async fn listen(node: Arc<Node>) -> Result<impl Future<Output = ()>> {
+    let ((host, port), tls) = (&node.config.internode, &node.config.internode_tls);
+    let bind = async |port| TcpListener::bind((&**host, port)).await.context("binding the internode port");
+    let (mut plain, mut secure) = (None, None);
+    if tls.listens_plainly {
+        plain = Some(bind(*port).await?.tap_io(|stream| _ = stream.set_nodelay(true)));
+    }
+    if let Some(files) = &tls.files {
+        secure = Some(TlsListener::over(bind(tls.port).await?, files.watch()?)?);
+    }
+    Ok(async move { _ = tokio::join!(serve(node.clone(), plain), serve(node, secure)) })
+}
+
+async fn serve(node: Arc<Node>, listener: Option<impl Listener<Io: Sync>>) {
+    let Some(mut listener) = listener else { return };
     let mut conversations = JoinSet::new();
     loop {
         tokio::select! {
-            Ok((stream, _)) = listener.accept() => {
+            (stream, _) = listener.accept() => {
                 conversations.spawn(converse(node.clone(), Connection::new(stream)));
             }
             Some(_) = conversations.join_next() => {}
-            else => {}
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod clients;
 pub mod config;
+pub mod control;
 pub mod cql;
 mod disk;
 mod encryption;
@@ -77,15 +78,20 @@ pub async fn run(args: Vec<String>) -> Result<ExitCode> {
 fn open(flags: &flags::Flags) -> Result<Node> {
     let config = Config::load(flags)?;
     let (faults, disk) = (FaultStore::new(&config.settings)?, Disk::new(config::workdir(&config.settings)));
+    disk.check_owner()?;
     let stored = disk.load()?;
     Ok(Node::new(config, faults, disk, stored))
 }
 
 async fn live(node: &Arc<Node>) -> Result<Infallible> {
-    let mut hangups = signal(SignalKind::hangup())?;
+    if config::folder().is_some() {
+        control::listen(FaultStore::new(&node.config.settings)?).await?;
+    }
+    let (mut hangups, this) = (signal(SignalKind::hangup())?, node.clone());
     tokio::spawn(async move {
         while hangups.recv().await.is_some() {
             log::info("init", "re-reading configuration file");
+            this.state().reloaded.extend(this.config.live_settings());
         }
     });
     let api = TcpListener::bind(&node.config.api).await.context("binding the API port")?;
@@ -119,6 +125,7 @@ async fn boot(node: &Arc<Node>) -> Result<()> {
     node.enter(Mode::Joining);
     join::enter_ring(node).await?;
     node.disk.mark_booted();
+    cql::make_superuser(node).await;
     node.enter(Mode::Normal);
     tokio::spawn(tablets::rebuild_the_rest(node.clone()));
 

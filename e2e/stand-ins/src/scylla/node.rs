@@ -57,6 +57,10 @@ pub struct State {
     /// Addresses of the nodes that look for a ring together with this one.
     pub discovered: BTreeSet<String>,
     pub cleanup_tasks: BTreeMap<String, serde_json::Value>,
+    /// The settings that a SIGHUP has brought.
+    pub reloaded: crate::host::Settings,
+    /// The rows of `system.clients`.
+    pub clients: BTreeMap<std::net::SocketAddr, serde_json::Value>,
     locked_by: Option<&'static str>,
 }
 
@@ -84,6 +88,8 @@ impl Node {
             heard: BTreeMap::new(),
             discovered: BTreeSet::new(),
             cleanup_tasks: BTreeMap::new(),
+            reloaded: Default::default(),
+            clients: BTreeMap::new(),
             locked_by: None,
         });
         Self {

@@ -7,6 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::cql::roles::Roles;
+
 pub type HostId = String;
 
 pub fn new_uuid() -> String {
@@ -122,6 +124,9 @@ pub struct Ring {
     pub members: BTreeMap<HostId, Member>,
     pub operations: BTreeMap<String, Operation>,
     pub keyspaces: BTreeMap<String, Keyspace>,
+    /// The revision that each dropped keyspace has ended with.
+    pub dropped: BTreeMap<String, u64>,
+    pub roles: Box<Roles>,
     /// For each replaced host that had tablets, whether they have all been rebuilt.
     pub is_rebuilt: BTreeMap<HostId, bool>,
     pub began_with_gossip: bool,
@@ -146,6 +151,14 @@ impl Ring {
         for (name, theirs) in &other.keyspaces {
             let ours = self.keyspaces.entry(name.clone()).or_insert(*theirs);
             *ours = (*ours).max(*theirs);
+        }
+        for (name, theirs) in &other.dropped {
+            let ours = self.dropped.entry(name.clone()).or_default();
+            *ours = (*ours).max(*theirs);
+        }
+        self.keyspaces.retain(|name, own| self.dropped.get(name).is_none_or(|end| own.revision > *end));
+        if other.roles > self.roles {
+            self.roles = other.roles.clone();
         }
         for (old, is_done) in &other.is_rebuilt {
             *self.is_rebuilt.entry(old.clone()).or_default() |= is_done;

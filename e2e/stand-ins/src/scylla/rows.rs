@@ -65,10 +65,16 @@ pub async fn stream(node: &Node, from: &Ring, to: &Ring) -> Result<()> {
     Ok(())
 }
 
-pub async fn define_keyspace(node: &Node, name: &str, keyspace: Keyspace) -> Result<()> {
+/// The ring, with every change that a majority knows of.
+pub async fn read_barrier(node: &Node) -> Result<Ring> {
     let reached = gossip::survey(node).await.reached;
-    let before = node.ring();
-    ensure!(before.has_majority(&reached), "there is no raft quorum");
+    let ring = node.ring();
+    ensure!(ring.has_majority(&reached), "there is no raft quorum");
+    Ok(ring)
+}
+
+pub async fn define_keyspace(node: &Node, name: &str, keyspace: Keyspace) -> Result<()> {
+    let before = read_barrier(node).await?;
     let mut after = before.clone();
     if after.keyspaces.insert(name.to_owned(), keyspace).is_some() {
         stream(node, &before, &after).await?;

@@ -12,6 +12,7 @@ use tokio::time::timeout;
 use super::node::Node;
 use super::placement::Rows;
 use super::ring::{HostId, Ring};
+use crate::http::Stream;
 
 /// A Service without a live Pod may swallow packets instead of refusing them.
 const CONNECT_TIME: Duration = Duration::from_secs(1);
@@ -46,22 +47,33 @@ pub enum Reply {
     Refused(String),
 }
 
-pub struct Connection(BufReader<TcpStream>);
+trait Link: Stream + Sync {}
+impl<T: Stream + Sync> Link for T {}
+
+pub struct Connection(BufReader<Box<dyn Link>>);
 
 impl Connection {
-    pub fn new(stream: TcpStream) -> Self {
-        stream.set_nodelay(true).ok();
-        Self(BufReader::new(stream))
+    pub fn new(stream: impl Stream + Sync) -> Self {
+        Self(BufReader::new(Box::new(stream)))
     }
 
     pub async fn open(node: &Node, address: &str) -> Result<Self> {
-        Ok(Self::new(timeout(CONNECT_TIME, TcpStream::connect((address, node.config.internode.1))).await??))
+        let tls = &node.config.internode_tls;
+        let files = tls.files.as_ref().filter(|_| tls.dials_with_tls);
+        let port = files.map_or(node.config.internode.1, |_| tls.port);
+        let stream = timeout(CONNECT_TIME, TcpStream::connect((address, port))).await??;
+        stream.set_nodelay(true)?;
+        Ok(match files {
+            Some(files) => Self::new(timeout(REPLY_TIME, files.connect(stream)).await??),
+            None => Self::new(stream),
+        })
     }
 
     pub async fn send(&mut self, message: &impl Serialize) -> Result<()> {
         let mut line = serde_json::to_vec(message)?;
         line.push(b'\n');
-        Ok(self.0.write_all(&line).await?)
+        self.0.write_all(&line).await?;
+        Ok(self.0.flush().await?)
     }
 
     pub async fn receive<T: DeserializeOwned>(&mut self) -> Result<T> {

@@ -66,7 +66,7 @@ async fn installed_values(api: &Api) -> Result<NamedTempFile> {
     Ok(file)
 }
 
-async fn enforce_restricted(api: &Api) -> Result<()> {
+pub async fn enforce_restricted(api: &Api) -> Result<()> {
     let restricted = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
     api.patch("Namespace", &api.namespace, &restricted).await.map(drop)
 }

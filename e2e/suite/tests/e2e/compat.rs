@@ -7,3 +7,5 @@ mod network;
 mod starting;
 mod takeover;
 mod tls;
+
+pub use handshake::{Credentials, Identity};

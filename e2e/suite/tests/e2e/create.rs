@@ -14,7 +14,7 @@ use crate::harness::{self, cluster_manifest, eventually};
 use crate::ring::{HOST_ID, some_rows, text};
 
 const LEFT_HOST_ID: &str = "internal.scylla-operator.scylladb.com/left-host-id";
-/// ScyllaDB and supervisord warn in the same log, but only the sidecar pads its level after a time in UTC.
+/// ScyllaDB warns in the same log, but only the sidecar pads its level after a time in UTC.
 const SIDECAR_WARNING: &str = "Z  WARN ";
 const THREE: [&str; 3] = ["db-dc-a-0", "db-dc-a-1", "db-dc-b-0"];
 

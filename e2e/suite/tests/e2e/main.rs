@@ -18,3 +18,5 @@ mod health;
 mod manager;
 mod members;
 mod operate;
+mod schema;
+mod security;

@@ -17,7 +17,7 @@ const THREE: [&str; 3] = ["db-dc-a-0", "db-dc-a-1", "db-dc-b-0"];
 const DECOMMISSION: &str = "decommission";
 
 async fn wipe_and_ask_for_replacement(test: &Api, member: &str) -> Result<()> {
-    test.exec(member, &["sh", "-c", "supervisorctl stop scylla && rm -r /var/lib/scylla/*"]).await?;
+    test.edit_files(member, "rm -r ./*").await?;
     test.delete("Pod", member).await?;
     test.says("db", "Degraded", &["MemberLost", &format!("label service {member} scylla/replace=")]).await?;
     test.kubectl(&["label", "service", member, "scylla/replace="]).await.map(drop)

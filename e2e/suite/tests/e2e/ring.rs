@@ -84,10 +84,43 @@ impl Api {
         Ok(())
     }
 
-    /// The user's ConfigMap under its default name. It is also how the stand-in is given faults.
     pub async fn signal_scylla(&self, member: &str, signal: &str) -> Result<()> {
         let find = r#"for p in /proc/[0-9]*; do [ "$(<$p/comm)" = scylla ] && kill -$0 "${p#/proc/}" && exit; done; exit 1"#;
         self.exec(member, &["bash", "-c", find, signal]).await.map(drop)
+    }
+
+    /// Its container stays until the member's maintenance ends.
+    pub async fn stop_scylla_in_maintenance(&self, member: &str) -> Result<()> {
+        self.kubectl(&["label", "service", member, "scylla/node-maintenance=", "--overwrite"]).await?;
+        eventually("the sidecar knows", async || {
+            ensure!(
+                self.pod_http(http::Method::GET, member, 8080, "/readyz", None)
+                    .await?
+                    .body
+                    .contains("Maintenance")
+            );
+            Ok(())
+        })
+        .await?;
+        self.signal_scylla(member, "TERM").await?;
+        eventually("ScyllaDB has ended", async || {
+            ensure!(
+                !self
+                    .exec(member, &["sh", "-c", "cat /proc/[0-9]*/comm; true"])
+                    .await?
+                    .lines()
+                    .any(|name| name == "scylla")
+            );
+            Ok(())
+        })
+        .await
+    }
+
+    /// Runs a script on the member's files, and then lets it start again.
+    pub async fn edit_files(&self, member: &str, script: &str) -> Result<()> {
+        self.stop_scylla_in_maintenance(member).await?;
+        self.exec(member, &["sh", "-c", &format!("cd /var/lib/scylla && {script}")]).await?;
+        self.kubectl(&["label", "service", member, "scylla/node-maintenance-"]).await.map(drop)
     }
 
     pub async fn has_logged(&self, member: &str, words: &str) -> Result<()> {
@@ -98,6 +131,7 @@ impl Api {
         .await
     }
 
+    /// The user's ConfigMap under its default name. It is also how the stand-in is given faults.
     pub async fn set_scylla_config(&self, file: &str) -> Result<()> {
         let config = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "scylla-config"}, "data": {"scylla.yaml": file}});
         self.apply(&config).await.map(drop)

@@ -3,6 +3,8 @@
 use anyhow::Result;
 use reconcile_core::Resource;
 use scylla_api::{labels, names};
+use scylla_protocol::decode;
+use scylla_protocol::security::{Security, User};
 use serde_json::{Map, Value, json};
 
 use super::authorities::{self, KeyType};
@@ -13,12 +15,13 @@ use crate::migration::world::World;
 use crate::object::Object;
 
 /// What the Go operator's CRD drops, under `spec` and under each rack.
-const OUR_FIELDS: [&str; 5] = [
+const OUR_FIELDS: [&str; 6] = [
     "/deletionProtection",
     "/enableParallelNodeOperations",
     "/managerCredentialsSecret",
     "/orphanedNodeGracePeriodSeconds",
     "/podDisruptionBudget",
+    "/security",
 ];
 const OUR_RACK_FIELDS: [&str; 7] = [
     "/agentSecurityContext",
@@ -63,7 +66,17 @@ pub fn blockers(world: &World) -> Vec<String> {
         || !cluster.is_observed()
         || world.member_services().any(has_work)
         || world.find(kind::CONFIG_MAP, &names::upgrade_context(cluster.name())).is_some();
+    let is_secured = |set: &Object| {
+        let own: Security =
+            decode(&set.pod()["metadata"]["annotations"][labels::SECURITY]).unwrap_or_default();
+        Security { user: User::Root, client_certificates: true, ..own } != Security::default()
+    };
     [
+        (
+            world.all(kind::STATEFUL_SET).any(is_secured),
+            "has passwords or encryption that the Go operator would drop, splitting the ring. First set its \
+             spec.security to authentication: None, internodeEncryption: None and clientEncryption: Optional",
+        ),
         (cluster.spec()["paused"] == true, "is paused, which the Go operator would ignore. Resume it"),
         (cluster.spec()["stopped"] == true, "is stopped, which the Go operator would ignore. Start it"),
         (is_busy, "is not at rest. Let this operator finish; `kubectl scylla status` says what it waits for"),
@@ -105,8 +118,9 @@ pub fn remaining(worlds: &[World], key_type: KeyType) -> Result<Vec<Stage>> {
 
 /// Helm and Flux would go on believing them.
 fn drop_conditions(world: &World) -> Vec<Step> {
-    let is_ours =
-        |kind: &str| ["Ready", "Reconciling", "Serving", "SettingsIgnored", "Stalled"].contains(&kind);
+    let is_ours = |kind: &str| {
+        ["Ready", "Reconciling", "Secure", "Serving", "SettingsIgnored", "Stalled"].contains(&kind)
+    };
     Vec::from_iter(Step::drop_conditions(&world.cluster, is_ours))
 }
 

@@ -17,15 +17,19 @@ mod status;
 
 pub(crate) use model::{Member, MemberState, Model, ReplacementState};
 pub use model::{Question, UpToDate, World};
-pub(crate) use objects::{DesiredObjects, cql_config, secret_data};
+pub(crate) use objects::{DesiredObjects, cql_config};
 pub(crate) use status::ignored_settings;
 pub use status::{is_news, report};
 
+use scylla_protocol::security::{Authentication, Security};
+
 use super::Action;
 use model::groups;
-use objects::ListCertificates;
+use objects::LazyManifest;
 use objects::user_config::UserConfigs;
-use operations::{disown, forget_members, grow, guard_nodes, note_losses, record_hosts, stop};
+use operations::{
+    disown, forget_members, grow, guard_nodes, make_superuser, note_losses, record_hosts, secure, stop,
+};
 use planner::Planner;
 
 /// What one run of the planner came to.
@@ -78,7 +82,7 @@ fn plan_changes(planner: &mut Planner) {
 /// Takes no step, and says whether it would have.
 fn plan_in_pause<'w>(planner: &mut Planner<'w>, desired: DesiredObjects<'w>, configs: UserConfigs<'w>) {
     if planner.steps() == 0 {
-        follow_spec(planner, desired, configs, |_, _| Vec::new());
+        follow_spec(planner, desired, configs, |_, _, _| Vec::new());
         if planner.steps() > 0 {
             planner.drop_steps();
             planner.wait("Paused", "A change waits until spec.paused is unset.");
@@ -91,14 +95,21 @@ fn follow_spec<'w>(
     planner: &mut Planner<'w>,
     desired: DesiredObjects<'w>,
     configs: UserConfigs<'w>,
-    certificates: ListCertificates<'w>,
+    certificates: fn(&mut Planner<'w>, DesiredObjects<'w>, Security) -> Vec<LazyManifest<'w>>,
 ) {
     let stopped = stop::replicas(planner);
     let is_stopped = stopped.is_some();
     planner
         .in_group("guarding the members' Nodes", |planner| guard_nodes::plan(planner, desired, is_stopped));
     let replicas = stopped.unwrap_or_else(|| grow::replicas(planner, configs.are_usable));
-    let manifests = objects::list(planner, desired, &replicas, configs, certificates);
+    let target = secure::target(planner.model, &desired.spec.security, &configs.choices);
+    if target.authentication > Authentication::None || desired.spec.security.superuser_secret.is_some() {
+        planner
+            .in_group(groups::POD_FILES, |planner| make_superuser::plan(planner, desired, &configs.choices));
+    }
+    planner.security = secure::next(planner, target, &configs.choices);
+    let manifests =
+        objects::list(planner, desired, &replicas, configs, |planner| certificates(planner, desired, target));
     if objects::sync(planner, manifests).is_break() {
         return;
     }

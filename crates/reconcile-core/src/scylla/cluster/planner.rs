@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::ops::{Deref, DerefMut};
 
 use scylla_api::{labels, names};
+use scylla_protocol::security::Security;
 use scylla_protocol::{AnnotationChanges, Order, OrderKind, encode};
 use serde_json::Value;
 
@@ -22,6 +23,10 @@ pub struct Planner<'w> {
     blocked: Vec<Group>,
     /// Set once every object has been compared.
     pub up_to_date: Option<UpToDate>,
+    /// What the templates are to have for now.
+    pub security: Security,
+    /// Waits that come after all others, since those say more.
+    pub later: Vec<Note>,
 }
 
 impl<'w> Deref for Planner<'w> {
@@ -72,10 +77,12 @@ impl Disposable {
 impl<'w> Planner<'w> {
     pub fn new(model: &'w Model<'w>) -> Self {
         let (reader, plan) = (Reader::new(model), Plan::default());
-        Self { reader, plan, group: Group::default(), blocked: Vec::new(), up_to_date: None }
+        let (security, later) = (model.security.kept.unwrap_or_default(), Vec::new());
+        Self { reader, plan, group: Group::default(), blocked: Vec::new(), up_to_date: None, security, later }
     }
 
-    pub fn finish(self) -> (Outcome<Question, Action>, Option<UpToDate>) {
+    pub fn finish(mut self) -> (Outcome<Question, Action>, Option<UpToDate>) {
+        self.plan.waits.append(&mut self.later);
         (self.reader.finish(self.plan), self.up_to_date)
     }
 

@@ -149,10 +149,9 @@ fn join(simulated: &mut Simulated, describer: &mut Describer, member: &Member) -
         [0];
     let (mut claim, id) = (template.clone(), simulated.new_id());
     let record = HostRecord { host_id: id.clone(), membership: Membership::Joined, volume: Some(id.clone()) };
-    scylla_api::json::merge(
-        &mut claim,
-        &json!({"metadata": {"uid": id, "annotations": record.annotations()}}),
-    );
+    let mut annotations = record.annotations();
+    annotations.extend(set.runs_with.annotations());
+    scylla_api::json::merge(&mut claim, &json!({"metadata": {"uid": id, "annotations": annotations}}));
     simulated.put(Kind::PersistentVolumeClaim.named(names::claim(name)), claim);
     simulated.ring.insert(id, name.clone());
     describer.addition(name, &set.rack);

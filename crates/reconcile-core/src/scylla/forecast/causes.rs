@@ -15,8 +15,12 @@ use crate::scylla::{Image, ObjectKey};
 
 const RACKS: &str = "spec.datacenter.racks";
 /// The annotations that the planners read.
-const PERMISSIONS: [&str; 3] =
-    [labels::MANAGER_OPT_OUT, labels::ALLOW_UNDER_REPLICATION, labels::ALLOW_UNSUPPORTED_UPGRADE];
+const PERMISSIONS: [&str; 4] = [
+    labels::ALLOW_DISCONNECTING_CLIENTS,
+    labels::MANAGER_OPT_OUT,
+    labels::ALLOW_UNDER_REPLICATION,
+    labels::ALLOW_UNSUPPORTED_UPGRADE,
+];
 
 pub(super) struct Causes {
     is_new: bool,
@@ -68,7 +72,12 @@ impl Causes {
             let settings = |cluster: &Cluster| {
                 let desired = DesiredObjects::of(cluster)?;
                 let (rack, image) = (desired.spec.datacenter.racks.get(index)?, Image::of(desired.spec));
-                Some(desired.pod_settings(rack, &image, [None; 2]).fingerprint())
+                let mut security = desired.spec.security.clone();
+                security.superuser_secret = None;
+                Some((
+                    desired.pod_settings(rack, &image, [None; 2], Default::default()).fingerprint(),
+                    security,
+                ))
             };
             let (wanted, own) = (settings(&cluster), format!("{path}."));
             let reverts = causes

@@ -8,9 +8,8 @@ use serde_json::{Value, json};
 
 use super::present::Present;
 use crate::extract_owned;
-use crate::scylla::cluster::secret_data;
 use crate::scylla::observed::{items, strings, text};
-use crate::scylla::{Kind, ObjectKey};
+use crate::scylla::{Kind, ObjectKey, secret_data};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// Those that edit in place. What they set outlasts the next `helm upgrade` or server-side apply.

@@ -12,7 +12,7 @@ use super::simulated::Simulated;
 use crate::scylla::Kind;
 use crate::scylla::cluster::{Member, MemberState};
 use crate::scylla::node::{Attempt, conclude};
-use crate::scylla::observed::{Object, Service, items};
+use crate::scylla::observed::{Object, Service, StatefulSet, items};
 
 impl Simulated {
     fn object(&self, kind: Kind, name: &str) -> Option<&Object> {
@@ -172,9 +172,11 @@ impl Simulated {
         }
         let template = &set["spec"]["template"];
         let containers = items(&template["spec"]["containers"]).iter();
-        let containers: Value =
-            containers.map(|own| json!({"name": own["name"], "image": own["image"]})).collect();
+        let containers: Value = containers
+            .map(|own| json!({"name": own["name"], "image": own["image"], "command": own["command"]}))
+            .collect();
         let mut pod = json!({"metadata": template["metadata"], "spec": {"containers": containers}});
+        pod["spec"]["securityContext"]["runAsUser"] = json!(StatefulSet::read(set).runs_with.user_id);
         pod["metadata"]["ownerReferences"] = owner.clone();
         pod["metadata"]["labels"]["controller-revision-hash"] = set["status"]["updateRevision"].clone();
         self.put(Kind::Pod.named(member), pod);

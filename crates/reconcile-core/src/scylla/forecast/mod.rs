@@ -79,6 +79,7 @@ pub fn forecast(
     simulated.configs.extend(edit::configs(&edited, files));
     let causes = causes::Causes::new(&present, &edited, &simulated.configs);
 
+    let security = simulated.security();
     let mut forecast = run::forward(&mut simulated, &edited, &causes);
     let (task_steps, problems) = tasks::forecast(&present, &edited, now);
     // Tasks have a controller of their own, which waits only for a running cluster.
@@ -97,6 +98,15 @@ pub fn forecast(
     }
     if let Some(stored) = &present.cluster {
         forecast.settings = settings::compare((stored, &present.configs), (&edited, &simulated.configs));
+        let lowered =
+            security.zip(simulated.security()).map(|(before, after)| settings::lowered(before, after));
+        forecast.settings.extend(lowered.into_iter().flatten());
+        // A setting waits for the restarts that the rest of its file needs.
+        for setting in &mut forecast.settings {
+            let restarts =
+                |step: &Step| step.action == Verb::Restart && step.causes.contains(&setting.source);
+            setting.is_live &= !forecast.steps.iter().any(restarts);
+        }
     }
     forecast.is_new = present.cluster.is_none();
     forecast.changes = causes.into_changes();

@@ -50,7 +50,7 @@ pub struct Change {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Setting {
-    /// The kind and name of its config object, or `spec.scyllaArgs`.
+    /// The kind and name of its config object, `spec.scyllaArgs` or `spec.security`.
     pub source: String,
     /// Such as `client_encryption_options.enabled`.
     pub name: String,
@@ -60,6 +60,8 @@ pub struct Setting {
     pub to: Value,
     /// Whether the cluster is less safe with the new value.
     pub lowers_security: bool,
+    /// Whether running members take it up, with no restart.
+    pub is_live: bool,
 }
 
 /// One thing that would be done.
@@ -194,11 +196,12 @@ impl fmt::Display for Forecast {
                 None => writeln!(f, "  {field} changes")?,
             }
         }
-        for Setting { source, name, from, to, lowers_security } in &self.settings {
+        for Setting { source, name, from, to, lowers_security, is_live } in &self.settings {
             let [from, to] =
                 [from, to].map(|value| brief(value).unwrap_or_else(|| "a long value".to_owned()));
             let (mark, warning) = if *lowers_security { ('!', "  LOWERS SECURITY") } else { (' ', "") };
-            writeln!(f, "{mark} {source}: {name}: {from} -> {to}{warning}")?;
+            let live = if *is_live { "  (no restart)" } else { "" };
+            writeln!(f, "{mark} {source}: {name}: {from} -> {to}{warning}{live}")?;
         }
         if !self.steps.is_empty() {
             writeln!(f)?;

@@ -107,13 +107,30 @@ pub(super) fn forward(simulated: &mut Simulated, edited: &Value, causes: &Causes
     }
 }
 
+/// The cluster before its first member, which shows the security that it is founded with.
+fn without_members(cluster: &Value, present: &Present, now: Timestamp) -> Simulated {
+    let mut cluster = cluster.clone();
+    (cluster["spec"]["stopped"], cluster["spec"]["paused"]) = (true.into(), Value::Null);
+    let mut start = Present { configs: present.configs.clone(), ..Present::default() };
+    let mut simulated = Simulated::new(&mut start, now.checked_sub(LONG_WAIT * 24).unwrap_or(now));
+    converge(&mut simulated, &Arc::new(Cluster::read(&cluster)), None);
+    simulated
+}
+
 /// The objects of a cluster at rest. It starts from volumes with data, which spares it a join for each.
 pub(super) fn settle(present: &Present, now: Timestamp) -> Vec<(Kind, Value)> {
     let mut cluster = present.cluster.clone().unwrap_or_default();
     let (name, datacenter) = (text(&cluster["metadata"]["name"]), &cluster["spec"]["datacenter"]);
     let mut start = Present { configs: present.configs.clone(), ..Present::default() };
+    let new = without_members(&cluster, present, now);
+    // Its logins are as old as its data.
+    start.objects.extend(
+        new.json.iter().filter(|(key, _)| key.kind == Kind::Secret).map(|(key, own)| (key.kind, own.clone())),
+    );
     for rack in items(&datacenter["racks"]) {
         let set = names::stateful_set(&name, &text(&datacenter["name"]), &text(&rack["name"]));
+        let founded_with = new.objects.get(&Kind::StatefulSet.named(&set)).and_then(|set| set.stateful_set());
+        let founded_with = founded_with.map(|set| set.runs_with.annotations()).unwrap_or_default();
         for member in (0..rack["members"].as_u64().unwrap_or_default() as u32)
             .map(|ordinal| names::member(&set, ordinal))
         {
@@ -123,8 +140,10 @@ pub(super) fn settle(present: &Present, now: Timestamp) -> Vec<(Kind, Value)> {
                 volume: Some(member.clone()),
             };
             let (storage, claim) = (&rack["storage"], names::claim(&member));
+            let mut annotations = record.annotations();
+            annotations.extend(founded_with.clone());
             let claim = json!({
-                "metadata": {"name": claim, "uid": member, "annotations": record.annotations()},
+                "metadata": {"name": claim, "uid": member, "annotations": annotations},
                 "spec": {
                     "volumeName": member,
                     "storageClassName": storage["storageClassName"].as_str().unwrap_or("default"),

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use scylla_api::Flag;
 use scylla_protocol::files::USER_CONFIG;
-use serde_json::{Map, Value};
+use scylla_protocol::security::{Security, User};
+use serde_json::{Map, Value, json};
 
 use super::report::Setting;
 use crate::scylla::cluster::cql_config;
 use crate::scylla::node::lay_over;
-use crate::scylla::observed::{Cluster, UserConfig, config_sources, plain_value, setting_of};
+use crate::scylla::observed::{Cluster, UserConfig, config_sources, is_live, plain_value, setting_of};
 use crate::scylla::{Kind, ObjectKey};
 
 /// The user's config objects.
@@ -41,6 +42,29 @@ pub(super) fn compare(old: (&Value, &Configs), new: (&Value, &Configs)) -> Vec<S
         }
     }
     found
+}
+
+/// The parts of `spec.security` that are weaker `after` the steps.
+pub(super) fn lowered(before: Security, after: Security) -> impl Iterator<Item = Setting> {
+    let parts = [
+        ("authentication", after.authentication < before.authentication, json!(["Password", "None"])),
+        ("internodeEncryption", after.internode < before.internode, json!(["All", "None"])),
+        ("clientEncryption", after.plain_ports < before.plain_ports, json!(["Required", "Optional"])),
+        (
+            "requireClientCertificates",
+            before.client_certificates && !after.client_certificates,
+            json!([true, false]),
+        ),
+        ("runAsNonRoot", before.user != User::Root && after.user == User::Root, json!([true, false])),
+    ];
+    parts.into_iter().filter(|(_, is_lower, _)| *is_lower).map(|(name, _, values)| Setting {
+        source: "spec.security".to_owned(),
+        name: name.to_owned(),
+        from: values[0].clone(),
+        to: values[1].clone(),
+        lowers_security: true,
+        is_live: false,
+    })
 }
 
 fn read(key: &ObjectKey, configs: &Configs, flags: &[Flag]) -> Option<Settings> {
@@ -100,6 +124,7 @@ fn differences(source: &ObjectKey, files: [Settings; 2], flags: [&[Flag]; 2]) ->
             from: from.map(shown).unwrap_or_default(),
             to: to.map(shown).unwrap_or_default(),
             lowers_security,
+            is_live: source.kind == Kind::ConfigMap && is_in_file && to.is_some_and(|to| is_live(name, to)),
         })
     };
     names.into_iter().filter_map(describe).collect()

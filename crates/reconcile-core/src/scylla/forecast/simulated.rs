@@ -7,15 +7,16 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use scylla_api::json::merge;
 use scylla_protocol::RingHost;
+use scylla_protocol::security::Security;
 use serde_json::{Map, Value, json};
 
 use super::present::Present;
-use crate::scylla::cluster::{Question, UpToDate, World, secret_data};
+use crate::scylla::cluster::{Question, UpToDate, World};
 use crate::scylla::observed::{
     AGENT_CONFIG_KEY, Cluster, FIELD_MANAGER, NODE_GUARD, Node, Object, USUAL_CONFIG_NAMES, UserConfig,
     Volume, text,
 };
-use crate::scylla::{Action, Kind, ObjectKey};
+use crate::scylla::{Action, Kind, ObjectKey, secret_data};
 use crate::{Fingerprint, Plan, decide_now};
 
 pub(super) struct Simulated {
@@ -147,6 +148,12 @@ impl Simulated {
         self.put(key.clone(), object);
     }
 
+    /// That of the templates.
+    pub fn security(&self) -> Option<Security> {
+        let sets = self.objects.values().filter_map(|object| object.stateful_set());
+        sets.map(|set| set.runs_with.security).reduce(Security::strongest)
+    }
+
     pub fn has_unlabelled_claims(&self) -> bool {
         self.others.keys().any(|key| key.kind == Kind::PersistentVolumeClaim)
     }
@@ -184,7 +191,9 @@ impl Simulated {
                 world.learn_view(pod.clone(), self.view(&pod, ring))
             }
             Question::Object(key) => {
-                let object = self.others.get(&key).map(|object| Object::read(key.kind, object));
+                let given = self.others.get(&key).or(self.configs.get(&key)).cloned();
+                let object =
+                    given.or_else(|| self.unseen_login(&key, world)).map(|own| Object::read(key.kind, &own));
                 if key.kind == Kind::PersistentVolumeClaim
                     && let Some(claim) = self.others.remove(&key)
                 {
@@ -212,6 +221,16 @@ impl Simulated {
                 self.assumptions.insert("The ring has Raft topology.".to_owned());
                 world.learn_topology(Ok(scylla_protocol::Topology::Raft));
             }
+            Question::Clients { .. } => {
+                self.assumptions.insert(
+                    "Every client has the login and the TLS that the cluster will ask for.".to_owned(),
+                );
+                world.learn_clients(Ok(Vec::new()));
+            }
+            Question::ForeignLinks { .. } => {
+                self.assumptions.insert("The other datacenters change their encryption too.".to_owned());
+                world.learn_foreign_links(Ok(Default::default()));
+            }
             Question::StorageClass(name) => {
                 let assumed = json!({"allowVolumeExpansion": true});
                 if !self.classes.contains_key(&name) {
@@ -235,6 +254,16 @@ impl Simulated {
             // The world is fresh.
             Question::Everything | Question::Cluster => {}
         }
+    }
+
+    /// The superuser's Secret may be named anything, and so is not among what was read.
+    fn unseen_login(&mut self, key: &ObjectKey, world: &World) -> Option<Value> {
+        let spec = &world.cluster.spec.as_ref().ok()?.spec;
+        let is_users = spec.security.superuser_secret.is_some() || !spec.external_seeds.is_empty();
+        (is_users && *key == Kind::Secret.named(world.cluster.superuser_secret())).then(|| {
+            self.assumptions.insert(format!("{key} has the superuser's login."));
+            json!({"data": secret_data([("username", "name"), ("password", "password")])})
+        })
     }
 
     /// With no cluster to ask, a config that is named and not given is taken to say something of its own.

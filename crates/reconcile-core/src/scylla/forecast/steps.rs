@@ -250,8 +250,11 @@ fn rack_of(simulated: &Simulated, key: &ObjectKey) -> String {
         .unwrap_or_default()
 }
 
-/// The lists of members, which follow every change of size, and an upgrade's progress.
+/// The lists of members, which follow every change of size, an upgrade's progress, and the login in use.
 fn is_bookkeeping(key: &ObjectKey) -> bool {
     let is_named = |name: fn(&str) -> String| key.kind == Kind::ConfigMap && key.name.ends_with(&name(""));
-    key.kind == Kind::Role || is_named(names::managed_config) || is_named(names::upgrade_context)
+    key.kind == Kind::Role
+        || is_named(names::managed_config)
+        || is_named(names::upgrade_context)
+        || (key.kind == Kind::Secret && key.name.ends_with(&names::applied_superuser("")))
 }

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use super::present::Present;
 use super::report::{Step, Verb};
 use crate::Plan;
-use crate::scylla::cluster::secret_data;
 use crate::scylla::manager::{
     self, ManagedCluster, Registration, Subject, Task, Token, World, Write, WriteLog,
 };
 use crate::scylla::observed::{TOKEN_KEY, items, text};
+use crate::scylla::secret_data;
 
 const INSTALLATION: &str = "forecast";
 

@@ -16,7 +16,7 @@ mod wire;
 mod world;
 mod write_log;
 
-pub use credentials::{Credentials, Token};
+pub use credentials::{ClusterSecret, Credentials, Token};
 pub use declared::{FIELD_MANAGER, ManagedCluster, TaskKey};
 pub use health::TaskHealth;
 pub use registration::{abandoned, leftovers};

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use scylla_api::names;
+use scylla_protocol::security::Authentication;
 use serde_json::json;
 
 use super::credentials::Token;
@@ -97,7 +98,16 @@ pub(super) fn sync(planner: &mut Planner, world: &World, found: Option<&Registra
             format!("Secret {secret} {why}. Manager keeps the credentials that it has."),
         );
     }
+    let has_role =
+        |token: &Token| token.access.has_superuser && token.access.authentication > Authentication::None;
+    let lacks_login =
+        world.credentials.is_none() && world.own_login.is_none() && world.token.is_some_and(has_role);
     match world.token {
+        // A backup without a login would leave the schema out.
+        Some(_) if lacks_login && found.is_none() && !world.cluster.has_no_ready_member => planner.plan.wait(
+            "WaitingForLogin",
+            "Tasks are scheduled once schema-controller has made Scylla Manager's role.",
+        ),
         Some(token) if found.is_some() || !world.cluster.has_no_ready_member => {
             let new_id = || new_id(world, &name, planner.began(&Subject::Cluster, REGISTERED));
             let id = found.map_or_else(new_id, |found| found.id.clone());
@@ -138,13 +148,16 @@ fn registration(
     found: Option<&Registration>,
 ) -> Option<DesiredWrite> {
     let host = format!("{}.{}.svc", names::client_service(&world.cluster.name), world.cluster.namespace);
-    let credentials = world.credentials.as_ref().and_then(|credentials| credentials.as_ref().ok());
+    let (credentials, is_plain) = (world.login(), !token.access.needs_tls);
+    let certificate = world.certificate.filter(|_| !is_plain && token.access.needs_certificate);
     let mut labels = found.map(|found| found.labels.clone()).unwrap_or_default();
     labels.insert(label::INSTALLATION.to_owned(), world.installation.to_owned());
     labels.insert(label::CLUSTER_UID.to_owned(), world.cluster.uid.clone());
     labels.entry(label::GO_OWNER.to_owned()).or_insert_with(|| world.cluster.uid.clone());
     labels
         .extend(credentials.map(|credentials| (label::CREDENTIALS.to_owned(), credentials.version.clone())));
+    labels
+        .extend(certificate.map(|certificate| (label::CERTIFICATE.to_owned(), certificate.version.clone())));
 
     let needs_password = credentials.is_some_and(|credentials| credentials.fields.contains_key("username"));
     let differences = found.map(|found| {
@@ -152,7 +165,7 @@ fn registration(
             ("labels", found.labels != labels),
             ("host", found.host != host),
             ("token", found.token != token.text),
-            ("TLS settings", !found.is_plain_cql),
+            ("TLS settings", found.is_plain_cql != is_plain),
             ("credentials", needs_password && !found.has_cql_credentials),
         ];
         checks
@@ -171,14 +184,14 @@ fn registration(
         "labels": labels,
         "host": host,
         "auth_token": token.text.expose(),
-        "force_tls_disabled": true,
-        "force_non_ssl_session_port": true,
+        "force_tls_disabled": is_plain,
+        "force_non_ssl_session_port": is_plain,
         "without_repair": true,
     });
     // Credentials that are left out are kept.
     let port = found.and_then(|found| Some(("port".to_owned(), found.port?.into())));
     for (field, value) in
-        credentials.map(|credentials| credentials.fields.clone()).into_iter().flatten().chain(port)
+        credentials.into_iter().chain(certificate).flat_map(|own| own.fields.clone()).chain(port)
     {
         body[field] = value;
     }

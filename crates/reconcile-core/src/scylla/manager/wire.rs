@@ -26,6 +26,8 @@ pub(super) mod label {
     pub const SINCE: &str = "scylla-operator.scylladb.com/managed-since";
     /// Which version of which Secret the cluster's credentials came from.
     pub const CREDENTIALS: &str = "scylla-operator.scylladb.com/credentials-version";
+    /// The same for its client certificate.
+    pub const CERTIFICATE: &str = "scylla-operator.scylladb.com/certificate-version";
 }
 
 /// A cluster in Manager.

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::credentials::{Credentials, Token};
+use super::credentials::{ClusterSecret, Credentials, Token};
 use super::declared::{DeclaredTask, ManagedCluster};
 use super::wire::{Registration, Task};
 use super::write_log::MAX_WRITES;
@@ -21,6 +21,9 @@ pub struct World<'a> {
     pub token: Option<&'a Token>,
     /// The credentials that the spec names, or why they can't be used.
     pub credentials: Option<Result<Credentials, String>>,
+    /// The login of the role that the operator has made for Manager.
+    pub(super) own_login: Option<&'a Credentials>,
+    pub(super) certificate: Option<&'a Credentials>,
     /// What Manager has for the cluster, or why it gave no answer.
     pub manager: Result<Option<(Registration, Vec<Task>)>, String>,
     /// How many tasks may be written at once.
@@ -36,9 +39,25 @@ impl<'a> World<'a> {
             now,
             token: None,
             credentials: None,
+            own_login: None,
+            certificate: None,
             manager: Ok(None),
             max_writes: MAX_WRITES,
         }
+    }
+
+    /// Takes in one of the cluster's Secrets.
+    pub fn learn_secret(&mut self, secret: &'a ClusterSecret) {
+        match secret {
+            ClusterSecret::Token(token) => self.token = Some(token),
+            ClusterSecret::Login(login) => self.own_login = Some(login),
+            ClusterSecret::Certificate(certificate) => self.certificate = Some(certificate),
+        }
+    }
+
+    /// What Manager is to log in with.
+    pub(super) fn login(&self) -> Option<&Credentials> {
+        self.credentials.as_ref().map_or(self.own_login, |named| named.as_ref().ok())
     }
 
     /// The tasks, unless the spec can't be decoded or the cluster isn't ours to act on.

@@ -1,6 +1,7 @@
 //! The decisions of a member's sidecar: whether and how to start ScyllaDB, and what to make of
 //! its answers.
 
+mod config;
 mod launch;
 mod log;
 mod orders;
@@ -9,14 +10,15 @@ mod reading;
 mod start;
 mod tablets;
 
-pub(crate) use launch::lay_over;
-pub use launch::{Launch, merge_config, merge_snitch_config};
-pub use log::{Failure, LogReader};
+pub(crate) use config::lay_over;
+pub use config::{ConfigFiles, is_same_value, merge_snitch_config};
+pub use launch::Launch;
+pub use log::LogReader;
 pub use orders::{
     Attempt, Conclusion, OrderStep, check_cleanup, check_replication, cleans_up_at_once, conclude,
     conclude_failed_join, is_stuck_leaving, is_system_keyspace, plan_order,
 };
 pub use progress::{Meter, RANGE_GAUGES, TABLET_GAUGE, tablets_held};
-pub use reading::{Answers, Liveness, record_changes};
+pub use reading::{Answers, record_changes};
 pub use start::{Start, StartConfig, plan_start};
 pub use tablets::has_place;

@@ -117,28 +117,6 @@ pub fn record_changes(view: &RingView, service: &Object, volume: &str) -> Option
     (is_carried_out || service.record.as_ref() != Some(&record)).then_some(changes)
 }
 
-/// What the liveness probe goes by. It never depends on Kubernetes' API.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
-pub struct Liveness {
-    /// Whether ScyllaDB's API answers now.
-    pub answers: bool,
-    /// Whether it has answered since the container started.
-    pub has_answered: bool,
-    /// Whether the image's set-up is over, and its supervisor runs.
-    pub is_supervised: bool,
-    /// Whether there is a ScyllaDB process.
-    pub process_exists: bool,
-}
-
-impl Liveness {
-    /// Set-up and the first boot may take any time. A database that has stopped answering is not
-    /// live, and neither is one that the supervisor has given up on.
-    pub fn is_live(self) -> bool {
-        self.answers || (!self.has_answered && (!self.is_supervised || self.process_exists))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use scylla_api::labels;
@@ -210,14 +188,5 @@ mod tests {
 
         let recorded = Object::read(Kind::Service, &json!({"metadata": {"annotations": joined}}));
         assert_eq!(record_changes(&healthy().view(Disk::Data), &recorded, "v"), None);
-    }
-
-    #[test]
-    fn no_probe_kills_a_slow_boot_but_a_dead_database_is_noticed() {
-        let setting_up = Liveness::default();
-        let booting = Liveness { is_supervised: true, process_exists: true, ..setting_up };
-        assert!(setting_up.is_live() && booting.is_live());
-        assert!(!Liveness { process_exists: false, ..booting }.is_live());
-        assert!(!Liveness { has_answered: true, ..booting }.is_live());
     }
 }

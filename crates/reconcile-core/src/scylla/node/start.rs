@@ -33,7 +33,7 @@ pub struct StartConfig {
     pub(super) has_load_balancer: bool,
     /// Those of the two addresses that its Service gave it.
     pub(super) from_service: Vec<Address>,
-    /// The seeds. Never empty, since the image would then use the node itself.
+    /// The seeds. Never empty.
     pub seeds: Vec<Address>,
     /// The UID of its claim.
     pub volume: String,
@@ -185,7 +185,7 @@ fn replacement_flags(order: &Order) -> Vec<String> {
     let Some(host) = order.host.as_ref().filter(|_| order.kind == OrderKind::Replace) else {
         return Vec::new();
     };
-    // They pass through a shell, and anyone who may edit a Service can write them.
+    // Anyone who may edit a Service can write them.
     let safe = |id: &str| id.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != ',', "");
     let ignored = (!order.ignore.is_empty())
         .then(|| format!("--ignore-dead-nodes-for-replace={}", safe(&order.ignore.join(","))));

@@ -27,6 +27,7 @@ pub struct Cluster {
     pub(crate) paused: bool,
     pub(crate) may_under_replicate: bool,
     pub(crate) may_lose_shards: bool,
+    pub(crate) may_disconnect_clients: bool,
     /// The version that it may go to by any path.
     pub(crate) forced_version: String,
     /// Of all that its objects are built from.
@@ -63,6 +64,7 @@ impl Cluster {
             forced_version: text(&metadata["annotations"][labels::ALLOW_UNSUPPORTED_UPGRADE]),
             may_under_replicate: metadata["annotations"][labels::ALLOW_UNDER_REPLICATION] == "true",
             may_lose_shards: metadata["annotations"][labels::ALLOW_FEWER_SHARDS] == "true",
+            may_disconnect_clients: metadata["annotations"][labels::ALLOW_DISCONNECTING_CLIENTS] == "true",
             inputs: Fingerprint::of(
                 &["uid", "labels", "annotations"]
                     .iter()
@@ -86,12 +88,31 @@ impl Cluster {
 
     /// Whether it is one of the cluster's CAs.
     pub fn is_authority(&self, key: &ObjectKey) -> bool {
-        let authorities = [names::client_ca, names::serving_ca, names::alternator_ca];
+        let authorities = [names::client_ca, names::serving_ca, names::alternator_ca, names::internode_ca];
         key.kind == Kind::Secret && authorities.iter().any(|of| of(&self.name) == key.name)
     }
 
+    /// The Secret with the superuser's login.
+    pub(crate) fn superuser_secret(&self) -> String {
+        let named = self.spec.as_ref().ok().and_then(|valid| valid.spec.security.superuser_secret.clone());
+        named.unwrap_or_else(|| names::superuser(&self.name))
+    }
+
+    /// The Secrets with the user's own serving certificates.
+    pub(crate) fn users_certificates(&self) -> impl Iterator<Item = &str> {
+        let for_cql =
+            self.spec.iter().filter_map(|valid| valid.spec.security.serving_certificate_secret.as_deref());
+        for_cql.chain(self.alternator_certificate())
+    }
+
+    /// Whether it is the superuser's login or one of those certificates, whoever has made it.
+    pub fn reads_secret(&self, key: &ObjectKey) -> bool {
+        key.kind == Kind::Secret
+            && (key.name == self.superuser_secret() || self.users_certificates().any(|name| name == key.name))
+    }
+
     /// The Secret with the user's own certificate for Alternator.
-    pub(crate) fn users_certificate(&self) -> Option<&str> {
+    pub(crate) fn alternator_certificate(&self) -> Option<&str> {
         let certificate = self.spec.as_ref().ok()?.spec.alternator.as_ref()?.serving_certificate.as_ref()?;
         let options =
             certificate.user_managed_options.as_ref().filter(|_| certificate.type_ == "UserManaged")?;

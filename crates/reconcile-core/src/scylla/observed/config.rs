@@ -1,17 +1,14 @@
 //! What ConfigMaps and Secrets hold.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use scylla_api::yaml::{self, YamlError};
 use serde_json::{Map, Value};
 
 use super::json::optional_text;
-use crate::scylla::Hidden;
 use crate::scylla::certificate::{Credential, KeyPair};
+use crate::scylla::{Hidden, secret_text};
 
 pub(crate) const AGENT_CONFIG_KEY: &str = "scylla-manager-agent.yaml";
 pub(crate) const TOKEN_KEY: &str = "auth-token.yaml";
-pub(crate) const BUNDLE_KEY: &str = "ca-bundle.crt";
 /// The keys of a certificate and its private key.
 pub(crate) const CURRENT_KEYS: [&str; 2] = ["tls.crt", "tls.key"];
 /// The same for a CA that is being published, and signs nothing yet.
@@ -32,11 +29,6 @@ impl TlsSecret {
         };
         Self { current: read(CURRENT_KEYS), next: read(NEXT_KEYS) }
     }
-}
-
-/// A value of a Secret, if it is text.
-pub(crate) fn secret_text(encoded: &Value) -> Option<String> {
-    String::from_utf8(BASE64_STANDARD.decode(encoded.as_str()?).ok()?).ok()
 }
 
 pub(super) fn read_token(data: &Value) -> Option<Hidden> {

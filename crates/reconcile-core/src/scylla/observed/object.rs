@@ -7,14 +7,16 @@ use scylla_api::labels;
 use scylla_protocol::{Order, decode, files};
 use serde_json::Value;
 
-use super::config::{BUNDLE_KEY, TlsSecret, read_token};
+use super::choices::Choices;
+use super::config::{TlsSecret, read_token};
 use super::json::text;
+use super::live_config::LiveSettings;
 use super::service::Service;
 use super::storage::Claim;
 use super::workload::{Pod, StatefulSet};
 use crate::scylla::certificate::Certificate;
 use crate::scylla::upgrade::{UPGRADE_KEY, Upgrade};
-use crate::scylla::{Hidden, Image, Kind};
+use crate::scylla::{Hidden, Image, Kind, Login};
 use crate::{FieldManager, Fingerprint, Metadata};
 
 /// The field manager under which the cluster plan is applied.
@@ -50,6 +52,9 @@ impl Deref for Object {
 enum Detail {
     None,
     Token(Hidden),
+    /// Or what is wrong with it.
+    Login(Box<Result<Login, String>>),
+    Config(Box<(Choices, Option<LiveSettings>)>),
     Tls(Box<TlsSecret>),
     Bundle(Vec<Certificate>),
     Upgrade(Box<Upgrade>),
@@ -74,11 +79,19 @@ impl Object {
             Kind::Secret if object["type"] == "kubernetes.io/tls" => {
                 Detail::Tls(Box::new(TlsSecret::read(data)))
             }
-            Kind::Secret => read_token(data).map_or(Detail::None, Detail::Token),
+            Kind::Secret => match read_token(data) {
+                Some(token) => Detail::Token(token),
+                None if Login::KEYS.iter().all(|key| data[key].is_null()) => Detail::None,
+                None => Detail::Login(Login::read(data, Login::KEYS).into()),
+            },
+            Kind::ConfigMap if annotations[labels::LIVE_CONFIG].is_string() => {
+                let choices = decode(&annotations[labels::CONFIG_CHOICES]).unwrap_or_default();
+                Detail::Config((choices, decode(&annotations[labels::LIVE_CONFIG])).into())
+            }
             Kind::ConfigMap if annotations[labels::IMAGE].is_string() => {
                 Detail::Image(Image(text(&annotations[labels::IMAGE])))
             }
-            Kind::ConfigMap => match data[BUNDLE_KEY].as_str() {
+            Kind::ConfigMap => match data[files::BUNDLE].as_str() {
                 Some(bundle) => Detail::Bundle(Certificate::read_all(bundle)),
                 None => decode(&data[UPGRADE_KEY]).map_or(Detail::None, Detail::Upgrade),
             },
@@ -138,7 +151,7 @@ impl Object {
 
     /// Whether it is a Service or a claim that a host is on record for.
     pub(crate) fn tells_of_host(&self) -> bool {
-        self.claim().is_some_and(|claim| claim.record.is_some() || claim.image.is_some())
+        self.claim().is_some_and(Claim::tells_of_host)
             || self.service().is_some_and(|service| service.record.is_some())
     }
 
@@ -149,6 +162,23 @@ impl Object {
 
     pub(crate) fn token(&self) -> Option<&Hidden> {
         if let Detail::Token(token) = &self.detail { Some(token) } else { None }
+    }
+
+    /// The error completes "Secret NAME ...".
+    pub(crate) fn login(&self) -> Result<&Login, &str> {
+        match &self.detail {
+            Detail::Login(login) => (**login).as_ref().map_err(String::as_str),
+            _ => Err("needs the keys username and password"),
+        }
+    }
+
+    /// What it decides about security, if it is the copy of a config that this release has made.
+    pub(crate) fn choices(&self) -> Option<&Choices> {
+        if let Detail::Config(config) = &self.detail { Some(&config.0) } else { None }
+    }
+
+    pub(crate) fn live_settings(&self) -> Option<&LiveSettings> {
+        if let Detail::Config(config) = &self.detail { config.1.as_ref() } else { None }
     }
 
     pub(crate) fn tls(&self) -> Option<&TlsSecret> {

@@ -49,6 +49,7 @@ impl Part {
             }
             ["version" | "repository" | "agentVersion" | "agentRepository"]
             | ["scyllaArgs" | "sysctls" | "readinessGates" | "podMetadata", ..]
+            | ["security", "servingCertificateSecret"]
             | ["network", "dnsPolicy"] => Self::Templates,
             ["datacenter", "racks", index, "resources" | "agentResources" | "sidecarResources", ..]
             | ["datacenter", "racks", index, "volumes" | "volumeMounts" | "agentVolumeMounts", ..]

@@ -3,10 +3,12 @@
 use jiff::Timestamp;
 use scylla_api::k8s_openapi::api::core::v1::Taint;
 use scylla_api::{Quantity, labels};
-use scylla_protocol::HostRecord;
+use scylla_protocol::security::Security;
+use scylla_protocol::{HostRecord, decode};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::choices::Protection;
 use super::json::{Strings, items, optional_text, strings, text, time};
 use crate::Fingerprint;
 use crate::scylla::Image;
@@ -23,6 +25,10 @@ pub(crate) struct Claim {
     pub image: Option<Image>,
     pub shards: Option<u32>,
     pub settings: Option<Fingerprint>,
+    /// What its member last ran with.
+    pub security: Option<Security>,
+    pub protection: Protection,
+    owner: Option<i64>,
     pub storage_class: Option<String>,
     /// What it asks for.
     pub capacity: Option<Quantity>,
@@ -33,6 +39,15 @@ pub(crate) struct Claim {
 }
 
 impl Claim {
+    pub fn tells_of_host(&self) -> bool {
+        self.record.is_some() || self.image.is_some()
+    }
+
+    /// The ID of the user who owns its files, if anything is on record about it.
+    pub fn file_owner(&self) -> Option<i64> {
+        self.owner.or(self.tells_of_host().then_some(0))
+    }
+
     pub(super) fn read(object: &Value) -> Self {
         let (annotations, spec, status) =
             (&object["metadata"]["annotations"], &object["spec"], &object["status"]);
@@ -42,6 +57,9 @@ impl Claim {
             image: optional_text(&annotations[labels::IMAGE]).map(Image),
             shards: text(&annotations[labels::SHARDS]).parse().ok(),
             settings: text(&annotations[labels::POD_SETTINGS]).parse().ok(),
+            security: decode(&annotations[labels::SECURITY]),
+            protection: decode(&annotations[labels::PROTECTION]).unwrap_or_default(),
+            owner: text(&annotations[labels::FILE_OWNER]).parse().ok(),
             storage_class: optional_text(&spec["storageClassName"]),
             capacity: text(&spec["resources"]["requests"]["storage"]).parse().ok(),
             actual_capacity: text(&status["capacity"]["storage"]).parse().ok(),

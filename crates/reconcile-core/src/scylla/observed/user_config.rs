@@ -7,11 +7,11 @@ use scylla_protocol::API_PORT;
 use scylla_protocol::files::{SNITCH_CONFIG, USER_CONFIG};
 use serde_json::{Map, Value, json};
 
-use super::config::{AGENT_CONFIG_KEY, read_agent_config, secret_text};
+use super::config::{AGENT_CONFIG_KEY, read_agent_config};
 use crate::Fingerprint;
-use crate::scylla::{Hidden, Kind};
+use crate::scylla::{Hidden, Kind, secret_text};
 
-/// The sidecar or the image's entrypoint gives ScyllaDB a flag for each of these, and a flag beats the file.
+/// The sidecar gives ScyllaDB a flag for each of these, and a flag beats the file.
 const OVERRIDDEN: [&str; 8] = [
     "api_address",
     "broadcast_address",
@@ -80,9 +80,14 @@ pub struct Reading {
 }
 
 impl Reading {
+    /// Those of `scylla.yaml`.
+    pub(crate) fn settings(&self) -> Option<&Map<String, Value>> {
+        self.content.get(USER_CONFIG)?.as_object()
+    }
+
     /// The settings of `scylla.yaml` that a flag overrides: ours, or one of `flags`.
     pub(crate) fn overridden(&self, flags: &[Flag]) -> Vec<&str> {
-        let names = self.content.get(USER_CONFIG).and_then(Value::as_object).into_iter().flat_map(Map::keys);
+        let names = self.settings().into_iter().flat_map(Map::keys);
         let has_flag =
             |name: &&str| OVERRIDDEN.contains(name) || flags.iter().any(|flag| setting_of(flag) == *name);
         names.map(String::as_str).filter(has_flag).collect()

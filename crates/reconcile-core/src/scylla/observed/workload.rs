@@ -4,9 +4,12 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::net::IpAddr;
 
 use jiff::{SignedDuration, Timestamp};
-use scylla_api::{Quantity, labels};
+use scylla_api::{Flag, Quantity, labels};
+use scylla_protocol::decode;
+use scylla_protocol::security::{Security, User};
 use serde_json::Value;
 
+use super::choices::{Choices, Protection};
 use super::json::{Strings, items, optional_text, strings, text, time};
 use crate::Fingerprint;
 use crate::scylla::Image;
@@ -14,6 +17,8 @@ use crate::scylla::Image;
 pub(crate) const SCYLLA_CONTAINER: &str = "scylla";
 pub(crate) const INJECTION_CONTAINER: &str = "sidecar-injection";
 pub(crate) const NODE_GUARD: &str = "node-guard";
+/// The user `scylla` of the official images.
+pub(crate) const SCYLLA_USER_ID: i64 = 999;
 /// Annotations that keep an autoscaler from removing a member's Node, and a local volume with it.
 pub(crate) const AUTOSCALER_GUARDS: [(&str, &str); 2] =
     [("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"), ("karpenter.sh/do-not-disrupt", "true")];
@@ -35,6 +40,45 @@ pub(crate) struct StatefulSet {
     pub rolls_by_itself: bool,
     pub sidecar_image: Option<String>,
     pub claim_template: ClaimTemplate,
+    pub runs_with: RunsWith,
+}
+
+/// How a Pod, or a template, has ScyllaDB run.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RunsWith {
+    pub security: Security,
+    /// Whether its sidecar starts ScyllaDB itself. An earlier one can't reload a config, or list clients.
+    pub starts_directly: bool,
+    pub user_id: i64,
+    /// By the user's flags.
+    pub protection: Protection,
+}
+
+impl RunsWith {
+    /// What the claim of a new member gets.
+    pub fn annotations(self) -> scylla_protocol::AnnotationChanges {
+        let security = scylla_protocol::encode(&self.security);
+        [(labels::SECURITY, security), (labels::FILE_OWNER, Some(self.user_id.to_string()))].into()
+    }
+
+    fn read(pod: &Value) -> Self {
+        let security: Option<Security> = decode(&pod["metadata"]["annotations"][labels::SECURITY]);
+        let container = named(&pod["spec"]["containers"], SCYLLA_CONTAINER).unwrap_or(&Value::Null);
+        let user_id =
+            [container, &pod["spec"]].iter().find_map(|own| own["securityContext"]["runAsUser"].as_i64());
+        let is_root = security.is_none_or(|security| security.user == User::Root);
+        let words = items(&container["command"]).iter().filter_map(|word| word.as_str()?.split_once('='));
+        let flags =
+            words.filter(|(name, _)| name.starts_with("--authenticator") || name.starts_with("--server"));
+        let flags: Vec<_> =
+            flags.map(|(name, value)| Flag { name: name.into(), value: Some(value.into()) }).collect();
+        Self {
+            security: security.unwrap_or_default(),
+            starts_directly: security.is_some(),
+            user_id: user_id.unwrap_or(if is_root { 0 } else { SCYLLA_USER_ID }),
+            protection: Choices::default().with_flags(&flags).protection(),
+        }
+    }
 }
 
 /// Of a rack's config and its agent config. One that says nothing has none.
@@ -53,7 +97,7 @@ pub(crate) struct ClaimTemplate {
 }
 
 impl StatefulSet {
-    pub(super) fn read(object: &Value) -> Self {
+    pub fn read(object: &Value) -> Self {
         let (metadata, spec, status) = (&object["metadata"], &object["spec"], &object["status"]);
         let is_observed = status["observedGeneration"].as_i64() >= metadata["generation"].as_i64();
         let template = &spec["template"];
@@ -72,6 +116,7 @@ impl StatefulSet {
             rolls_by_itself: spec["updateStrategy"]["type"] != "OnDelete",
             template_hash: text(&metadata["annotations"][labels::TEMPLATE_HASH]).parse().ok(),
             sidecar_image: injection.and_then(|container| optional_text(&container["image"])),
+            runs_with: RunsWith::read(template),
             claim_template: ClaimTemplate {
                 labels: strings(&claim["metadata"]["labels"]),
                 annotations: strings(&claim["metadata"]["annotations"]),
@@ -102,6 +147,7 @@ pub(crate) struct Pod {
     pub shards: Option<u32>,
     /// Of the settings that it was made from.
     pub settings: Option<Fingerprint>,
+    pub runs_with: RunsWith,
     pub rack_ordinal: Option<u32>,
     /// Whether the Go operator's template made it, so that it has no sidecar of ours.
     pub is_go: bool,
@@ -160,6 +206,7 @@ impl Pod {
             None => !was_ready && container["restartCount"].as_u64() >= Some(3),
         };
         Self {
+            runs_with: RunsWith::read(object),
             is_failing: containers().any(is_failing),
             settings: text(&object["metadata"]["annotations"][labels::POD_SETTINGS]).parse().ok(),
             ips: ips.filter_map(|ip| ip.as_str()?.parse().ok()).collect(),
@@ -281,12 +328,15 @@ fn is_go(pod_spec: &Value) -> bool {
 }
 
 /// Service meshes rewrite Prometheus' annotations on a Pod, and the guards alone are not worth a restart.
+/// The Pod's settings cover its security, which an earlier release's Pod doesn't state.
 fn annotation_hashes(object: &Value) -> AnnotationHashes {
     let annotations = object["metadata"]["annotations"].as_object().into_iter().flatten();
     let hasher = BuildHasherDefault::<DefaultHasher>::default();
     annotations
         .filter(|(key, _)| {
-            !key.starts_with("prometheus.io/") && AUTOSCALER_GUARDS.iter().all(|(guard, _)| guard != key)
+            !key.starts_with("prometheus.io/")
+                && *key != labels::SECURITY
+                && AUTOSCALER_GUARDS.iter().all(|(guard, _)| guard != key)
         })
         .map(|entry| hasher.hash_one(entry))
         .collect()

@@ -15,6 +15,8 @@ mod alternator;
 mod cluster;
 mod network;
 mod racks;
+pub(super) mod schema;
+mod security;
 mod strings;
 mod tasks;
 mod updates;
@@ -26,6 +28,7 @@ pub(super) fn add(tree: &mut Tree) {
     racks::add(tree);
     network::add(tree);
     alternator::add(tree);
+    security::add(tree);
     tasks::add(tree);
     updates::add(tree);
 }

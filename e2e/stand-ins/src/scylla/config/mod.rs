@@ -14,12 +14,26 @@ use super::flags::Flags;
 use super::log;
 use super::ring::{HostId, is_uuid};
 use crate::host::{self, Settings};
-pub use ports::{ClientPort, Protocol};
+pub use ports::{ClientPort, InternodeTls, Protocol};
 
 pub const DEFAULT_FILE: &str = "/etc/scylla/scylla.yaml";
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Authenticator {
+    AllowAll,
+    /// Asks for a login, and takes a wrong one for an anonymous client's.
+    Transitional,
+    Password,
+}
+
 pub struct Config {
+    file: PathBuf,
     pub settings: Settings,
+    pub authenticator: Authenticator,
+    pub has_authorizer: bool,
+    /// The role that is made at the first boot, and its password's hash.
+    pub superuser: (String, Option<String>),
+    pub internode_tls: InternodeTls,
     pub cluster_name: String,
     pub snitch: String,
     pub dc: String,
@@ -42,7 +56,12 @@ pub fn workdir(settings: &Settings) -> PathBuf {
 
 /// Where the entrypoint and the database meet. Its content ends with the container.
 pub fn run_dir() -> PathBuf {
-    std::env::var_os("STAND_IN_RUN_DIR").unwrap_or("/etc/scylla.d".into()).into()
+    std::env::var_os("STAND_IN_RUN_DIR").unwrap_or("/tmp".into()).into()
+}
+
+/// Only one who starts the database without the entrypoint names another folder.
+pub fn folder() -> Option<PathBuf> {
+    std::env::var_os("SCYLLA_CONF").map(PathBuf::from)
 }
 
 /// The release that the image claims to be.
@@ -56,8 +75,9 @@ pub fn comma_list(list: &str) -> Vec<String> {
 
 impl Config {
     pub fn load(flags: &Flags) -> Result<Self> {
-        let file = Path::new(flags.get("options-file").map_or(DEFAULT_FILE, String::as_str));
-        let mut settings = host::read_yaml(file)?;
+        let file = flags.get("options-file").map(PathBuf::from);
+        let file = file.or(folder().map(|folder| folder.join("scylla.yaml"))).unwrap_or(DEFAULT_FILE.into());
+        let mut settings = host::read_yaml(&file)?;
         settings
             .retain(|name, value| check_setting(name, value).inspect_err(|why| pass_over(name, why)).is_ok());
         settings.extend(flags.iter().map(|(name, value)| (name.replace('-', "_"), value.as_str().into())));
@@ -98,15 +118,34 @@ impl Config {
             ),
             forces_gossip: switch(&settings, "force_gossip_topology_changes")?,
             enforces_rack_rule: switch(&settings, "rf_rack_valid_keyspaces")?,
+            authenticator: match text(&settings, "authenticator").unwrap_or_default() {
+                class if class.ends_with("PasswordAuthenticator") => Authenticator::Password,
+                class if class.ends_with("TransitionalAuthenticator") => Authenticator::Transitional,
+                _ => Authenticator::AllowAll,
+            },
+            has_authorizer: text(&settings, "authorizer")
+                .is_some_and(|it| it.ends_with("CassandraAuthorizer")),
+            superuser: (
+                text(&settings, "auth_superuser_name").unwrap_or("cassandra".into()),
+                text(&settings, "auth_superuser_salted_password"),
+            ),
+            internode_tls: ports::internode(&settings)?,
+            file,
             settings,
         })
+    }
+
+    /// Those in the file as it is now. The timeouts stand for all that are live.
+    pub fn live_settings(&self) -> impl Iterator<Item = (String, Value)> {
+        let settings = host::read_yaml(&self.file).unwrap_or_default();
+        settings.into_iter().filter(|(name, value)| name.ends_with("_timeout_in_ms") && value.is_u64())
     }
 }
 
 /// The real list of options and their types is too long to track, so a few stand for it.
 fn check_setting(name: &str, value: &Value) -> Result<(), String> {
-    let is_known =
-        |class: &str| ["AllowAllAuthenticator", "PasswordAuthenticator"].iter().any(|it| class.ends_with(it));
+    let classes = ["AllowAllAuthenticator", "PasswordAuthenticator", "auth.TransitionalAuthenticator"];
+    let is_known = |class: &str| classes.iter().any(|it| class.ends_with(it));
     match name {
         "authenticator" if !value.as_str().is_some_and(is_known) => {
             let value = value.as_str().unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Which ports the settings open for clients, and which of those are encrypted.
+//! Which ports the settings open for clients and peers, and which of those are encrypted.
 
 use anyhow::{Result, ensure};
 
@@ -30,6 +30,28 @@ pub struct ClientPort {
     pub protocol: Protocol,
     pub address: (String, u16),
     pub encryption: Option<Files>,
+}
+
+pub struct InternodeTls {
+    /// With these it listens for TLS, whatever the mode.
+    pub files: Option<Files>,
+    pub port: u16,
+    pub dials_with_tls: bool,
+    pub listens_plainly: bool,
+}
+
+pub fn internode(settings: &Settings) -> Result<InternodeTls> {
+    let options = options(settings, "server_encryption_options");
+    let mode = text(&options, "internode_encryption").unwrap_or_default();
+    let dials_with_tls = mode == "all" || mode == "transitional";
+    Ok(InternodeTls {
+        files: (dials_with_tls || options.contains_key("certificate"))
+            .then(|| files(&options))
+            .transpose()?,
+        port: typed(settings, "ssl_storage_port")?.unwrap_or(7001),
+        dials_with_tls,
+        listens_plainly: mode != "all",
+    })
 }
 
 /// With encryption on and no port of its own for it, the plain port is the encrypted one.

@@ -5,9 +5,10 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use super::frame::{self, Writer};
 use super::statement::{Select, Statement, TABLE};
+use super::{access, json};
 use crate::scylla::node::Node;
 use crate::scylla::ring::{HostId, Keyspace, Member};
-use crate::scylla::{placement, rows};
+use crate::scylla::{gossip, placement, rows};
 
 /// The protocol's codes for the types of columns.
 pub const TEXT: &[u16] = &[0x0d];
@@ -21,6 +22,7 @@ const TEXT_SET: &[u16] = &[0x22, 0x0d];
 pub type Column = (&'static str, &'static [u16]);
 type Row = BTreeMap<&'static str, Vec<u8>>;
 
+const JSON: &str = "[json]";
 const KEY_AND_VALUE: &[Column] = &[("key", TEXT), ("value", TEXT)];
 const NODE: &[Column] = &[
     ("key", TEXT),
@@ -43,6 +45,8 @@ pub enum Refusal {
     Syntax(String),
     Invalid(String),
     Unavailable(anyhow::Error),
+    BadLogin,
+    Unauthorized(String),
 }
 
 impl Refusal {
@@ -51,6 +55,8 @@ impl Refusal {
         match self {
             Self::Syntax(why) => body.int(0x2000).text(why),
             Self::Invalid(why) => body.int(0x2200).text(why),
+            Self::BadLogin => body.int(0x0100).text("Username and/or password are incorrect"),
+            Self::Unauthorized(why) => body.int(0x2100).text(why),
             // How many replicas were needed and alive is not kept.
             Self::Unavailable(why) => {
                 body.int(0x1000).text(&why.to_string()).short(frame::QUORUM).int(0).int(0)
@@ -91,6 +97,7 @@ impl Table {
 pub fn columns(statement: &Statement) -> Result<Vec<Column>, Refusal> {
     let Statement::Select(select) = statement else { return Ok(Vec::new()) };
     let all = match (&*select.keyspace, &*select.table) {
+        _ if select.is_json => return Ok(vec![(JSON, TEXT)]),
         ("system", "local" | "peers") => NODE,
         ("system_schema", "keyspaces" | "scylla_keyspaces") => KEYSPACE,
         ("system", "scylla_local") | (_, TABLE) => KEY_AND_VALUE,
@@ -114,7 +121,8 @@ pub async fn run(node: &Node, statement: Statement) -> Result<Option<Table>, Ref
                 Ok(_) if may_exist => {}
                 Ok(_) => return Err(Refusal::Invalid(format!("Cannot add existing keyspace \"{name}\""))),
                 Err(_) => {
-                    define(&name, Keyspace { revision: 1, replication_factor, tablets, has_index: false })
+                    let revision = node.ring().dropped.get(&name).map_or(1, |end| end + 1);
+                    define(&name, Keyspace { revision, replication_factor, tablets, has_index: false })
                         .await?
                 }
             }
@@ -128,6 +136,15 @@ pub async fn run(node: &Node, statement: Statement) -> Result<Option<Table>, Ref
             }
             define(&name, Keyspace { revision: old.revision + 1, replication_factor, ..old }).await?;
         }
+        Statement::DropKeyspace { name } => {
+            let mut after = rows::read_barrier(node).await.map_err(Refusal::Unavailable)?;
+            after.roles.revoke_all_on(&name);
+            after.dropped.extend(after.keyspaces.get(&name).map(|own| (name, own.revision)));
+            node.edit_ring(|ring| ring.merge(&after));
+            gossip::survey(node).await;
+        }
+        Statement::AboutRoles(text) => access::change_roles(node, &text).await?,
+        Statement::ListRoles => {}
         Statement::CreateTable { keyspace: name } => drop(keyspace(node, &name)?),
         Statement::Index { keyspace: name, exists } => {
             let old = keyspace(node, &name)?;
@@ -158,6 +175,11 @@ async fn read(node: &Node, select: &Select) -> Result<Vec<Row>, Refusal> {
     let ring = node.ring();
     let pair = |(key, value): (String, String)| Row::from([("key", key.into()), ("value", value.into())]);
     Ok(match (&*select.keyspace, &*select.table) {
+        (_, table) if select.is_json => {
+            let rows =
+                json::read(node, select).ok_or(Refusal::Invalid(format!("unconfigured table {table}")))?;
+            rows.into_iter().map(|text| Row::from([(JSON, text.into())])).collect()
+        }
         ("system", "scylla_local") => {
             ring.id.map(|id| pair(("raft_group0_id".into(), id))).into_iter().collect()
         }

@@ -19,6 +19,7 @@ pub mod opcode {
     pub const ERROR: u8 = 0x00;
     pub const STARTUP: u8 = 0x01;
     pub const READY: u8 = 0x02;
+    pub const AUTHENTICATE: u8 = 0x03;
     pub const OPTIONS: u8 = 0x05;
     pub const SUPPORTED: u8 = 0x06;
     pub const QUERY: u8 = 0x07;
@@ -26,6 +27,8 @@ pub mod opcode {
     pub const PREPARE: u8 = 0x09;
     pub const EXECUTE: u8 = 0x0a;
     pub const REGISTER: u8 = 0x0b;
+    pub const AUTH_RESPONSE: u8 = 0x0f;
+    pub const AUTH_SUCCESS: u8 = 0x10;
 }
 
 pub struct Frame {

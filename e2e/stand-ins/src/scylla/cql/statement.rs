@@ -17,9 +17,15 @@ pub enum Statement {
         name: String,
         replication_factor: usize,
     },
+    DropKeyspace {
+        name: String,
+    },
     CreateTable {
         keyspace: String,
     },
+    /// The text of one about roles, grants or service levels.
+    AboutRoles(String),
+    ListRoles,
     /// Creates or drops the one index that a table can have.
     Index {
         keyspace: String,
@@ -39,22 +45,52 @@ pub struct Select {
     pub key: Option<String>,
     /// `MUTATION_FRAGMENTS(table)` reads what the node itself holds.
     pub is_local: bool,
+    pub is_json: bool,
 }
 
-type Parsed<T> = Result<T, String>;
+pub type Parsed<T> = Result<T, String>;
 
-struct Parser<'a>(&'a str);
+pub struct Parser<'a>(pub &'a str);
 
 pub fn parse(text: &str) -> Parsed<Statement> {
     let mut parser = Parser(text);
     let statement = parser.statement()?;
-    parser.skips(";");
-    if parser.0.trim().is_empty() { Ok(statement) } else { Err(parser.expected("the end")) }
+    parser.end().map(|()| statement)
 }
 
 impl Parser<'_> {
+    pub fn end(&mut self) -> Parsed<()> {
+        self.skips(";");
+        if self.0.trim().is_empty() { Ok(()) } else { Err(self.expected("the end")) }
+    }
+
+    /// `WITH a = 1 AND b = 2`, or nothing.
+    pub fn options(&mut self) -> Parsed<BTreeMap<String, String>> {
+        let mut options = BTreeMap::new();
+        while self.skips(if options.is_empty() { "with" } else { "and" }) {
+            let (name, ()) = (self.name()?, self.expect("=")?);
+            options.insert(name, self.constant()?);
+        }
+        Ok(options)
+    }
+
+    fn is_about_roles(&self) -> bool {
+        let starts = |words: &str| Parser(self.0).skips(words);
+        let verbs = ["create", "alter", "drop", "attach"];
+        starts("grant")
+            || starts("revoke")
+            || verbs.iter().any(|verb| starts(&format!("{verb} role")) || starts(&format!("{verb} service")))
+    }
+
     fn statement(&mut self) -> Parsed<Statement> {
-        if self.skips("create keyspace") {
+        if self.is_about_roles() {
+            Ok(Statement::AboutRoles(std::mem::take(&mut self.0).to_owned()))
+        } else if self.skips("list roles of") {
+            self.constant()?;
+            self.expect("norecursive").map(|()| Statement::ListRoles)
+        } else if self.skips("drop keyspace if exists") {
+            Ok(Statement::DropKeyspace { name: self.name()? })
+        } else if self.skips("create keyspace") {
             let (may_exist, name) = (self.skips("if not exists"), self.name()?);
             let replication_factor = self.replication()?;
             let options = if self.skips("and tablets =") { self.map()? } else { BTreeMap::new() };
@@ -96,7 +132,7 @@ impl Parser<'_> {
     }
 
     fn select(&mut self) -> Parsed<Select> {
-        let mut columns = Vec::new();
+        let (is_json, mut columns) = (self.skips("json"), Vec::new());
         if !self.skips("*") {
             columns.push(self.name()?);
             while self.skips(",") {
@@ -110,10 +146,11 @@ impl Parser<'_> {
             self.expect(")")?;
         }
         let key = self.skips("where key =").then(|| self.constant()).transpose()?;
+        self.skips("where stage > '' allow filtering");
         if self.skips("using timeout") {
             self.name()?;
         }
-        Ok(Select { columns, keyspace, table, key, is_local })
+        Ok(Select { columns, keyspace, table, key, is_local, is_json })
     }
 
     fn keyspace_of_rows(&mut self) -> Parsed<String> {
@@ -144,7 +181,7 @@ impl Parser<'_> {
     }
 
     /// A quoted text, a number or a truth value.
-    fn constant(&mut self) -> Parsed<String> {
+    pub fn constant(&mut self) -> Parsed<String> {
         if !self.skips("'") {
             return self.name();
         }
@@ -160,8 +197,12 @@ impl Parser<'_> {
         }
     }
 
-    fn name(&mut self) -> Parsed<String> {
+    pub fn name(&mut self) -> Parsed<String> {
         let text = self.0.trim_start();
+        if let Some((name, rest)) = text.strip_prefix('"').and_then(|text| text.split_once('"')) {
+            self.0 = rest;
+            return Ok(name.to_owned());
+        }
         let end = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(text.len());
         let name =
             Some(&text[..end]).filter(|name| !name.is_empty()).ok_or_else(|| self.expected("a name"))?;
@@ -170,7 +211,7 @@ impl Parser<'_> {
     }
 
     /// Takes all of these words, in any case and spacing, or none.
-    fn skips(&mut self, words: &str) -> bool {
+    pub fn skips(&mut self, words: &str) -> bool {
         let rest = words.split(' ').try_fold(self.0, |text, word| {
             let (found, rest) = text.trim_start().split_at_checked(word.len())?;
             found.eq_ignore_ascii_case(word).then_some(rest)
@@ -179,7 +220,7 @@ impl Parser<'_> {
         rest.is_some()
     }
 
-    fn expect(&mut self, words: &str) -> Parsed<()> {
+    pub fn expect(&mut self, words: &str) -> Parsed<()> {
         if self.skips(words) { Ok(()) } else { Err(self.expected(words)) }
     }
 
@@ -200,7 +241,7 @@ mod tests {
             parse("INSERT INTO Shop.rows(key,value) VALUES ('it''s', 'a, b)');"),
             Ok(Statement::Insert(vec![row]))
         );
-        for unknown in ["DROP KEYSPACE shop", "SELECT key FROM shop.rows LIMIT 1", "BEGIN UNLOGGED BATCH"] {
+        for unknown in ["TRUNCATE shop.rows", "SELECT key FROM shop.rows LIMIT 1", "BEGIN UNLOGGED BATCH"] {
             assert!(parse(unknown).is_err(), "{unknown}");
         }
     }

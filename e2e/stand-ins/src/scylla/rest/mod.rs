@@ -99,7 +99,7 @@ async fn route(node: &Node, method: &str, path: &str, parameters: &Parameters) -
         ("GET", ["system", "uptime_ms"]) => Ok(json!(node.started.elapsed().as_millis() as u64)),
         ("GET", ["v2", "config", "force_gossip_topology_changes"]) => Ok(json!(node.config.forces_gossip)),
         ("GET", ["v2", "config", name]) => {
-            let value = node.config.settings.get(*name).cloned();
+            let value = node.state().reloaded.get(*name).or(node.config.settings.get(*name)).cloned();
             value.ok_or_else(|| ApiError::bad_request(format!("No such config entry: {name}")))
         }
         ("GET", ["column_family"] | ["column_family", ""]) => Ok(storage::tables(node)),
@@ -164,6 +164,10 @@ async fn storage_service(node: &Node, method: &str, route: &[&str], parameters: 
         }
         ("POST", ["keyspace_flush", keyspace]) => storage::keyspace(node, keyspace).map(|_| Value::Null),
         ("POST", ["keyspace_cleanup", keyspace]) => storage::clean_keyspace(node, keyspace),
+        // A change of replication has streamed the rows already.
+        ("POST", ["repair_async", keyspace]) => storage::keyspace(node, keyspace).map(|_| json!(1)),
+        ("GET", ["repair_status"]) => Ok(json!("SUCCESSFUL")),
+        ("POST", ["tablets", "repair"]) => storage::keyspace(node, parameters.text("ks")).map(|_| json!({})),
         ("POST", ["cleanup_all"]) => storage::clean_all(node, parameters.text("global") != "false").await,
         ("GET", ["snapshots"]) => Ok(storage::snapshots(node)),
         ("POST", ["snapshots"]) => storage::take_snapshot(node, parameters),

@@ -37,6 +37,19 @@ async fn an_edit_rolls_the_racks_that_use_the_file_and_only_if_it_means_somethin
         });
         assert_eq!(restarted.await?, [""; 0]);
 
+        let lives = test.pod_lives().await?;
+        test.set_scylla_config(&CLEAN.replace("7000", "7500")).await?;
+        for member in [a_1, a_0] {
+            let has_taken_it = async || {
+                anyhow::ensure!(timeout_of(member).await? == 7500);
+                Ok(())
+            };
+            test.once_mounted(member, "a live setting has reached ScyllaDB", has_taken_it).await?;
+        }
+        test.rolled_out("db").await?;
+        assert_eq!(test.pod_lives().await?, lives);
+
+        // ScyllaDB would keep the setting that leaves the file.
         let edit = test.set_scylla_config("read_request_timeout_in_ms: 8000\n");
         let restarted = test.while_serving(&THREE, async || test.rolls_through(a_0, edit).await);
         assert_eq!(restarted.await?, [a_1, a_0]);
@@ -62,7 +75,6 @@ async fn an_edit_rolls_the_racks_that_use_the_file_and_only_if_it_means_somethin
     .await;
 }
 
-/// The supervisor respawns without end a process that outlives its first second.
 #[tokio::test]
 async fn a_file_that_opens_scylladb_or_kills_it_late_in_its_boot_stops_the_rollout_until_it_is_reverted() {
     harness::shared(async |test| {

@@ -49,10 +49,8 @@ async fn each_check_notices_its_damage() {
         litter(test, &db).await?;
 
         let tamper = async |member, command: &str| {
-            let script = format!(
-                "supervisorctl stop scylla && cd /var/lib/scylla/data && {command} && supervisorctl start scylla"
-            );
-            test.exec(member, &["sh", "-c", &script]).await
+            test.edit_files(member, &format!("cd data && {command}")).await?;
+            eventually("it serves again", async || test.member(member).cql().await).await.map(drop)
         };
         for member in MEMBERS {
             tamper(member, "rm test/rows/rows.json").await?;

@@ -10,7 +10,7 @@ use tokio::time::{sleep, timeout};
 
 use super::database::{Database, REPLICATION_FACTOR};
 use super::run::Run;
-use crate::harness::{CQL_PORT, Cql, Relay, Rows, condition, elements, name_of};
+use crate::harness::{CQL_PORT, Cql, Login, Relay, Rows, condition, elements, name_of};
 use crate::ring::{is_up, text};
 
 const PAUSE: Duration = Duration::from_secs(1);
@@ -30,6 +30,7 @@ fn in_turn(pods: &[Value], turn: usize) -> Option<&Value> {
 }
 
 async fn keep_writing(run: &Run<'_>, db: &Database) {
+    let mut login = Login::default();
     for turn in 0.. {
         sleep(PAUSE).await;
         let up: Vec<_> = db.pods().into_iter().filter(is_up).collect();
@@ -37,7 +38,10 @@ async fn keep_writing(run: &Run<'_>, db: &Database) {
         let Some(pod) = in_turn(&up, turn).filter(|_| has_formed) else { continue };
         let row = Rows::from([(format!("{}-{turn}", db.name), turn.to_string())]);
         let without_api = run.api_is_down.get();
-        if let Ok(Ok(())) = timeout(REQUEST_TIME, write(run, db, pod, &row)).await {
+        if login[0].is_empty() && !without_api {
+            login = run.test.superuser_of(db.name).await.unwrap_or_default();
+        }
+        if let Ok(Ok(())) = timeout(REQUEST_TIME, write(run, db, pod, &row, &login)).await {
             db.rows.borrow_mut().extend(row);
             run.journal.add("Seen", "rows acknowledged while the API server was down", without_api.into());
         } else {
@@ -46,14 +50,14 @@ async fn keep_writing(run: &Run<'_>, db: &Database) {
     }
 }
 
-async fn write(run: &Run<'_>, db: &Database, pod: &Value, row: &Rows) -> Result<()> {
+async fn write(run: &Run<'_>, db: &Database, pod: &Value, row: &Rows, login: &Login) -> Result<()> {
     let relay = if run.api_is_down.get() {
         let address = pod["status"]["podIP"].as_str().context("the Pod has no address")?;
         Relay::through_node(&run.haven, address, CQL_PORT).await?
     } else {
         run.test.relay(name_of(pod)?, CQL_PORT).await?
     };
-    let cql = Cql::open(relay).await?;
+    let cql = Cql::open(relay, login).await?;
     ensure!(cql.cluster_name().await? == db.name, "another cluster's Pod has this address now");
     if db.rows.borrow().is_empty() {
         cql.create_keyspaces(REPLICATION_FACTOR).await?;

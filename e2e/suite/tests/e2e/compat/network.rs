@@ -91,6 +91,12 @@ async fn two_clusters_form_one_ring_and_each_minds_only_its_own_datacenter() {
         east.member(TWO[0]).write_copies(&some_rows(), 1).await?;
         let mut manifest = cluster_manifest("db", &[("a", 2)]);
         manifest["spec"]["datacenter"]["name"] = "west".into();
+        manifest["spec"]["security"] = json!({"authentication": "Password", "internodeEncryption": "All"});
+        for name in ["db-internode-ca", "db-superuser"] {
+            let mut secret = east.get("Secret", name).await?;
+            secret["metadata"] = json!({"name": name});
+            west.apply(&secret).await?;
+        }
         // A seed that leads nowhere founds no ring, and its correction gets through.
         manifest["spec"]["externalSeeds"] = json!([format!("db-client.{}.svc", west.namespace)]);
         west.apply(&manifest).await?;

@@ -41,6 +41,7 @@ impl Api {
 async fn clients_must_authenticate_and_certificates_follow_addresses_with_no_restart() {
     harness::shared(async |test| {
         let mut manifest = cluster_manifest("db", &[("a", 1)]);
+        manifest["spec"]["security"] = json!({"requireClientCertificates": true});
         test.roll_out(&manifest).await?;
         let (name, admin, lives) = (test.client_service(), test.admin().await?, test.pod_lives().await?);
 
@@ -71,8 +72,9 @@ async fn clients_must_authenticate_and_certificates_follow_addresses_with_no_res
         let (service, pod) = (test.get("Service", "db-dc-a-1").await?, test.get("Pod", "db-dc-a-1").await?);
         let host = format!("{}.cql.db.example.com", test.one_ring(&[MEMBER, "db-dc-a-1"]).await?[1]);
         let service_name = format!("db-dc-a-1.{}.svc", test.namespace);
-        let names =
-            [text(&service["spec"]["clusterIP"]), text(&pod["status"]["podIP"]), &service_name, &host];
+        let full_name = format!("{service_name}.cluster.local");
+        let addresses = [text(&service["spec"]["clusterIP"]), text(&pod["status"]["podIP"])];
+        let names = [&addresses[..], &[&service_name, &full_name, "db-client", &host]].concat();
         test.serves_as("db-dc-a-1", &names).await?;
         test.serves_as(MEMBER, &["cql.db.example.com"]).await?;
 
@@ -137,7 +139,9 @@ async fn authorities_near_their_end_roll_over_with_overlap_and_no_restart() {
             test.inherit_ca(name, &ca).await?;
             old.push(ca);
         }
-        test.apply(&cluster_manifest("db", &[("a", 1)])).await?;
+        let mut manifest = cluster_manifest("db", &[("a", 1)]);
+        manifest["spec"]["security"] = json!({"requireClientCertificates": true});
+        test.apply(&manifest).await?;
         let early = eventually("clients can learn of the successors", async || {
             for name in AUTHORITIES {
                 ensure!(certificates(&test.bundle_in(name).await?)?.len() == 2, "{name} has no successor");

@@ -77,8 +77,7 @@ async fn the_only_member_does_not_start_over_on_a_wiped_disk() {
     harness::shared(async |test| {
         let member = "db-dc-a-0";
         test.roll_out(&cluster_manifest("db", &[("a", 1)])).await?;
-        let wipe = "supervisorctl stop scylla && rm -r /var/lib/scylla/*";
-        test.kubectl(&["exec", member, "-c", "scylla", "--", "sh", "-c", wipe]).await?;
+        test.edit_files(member, "rm -r ./*").await?;
         test.delete("Pod", member).await?;
         test.says("db", "Degraded", &["MemberLost", member]).await?;
         eventually("the disk is still empty", async || {

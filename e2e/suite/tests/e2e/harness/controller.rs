@@ -10,6 +10,7 @@ use super::{Api, Exclusive, eventually, settings};
 pub enum Controller {
     Cluster,
     Manager,
+    Schema,
 }
 
 impl Controller {
@@ -17,6 +18,7 @@ impl Controller {
         match self {
             Self::Cluster => "cluster-controller",
             Self::Manager => "manager-controller",
+            Self::Schema => "schema-controller",
         }
     }
 

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use scylla::client::session::Session;
 use scylla::client::session_builder::SessionBuilder;
 use scylla::cluster::metadata::Peer;
@@ -15,7 +16,7 @@ use scylla::policies::host_filter::HostFilter;
 use scylla::response::query_result::QueryResult;
 use scylla::statement::{Consistency, Statement};
 
-use super::{Member, Relay, eventually};
+use super::{Api, Member, Relay, eventually};
 
 pub const CQL_PORT: u16 = 9042;
 const VNODES: &str = "test";
@@ -24,6 +25,9 @@ const MAX_REPLICAS: usize = 3;
 const REQUEST_TIME: Duration = Duration::from_secs(90);
 
 pub type Rows = BTreeMap<String, String>;
+
+/// A role's name and its password.
+pub type Login = [String; 2];
 
 /// A session whose every request has one member for its coordinator.
 pub struct Cql {
@@ -51,10 +55,11 @@ impl AddressTranslator for OneHost {
 }
 
 impl Cql {
-    pub async fn open(relay: Relay) -> Result<Self> {
+    pub async fn open(relay: Relay, [username, password]: &Login) -> Result<Self> {
         let host = Arc::new(OneHost { relay: relay.address, chosen: OnceLock::new() });
         let builder = SessionBuilder::new()
             .known_node_addr(relay.address)
+            .user(username, password)
             .host_filter(host.clone())
             .address_translator(host)
             .disallow_shard_aware_port(true)
@@ -147,9 +152,36 @@ fn replication(replicas: usize) -> String {
     format!("WITH replication = {{'class': 'NetworkTopologyStrategy', 'dc': {replicas}}}")
 }
 
+impl Api {
+    pub async fn secret_text(&self, secret: &str, key: &str) -> Result<String> {
+        let encoded = self.get("Secret", secret).await?["data"][key].take();
+        Ok(String::from_utf8(BASE64_STANDARD.decode(encoded.as_str().context("a key is missing")?)?)?)
+    }
+
+    pub async fn login_in(&self, secret: &str) -> Result<Login> {
+        Ok([self.secret_text(secret, "username").await?, self.secret_text(secret, "password").await?])
+    }
+
+    /// A cluster that has none asks for none.
+    pub async fn superuser_of(&self, cluster: &str) -> Result<Login> {
+        let name = format!("{cluster}-superuser-applied");
+        if self.find("Secret", &name).await?.is_some() {
+            self.login_in(&name).await
+        } else {
+            Ok(Login::default())
+        }
+    }
+}
+
 impl Member<'_> {
+    /// As the superuser.
     pub async fn cql(&self) -> Result<Cql> {
-        let session = Cql::open(self.api.relay(self.pod, CQL_PORT).await?).await;
+        let cluster = self.api.get("Pod", self.pod).await?["metadata"]["labels"]["scylla/cluster"].take();
+        self.cql_as(&self.api.superuser_of(cluster.as_str().context("it is no member")?).await?).await
+    }
+
+    pub async fn cql_as(&self, login: &Login) -> Result<Cql> {
+        let session = Cql::open(self.api.relay(self.pod, CQL_PORT).await?, login).await;
         session.with_context(|| format!("CQL to {}", self.pod))
     }
 

@@ -59,7 +59,12 @@ impl Exclusive {
     }
 
     pub async fn install_last_release(&self) -> Result<()> {
-        hack("install-operator", &["last-release"]).await.map(drop)
+        // It would take the security off the clusters of other namespaces.
+        let installation = self.get("Namespace", "kube-system").await?["metadata"]["uid"].take();
+        let installation = installation.as_str().context("it has no UID")?;
+        let values =
+            format!("watchNamespaces={{{}}},managerController.installationId={installation}", self.namespace);
+        hack("install-operator", &["last-release", "--set", &values]).await.map(drop)
     }
 
     pub(super) async fn resume_cluster(&self) -> Result<()> {

@@ -41,6 +41,11 @@ pub fn cluster_manifest(name: &str, racks: &[(&str, i32)]) -> Value {
     })
 }
 
+/// The `spec.security` with no passwords and no encryption between members.
+pub fn open_security() -> Value {
+    json!({"authentication": "None", "internodeEncryption": "None"})
+}
+
 /// A rack of a manifest, to edit.
 pub fn rack(manifest: &mut Value, index: usize) -> &mut Value {
     &mut manifest["spec"]["datacenter"]["racks"][index]

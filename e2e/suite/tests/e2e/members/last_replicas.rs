@@ -13,7 +13,7 @@ async fn a_live_member_hands_its_only_replicas_over_and_a_dead_one_waits_for_con
         let host = test.whole_with_rows(&THREE).await?.remove(0);
         assert_ne!(host, hosts[0]);
 
-        test.exec(member, &["sh", "-c", "supervisorctl stop scylla && rm -r /var/lib/scylla/*"]).await?;
+        test.edit_files(member, "rm -r ./*").await?;
         test.delete("Pod", member).await?;
         test.says("db", "Degraded", &["MemberLost"]).await?;
         let claim = async || {

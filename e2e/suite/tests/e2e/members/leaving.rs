@@ -147,10 +147,9 @@ async fn older_members_are_cleaned_up_after_growth_in_one_call() {
 
         test.kubectl(&["label", "service", first, "scylla/node-maintenance="]).await?;
         test.says("db", "Progressing", &["MemberInMaintenance", first]).await?;
-        test.kubectl(&["exec", first, "-c", "scylla", "--", "supervisorctl", "stop", "scylla"]).await?;
+        test.stop_scylla_in_maintenance(first).await?;
         assert_eq!(test.pod_http(http::Method::GET, first, 8080, "/healthz", None).await?.status, 200);
         assert_eq!(text(&test.member_status(first).await?["state"]), "Maintenance");
-        test.kubectl(&["exec", first, "-c", "scylla", "--", "supervisorctl", "start", "scylla"]).await?;
         test.kubectl(&["label", "service", first, "scylla/node-maintenance-"]).await?;
         test.whole_with_rows(&THREE[..2]).await.map(drop)
     })

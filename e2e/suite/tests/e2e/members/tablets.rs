@@ -92,8 +92,7 @@ async fn a_dead_member_whose_tablets_have_no_place_is_not_banned() {
         manifest["metadata"]["annotations"]["scylla-operator.scylladb.com/allow-under-replication"] =
             "true".into();
         let hosts = test.with_rows(&manifest, three, 3).await?;
-        test.exec(dead, &["supervisorctl", "stop", "scylla"]).await?;
-        test.kubectl(&["label", "service", dead, "scylla/node-maintenance="]).await?;
+        test.stop_scylla_in_maintenance(dead).await?;
         test.says("db", "Progressing", &["scylla/node-maintenance"]).await?;
         test.set_members(0, 2).await?;
         test.kubectl(&["label", "service", dead, "scylla/replace="]).await?;

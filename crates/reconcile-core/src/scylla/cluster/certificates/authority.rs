@@ -5,12 +5,14 @@
 
 use std::time::Duration;
 
+use scylla_protocol::files::BUNDLE;
+
 use super::files::{Content, Files};
 use super::issue::{CLOCK_SKEW, DAY, Issuance, is_due};
 use crate::scylla::Kind;
 use crate::scylla::certificate::{Certificate, Credential, Purpose};
 use crate::scylla::cluster::planner::Planner;
-use crate::scylla::observed::{BUNDLE_KEY, CURRENT_KEYS, NEXT_KEYS};
+use crate::scylla::observed::{CURRENT_KEYS, NEXT_KEYS};
 
 const LONGEST_OVERLAP: Duration = DAY.saturating_mul(7);
 
@@ -18,11 +20,18 @@ pub(super) struct Authority<'w> {
     pub name: String,
     pub signer: &'w Credential,
     pub bundle: String,
+    /// Those in the bundle.
+    pub trusted: Vec<&'w Certificate>,
 }
 
 impl<'w> Authority<'w> {
     /// Adds its ConfigMap to `files`, and its Secret unless the user made that.
-    pub fn keep(planner: &mut Planner<'w>, name: String, files: &mut Vec<Files<'w>>) -> Option<Self> {
+    pub fn keep(
+        planner: &mut Planner<'w>,
+        name: String,
+        purpose: Purpose,
+        files: &mut Vec<Files<'w>>,
+    ) -> Option<Self> {
         let (secret_key, bundle_key) = (Kind::Secret.named(&name), Kind::ConfigMap.named(&name));
         let (secret, now) = (planner.look_up(&secret_key), planner.world.now);
         let published = planner.look_up(&bundle_key).map_or(&[][..], |object| object.bundle());
@@ -43,16 +52,9 @@ impl<'w> Authority<'w> {
             // from its predecessor, within X.509's 64 characters.
             let is_first = old.is_none() && published.is_empty();
             let common_name = if is_first { name.clone() } else { format!("{name:.52}@{}", now.as_second()) };
-            Issuance {
-                secret: &name,
-                purpose: Purpose::Authority,
-                common_name,
-                names: [].into(),
-                issuer: None,
-            }
-            .ask(planner)
+            Issuance { secret: &name, purpose, common_name, names: [].into(), issuer: None }.ask(planner)
         };
-        let is_users = secret.is_some_and(|secret| planner.world.is_users_certificate(&secret_key, secret));
+        let is_users = secret.is_some_and(|secret| planner.world.is_users_authority(&secret_key, secret));
         let (signer, successor) =
             match [old, next].map(|found| found.filter(|found| is_valid(&found.certificate))) {
                 [Some(own), _] if is_users => (own, None),
@@ -66,9 +68,7 @@ impl<'w> Authority<'w> {
                 [None, None] => (issue(planner)?, None),
                 [None, Some(next)] => (next, None),
                 [Some(old), Some(next)] if has_overlapped(planner, old, next, published) => (next, None),
-                [Some(old), None] if is_due(planner, &old.certificate, Purpose::Authority) => {
-                    (old, issue(planner))
-                }
+                [Some(old), None] if is_due(planner, &old.certificate, purpose) => (old, issue(planner)),
                 [Some(old), next] => (old, next),
             };
 
@@ -93,10 +93,10 @@ impl<'w> Authority<'w> {
         let is_new = !published.iter().map(|listed| &listed.pem).eq(trusted.iter().map(|listed| &listed.pem));
         files.push(Files {
             key: bundle_key,
-            content: Content::Data([(BUNDLE_KEY.to_owned(), bundle.clone().into())].into_iter().collect()),
+            content: Content::Data([(BUNDLE.to_owned(), bundle.clone().into())].into_iter().collect()),
             is_new,
         });
-        Some(Self { name, signer, bundle })
+        Some(Self { name, signer, bundle, trusted })
     }
 }
 

@@ -2,9 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use crate::scylla::ObjectKey;
 use crate::scylla::certificate::{Credential, KeyPair};
-use crate::scylla::cluster::objects::secret_data;
+use crate::scylla::{ObjectKey, secret_data};
 
 /// What one Secret or ConfigMap should hold.
 pub struct Files<'w> {

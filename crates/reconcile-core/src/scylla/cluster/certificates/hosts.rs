@@ -9,6 +9,9 @@ use crate::scylla::Kind;
 use crate::scylla::cluster::model::Model;
 use crate::scylla::cluster::objects::{DesiredObjects, cql_host};
 
+/// With more members, all forms of their names would outgrow the 32 KiB that Java takes in a handshake.
+const MOST_WITH_ALL_NAMES: usize = 100;
+
 #[derive(Clone)]
 pub(super) struct Hosts {
     pub names: BTreeSet<String>,
@@ -23,9 +26,17 @@ impl Hosts {
         let client_service =
             world.objects.get(&Kind::Service.named(&client)).and_then(|object| object.service());
         let members = model.members().filter_map(|member| Some((&member.name, *member.service?)));
-        let mut names = BTreeSet::new();
+        let (mut names, is_small) = (BTreeSet::new(), model.members().count() <= MOST_WITH_ALL_NAMES);
         for (name, service) in members.chain(client_service.map(|service| (&client, service))) {
-            names.insert(format!("{name}.{}.svc", world.cluster.namespace));
+            let (namespace, domain) = (&world.cluster.namespace, &world.cluster_domain);
+            names.insert(format!("{name}.{namespace}.svc"));
+            if is_small || *name == client {
+                names.extend([
+                    name.clone(),
+                    format!("{name}.{namespace}"),
+                    format!("{name}.{namespace}.svc.{domain}"),
+                ]);
+            }
             names.extend(service.addresses.all().map(|address| address.to_string()));
         }
         // A StatefulSet that is being made again has left its Pods running.

@@ -12,7 +12,8 @@ pub const CLOCK_SKEW: Duration = Duration::from_secs(300);
 
 pub fn is_due(planner: &mut Planner, certificate: &Certificate, purpose: Purpose) -> bool {
     let lifetime = certificate.lifetime();
-    let kept_for = if purpose == Purpose::Server { lifetime / 3 * 2 } else { lifetime / 5 * 4 };
+    let kept_for =
+        if matches!(purpose, Purpose::Server | Purpose::Peer) { lifetime / 3 * 2 } else { lifetime / 5 * 4 };
     planner.time_left(certificate.not_before, kept_for).is_none()
 }
 
@@ -29,8 +30,15 @@ impl Issuance<'_> {
     pub fn ask<'w>(self, planner: &mut Planner<'w>) -> Option<&'w Credential> {
         let Self { secret, purpose, common_name, names, issuer } = self;
         let not_before = planner.world.now.checked_sub(CLOCK_SKEW).ok()?;
-        let not_after =
-            not_before.checked_add(DAY * if purpose == Purpose::Server { 30 } else { 3650 }).ok()?;
+        let days = match purpose {
+            Purpose::Server => 30,
+            // An expired one would split the ring, so it outlasts months without a controller.
+            Purpose::Peer => 365,
+            Purpose::Authority | Purpose::Client => 3650,
+            // Other datacenters have a copy, and would not learn of a successor.
+            Purpose::PeerAuthority => 36_500,
+        };
+        let not_after = not_before.checked_add(DAY * days).ok()?;
         let signer = issuer.map(|(_, signer)| signer);
         let request = Request {
             purpose,

@@ -8,6 +8,7 @@ mod peers;
 mod racks;
 mod reader;
 mod ring;
+mod security;
 mod storage;
 mod upgrade_path;
 mod version;
@@ -19,6 +20,7 @@ pub(super) use peers::Peers;
 pub(crate) use racks::Model;
 pub(super) use racks::Rack;
 pub(super) use reader::Reader;
+pub(super) use security::{asks_for_root, user_id};
 pub(super) use version::Stage;
 pub use world::{Question, UpToDate, World};
 

@@ -10,11 +10,12 @@ use scylla_protocol::OrderKind;
 
 use super::groups;
 use super::member::{Found, Member, MemberState, find};
+use super::security::SecurityInUse;
 use super::version::{Stage, Version};
 use super::world::World;
-use crate::scylla::Kind;
-use crate::scylla::observed::{Claim, Object, Part, Pod, Spec, StatefulSet};
+use crate::scylla::observed::{Choices, Claim, Object, Part, Pod, RunsWith, Spec, StatefulSet};
 use crate::scylla::upgrade::UpgradeState;
+use crate::scylla::{Image, Kind};
 use crate::{Pairing, diff_by_key};
 
 /// Bounds the work that a hand-scaled StatefulSet can cause.
@@ -29,6 +30,10 @@ pub struct Rack<'w> {
     pub set: Option<Found<'w, StatefulSet>>,
     /// Whether its StatefulSet can't be brought up to date for now.
     pub is_template_held: bool,
+    /// What its flags and the copy of its config decide about security.
+    pub choices: Choices,
+    /// Why its next template would be less secure than was asked for, and what to do.
+    pub security_conflict: Option<String>,
     /// All that are wanted, started or not yet removed, by ordinal.
     pub members: Vec<Member<'w>>,
 }
@@ -37,7 +42,19 @@ impl<'w> Rack<'w> {
     fn read(world: &'w World, name: &'w str, set_name: String, spec: Option<&'w v1::Rack>) -> Self {
         let set = find(&world.objects, &Kind::StatefulSet.named(&set_name), Object::stateful_set);
         let is_template_held = is_held(world, groups::POD_FILES) || is_held(world, &groups::template(name));
-        let mut rack = Self { name, set_name, spec, set, is_template_held, members: Vec::new() };
+        let copy = world.objects.get(&Kind::ConfigMap.named(names::user_config_copy(&set_name)));
+        let flags = world.cluster.spec.as_ref().map_or(&[][..], |valid| &valid.flags);
+        let choices = copy.and_then(|copy| copy.choices()).unwrap_or(&Choices::default()).with_flags(flags);
+        let mut rack = Self {
+            name,
+            set_name,
+            spec,
+            set,
+            is_template_held,
+            choices,
+            security_conflict: None,
+            members: Vec::new(),
+        };
         // A member is there for as long as its Service is.
         let services = world.of_kind(Kind::Service, &rack.set_name);
         // So is one whose Pod has outlived the cluster, since the next StatefulSet adopts that.
@@ -62,10 +79,37 @@ impl<'w> Rack<'w> {
         };
         rack.members = (0..count.min(MAX_MEMBERS_OF_RACK)).map(member).collect();
         if rack.lost_shards(world).is_some() {
-            rack.is_template_held = true;
-            rack.members.iter_mut().for_each(|member| member.is_template_held = true);
+            rack.hold_template();
         }
         rack
+    }
+
+    fn hold_template(&mut self) {
+        self.is_template_held = true;
+        self.members.iter_mut().for_each(|member| member.is_template_held = true);
+    }
+
+    fn check_security(&mut self, asked: &v1::Security, in_use: &SecurityInUse) {
+        let Some(spec) = self.spec else { return };
+        let of_config =
+            in_use.check(asked, &self.choices).map_err(|why| format!("in its scylla.yaml or flags, {why}"));
+        self.security_conflict = in_use.check_user(asked, spec).map_err(str::to_owned).and(of_config).err();
+        if self.security_conflict.is_some() {
+            self.hold_template();
+        }
+    }
+
+    /// Whether each of its Pods, now and next, takes live settings from the mounted copy of its config.
+    pub fn reloads_config(&self) -> bool {
+        let reloads = |runs_with: RunsWith, image: &Image| {
+            runs_with.starts_directly && image.series() >= Some((2025, 1))
+        };
+        self.set.is_some_and(|set| reloads(set.runs_with, &set.image))
+            && self
+                .members
+                .iter()
+                .filter_map(|member| member.pod)
+                .all(|pod| reloads(pod.runs_with, &pod.image))
     }
 
     /// A member that the spec would give fewer shards, with how many it has and would get. With tablets, it
@@ -126,6 +170,7 @@ pub struct Model<'w> {
     /// Those of the spec, in its order, and then those that only have a StatefulSet.
     pub racks: Vec<Rack<'w>>,
     pub version: Version<'w>,
+    pub security: SecurityInUse,
     /// Whether a Pod, or a template, is still the Go operator's.
     pub is_migrating: bool,
     /// Whether nothing new is to begin, since the members are to stop.
@@ -143,7 +188,7 @@ impl<'w> Model<'w> {
         let sets = world.objects.iter().filter_map(|(key, object)| {
             Some((key.name.clone(), object.stateful_set().filter(|_| world.owns(object))?))
         });
-        let racks: Vec<_> = diff_by_key(declared, sets, |rack| rack.0.clone(), |set| set.0.clone())
+        let mut racks: Vec<_> = diff_by_key(declared, sets, |rack| rack.0.clone(), |set| set.0.clone())
             .into_iter()
             .map(|pairing| match pairing {
                 Pairing::Missing((name, rack)) | Pairing::Both((name, rack), _) => {
@@ -152,6 +197,12 @@ impl<'w> Model<'w> {
                 Pairing::Extra((name, set)) => Rack::read(world, &set.rack, name, None),
             })
             .collect();
+        let sets = racks.iter().filter(|rack| rack.spec.is_some() || !rack.members.is_empty());
+        let sets = sets.filter_map(|rack| rack.set.map(|set| *set));
+        let security = SecurityInUse::of(world, sets, racks.iter().flat_map(|rack| &rack.members));
+        if let Some(spec) = spec {
+            racks.iter_mut().for_each(|rack| rack.check_security(&spec.security, &security));
+        }
         let version = Version::of(world, spec, racks.iter().flat_map(|rack| &rack.members));
         let is_stopping = spec.is_some_and(|spec| spec.stopped)
             && version.upgrade().is_none()
@@ -162,7 +213,7 @@ impl<'w> Model<'w> {
         };
         let is_migrating =
             racks.iter().any(|rack| rack.set.is_some_and(|set| set.is_go) || has_go_pods(rack));
-        Self { is_migrating, world, spec, racks, version, is_stopping }
+        Self { is_migrating, world, spec, racks, version, security, is_stopping }
     }
 
     /// Whether the rack's template and configs stay as they are, so that no Pod gets a new version's settings

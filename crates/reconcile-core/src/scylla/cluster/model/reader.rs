@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use scylla_api::names;
+use scylla_protocol::security::{Client, ForeignLinks};
 use scylla_protocol::{Disk, Phase, Refusal, RingHost, RingView, Topology};
 
 use super::member::{Member, MemberState};
@@ -184,6 +185,27 @@ impl<'w> Reader<'w> {
             return Err("it was not asked");
         };
         answer.as_ref().copied().map_err(String::as_str)
+    }
+
+    /// Who is connected to any member of this datacenter, by the word of `member`.
+    pub fn clients(&mut self, member: &Member) -> Result<&'w [Client], &'w str> {
+        let &ip = member.pod.and_then(|pod| pod.ips.first()).ok_or("its Pod is not running")?;
+        self.polls = true;
+        let Some(answer) = &self.world.clients else {
+            self.questions.insert(Question::Clients { pod: member.name.clone(), ip });
+            return Err("it was not asked");
+        };
+        answer.as_deref().map_err(String::as_str)
+    }
+
+    pub fn foreign_links(&mut self, member: &Member) -> Result<&'w ForeignLinks, &'w str> {
+        let &ip = member.pod.and_then(|pod| pod.ips.first()).ok_or("its Pod is not running")?;
+        self.polls = true;
+        let Some(answer) = &self.world.foreign_links else {
+            self.questions.insert(Question::ForeignLinks { pod: member.name.clone(), ip });
+            return Err("it was not asked");
+        };
+        answer.as_ref().map_err(String::as_str)
     }
 
     fn agent_token(&mut self) -> Result<Hidden, &'static str> {

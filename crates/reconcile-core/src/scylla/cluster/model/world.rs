@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use scylla_protocol::security::{Client, ForeignLinks};
 use scylla_protocol::{RingHost, RingView, Topology};
 use serde_json::Value;
 
@@ -75,6 +76,20 @@ pub enum Question {
         /// The agent's token.
         token: Hidden,
     },
+    /// Ask a member's sidecar who is connected to CQL. Answer with [`World::learn_clients`].
+    Clients {
+        /// The Pod's name.
+        pod: String,
+        /// The Pod's address.
+        ip: IpAddr,
+    },
+    /// Ask a member's sidecar how it can talk to other datacenters. Answer with [`World::learn_foreign_links`].
+    ForeignLinks {
+        /// The Pod's name.
+        pod: String,
+        /// The Pod's address.
+        ip: IpAddr,
+    },
     /// Make a key and a certificate for it. Answer with [`World::learn_certificate`].
     Certificate(Box<Request>),
     /// Read a StorageClass by name. Answer with [`World::learn_storage_class`].
@@ -118,6 +133,10 @@ pub struct World {
     pub refusals: Refusals,
     /// From the last plan for this cluster, if there was one.
     pub up_to_date: UpToDate,
+    /// The end of each Service's full name.
+    pub cluster_domain: String,
+    /// Whether admission gives each Pod its user ID, as OpenShift's does.
+    pub assigns_user_ids: bool,
     pub(crate) cluster: Arc<Cluster>,
     pub(crate) objects: BTreeMap<ObjectKey, Arc<Object>>,
     pub(crate) now: Timestamp,
@@ -135,6 +154,8 @@ pub struct World {
     /// By the hosts that are down.
     pub(crate) lost_quorums: BTreeMap<Vec<String>, Keyspaces>,
     pub(crate) topology: Option<Result<Topology, String>>,
+    pub(crate) clients: Option<Result<Vec<Client>, String>>,
+    pub(crate) foreign_links: Option<Result<ForeignLinks, String>>,
     pub(crate) expandable_classes: BTreeMap<String, bool>,
     pub(crate) looked_up: BTreeSet<ObjectKey>,
     pub(crate) user_configs: BTreeMap<ObjectKey, Option<UserConfig>>,
@@ -151,7 +172,7 @@ pub struct World {
 impl World {
     /// A world as cached: a cluster and the objects that carry its labels.
     ///
-    /// `entropy` must be secret and random. It becomes the agents' token if there is none yet.
+    /// `entropy` must be secret and random. The agents' token and the superuser's password are made from it.
     pub fn new(
         cluster: Arc<Cluster>,
         objects: BTreeMap<ObjectKey, Arc<Object>>,
@@ -162,6 +183,8 @@ impl World {
         Self {
             refusals: Refusals::default(),
             up_to_date: UpToDate::default(),
+            cluster_domain: "cluster.local".to_owned(),
+            assigns_user_ids: false,
             cluster,
             objects,
             now,
@@ -175,6 +198,8 @@ impl World {
             last_replicas: BTreeMap::new(),
             lost_quorums: BTreeMap::new(),
             topology: None,
+            clients: None,
+            foreign_links: None,
             expandable_classes: BTreeMap::new(),
             looked_up: BTreeSet::new(),
             user_configs: BTreeMap::new(),
@@ -205,11 +230,10 @@ impl World {
         is_orphan || object.is_controlled_by(&self.cluster.uid)
     }
 
-    /// Whether it is a certificate that the user keeps. We read such a one, and never write it.
-    pub(crate) fn is_users_certificate(&self, key: &ObjectKey, object: &Object) -> bool {
+    /// Whether it is a CA that the user keeps. We read such a one, and never write it.
+    pub(crate) fn is_users_authority(&self, key: &ObjectKey, object: &Object) -> bool {
         let is_ours = object.controller.as_ref().is_some_and(|owner| owner.kind == "ScyllaCluster");
-        (object.is_users && !is_ours && self.cluster.is_authority(key))
-            || (key.kind == Kind::Secret && self.cluster.users_certificate() == Some(&key.name))
+        object.is_users && !is_ours && self.cluster.is_authority(key)
     }
 
     /// Whether the object exists, and has the cluster for its owner.
@@ -242,6 +266,8 @@ impl World {
         self.last_replicas.clear();
         self.lost_quorums.clear();
         self.topology = None;
+        self.clients = None;
+        self.foreign_links = None;
         self.volumes.clear();
         self.nodes.clear();
         self.all_volumes = None;
@@ -308,6 +334,16 @@ impl World {
     /// Answers [`Question::Topology`], or says why the agent gave none.
     pub fn learn_topology(&mut self, topology: Result<Topology, String>) {
         self.topology = Some(topology);
+    }
+
+    /// Answers [`Question::Clients`], or says why the sidecar listed none.
+    pub fn learn_clients(&mut self, clients: Result<Vec<Client>, String>) {
+        self.clients = Some(clients);
+    }
+
+    /// Answers [`Question::ForeignLinks`], or says why the sidecar couldn't tell.
+    pub fn learn_foreign_links(&mut self, links: Result<ForeignLinks, String>) {
+        self.foreign_links = Some(links);
     }
 
     /// Answers [`Question::Certificate`], or says why none can be made.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use scylla_api::names;
+use scylla_protocol::security::{Authentication, CqlAccess, PlainPorts};
 use scylla_protocol::{Address, MemberList, MemberListEntry};
 use serde_json::json;
 
@@ -14,9 +15,8 @@ use crate::scylla::cluster::model::groups::{self, POD_FILES};
 use crate::scylla::cluster::model::{MemberState, Model, Rack};
 use crate::scylla::cluster::planner::{Disposable, Planner, stays_users};
 use crate::scylla::cluster::safety::Replicas;
-use crate::scylla::{Kind, Manifest, ObjectKey};
-
-pub type ListCertificates<'w> = fn(&mut Planner<'w>, DesiredObjects<'w>) -> Vec<LazyManifest<'w>>;
+use crate::scylla::observed::Choices;
+use crate::scylla::{Hidden, Kind, Manifest, ObjectKey};
 
 /// In the order in which to apply them: whatever a Pod needs comes before its StatefulSet.
 pub fn list<'w>(
@@ -24,12 +24,13 @@ pub fn list<'w>(
     desired: DesiredObjects<'w>,
     replicas: &Replicas,
     mut configs: UserConfigs<'w>,
-    certificates: ListCertificates<'w>,
+    certificates: impl FnOnce(&mut Planner<'w>) -> Vec<LazyManifest<'w>>,
 ) -> Vec<LazyManifest<'w>> {
     let model = planner.model;
     // The budget counts Pods, and so would miss a dead host that has none.
     let forbids_evictions = model.is_streaming() || !planner.dead_hosts().is_empty();
-    let mut all = shared(model, desired, &configs, role_binding(planner), forbids_evictions);
+    let token = (configs.token.clone(), cql_access(planner, &configs.choices));
+    let mut all = shared(model, desired, token, role_binding(planner), forbids_evictions);
     all.append(&mut configs.copies);
     all.extend(ingresses(planner, desired));
     let mut last = vec![managed_config(model, desired)];
@@ -61,6 +62,7 @@ pub fn list<'w>(
                 holds_edits: model.holds_edits(rack),
                 image: &model.version.image,
                 configs: configs.meanings.get(index).copied().unwrap_or_default(),
+                security: rack.stage(planner.security),
                 sidecar_image: &model.world.sidecar_image,
             };
             let build = move || desired.stateful_set(spec, &shape, rack.set.map(|set| *set));
@@ -69,7 +71,7 @@ pub fn list<'w>(
     }
     // No member starts before every address is in the member list, for its seeds, and in its certificate.
     if all_have_addresses {
-        all.extend(certificates(planner, desired));
+        all.extend(certificates(planner));
         all.extend(last);
     } else {
         last.iter().for_each(|later| _ = planner.look_up(&later.key));
@@ -81,11 +83,11 @@ pub fn list<'w>(
 fn shared<'w>(
     model: &Model<'w>,
     desired: DesiredObjects<'w>,
-    configs: &UserConfigs,
+    token: (Hidden, CqlAccess),
     binding: ObjectKey,
     forbids_evictions: bool,
 ) -> Vec<LazyManifest<'w>> {
-    let (cluster, token) = (desired.name(), configs.token.clone());
+    let cluster = desired.name();
     let mut members: Vec<_> = model.members().map(|member| member.name.clone()).collect();
     members.sort();
     let plain = |group, key, build: fn(&DesiredObjects<'w>) -> Manifest| {
@@ -104,7 +106,7 @@ fn shared<'w>(
             POD_FILES,
             Kind::Secret.named(names::auth_token(cluster)),
             token.clone(),
-            move || desired.auth_token(token.expose()),
+            move || desired.auth_token(token.0.expose(), token.1),
         ),
         plain(
             POD_FILES,
@@ -119,6 +121,20 @@ fn shared<'w>(
             move || desired.disruption_budget(forbids_evictions),
         ),
     ]
+}
+
+/// While members differ, it is what the strictest of them takes.
+fn cql_access(planner: &Planner, choices: &Choices) -> CqlAccess {
+    let in_use = planner.model.security;
+    let strictest = in_use.kept.map_or(planner.security, |_| planner.security.strongest(in_use.strongest));
+    let is_named = planner.model.spec.is_some_and(|spec| spec.security.superuser_secret.is_some());
+    CqlAccess {
+        authentication: choices.authentication.unwrap_or(strictest.authentication),
+        has_superuser: is_named || strictest.authentication > Authentication::None,
+        lacks_tls: choices.has_own_tls,
+        needs_tls: strictest.plain_ports == PlainPorts::Closed,
+        needs_certificate: choices.client_certificates.unwrap_or(strictest.client_certificates),
+    }
 }
 
 fn managed_config<'w>(model: &'w Model<'w>, desired: DesiredObjects<'w>) -> LazyManifest<'w> {

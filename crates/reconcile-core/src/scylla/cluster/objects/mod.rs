@@ -7,8 +7,8 @@ mod sync;
 pub(super) mod user_config;
 
 pub(super) use lazy::LazyManifest;
-pub(super) use list::{ListCertificates, list};
+pub(super) use list::list;
 pub(super) use manifests::outlives_cluster;
-pub(crate) use manifests::{DesiredObjects, cql_config, secret_data};
+pub(crate) use manifests::{DesiredObjects, cql_config};
 pub(super) use manifests::{cql_host, template_basis};
 pub(super) use sync::sync;

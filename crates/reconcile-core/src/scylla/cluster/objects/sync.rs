@@ -83,7 +83,7 @@ fn is_usable(world: &World, key: &ObjectKey, object: &Object) -> bool {
         _ => false,
     };
     let is_free = object.cluster.is_none() && stays_users(world, key, object);
-    (is_taken_by_name && is_free) || world.is_users_certificate(key, object)
+    (is_taken_by_name && is_free) || world.is_users_authority(key, object) || world.cluster.reads_secret(key)
 }
 
 fn apply(planner: &mut Planner, manifest: Rc<Manifest>, object: Option<&Object>) -> bool {

@@ -4,8 +4,10 @@ pub(super) mod disown;
 pub(super) mod forget_members;
 pub(super) mod grow;
 pub(super) mod guard_nodes;
+pub(super) mod make_superuser;
 pub(super) mod note_losses;
 pub(super) mod record_hosts;
+pub(super) mod secure;
 pub(super) mod stop;
 
 use super::model::groups::{RING, UPGRADE, VOLUME_GROWTH};

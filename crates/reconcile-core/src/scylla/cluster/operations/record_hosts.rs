@@ -1,19 +1,24 @@
-//! Noting on each claim what is on its volume: the host, and the image, shards and settings that it runs with. Claims
-//! outlive the cluster, so one that is applied again goes on from there.
+//! Noting on each claim what is on its volume: the host, and the image, shards, settings and security that it runs
+//! with. Claims outlive the cluster, so one that is applied again goes on from there.
 
-use scylla_api::labels;
-use scylla_protocol::OrderKind;
+use scylla_api::{labels, names};
+use scylla_protocol::{AnnotationChanges, OrderKind, encode};
 use serde_json::json;
 
+use crate::scylla::Kind;
 use crate::scylla::cluster::model::{Member, MemberState};
 use crate::scylla::cluster::planner::Planner;
-use crate::scylla::observed::Pod;
+use crate::scylla::observed::{Choices, Claim, Pod, Protection};
 
 pub fn plan(planner: &mut Planner) {
-    planner.model.members().for_each(|member| _ = record(planner, member));
+    for rack in &planner.model.racks {
+        let copy = planner.world.objects.get(&Kind::ConfigMap.named(names::user_config_copy(&rack.set_name)));
+        let of_file = copy.and_then(|copy| copy.choices()).map(Choices::protection).unwrap_or_default();
+        rack.members.iter().for_each(|member| _ = record(planner, member, of_file));
+    }
 }
 
-fn record(planner: &mut Planner, member: &Member) -> Option<()> {
+fn record(planner: &mut Planner, member: &Member, of_file: Protection) -> Option<()> {
     let (claim, key) = (member.claim.filter(|claim| !claim.object.deleting)?, member.claim_key());
     let is_news = |record: &&_| claim.record.as_ref() != Some(*record);
     let on_service = member.service.and_then(|own| own.record.as_ref());
@@ -32,12 +37,35 @@ fn record(planner: &mut Planner, member: &Member) -> Option<()> {
     changes.extend(pod.map(|pod| (labels::IMAGE, Some(pod.image.to_string()))));
     changes.extend(pod.map(|pod| (labels::SHARDS, pod.shards.map(|count| count.to_string()))));
     changes.extend(settings.map(|settings| (labels::POD_SETTINGS, Some(settings.to_string()))));
+    if claim.tells_of_host() || !changes.is_empty() {
+        changes.extend(security_changes(member, &claim, of_file));
+    }
     let what = match (host, pod) {
         (Some(record), _) => format!("host {}", record.host_id),
         (None, Some(pod)) => format!("version {}", pod.image.version()),
-        (None, None) => settings.map(|_| "the Pod's settings".to_owned())?,
+        (None, None) => changes.first_key_value().map(|_| "the Pod's settings".to_owned())?,
     };
     let message = format!("Recorded {what} on claim {}.", key.name);
     planner.patch(key, claim.object, json!({"metadata": {"annotations": changes}}), "HostRecorded", message);
     Some(())
+}
+
+fn security_changes(member: &Member, claim: &Claim, of_file: Protection) -> AnnotationChanges {
+    let mut changes = AnnotationChanges::new();
+    let is_first = !claim.tells_of_host();
+    let Some(now) = member.runs_with().filter(|_| member.pod.is_some() || is_first) else { return changes };
+    if now.security != claim.security.unwrap_or_default() {
+        changes.insert(labels::SECURITY, encode(&now.security));
+    }
+    // Root may write among anyone's files. Any other user runs only on its own.
+    let owns_files = now.user_id == 0 || is_first || member.is_ready();
+    if owns_files && now.user_id != claim.file_owner().unwrap_or_default() {
+        changes.insert(labels::FILE_OWNER, Some(now.user_id.to_string()));
+    }
+    let protection = of_file.or(now.protection);
+    let is_proven = member.is_ready() && member.is_updated() == Some(true) && !member.is_template_held;
+    if is_proven && protection != claim.protection {
+        changes.insert(labels::PROTECTION, encode(&protection));
+    }
+    changes
 }

@@ -12,8 +12,9 @@ pub fn plan(planner: &mut Planner) {
     let configs = user_config::read(planner, desired);
     for (rack, meanings) in model.racks.iter().zip(configs.meanings).filter(|_| configs.are_usable) {
         let Some((spec, set)) = rack.spec.zip(rack.set) else { continue };
-        let asked_for =
-            || template_basis(&desired.pod_settings(spec, &model.version.image, meanings), Some(*set));
+        let settings =
+            || desired.pod_settings(spec, &model.version.image, meanings, rack.stage(planner.security));
+        let asked_for = || template_basis(&settings(), Some(*set));
         let why = match rack.is_migrating() {
             true if set.basis != Some(asked_for()) => "to move them to this operator's template",
             false if rack.has_outgrown_template() && !model.holds_edits(rack) => {

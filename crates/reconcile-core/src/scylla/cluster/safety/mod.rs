@@ -4,6 +4,8 @@
 //! plan is made again. Only this module can make a permit, and the planner takes no eviction, deletion
 //! of a Pod or volume, order or replica count without one.
 
+mod clients;
+mod datacenters;
 mod exclusion;
 mod last_replicas;
 mod losses;
@@ -15,6 +17,8 @@ mod pods;
 mod replicas;
 mod volumes;
 
+pub(super) use clients::{check_may_close_plain_ports, check_may_require_passwords};
+pub(super) use datacenters::check_datacenters_follow;
 pub(super) use exclusion::exclude;
 pub(super) use last_replicas::{keyspaces_only_on, keyspaces_to_hand_over};
 pub(super) use orders::{

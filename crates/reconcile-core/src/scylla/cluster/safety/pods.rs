@@ -5,6 +5,7 @@ use std::time::Duration;
 use scylla_api::names;
 use scylla_protocol::{Disk, OrderKind, Phase};
 
+use super::clients::check_clients_have_logins;
 use super::last_replicas::check_no_data_is_lost;
 use super::permit::{Denial, Permit, check_may_scale, quietly_unless};
 use super::placement::check_volume_can_follow;
@@ -58,7 +59,8 @@ fn check_may_restart<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Res
     // An unready member need not give a view. If it does, that counts: it may be the only one to see a host down.
     let is_excused = is_mending && !peers.reporters().any(|reporter| reporter.name == member.name);
     let peers = if is_excused { peers.without(member) } else { peers };
-    Ok(peers.check_may_lose(member).inspect_err(|_| reader.poll_closely())?)
+    peers.check_may_lose(member).inspect_err(|_| reader.poll_closely())?;
+    check_clients_have_logins(reader, member)
 }
 
 /// Whether its next Pod would have all that it needs, and the template that is asked for now.

@@ -1,6 +1,7 @@
 //! What has become of the user's configs, and which settings have no effect.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use scylla_api::names;
 use scylla_api::v1::{ConfigStatus, NodeServiceType, ScyllaClusterSpec};
@@ -10,7 +11,8 @@ use crate::Note;
 use crate::scylla::Kind;
 use crate::scylla::cluster::model::World;
 use crate::scylla::cluster::objects::{DesiredObjects, user_config};
-use crate::scylla::observed::{config_sources, text};
+use crate::scylla::cluster::planner::Planner;
+use crate::scylla::observed::{LiveSettings, config_sources, text};
 
 /// `is_ready` is whether every member runs with its rack's copies.
 pub(super) fn statuses(world: &World, is_ready: bool) -> Vec<ConfigStatus> {
@@ -22,10 +24,9 @@ pub(super) fn statuses(world: &World, is_ready: bool) -> Vec<ConfigStatus> {
             let copy = world
                 .objects
                 .get(&source.kind.named(names::user_config_copy(&desired.stateful_set_name(rack))));
-            let is_copied =
-                copy.zip(original.usable(source.kind, flags).ok()).is_some_and(|(copy, reading)| {
-                    copy.meaning == user_config::meaning_of(reading, flags, Some(copy))
-                });
+            let is_copied = copy
+                .zip(original.usable(source.kind, flags).ok())
+                .is_some_and(|(copy, reading)| user_config::is_copied(reading, flags, copy));
             let version = text(&original.object["metadata"]["resourceVersion"]);
             found.entry(source).or_insert((version, is_ready)).1 &= is_copied;
         }
@@ -37,6 +38,43 @@ pub(super) fn statuses(world: &World, is_ready: bool) -> Vec<ConfigStatus> {
         status
     });
     statuses.collect()
+}
+
+/// For the settings that need no restart. The kubelet takes up to a minute or two to bring them into a Pod.
+pub(super) fn explain_reload(planner: &mut Planner) {
+    for rack in &planner.model.racks {
+        let copy = planner.world.objects.get(&Kind::ConfigMap.named(names::user_config_copy(&rack.set_name)));
+        let Some(live) = copy.and_then(|copy| copy.live_settings()).filter(|live| !live.values.is_empty())
+        else {
+            continue;
+        };
+        let wanted = LiveSettings::fingerprint(&live.values);
+        for member in
+            rack.members.iter().filter(|member| member.is_ready() && member.is_updated() == Some(true))
+        {
+            let shown =
+                planner.once(|reader| reader.view(member)).ok().and_then(|view| view.live_config.as_ref());
+            let Some(shown) = shown.filter(|shown| shown.fingerprint != wanted || !shown.refused.is_empty())
+            else {
+                continue;
+            };
+            planner.recheck_within(Duration::from_secs(2));
+            if shown.fingerprint == wanted {
+                let message = format!(
+                    "Member {} has not taken the new {}. A value that was set through CQL wins until a restart: change \
+                     spec.forceRedeploymentReason.",
+                    member.name,
+                    shown.refused.join(", ")
+                );
+                planner.problem("SettingNotApplied", message);
+            } else {
+                planner.wait(
+                    "ReloadingConfig",
+                    format!("Rack {} is taking up new settings, with no restart.", rack.name),
+                );
+            }
+        }
+    }
 }
 
 /// What is declared and has no effect.

@@ -11,6 +11,7 @@ mod members;
 mod pods;
 mod readiness;
 mod report;
+mod security;
 mod serving;
 
 pub(crate) use configs::ignored_settings;
@@ -26,7 +27,9 @@ pub(super) fn explain(planner: &mut Planner) {
     dead_hosts::explain(planner);
     changes::explain_upgrade(planner);
     changes::explain_shards(planner);
+    security::explain_conflicts(planner);
     changes::explain_rollout(planner);
+    configs::explain_reload(planner);
     pods::explain(planner);
     changes::explain_volumes(planner);
 }
@@ -35,7 +38,7 @@ pub(super) fn explain(planner: &mut Planner) {
 pub(super) fn watch(planner: &mut Planner) {
     planner.once(serving::judge);
     serving::explain_unreachable(planner);
-    if let Some(secret) = planner.world.cluster.users_certificate() {
+    for secret in planner.world.cluster.users_certificates() {
         planner.look_up(&Kind::Secret.named(secret));
     }
 }

@@ -6,9 +6,9 @@ use scylla_api::v1::ScyllaClusterStatus;
 
 use super::manager::ManagerConditions;
 use super::serving::{self, Serving};
-use super::{configs, counts, disks, readiness};
-use crate::scylla::Action;
+use super::{configs, counts, disks, readiness, security};
 use crate::scylla::cluster::model::{Member, Model, Reader, World};
+use crate::scylla::{Action, schema};
 use crate::{Condition, ConditionStatus, Note, Plan, Report};
 
 /// Describes `world`, with what `plan` waits for and the requests that failed.
@@ -42,6 +42,8 @@ pub fn report(world: &World, plan: &Plan<Action>, failures: Vec<Note>) -> Report
     }
     let obstacle = obstacle(world, &problems, tasks.degraded);
     problems.extend(disks::problems(reader));
+    let of_schema = stored(world, schema::DEGRADED).filter(|condition| condition.holds());
+    problems.extend(of_schema.map(|condition| Note::new("SuperuserUnusable", &condition.message)));
     let degraded = condition(world, "Degraded", !problems.is_empty(), &problems, tasks.degraded);
 
     let ready = ready_condition(model, obstacle.as_ref(), [&serving, &progressing, &available]);
@@ -62,6 +64,9 @@ pub fn report(world: &World, plan: &Plan<Action>, failures: Vec<Note>) -> Report
         .map(|(kind, holds)| echo(world, kind, holds, holds.then_some(&ready)));
     let mut conditions = vec![available, progressing, degraded, serving, ready, reconciling, stalled];
     conditions.extend(tasks.acknowledged.into_iter().chain(ignoring));
+    conditions.extend(
+        security::openings(model).map(|open| condition(world, "Secure", open.is_empty(), &open, None)),
+    );
     for (kind, holds, note) in optional_conditions(model) {
         conditions.extend(note.map(|note| condition(world, kind, holds, &[note], None)));
     }

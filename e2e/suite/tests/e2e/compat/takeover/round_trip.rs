@@ -4,7 +4,9 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::harness::{self, Api, Exclusive, cluster_manifest, elements, eventually, name_of, settings};
+use crate::harness::{
+    self, Api, Exclusive, cluster_manifest, elements, eventually, name_of, open_security, settings,
+};
 use crate::ring::{is_up, some_rows, text};
 
 const MEMBER: &str = "db-dc-a-0";
@@ -62,6 +64,20 @@ async fn identities(test: &Api) -> Result<Value> {
     Ok(found)
 }
 
+/// The Go operator would drop its security, so no cluster is handed back before it is open.
+async fn with_open_store(test: &Exclusive, body: impl AsyncFnOnce() -> Result<()>) -> Result<()> {
+    let home = test.managers_home();
+    let set = async |security: Value| {
+        home.patch("ScyllaCluster", STORE[0], &json!({"spec": {"security": security}})).await?;
+        home.rolled_out(STORE[0]).await.map(drop)
+    };
+    test.scylla_refuses("handback --yes", &[STORE[0], "authentication: None"]).await?;
+    set(open_security()).await?;
+    let outcome = body().await;
+    test.restore_operator().await?;
+    set(json!({"authentication": "Password"})).await.and(outcome)
+}
+
 async fn go_and_return(test: &Exclusive) -> Result<()> {
     let clusters = [(Api::clone(test), ["db", MEMBER]), (test.managers_home(), STORE)];
     let said = eventually("every cluster is at rest", async || test.scylla("handback --yes").await).await?;
@@ -92,37 +108,42 @@ async fn go_and_return(test: &Exclusive) -> Result<()> {
 #[tokio::test]
 async fn a_handback_restarts_nothing_and_this_operator_can_take_the_cluster_again() {
     harness::exclusive(async |test| {
-        let mut manifest = cluster_manifest("db", &[("a", 1)]);
-        manifest["spec"]["paused"] = false.into();
-        test.roll_out(&manifest).await?;
-        let (lives, token, client) =
-            (test.pod_lives().await?, test.agent_token(MEMBER).await?, test.admin().await?);
-        test.patch("ScyllaCluster", "db", &json!({"spec": {"paused": true}})).await?;
-        test.scylla_refuses("handback --yes", &["db is paused"]).await?;
-        test.roll_out(&manifest).await?;
+        with_open_store(test, async || {
+            let mut manifest = cluster_manifest("db", &[("a", 1)]);
+            manifest["spec"]["security"] = open_security();
+            manifest["spec"]["paused"] = false.into();
+            test.roll_out(&manifest).await?;
+            let (lives, token, client) =
+                (test.pod_lives().await?, test.agent_token(MEMBER).await?, test.admin().await?);
+            test.patch("ScyllaCluster", "db", &json!({"spec": {"paused": true}})).await?;
+            test.scylla_refuses("handback --yes", &["db is paused"]).await?;
+            test.roll_out(&manifest).await?;
 
-        let other_type =
-            eventually("it is at rest", async || test.scylla("handback --dry-run --go-key-type rsa").await);
-        assert!(other_type.await?.contains("db-local-serving-ca has the other type of key"));
-        assert!(test.scylla("handback --dry-run").await?.contains("StatefulSet db-dc-a"));
-        eventually("every cluster is at rest", async || test.scylla("handback --yes").await).await?;
-        assert!(test.operator().list("Pod", "").await?.is_empty());
-        test.wait_until_gone("StatefulSet", "db-dc-a").await?;
-        let template = r#"--template={{index .data "tls.key" | base64decode}}"#;
-        let key = test.kubectl(&["get", "secret", "db-local-client-ca", template]).await?;
-        assert!(key.starts_with("-----BEGIN EC PRIVATE KEY"), "the Go operator can't read the CA's key");
-        for (kind, name) in [("Secret", "db-auth-token"), ("Service", MEMBER), ("Pod", MEMBER)] {
-            assert!(
-                elements(&test.get(kind, name).await?["metadata"]["ownerReferences"]).is_empty(),
-                "{kind}"
-            );
-        }
+            let other_type = eventually("it is at rest", async || {
+                test.scylla("handback --dry-run --go-key-type rsa").await
+            });
+            assert!(other_type.await?.contains("db-local-serving-ca has the other type of key"));
+            assert!(test.scylla("handback --dry-run").await?.contains("StatefulSet db-dc-a"));
+            eventually("every cluster is at rest", async || test.scylla("handback --yes").await).await?;
+            assert!(test.operator().list("Pod", "").await?.is_empty());
+            test.wait_until_gone("StatefulSet", "db-dc-a").await?;
+            let template = r#"--template={{index .data "tls.key" | base64decode}}"#;
+            let key = test.kubectl(&["get", "secret", "db-local-client-ca", template]).await?;
+            assert!(key.starts_with("-----BEGIN EC PRIVATE KEY"), "the Go operator can't read the CA's key");
+            for (kind, name) in [("Secret", "db-auth-token"), ("Service", MEMBER), ("Pod", MEMBER)] {
+                assert!(
+                    elements(&test.get(kind, name).await?["metadata"]["ownerReferences"]).is_empty(),
+                    "{kind}"
+                );
+            }
 
-        test.restore_operator().await?;
-        eventually("the rack is back", async || test.get("StatefulSet", "db-dc-a").await).await?;
-        test.rolled_out("db").await?;
-        assert_eq!((test.pod_lives().await?, test.agent_token(MEMBER).await?), (lives, token));
-        test.greet(MEMBER, &format!("db-client.{}.svc", test.namespace), &client).await
+            test.restore_operator().await?;
+            eventually("the rack is back", async || test.get("StatefulSet", "db-dc-a").await).await?;
+            test.rolled_out("db").await?;
+            assert_eq!((test.pod_lives().await?, test.agent_token(MEMBER).await?), (lives, token));
+            test.greet(MEMBER, &format!("db-client.{}.svc", test.namespace), &client).await
+        })
+        .await
     })
     .await;
 }
@@ -130,8 +151,9 @@ async fn a_handback_restarts_nothing_and_this_operator_can_take_the_cluster_agai
 #[tokio::test]
 #[cfg_attr(not(feature = "go-operator"), ignore = "needs real images and GO_OPERATOR_MANIFEST")]
 async fn clusters_are_handed_back_and_taken_over_again_and_the_go_operator_is_removed() {
-    harness::exclusive(async |test| {
+    harness::exclusive(async |test| with_open_store(test, async || {
         let mut manifest = cluster_manifest("db", &[("a", 1)]);
+ manifest["spec"]["security"] = open_security();
         manifest["metadata"] = json!({"name": "db"});
         manifest["spec"]["backups"] =
             json!([{"name": "daily", "cron": "@daily", "startDate": "2099-01-01T00:00:00Z", "location": ["s3:backups"]}]);
@@ -155,6 +177,6 @@ async fn clusters_are_handed_back_and_taken_over_again_and_the_go_operator_is_re
             assert_eq!(after[part], before[part], "{part}");
         }
         test.greet(MEMBER, &format!("db-client.{}.svc", test.namespace), &old_client).await
-    })
+    }).await)
     .await;
 }

@@ -16,7 +16,7 @@ const HTTP_PORT: i32 = 8000;
 pub(crate) struct AlternatorSettings<'a> {
     http_port: Option<i32>,
     write_isolation: &'a str,
-    needs_credentials: bool,
+    pub needs_credentials: bool,
     /// The Secret with the user's own certificate.
     pub users_certificate: Option<&'a str>,
 }
@@ -44,7 +44,7 @@ impl<'a> DesiredObjects<'a> {
             http_port: spec.port.or((spec.insecure_enable_http == Some(true)).then_some(HTTP_PORT)),
             write_isolation: spec.write_isolation.as_deref().unwrap_or("always_use_lwt"),
             needs_credentials: !spec.insecure_disable_authorization.unwrap_or(spec.port.is_some()),
-            users_certificate: self.cluster.users_certificate(),
+            users_certificate: self.cluster.alternator_certificate(),
         })
     }
 }

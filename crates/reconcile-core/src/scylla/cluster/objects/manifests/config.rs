@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use scylla_api::v1::Rack;
 use scylla_api::{labels, names};
+use scylla_protocol::security::CqlAccess;
 use scylla_protocol::{API_ADDRESS, API_PORT, files};
 use scylla_protocol::{MEMBER_LIST_KEY, MemberList, encode};
 use serde_json::{Value, json};
@@ -11,9 +12,9 @@ use serde_json::{Value, json};
 use super::desired::{DesiredObjects, yaml_file};
 use super::tls;
 use crate::Fingerprint;
-use crate::scylla::observed::{AGENT_CONFIG_KEY, TOKEN_KEY};
+use crate::scylla::observed::{AGENT_CONFIG_KEY, Choices, LiveSettings, Reading, TOKEN_KEY};
 use crate::scylla::upgrade::{UPGRADE_KEY, Upgrade};
-use crate::scylla::{Image, Kind, Manifest};
+use crate::scylla::{Image, Kind, Login, Manifest};
 
 impl DesiredObjects<'_> {
     pub fn managed_config(&self, member_list: &MemberList, is_migrating: bool, image: &Image) -> Manifest {
@@ -61,10 +62,23 @@ impl DesiredObjects<'_> {
         self.object(Kind::ConfigMap, name, self.cluster_labels(), json!({"data": {AGENT_CONFIG_KEY: file}}))
     }
 
-    pub fn auth_token(&self, token: &str) -> Manifest {
+    pub fn auth_token(&self, token: &str, access: CqlAccess) -> Manifest {
         let file = BASE64_STANDARD.encode(yaml_file(&json!({"auth_token": token})));
         let secret = json!({"type": "Opaque", "data": {TOKEN_KEY: file}});
-        self.object(Kind::Secret, names::auth_token(self.name()), self.cluster_labels(), secret)
+        let annotations =
+            encode(&access).map(|access| (labels::CQL_ACCESS.to_owned(), access)).into_iter().collect();
+        self.object_with(
+            Kind::Secret,
+            names::auth_token(self.name()),
+            self.cluster_labels(),
+            annotations,
+            secret,
+        )
+    }
+
+    pub fn login_secret(&self, name: String, login: &Login) -> Manifest {
+        let secret = json!({"type": "kubernetes.io/basic-auth", "data": login.data(Login::KEYS)});
+        self.object(Kind::Secret, name, self.cluster_labels(), secret)
     }
 
     /// Every key is copied, since a config file may name its neighbours.
@@ -74,7 +88,7 @@ impl DesiredObjects<'_> {
         kind: Kind,
         original: &Value,
         meaning: Option<Fingerprint>,
-        fixed_settings: Option<Fingerprint>,
+        reading: &Reading,
     ) -> Manifest {
         let name = names::user_config_copy(&self.stateful_set_name(rack));
         let mut content = json!({"data": original["data"], "binaryData": original["binaryData"]});
@@ -82,9 +96,15 @@ impl DesiredObjects<'_> {
             let file = if kind == Kind::Secret { BASE64_STANDARD.encode(text) } else { text };
             content["data"][files::CONFIG_MEANING] = file.into();
         }
-        let hashes = [(labels::CONFIG_MEANING, meaning), (labels::FIXED_SETTINGS, fixed_settings)];
-        let annotations =
-            hashes.into_iter().filter_map(|(key, hash)| Some((key.to_owned(), hash?.to_string())));
+        let choices = reading.settings().map(Choices::of_file).filter(|own| *own != Choices::default());
+        let live = (kind == Kind::ConfigMap).then(|| LiveSettings::of(reading, &self.parsed.flags));
+        let annotations = [
+            (labels::CONFIG_MEANING, meaning.map(|hash| hash.to_string())),
+            (labels::FIXED_SETTINGS, reading.fixed_settings(self.name()).map(|hash| hash.to_string())),
+            (labels::CONFIG_CHOICES, choices.as_ref().and_then(encode)),
+            (labels::LIVE_CONFIG, live.as_ref().and_then(encode)),
+        ];
+        let annotations = annotations.into_iter().filter_map(|(key, text)| Some((key.to_owned(), text?)));
         self.object_with(kind, name, self.rack_labels(&rack.name), annotations.collect(), content)
     }
 

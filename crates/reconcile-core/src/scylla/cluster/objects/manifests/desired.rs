@@ -89,9 +89,18 @@ impl<'a> DesiredObjects<'a> {
     }
 }
 
-/// Nothing owns the CAs, so that clients still trust a cluster that is made again, nor an unfinished upgrade.
+/// Nothing owns the CAs and the superuser's logins, which the data of a cluster that is made again still needs, nor
+/// an unfinished upgrade.
 pub(crate) fn outlives_cluster(cluster: &str, kind: Kind, name: &str) -> bool {
-    let kept = [names::client_ca, names::serving_ca, names::alternator_ca, names::upgrade_context];
+    let kept = [
+        names::client_ca,
+        names::serving_ca,
+        names::alternator_ca,
+        names::internode_ca,
+        names::superuser,
+        names::applied_superuser,
+        names::upgrade_context,
+    ];
     matches!(kind, Kind::Secret | Kind::ConfigMap) && kept.iter().any(|of| of(cluster) == name)
 }
 

@@ -10,8 +10,9 @@ mod service;
 mod settings;
 mod stateful_set;
 mod tls;
+mod user;
 
 pub(crate) use desired::{DesiredObjects, Form, outlives_cluster};
 pub(crate) use service::MemberServices;
 pub(crate) use stateful_set::{RackShape, template_basis};
-pub(crate) use tls::{cql_config, cql_host, secret_data};
+pub(crate) use tls::{cql_config, cql_host};

@@ -6,6 +6,7 @@ use scylla_api::{labels, names};
 use serde_json::json;
 
 use super::desired::{DesiredObjects, with};
+use super::user::{restricted_container, restricted_pod};
 use crate::scylla::observed::{AUTOSCALER_GUARDS, FIELD_MANAGER, NODE_GUARD, Strings};
 use crate::scylla::{CLUSTER, Image, Kind, Manifest};
 
@@ -27,18 +28,13 @@ impl DesiredObjects<'_> {
             "imagePullPolicy": "IfNotPresent",
             "args": ["pause"],
             "resources": {"requests": size, "limits": size},
-            "securityContext": {
-                "runAsNonRoot": true,
-                "allowPrivilegeEscalation": false,
-                "readOnlyRootFilesystem": true,
-                "capabilities": {"drop": ["ALL"]},
-                "seccompProfile": {"type": "RuntimeDefault"},
-            },
+            "securityContext": restricted_container(),
         });
         let members_image = Image::of(self.spec);
-        let settings = self.pod_settings(rack, &members_image, Default::default());
+        let settings = self.pod_settings(rack, &members_image, Default::default(), Default::default());
         let mut pod = json!({"metadata": metadata, "spec": {
             "serviceAccountName": names::member_account(self.name()),
+            "securityContext": restricted_pod(),
             "automountServiceAccountToken": false,
             "enableServiceLinks": false,
             // It has nothing to finish, and on a dead Node it would hold the claim.

@@ -2,12 +2,14 @@
 
 use scylla_api::{labels, names};
 use scylla_protocol::ring_view;
-use scylla_protocol::{AGENT_PORT, files};
+use scylla_protocol::security::User;
+use scylla_protocol::{AGENT_PORT, encode, files};
 use serde_json::{Value, json};
 
 use super::desired::{moving_in, with};
 use super::settings::{DEFAULT_DNS_POLICY, PodSettings};
 use super::tls;
+use super::user::{chown_context, container_context, pod_context};
 use crate::scylla::image::with_registry;
 use crate::scylla::observed::{
     AGENT_CONFIG_KEY, AUTOSCALER_GUARDS, INJECTION_CONTAINER, SCYLLA_CONTAINER, Strings, TOKEN_KEY, items,
@@ -46,23 +48,20 @@ impl PodSettings<'_> {
         let mut annotations = with(with(Strings::new(), scraping), AUTOSCALER_GUARDS);
         annotations.extend(metadata.annotations);
         annotations.insert(labels::POD_SETTINGS.to_owned(), self.fingerprint().to_string());
+        annotations.extend(encode(&self.security()).map(|stage| (labels::SECURITY.to_owned(), stage)));
         let annotations = with(
             annotations,
             self.redeployment_reason.map(|reason| (labels::FORCE_REDEPLOYMENT_REASON, reason)),
         );
 
         let placement = self.placement.cloned().unwrap_or_default();
-        let (certificates, certificate_mounts): (Vec<_>, Vec<_>) =
-            tls::volumes(names.cluster, self.alternator.as_ref())
-                .into_iter()
-                .map(|(volume, path)| {
-                    (volume.clone(), mount(volume["name"].as_str().unwrap_or_default(), path))
-                })
-                .unzip();
+        let (certificates, certificate_mounts): (Vec<_>, Vec<_>) = tls::volumes(names.cluster, self)
+            .into_iter()
+            .map(|(volume, path)| (volume.clone(), mount(volume["name"].as_str().unwrap_or_default(), path)))
+            .unzip();
         let spec = json!({
             "serviceAccountName": names::member_account(names.cluster),
-            // The official image writes under /etc as it starts, and existing data is root's.
-            "securityContext": or(&self.pod_security, json!({"runAsUser": 0, "runAsGroup": 0})),
+            "securityContext": pod_context(self.security().user, &self.pod_security),
             "terminationGracePeriodSeconds": SHUTDOWN_SECONDS + i64::from(self.linger_seconds),
             // Each member's Service would add dozens of variables to every container.
             "enableServiceLinks": false,
@@ -117,8 +116,16 @@ impl PodSettings<'_> {
             mount("operator-user-config", files::USER_DIR),
             mount("operator-agent-config", files::AGENT_DIR),
         ]);
+        let security = container_context(self.security().user, &self.sidecar_security);
         let mut containers =
-            vec![container(INJECTION_CONTAINER, json!(["install", SIDECAR]), &self.sidecar_security, mounts)];
+            vec![container(INJECTION_CONTAINER, json!(["install", SIDECAR]), &security, mounts)];
+        if self.security().user == User::Chown {
+            // The config may have put some of the data on the rack's own volumes.
+            let mounts = all_mounts(&[], &self.mounts);
+            let args = [json!("chown"), json!(self.user_id.to_string()), json!("--")].into_iter();
+            let args = args.chain(self.flags.iter().map(|flag| json!(flag))).collect();
+            containers.push(container("chown", args, &chown_context(), mounts.into()));
+        }
         if !self.sysctls.is_empty() {
             // Kubernetes would take `$(NAME)` for a variable.
             let settings = self.sysctls.iter().map(|setting| setting.replace('$', "$$"));
@@ -133,6 +140,7 @@ impl PodSettings<'_> {
         let has_own_cpus =
             [&self.resources, &self.agent_resources, &self.init_resources()].into_iter().all(is_guaranteed);
         let mut command = vec![SIDECAR.to_owned(), "run".to_owned(), format!("--cluster={cluster}")];
+        command.extend(encode(&self.security()).map(|stage| format!("--security={stage}")));
         command.extend(self.developer_mode.then(|| "--developer-mode".to_owned()));
         command.extend(has_own_cpus.then(|| "--dedicated-cpus".to_owned()));
         command
@@ -149,7 +157,16 @@ impl PodSettings<'_> {
         liveness["terminationGracePeriodSeconds"] = HUNG_SHUTDOWN_SECONDS.into();
         let ports =
             SCYLLA_PORTS.into_iter().chain(self.alternator.iter().flat_map(|alternator| alternator.ports()));
-        let mounts = [&[mount("operator-user-config", files::USER_DIR)], certificate_mounts].concat();
+        let own = [
+            mount("operator-user-config", files::USER_DIR),
+            mount("operator-superuser", files::SUPERUSER_DIR),
+            json!({"name": "operator-home", "mountPath": files::RUN_DIR}),
+        ];
+        let mounts = [&own, certificate_mounts, self.tmp_mount("scylla", &self.mounts).as_slice()].concat();
+        let security = match self.security().user {
+            User::Root => or(&self.security, json!({"capabilities": {"add": ["SYS_NICE"]}})),
+            user => container_context(user, &self.security),
+        };
         let container = json!({
             "name": SCYLLA_CONTAINER,
             "image": with_registry(&self.image.0),
@@ -160,9 +177,12 @@ impl PodSettings<'_> {
                 from_pod("POD_NAMESPACE", "metadata.namespace"),
                 from_pod("POD_UID", "metadata.uid"),
                 {"name": "CPU_COUNT", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu", "divisor": "1"}}},
+                // For ScyllaDB, and for the tools that people run beside it.
+                {"name": "HOME", "value": files::RUN_DIR},
+                {"name": "SCYLLA_CONF", "value": files::CONF_DIR},
             ],
             "resources": self.resources,
-            "securityContext": or(&self.security, json!({"capabilities": {"add": ["SYS_NICE"]}})),
+            "securityContext": security,
             // No start-up probe: the sidecar counts a booting node as live for as long as it takes.
             "livenessProbe": liveness,
             "readinessProbe": probe("/readyz", 2, 2),
@@ -172,9 +192,19 @@ impl PodSettings<'_> {
         moving_in(container, [("ports", ports), ("volumeMounts", all_mounts(&mounts, &self.mounts).into())])
     }
 
+    /// For a container whose root filesystem is read-only, unless the user has mounted their own.
+    fn tmp_mount(&self, folder: &str, users: &Value) -> Option<Value> {
+        let is_needed = self.security().user != User::Root
+            && items(users).iter().all(|mount| mount["mountPath"] != "/tmp");
+        is_needed.then(|| json!({"name": "operator-tmp", "mountPath": "/tmp", "subPath": folder}))
+    }
+
     fn agent_container(&self) -> Value {
-        let mounts =
-            [mount("operator-agent-config", files::AGENT_DIR), mount("operator-pinned", files::PINNED_DIR)];
+        let mut mounts = vec![
+            mount("operator-agent-config", files::AGENT_DIR),
+            mount("operator-pinned", files::PINNED_DIR),
+        ];
+        mounts.extend(self.tmp_mount("agent", &self.agent_mounts));
         json!({
             "name": "scylla-manager-agent",
             "image": with_registry(&self.agent_image),
@@ -182,7 +212,7 @@ impl PodSettings<'_> {
             "command": [SIDECAR, "agent"],
             "ports": [{"name": "agent-rest-api", "containerPort": AGENT_PORT}],
             "resources": self.agent_resources,
-            "securityContext": self.agent_security,
+            "securityContext": container_context(self.security().user, &self.agent_security),
             // Patient, so that agents restarting for a new token take no database out of service.
             // The agent logs a TLS error for each probe that only connects.
             "readinessProbe": {
@@ -207,6 +237,9 @@ fn own_volumes(&RackNames { cluster, rack, set }: &RackNames) -> Vec<Value> {
     vec![
         json!({"name": "shared", "emptyDir": {}}),
         json!({"name": "operator-pinned", "emptyDir": {"medium": "Memory"}}),
+        json!({"name": "operator-home", "emptyDir": {"medium": "Memory"}}),
+        json!({"name": "operator-tmp", "emptyDir": {}}),
+        json!({"name": "operator-superuser", "secret": {"secretName": names::applied_superuser(cluster), "optional": true}}),
         json!({"name": "operator-config", "projected": {"sources": [
             {"configMap": file(&names::managed_config(cluster), files::MANAGED_CONFIG, files::MANAGED_CONFIG)},
             {"configMap": {"name": names::snitch_config(cluster, rack)}},

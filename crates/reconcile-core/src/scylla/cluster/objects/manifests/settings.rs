@@ -2,6 +2,7 @@
 
 use scylla_api::Quantity;
 use scylla_api::v1::{Meta, Placement, Rack};
+use scylla_protocol::security::Security;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -9,6 +10,7 @@ use super::alternator::AlternatorSettings;
 use super::desired::DesiredObjects;
 use crate::Fingerprint;
 use crate::scylla::Image;
+use crate::scylla::cluster::model::user_id;
 use crate::scylla::observed::ConfigMeanings;
 
 pub(super) const DEFAULT_DNS_POLICY: &str = "ClusterFirstWithHostNet";
@@ -47,9 +49,17 @@ pub(crate) struct PodSettings<'a> {
     pub(super) agent_mounts: Value,
     config: Option<String>,
     agent_config: Option<String>,
+    stage: Option<Security>,
+    pub(super) serving_certificate: Option<&'a str>,
+    #[serde(skip)]
+    pub(super) user_id: i64,
 }
 
 impl PodSettings<'_> {
+    pub(super) fn security(&self) -> Security {
+        self.stage.unwrap_or_default()
+    }
+
     pub fn fingerprint(&self) -> Fingerprint {
         let mut settings = json!(self);
         let empty = [json!(null), json!(false), json!(0), json!([])];
@@ -62,7 +72,13 @@ impl PodSettings<'_> {
 }
 
 impl<'a> DesiredObjects<'a> {
-    pub fn pod_settings(&self, rack: &'a Rack, image: &'a Image, configs: ConfigMeanings) -> PodSettings<'a> {
+    pub fn pod_settings(
+        &self,
+        rack: &'a Rack,
+        image: &'a Image,
+        configs: ConfigMeanings,
+        security: Security,
+    ) -> PodSettings<'a> {
         let spec = self.spec;
         let [config, agent_config] = configs.map(|meaning| meaning.map(|meaning| meaning.to_string()));
         PodSettings {
@@ -94,6 +110,9 @@ impl<'a> DesiredObjects<'a> {
             agent_mounts: json!(rack.agent_volume_mounts),
             config,
             agent_config,
+            stage: Some(security).filter(|own| *own != Security::default()),
+            serving_certificate: spec.security.serving_certificate_secret.as_deref(),
+            user_id: user_id(rack),
         }
     }
 }

@@ -3,6 +3,7 @@
 use scylla_api::json::drop_nulls;
 use scylla_api::v1::Rack;
 use scylla_api::{labels, names};
+use scylla_protocol::security::Security;
 use serde_json::{Value, json};
 
 use super::desired::{DesiredObjects, Form, moving_in, with};
@@ -24,6 +25,7 @@ pub(crate) struct RackShape<'a> {
     /// The spec's, unless an upgrade has yet to get there.
     pub image: &'a Image,
     pub configs: ConfigMeanings,
+    pub security: Security,
     /// The image of this release. A rack takes it when its Pods restart for another reason.
     pub sidecar_image: &'a str,
 }
@@ -36,7 +38,7 @@ pub(crate) fn template_basis(settings: &PodSettings, live: Option<&StatefulSet>)
 
 impl<'a> DesiredObjects<'a> {
     pub fn stateful_set(&self, rack: &'a Rack, shape: &RackShape<'a>, live: Option<&StatefulSet>) -> Form {
-        let settings = self.pod_settings(rack, shape.image, shape.configs);
+        let settings = self.pod_settings(rack, shape.image, shape.configs, shape.security);
         let basis = template_basis(&settings, live);
         if let Some(live) = live.filter(|_| shape.is_migrating) {
             return keep_go_template(live, shape.replicas, basis);

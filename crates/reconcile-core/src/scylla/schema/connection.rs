@@ -1,0 +1,160 @@
+//! How the cluster's CQL is reached, by this controller and by applications.
+
+use scylla_api::{labels, names};
+use scylla_protocol::security::{Authentication, CqlAccess};
+use scylla_protocol::{CQL_PORT, CQL_TLS_PORT, decode, files};
+use serde_json::Value;
+
+use super::database::{Database, Table};
+use super::declared::SchemaCluster;
+use super::planner::{Obstacle, Planner};
+use super::world::{Endpoint, Failure, Question, Tls};
+use crate::Note;
+use crate::scylla::certificate::KeyPair;
+use crate::scylla::observed::text;
+use crate::scylla::{Kind, Login, secret_text};
+
+/// Where the applied Secret has the login that ScyllaDB may have been given already.
+pub(super) const NEXT_KEYS: [&str; 2] = ["next-username", "next-password"];
+
+/// The database, or what keeps it from being read.
+pub(super) type Reading<'w> = Result<&'w Database, Obstacle>;
+
+/// Absent until the cluster controller has made the cluster's Secrets.
+pub(super) fn access(planner: &mut Planner, cluster: &SchemaCluster) -> Option<CqlAccess> {
+    let token = planner.look_up(Kind::Secret.named(names::auth_token(&cluster.name)))?;
+    decode(&token["metadata"]["annotations"][labels::CQL_ACCESS])
+}
+
+pub(super) fn has_passwords(access: CqlAccess) -> bool {
+    access.has_superuser && access.authentication > Authentication::None
+}
+
+pub(super) fn secret<'w>(planner: &mut Planner<'w>, name: impl Into<String>) -> &'w Value {
+    planner.look_up(Kind::Secret.named(name)).map_or(&Value::Null, |secret| &secret["data"])
+}
+
+pub(super) fn bundle(planner: &mut Planner, name: String) -> Option<String> {
+    planner.look_up(Kind::ConfigMap.named(name)).map(|bundle| text(&bundle["data"][files::BUNDLE]))
+}
+
+/// Without logins. `None` while a certificate is missing.
+pub(super) fn endpoint(
+    planner: &mut Planner,
+    cluster: &SchemaCluster,
+    access: CqlAccess,
+) -> Option<Endpoint> {
+    let host = format!("{}.{}.svc", names::client_service(&cluster.name), cluster.namespace);
+    if access.lacks_tls && !access.needs_tls {
+        return Some(Endpoint { host, port: CQL_PORT, tls: None, logins: Vec::new() });
+    }
+    let mut tls = Tls { name: host.clone(), ..Tls::default() };
+    if let Some(name) = &cluster.facts.serving_certificate {
+        let data = secret(planner, name);
+        tls.known_certificate = secret_text(&data["tls.crt"])?;
+        tls.authorities = secret_text(&data["ca.crt"]).unwrap_or_default();
+    } else {
+        tls.authorities = bundle(planner, names::serving_ca(&cluster.name))?;
+    }
+    if access.needs_certificate {
+        let data = secret(planner, names::admin_certificate(&cluster.name));
+        tls.identity = Some(KeyPair {
+            certificate: secret_text(&data["tls.crt"])?,
+            key: secret_text(&data["tls.key"])?.into(),
+        });
+    }
+    Some(Endpoint { host, port: CQL_TLS_PORT, tls: Some(tls), logins: Vec::new() })
+}
+
+/// For an object of the cluster `name`, whose Secrets are still being made.
+pub(super) fn not_set_up(name: &str) -> Obstacle {
+    Obstacle::Idle(Note::new("WaitingForCluster", format!("ScyllaCluster {name} is not set up yet.")))
+}
+
+pub(super) fn database<'w>(planner: &mut Planner<'w>) -> Reading<'w> {
+    let world = planner.world;
+    let Some(cluster) = planner.cluster() else {
+        let message = "The ScyllaCluster of spec.cluster does not exist in this namespace.";
+        return Err(Obstacle::Idle(Note::new("WaitingForCluster", message)));
+    };
+    let (name, facts) = (&cluster.name, &cluster.facts);
+    if let Some(why) = facts.why_idle {
+        return Err(Obstacle::Idle(Note::new("WaitingForCluster", format!("ScyllaCluster {name} {why}."))));
+    }
+    let access = access(planner, cluster).ok_or_else(|| not_set_up(name))?;
+    if access.authentication > Authentication::None && !access.has_superuser {
+        let message = format!(
+            "ScyllaCluster {name} has an authenticator of its own. Put a superuser's username and password into a \
+             Secret, and name that in its spec.security.superuserSecret."
+        );
+        return Err(Obstacle::Idle(Note::new("NoSuperuser", message)));
+    } else if !has_passwords(access) && world.keyspaces.is_empty() {
+        return Err(no_passwords(name));
+    }
+    let mut endpoint = endpoint(planner, cluster, access).ok_or_else(|| not_set_up(name))?;
+    if has_passwords(access) {
+        let applied = secret(planner, names::applied_superuser(name));
+        let known = [
+            (applied, Login::KEYS),
+            (applied, NEXT_KEYS),
+            (secret(planner, &facts.superuser_secret), Login::KEYS),
+        ];
+        endpoint.logins = known.into_iter().filter_map(|(data, keys)| Login::read(data, keys).ok()).collect();
+        endpoint.logins.dedup();
+    }
+    match &world.database {
+        Some(Ok(database)) => Ok(database),
+        Some(Err(Failure::Other(why))) => Err(Obstacle::wait(
+            "WaitingForCql",
+            format!("ScyllaCluster {name} can't be read over CQL: {why}."),
+        )),
+        Some(Err(Failure::LoginRefused)) => Err(Obstacle::problem(
+            "SuperuserUnusable",
+            format!(
+                "ScyllaDB refuses the superuser's login, so no password, role or keyspace is changed. Put the login \
+                 that it has into Secret {}.",
+                facts.superuser_secret
+            ),
+        )),
+        None => {
+            if !planner.has_questions() {
+                planner.ask(Question::Database(endpoint, tables(planner)));
+            }
+            Err(not_set_up(name))
+        }
+    }
+}
+
+fn no_passwords(cluster: &str) -> Obstacle {
+    let message = format!(
+        "ScyllaCluster {cluster} has no passwords. Set its spec.security.authentication to Password."
+    );
+    Obstacle::Idle(Note::new("NoPasswords", message))
+}
+
+/// The database and the superuser's login, if a member has let that in.
+pub(super) fn logged_in<'w>(
+    planner: &mut Planner,
+    reading: &Reading<'w>,
+) -> Result<(&'w Database, &'w Login), Obstacle> {
+    let database = reading.clone()?;
+    let anonymous = || match planner.cluster() {
+        Some(cluster) if !access(planner, cluster).is_some_and(has_passwords) => no_passwords(&cluster.name),
+        _ => Obstacle::wait(
+            "WaitingForPasswords",
+            "The member that answered does not take the superuser's login yet.".into(),
+        ),
+    };
+    database.login.as_ref().map(|login| (database, login)).ok_or_else(anonymous)
+}
+
+fn tables(planner: &Planner) -> Vec<Table> {
+    let (has_roles, has_keyspaces) = (!planner.world.roles.is_empty(), !planner.world.keyspaces.is_empty());
+    let needs: [(bool, &[Table]); 4] = [
+        (true, &[Table::Local, Table::Roles]),
+        (has_roles, &[Table::RolePermissions, Table::RoleAttributes, Table::ServiceLevels]),
+        (has_roles || has_keyspaces, &[Table::Keyspaces, Table::Tables]),
+        (has_keyspaces, &[Table::ScyllaKeyspaces, Table::ClusterStatus, Table::Tablets]),
+    ];
+    needs.into_iter().filter(|(is_needed, _)| *is_needed).flat_map(|(_, tables)| tables).copied().collect()
+}

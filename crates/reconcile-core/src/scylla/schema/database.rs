@@ -1,0 +1,176 @@
+//! What ScyllaDB's system tables say.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+
+use serde::Deserialize;
+
+use crate::scylla::observed::Strings;
+use crate::scylla::{Hidden, Login};
+
+/// A system table, or the part of it that is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(missing_docs, reason = "each is named after its table")]
+pub enum Table {
+    Local,
+    Roles,
+    RolePermissions,
+    RoleAttributes,
+    ServiceLevels,
+    Keyspaces,
+    ScyllaKeyspaces,
+    Tables,
+    ClusterStatus,
+    Tablets,
+}
+
+impl Table {
+    /// It gives one JSON object for each row.
+    pub fn query(self) -> &'static str {
+        match self {
+            Self::Local => "SELECT JSON data_center FROM system.local",
+            Self::Roles => {
+                "SELECT JSON role, can_login, is_superuser, member_of, salted_hash FROM system.roles"
+            }
+            Self::RolePermissions => "SELECT JSON role, resource, permissions FROM system.role_permissions",
+            Self::RoleAttributes => "SELECT JSON role, name, value FROM system.role_attributes",
+            // Not every release has the column `shares`.
+            Self::ServiceLevels => "SELECT JSON * FROM system.service_levels_v2",
+            Self::Keyspaces => "SELECT JSON keyspace_name, replication FROM system_schema.keyspaces",
+            Self::ScyllaKeyspaces => {
+                "SELECT JSON keyspace_name, initial_tablets FROM system_schema.scylla_keyspaces"
+            }
+            Self::Tables => "SELECT JSON keyspace_name, table_name FROM system_schema.tables",
+            Self::ClusterStatus => "SELECT JSON peer, dc, up, status FROM system.cluster_status",
+            Self::Tablets => "SELECT JSON keyspace_name FROM system.tablets WHERE stage > '' ALLOW FILTERING",
+        }
+    }
+
+    /// Whether it is read only by a client who is logged in.
+    pub fn is_about_roles(self) -> bool {
+        matches!(self, Self::Roles | Self::RolePermissions | Self::RoleAttributes | Self::ServiceLevels)
+    }
+}
+
+/// The tables that were asked for. `Debug` hides the hashes.
+#[derive(Clone, Debug, Default)]
+pub struct Database {
+    /// What the member has let in. Without one, nothing is known of roles.
+    pub login: Option<Login>,
+    pub(super) datacenter: String,
+    pub(super) roles: BTreeMap<String, StoredRole>,
+    /// By role, and by resource, such as `data/shop`.
+    pub(super) permissions: BTreeMap<String, BTreeMap<String, BTreeSet<String>>>,
+    /// Each role's service level.
+    pub(super) attached: Strings,
+    pub(super) service_levels: BTreeMap<String, StoredLevel>,
+    /// Each keyspace's replication options.
+    pub(super) keyspaces: BTreeMap<String, Strings>,
+    pub(super) with_tablets: BTreeSet<String>,
+    pub(super) tables: BTreeMap<String, Vec<String>>,
+    pub(super) hosts: Vec<Host>,
+    /// The keyspaces that have a tablet on its way.
+    pub(super) moving: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct StoredRole {
+    pub can_login: bool,
+    pub is_superuser: bool,
+    pub member_of: BTreeSet<String>,
+    pub hash: Option<Hidden>,
+}
+
+impl StoredRole {
+    pub fn has_password_of(&self, login: &Login) -> bool {
+        self.hash.as_ref().is_some_and(|hash| login.matches(hash))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct StoredLevel {
+    pub timeout_ms: Option<u64>,
+    pub workload_type: String,
+    pub shares: i32,
+}
+
+impl StoredLevel {
+    pub const DEFAULT_SHARES: i32 = 1000;
+
+    pub fn new(timeout_ms: Option<u64>, workload_type: Option<String>, shares: Option<i32>) -> Self {
+        let workload_type = workload_type.unwrap_or_else(|| "unspecified".to_owned());
+        Self { timeout_ms, workload_type, shares: shares.unwrap_or(Self::DEFAULT_SHARES) }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Host {
+    pub address: IpAddr,
+    pub datacenter: String,
+    /// Up, and neither joining nor leaving.
+    pub is_normal: bool,
+}
+
+/// The columns of all those tables. Any may be null.
+#[derive(Deserialize)]
+struct Row {
+    #[serde(alias = "data_center")]
+    dc: Option<String>,
+    #[serde(alias = "role", alias = "keyspace_name", alias = "service_level")]
+    key: Option<String>,
+    can_login: Option<bool>,
+    is_superuser: Option<bool>,
+    #[serde(alias = "member_of", alias = "permissions")]
+    set: Option<BTreeSet<String>>,
+    salted_hash: Option<Hidden>,
+    #[serde(alias = "resource", alias = "table_name")]
+    name: Option<String>,
+    value: Option<String>,
+    timeout: Option<String>,
+    workload_type: Option<String>,
+    shares: Option<i32>,
+    replication: Option<Strings>,
+    initial_tablets: Option<i64>,
+    peer: Option<IpAddr>,
+    up: Option<bool>,
+    status: Option<String>,
+}
+
+impl Database {
+    /// Takes in one row of [`Table::query`]. The error quotes nothing of it.
+    pub fn add(&mut self, table: Table, json: &str) -> Result<(), String> {
+        let row: Row = serde_json::from_str(json).map_err(|_| format!("a row of {table:?} can't be read"))?;
+        let (key, name, set) =
+            (row.key.unwrap_or_default(), row.name.unwrap_or_default(), row.set.unwrap_or_default());
+        match table {
+            Table::Local => self.datacenter = row.dc.unwrap_or_default(),
+            Table::Roles => {
+                let [can_login, is_superuser] =
+                    [row.can_login, row.is_superuser].map(Option::unwrap_or_default);
+                self.roles.insert(
+                    key,
+                    StoredRole { can_login, is_superuser, member_of: set, hash: row.salted_hash },
+                );
+            }
+            Table::RolePermissions => _ = self.permissions.entry(key).or_default().insert(name, set),
+            Table::RoleAttributes => {
+                self.attached.extend(row.value.filter(|_| name == "service_level").map(|level| (key, level)))
+            }
+            Table::ServiceLevels => {
+                let timeout = row.timeout.and_then(|text| text.parse::<jiff::SignedDuration>().ok());
+                let timeout_ms = timeout.and_then(|timeout| timeout.as_millis().try_into().ok());
+                self.service_levels.insert(key, StoredLevel::new(timeout_ms, row.workload_type, row.shares));
+            }
+            Table::Keyspaces => _ = self.keyspaces.insert(key, row.replication.unwrap_or_default()),
+            Table::ScyllaKeyspaces => self.with_tablets.extend(row.initial_tablets.map(|_| key)),
+            Table::Tables => self.tables.entry(key).or_default().push(name),
+            Table::ClusterStatus => {
+                let is_normal = row.up == Some(true) && row.status.as_deref() == Some("NORMAL");
+                let host = |address| Host { address, datacenter: row.dc.unwrap_or_default(), is_normal };
+                self.hosts.extend(row.peer.filter(|_| row.status.as_deref() != Some("LEFT")).map(host));
+            }
+            Table::Tablets => _ = self.moving.insert(key),
+        }
+        Ok(())
+    }
+}

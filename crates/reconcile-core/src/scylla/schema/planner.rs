@@ -1,0 +1,202 @@
+//! One run of the schema planner: its questions, its plan, and what it has found about each object.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::action::Action;
+use super::cql::Statement;
+use super::declared::{Declared, SchemaCluster};
+use super::world::{Question, World};
+use crate::scylla::ObjectKey;
+use crate::{Condition, Note, Outcome, Plan, Refusals, Report};
+
+const FINALIZER: &str = "scylla-operator.scylladb.com/schema";
+/// For what no watch tells of, such as a table that an application creates.
+const POLL: Duration = Duration::from_secs(5);
+
+/// What keeps an object from being as it is declared.
+#[derive(Clone)]
+pub(super) enum Obstacle {
+    /// A watch tells when it is over.
+    Idle(Note),
+    /// It should pass by itself.
+    Wait(Note),
+    /// It needs a person.
+    Problem(Note),
+}
+
+impl Obstacle {
+    pub fn wait(reason: &'static str, message: String) -> Self {
+        Self::Wait(Note::new(reason, message))
+    }
+
+    pub fn problem(reason: &'static str, message: String) -> Self {
+        Self::Problem(Note::new(reason, message))
+    }
+}
+
+/// The steps for one object, which rely on each other.
+#[derive(Default)]
+pub(super) struct Steps(pub Vec<(Action, Note)>);
+
+impl Steps {
+    pub fn push(&mut self, action: Action, reason: &'static str, message: String) {
+        self.0.push((action, Note::new(reason, message)));
+    }
+
+    pub fn execute(&mut self, cql: String, reason: &'static str, message: String) {
+        self.push(Action::Execute(Statement::new(cql)), reason, message);
+    }
+
+    pub fn patch<Spec>(&mut self, object: &Declared<Spec>, metadata: Value, message: &str) {
+        let (name, version) = (object.name.clone(), object.version.clone());
+        let message = format!("{} {name} {message}.", object.resource);
+        let patch = json!({"metadata": metadata});
+        self.push(Action::Patch { resource: object.resource, name, version, patch }, "Updated", message);
+    }
+
+    pub fn set_finalizer<Spec>(&mut self, object: &Declared<Spec>, is_needed: bool) {
+        let is_too_late = is_needed && object.deleting;
+        if has_finalizer(object) != is_needed && !is_too_late {
+            let others = object.finalizers.iter().map(String::as_str).filter(|other| *other != FINALIZER);
+            let finalizers: Vec<_> = others.chain(is_needed.then_some(FINALIZER)).collect();
+            self.patch(object, json!({"finalizers": finalizers}), "has other finalizers");
+        }
+    }
+}
+
+pub(super) fn has_finalizer<Spec>(object: &Declared<Spec>) -> bool {
+    object.finalizers.iter().any(|finalizer| finalizer == FINALIZER)
+}
+
+/// Of several objects for one name in ScyllaDB, the oldest counts.
+pub(super) fn check_is_first<'a, Spec: 'a>(
+    object: &Declared<Spec>,
+    all: impl Iterator<Item = &'a Declared<Spec>>,
+) -> Result<(), Obstacle> {
+    let namesakes = all.filter(|other| other.cql_name == object.cql_name);
+    // Times have whole seconds, so the one that is in charge already stays so.
+    match namesakes.min_by_key(|other| (&other.created, !has_finalizer(other), &other.name)) {
+        Some(first) if first.name != object.name => Err(Obstacle::problem(
+            "NameCollision",
+            format!(
+                "{} {} stands for {:?} already. Delete one of the two.",
+                first.resource, first.name, first.cql_name
+            ),
+        )),
+        _ => Ok(()),
+    }
+}
+
+pub(super) struct Planner<'w> {
+    pub world: &'w World,
+    refusals: &'w Refusals,
+    plan: Plan<Action>,
+    questions: Vec<Question>,
+}
+
+impl<'w> Planner<'w> {
+    pub fn new(world: &'w World, refusals: &'w Refusals) -> Self {
+        Self { world, refusals, plan: Plan::default(), questions: Vec::new() }
+    }
+
+    /// Absent if it doesn't exist, or is being deleted.
+    pub fn cluster(&self) -> Option<&'w SchemaCluster> {
+        self.world.cluster.as_deref().filter(|cluster| !cluster.deleting)
+    }
+
+    pub fn has_questions(&self) -> bool {
+        !self.questions.is_empty()
+    }
+
+    pub fn ask(&mut self, question: Question) {
+        if !self.questions.contains(&question) {
+            self.questions.push(question);
+        }
+    }
+
+    /// Until its question is answered it is absent, and the plan is thrown away.
+    pub fn look_up(&mut self, key: ObjectKey) -> Option<&'w Value> {
+        let answer = self.world.objects.get(&key);
+        if answer.is_none() {
+            self.ask(Question::Object(key));
+        }
+        answer?.as_ref()
+    }
+
+    /// Takes the steps, unless one of the group was refused. Gives what is in the way, or nothing while there are steps.
+    fn take(
+        &mut self,
+        group: String,
+        steps: Steps,
+        outcome: Result<(), Obstacle>,
+    ) -> Option<Result<(), Obstacle>> {
+        if let Some(why) = self.refusals.reason(&group) {
+            return Some(Err(Obstacle::problem("RequestFailed", format!("{why}. It will be tried again."))));
+        } else if !steps.0.is_empty() {
+            steps.0.into_iter().for_each(|(action, note)| self.plan.act_in(group.clone(), action, note));
+            return None;
+        }
+        match outcome {
+            Err(Obstacle::Wait(_)) => self.plan.recheck_within(POLL),
+            Err(Obstacle::Problem(_)) => self.plan.recheck_within(POLL * 12),
+            Err(Obstacle::Idle(_)) | Ok(()) => {}
+        }
+        Some(outcome)
+    }
+
+    /// For the superuser and Manager's role, whose problems are the cluster's.
+    pub fn conclude_for_cluster(&mut self, group: &str, steps: Steps, outcome: Result<(), Obstacle>) {
+        match self.take(group.to_owned(), steps, outcome) {
+            Some(Err(Obstacle::Problem(note))) => self.plan.problem(note.reason, note.message),
+            Some(Err(Obstacle::Wait(note) | Obstacle::Idle(note))) => {
+                self.plan.wait(note.reason, note.message)
+            }
+            Some(Ok(())) | None => {}
+        }
+    }
+
+    /// Takes the object's steps, or once it has none writes its status, which has the fields of `status` too.
+    pub fn conclude<Spec>(
+        &mut self,
+        object: &Declared<Spec>,
+        steps: Steps,
+        outcome: Result<(), Obstacle>,
+        mut status: Value,
+    ) {
+        let (resource, name) = (object.resource, object.name.clone());
+        let Some(outcome) = self.take(format!("{resource} {name}"), steps, outcome) else { return };
+        let is_stalled = matches!(outcome, Err(Obstacle::Problem(_)));
+        let note =
+            outcome.err().map(|(Obstacle::Idle(note) | Obstacle::Wait(note) | Obstacle::Problem(note))| note);
+        let is_ready = note.is_none();
+        let condition = |(kind, holds): (&str, bool)| {
+            let notes = if holds || kind == "Ready" { note.as_slice() } else { &[] };
+            Condition::new(kind, holds, notes, object.generation, self.world.now)
+                .following(&object.conditions)
+        };
+        let kinds = [("Ready", is_ready), ("Reconciling", !is_ready && !is_stalled), ("Stalled", is_stalled)];
+        let conditions = kinds.map(condition);
+        (status["observedGeneration"], status["conditions"]) = (object.generation.into(), json!(conditions));
+        scylla_api::json::drop_nulls(&mut status);
+        let is_gone = object.deleting && !has_finalizer(object);
+        if let Some(status) = Report::new(object, status).status.filter(|_| !is_gone) {
+            let note = Note::new("StatusWritten", format!("Wrote the status of {resource} {name}."));
+            let group = format!("the status of {resource} {name}");
+            self.plan.act_in(group, Action::Status { resource, name, uid: object.uid.clone(), status }, note);
+        }
+    }
+
+    /// No keyspace is dropped, and no finalizer removed, on the word of a cache.
+    pub fn finish(self) -> Outcome<Question, Action> {
+        let is_harmless = |action: &Action| matches!(action, Action::Status { .. });
+        if self.has_questions() {
+            Outcome::Ask(self.questions)
+        } else if self.world.is_fresh || self.plan.steps.iter().all(|step| is_harmless(&step.action)) {
+            Outcome::Decided(self.plan)
+        } else {
+            Outcome::Ask(vec![Question::Everything])
+        }
+    }
+}

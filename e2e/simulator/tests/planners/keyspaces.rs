@@ -1,0 +1,84 @@
+//! ScyllaKeyspaces.
+
+use reconcile_core::scylla::schema::KEYSPACE;
+use serde_json::json;
+use simulator::Model;
+
+use crate::leaving::ring_of;
+use crate::roles::{after_any_crash, readiness};
+
+fn with_shop(replicas: u32, has_tablets: bool) -> Model {
+    let mut model = ring_of(3, 3);
+    model.declare(KEYSPACE, "shop", json!({"replication": {"dc": replicas}, "tablets": has_tablets}));
+    model.reconcile_schema(usize::MAX);
+    model.schema.done.clear();
+    model
+}
+
+/// Each `ALTER` as its number of replicas. A task that a crash has repeated counts once.
+fn steps(model: &Model) -> String {
+    let word = |line: &String| line.trim_end_matches('}').rsplit(": ").next().unwrap().replace(" shop", "");
+    let mut words = Vec::from_iter(model.schema.done.iter().map(word));
+    words.dedup();
+    words.join(" ")
+}
+
+#[test]
+fn replicas_change_one_at_a_time_with_their_repairs_whatever_write_a_crash_follows() {
+    for (from, to, has_tablets, expected) in [
+        (1, 3, true, "2 3"),
+        (3, 1, true, "repair 2 repair 1"),
+        (1, 3, false, "2 repair 3 repair"),
+        (3, 1, false, "repair 2 cleanup repair 1 cleanup"),
+    ] {
+        let mut model = with_shop(from, has_tablets);
+        model.declare(KEYSPACE, "shop", json!({"replication": {"dc": to}}));
+        after_any_crash(&mut model, |own| {
+            assert_eq!(steps(own), expected);
+            assert!(readiness(own, KEYSPACE, "shop").starts_with("True"));
+        });
+    }
+}
+
+#[test]
+fn what_scylladb_cannot_do_safely_is_held_and_a_datacenter_that_is_left_out_keeps_its_replicas() {
+    let mut model = with_shop(2, true);
+    for (spec, reason) in [
+        (json!({"replication": {"dc": 4}}), "WaitingForMembers"),
+        (json!({"replication": {"cd": 1}}), "WaitingForMembers"),
+        (json!({"replication": {"dc": 3}, "tablets": false}), "TabletsMismatch"),
+    ] {
+        model.declare(KEYSPACE, "shop", spec);
+        model.reconcile_schema(usize::MAX);
+        assert!(readiness(&model, KEYSPACE, "shop").starts_with(&format!("False {reason}")), "{reason}");
+    }
+    model.ring.foreign = vec![true, false];
+    model.declare(KEYSPACE, "shop", json!({"replication": {"other": 1}}));
+    model.reconcile_schema(usize::MAX);
+    assert!(
+        readiness(&model, KEYSPACE, "shop").starts_with("False WaitingForRing") && steps(&model).is_empty()
+    );
+    model.ring.foreign.fill(true);
+    model.reconcile_schema(usize::MAX);
+    assert_eq!(json!(model.schema.keyspaces["shop"].0), json!({"dc": 2, "other": 1}));
+}
+
+#[test]
+fn only_the_policy_of_the_object_in_charge_drops_a_keyspace() {
+    let mut model = with_shop(1, true);
+    let disposable = json!({"name": "shop", "replication": {"dc": 1}, "deletionPolicy": "Delete"});
+    model.now.advance(1);
+    model.declare(KEYSPACE, "again", disposable.clone());
+    model.reconcile_schema(usize::MAX);
+    assert!(readiness(&model, KEYSPACE, "again").starts_with("False NameCollision"));
+    for name in ["again", "shop"] {
+        model.delete_declared(KEYSPACE, name);
+        after_any_crash(&mut model, |own| assert!(own.schema.keyspaces.contains_key("shop")));
+    }
+    model.declare(KEYSPACE, "shop", disposable);
+    model.reconcile_schema(usize::MAX);
+    model.delete_declared(KEYSPACE, "shop");
+    after_any_crash(&mut model, |own| {
+        assert!(own.schema.keyspaces.is_empty() && own.schema.objects.is_empty())
+    });
+}

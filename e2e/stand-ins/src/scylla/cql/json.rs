@@ -1,0 +1,38 @@
+//! The system tables that `SELECT JSON` can read.
+
+use serde_json::{Value, json};
+
+use super::statement::{Select, TABLE};
+use crate::scylla::node::Node;
+use crate::scylla::ring::Status;
+
+/// Each row's text, if there is such a table.
+pub fn read(node: &Node, select: &Select) -> Option<Vec<String>> {
+    let (ring, live, dc) = (node.ring(), node.live(), &node.config.dc);
+    let rows = match (&*select.keyspace, &*select.table) {
+        ("system", "local") => vec![json!({"data_center": dc})],
+        ("system", "clients") => node.state().clients.values().cloned().collect(),
+        ("system", "tablets") => Vec::new(),
+        ("system", "cluster_status") => Vec::from_iter(ring.present().map(|(id, member)| {
+            let status = if member.status == Status::Joining { "BOOT" } else { "NORMAL" };
+            json!({"peer": member.address, "dc": member.dc, "up": live.contains(id), "status": status})
+        })),
+        ("system", table) => ring.roles.rows(table)?,
+        ("system_schema", "keyspaces" | "scylla_keyspaces" | "tables") => {
+            Vec::from_iter(ring.keyspaces.iter().map(|(name, keyspace)| {
+                let class = "org.apache.cassandra.locator.NetworkTopologyStrategy";
+                json!({
+                    "keyspace_name": name, "table_name": TABLE, "initial_tablets": keyspace.tablets.then_some(0),
+                    "replication": {"class": class, dc: keyspace.replication_factor.to_string()},
+                })
+            }))
+        }
+        _ => return None,
+    };
+    let chosen = |row: &Value| Value::from_iter(select.columns.iter().map(|name| (name, row[name].clone())));
+    Some(
+        rows.into_iter()
+            .map(|row| if select.columns.is_empty() { row } else { chosen(&row) }.to_string())
+            .collect(),
+    )
+}
