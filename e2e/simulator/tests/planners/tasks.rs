@@ -386,7 +386,7 @@ fn ids_stay_in_the_status_while_manager_is_away() {
 }
 
 #[test]
-fn credentials_are_sent_when_their_secret_changes_and_kept_when_it_goes() {
+fn credentials_are_sent_when_their_secret_changes_and_managers_own_role_follows_them() {
     let mut named = backup(json!({"cron": "@daily"}));
     named["managerCredentialsSecret"] = "login".into();
     let mut model = scheduled(named);
@@ -398,7 +398,7 @@ fn credentials_are_sent_when_their_secret_changes_and_kept_when_it_goes() {
         assert_eq!(writes(&mut model), ["PUT ns/db"]);
     }
     model.edit(backup(json!({"cron": "@daily"})));
-    assert_eq!((writes(&mut model).len(), &model.registrations()[0]["password"]), (0, &json!("set")));
+    assert_eq!((writes(&mut model).len(), &model.registrations()[0]["password"]), (1, &json!("set")));
 }
 
 #[test]
@@ -493,6 +493,7 @@ fn a_manager_that_drops_labels_is_tried_ever_less_often_and_its_upgrade_is_notic
 fn an_update_of_the_registration_that_a_late_create_undoes_is_sent_once_more() {
     let mut model = Model::settled(spec(&[("a", 1)]));
     model.tasks.is_installed = true;
+    model.reconcile_schema(usize::MAX);
     for delivery in [Delivery::Late, Delivery::Answered] {
         model.restart_task_controller();
         model.reconcile_tasks(&model.store.clone(), |_| delivery);
