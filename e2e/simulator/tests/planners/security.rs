@@ -31,6 +31,7 @@ fn a_new_cluster_is_secure_from_its_first_boot() {
         );
     }
     assert!(model.holds("Secure"));
+    assert_eq!(crate::leaving::count(&model, "Updated StatefulSet"), 0);
     assert_eq!(restarted(&model), NONE);
 }
 
@@ -180,4 +181,17 @@ fn a_live_setting_restarts_nothing_and_taking_it_out_does() {
     model.view_overrides.clear();
     set_scylla_config(&mut model, "concurrent_reads: 1");
     assert_eq!(restarted(&model), ["a-1", "a-0"]);
+}
+
+#[test]
+fn the_first_member_waits_for_a_named_superuser_and_starts_with_that_name() {
+    let mut model = Model::with(spec(&[("a", 1)]));
+    model.secure("superuserSecret", "root");
+    model.settle();
+    model.assert_says("Degraded", &["SuperuserUnusable", "Secret root"]);
+    let login = json!({"username": "cm9vdA==", "password": "Z2l2ZW4="});
+    model.store.create(Kind::Secret.named("root"), json!({"data": login}));
+    model.settle();
+    model.assert_one_ring_of(1);
+    assert_eq!(model.store.get(Kind::Secret, "db-superuser-applied").unwrap()["data"], login);
 }

@@ -125,7 +125,7 @@ async fn a_role_follows_its_spec_whatever_its_text_and_no_password_is_told() {
         let mut spec = json!({
             "name": login[0], "passwordSecret": "given", "memberOf": ["readers"],
             "grants": [{"keyspace": "*", "permissions": ["Modify"]}],
-            "serviceLevel": {"timeout": "1m30s", "workloadType": "Batch", "shares": 200},
+            "serviceLevel": {"timeout": "90s", "workloadType": "Batch", "shares": 200},
         });
         test.declare(ROLE, "app", spec.clone()).await?;
         assert_eq!(test.login_in("app").await?, login);
@@ -207,8 +207,9 @@ async fn keyspaces_gain_and_lose_replicas_with_their_rows_and_go_only_by_their_p
             .await?;
         assert_eq!(["test", "spread"].map(|name| left.contains(&name.to_owned())), [true, false]);
 
-        let refused = test.apply(&declared(KEYSPACE, "system", json!({"replication": {"dc": 1}}))).await;
-        assert!(refused.is_err_and(|error| error.to_string().contains("system")));
+        let spec = json!({"replication": {"dc": 1}, "deletionPolicy": "Delete"});
+        test.apply(&declared(KEYSPACE, "system-traces", spec)).await?;
+        test.comes_to(KEYSPACE, "system-traces", "InvalidSpec").await?;
         test.apply(&declared(KEYSPACE, "large", json!({"replication": {"dc": 4}}))).await?;
         let held = test.comes_to(KEYSPACE, "large", "WaitingForMembers").await?;
         assert!(text(&condition(&held, "Ready")["message"]).contains("has 3 members"));

@@ -101,12 +101,15 @@ fn follow_spec<'w>(
     let is_stopped = stopped.is_some();
     planner
         .in_group("guarding the members' Nodes", |planner| guard_nodes::plan(planner, desired, is_stopped));
-    let replicas = stopped.unwrap_or_else(|| grow::replicas(planner, configs.are_usable));
     let target = secure::target(planner.model, &desired.spec.security, &configs.choices);
+    let mut may_grow = configs.are_usable;
     if target.authentication > Authentication::None || desired.spec.security.superuser_secret.is_some() {
-        planner
-            .in_group(groups::POD_FILES, |planner| make_superuser::plan(planner, desired, &configs.choices));
+        planner.in_group(groups::POD_FILES, |planner| {
+            may_grow &= make_superuser::plan(planner, desired, &configs.choices).is_some()
+                || planner.model.has_ring();
+        });
     }
+    let replicas = stopped.unwrap_or_else(|| grow::replicas(planner, may_grow));
     planner.security = secure::next(planner, target, &configs.choices);
     let manifests =
         objects::list(planner, desired, &replicas, configs, |planner| certificates(planner, desired, target));

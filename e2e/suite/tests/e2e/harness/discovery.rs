@@ -30,8 +30,10 @@ async fn discover(client: &Client) -> Result<BTreeMap<String, Resource>> {
     // The core group comes first, and so wins the name `Event`.
     let mut lists = vec![("/api/v1".to_owned(), client.list_core_api_resources("v1").await?)];
     for group in client.list_api_groups().await?.groups {
-        let version = group.preferred_version.context("an API group prefers no version")?.group_version;
-        lists.push((format!("/apis/{version}"), client.list_api_group_resources(&version).await?));
+        // They are in the order of preference.
+        for version in group.versions.into_iter().map(|version| version.group_version) {
+            lists.push((format!("/apis/{version}"), client.list_api_group_resources(&version).await?));
+        }
     }
 
     let mut resources = BTreeMap::new();

@@ -8,8 +8,10 @@ use serde_json::{Value, json};
 
 use super::api::{Api, elements, name_of};
 
-const KINDS: [&str; 14] = [
+const KINDS: [&str; 16] = [
     "ScyllaCluster",
+    "ScyllaRole",
+    "ScyllaKeyspace",
     "StatefulSet",
     "Deployment",
     "Pod",

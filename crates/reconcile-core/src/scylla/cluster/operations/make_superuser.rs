@@ -13,13 +13,14 @@ use crate::scylla::{Kind, Login, ObjectKey};
 /// The role that ScyllaDB makes if it is given no other name.
 const BUILT_IN: &str = "cassandra";
 
-pub fn plan(planner: &mut Planner, desired: DesiredObjects, choices: &Choices) {
+/// `None` while there is no login for a first member to start with.
+pub fn plan(planner: &mut Planner, desired: DesiredObjects, choices: &Choices) -> Option<()> {
     let (world, model) = (planner.world, planner.model);
     let applied_key = Kind::Secret.named(names::applied_superuser(desired.name()));
     let applied = planner.look_up(&applied_key).map(|secret| secret.login());
     let is_named = desired.spec.security.superuser_secret.is_some();
     if is_named && applied.is_some() {
-        return;
+        return Some(());
     }
     let has_data =
         model.has_orders() || world.has_had_members() || model.members().any(|m| m.may_have_data());
@@ -32,18 +33,18 @@ pub fn plan(planner: &mut Planner, desired: DesiredObjects, choices: &Choices) {
     let key = Kind::Secret.named(world.cluster.superuser_secret());
     let wanted = match (planner.look_up(&key).map(|secret| secret.login()), applied) {
         (Some(Ok(wanted)), _) => wanted.clone(),
-        (Some(Err(_)), Some(_)) => return,
-        (Some(Err(why)), None) => return planner.problem("SuperuserUnusable", format!("{key} {why}.")),
-        (None, _) if planner.has_questions() => return,
+        (Some(Err(_)), Some(_)) => return Some(()),
+        (Some(Err(why)), None) => return refuse(planner, format!("{key} {why}.")),
+        (None, _) if planner.has_questions() => return Some(()),
         (None, None) if is_named || (has_data && had_passwords) || !model.external_seeds().is_empty() => {
             let message = format!(
                 "{key} does not exist. Create it with the keys username and password. If the ring has a superuser \
                  with a password already, or other datacenters, give it that login."
             );
-            return planner.problem("SuperuserUnusable", message);
+            return refuse(planner, message);
         }
         // Another datacenter's Secret would keep the old password.
-        (None, Some(_)) if !model.external_seeds().is_empty() => return,
+        (None, Some(_)) if !model.external_seeds().is_empty() => return Some(()),
         (None, _) => {
             let known = applied.and_then(Result::ok).map(|login| login.username.as_str());
             let username = known.or(existing).unwrap_or("admin").to_owned();
@@ -56,6 +57,12 @@ pub fn plan(planner: &mut Planner, desired: DesiredObjects, choices: &Choices) {
         let username = existing.map_or(wanted.username, str::to_owned);
         create(planner, desired, applied_key, &Login { username, ..wanted });
     }
+    Some(())
+}
+
+fn refuse(planner: &mut Planner, message: String) -> Option<()> {
+    planner.problem("SuperuserUnusable", message);
+    None
 }
 
 fn create(planner: &mut Planner, desired: DesiredObjects, key: ObjectKey, login: &Login) {

@@ -40,7 +40,9 @@ pub fn start<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Result<Orde
 fn record_image(member: &Member) -> Permit {
     let news = member.claim.zip(member.pod).filter(|(claim, pod)| claim.image.as_ref() != Some(&pod.image));
     let Some((claim, pod)) = news else { return Permit::default() };
-    let (key, patch) = (member.claim_key(), json!({"metadata": {"annotations": {labels::IMAGE: pod.image}}}));
+    let mut annotations = pod.runs_with.annotations();
+    annotations.insert(labels::IMAGE, Some(pod.image.to_string()));
+    let (key, patch) = (member.claim_key(), json!({"metadata": {"annotations": annotations}}));
     let message = format!("Recorded version {} on claim {}.", pod.image.version(), key.name);
     Permit::default().and(Some(Action::patch(key, claim.object, patch)), "HostRecorded", message)
 }
