@@ -14,6 +14,15 @@ const IOTUNE: &str = "/usr/bin/iotune";
 const NAME: &str = "io_properties.yaml";
 /// The disks of these AWS machines report 512-byte sectors, and have 4096.
 const WITH_LARGE_SECTORS: [&str; 3] = ["i4i", "i7i", "i8g"];
+/// Releases before the middle of 2025 refuse this flag.
+const BUFFER_SIZE: &str = "--random-write-io-buffer-size";
+
+fn has_flag(flag: &str) -> bool {
+    Command::new(IOTUNE)
+        .arg("--help")
+        .output()
+        .is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains(flag))
+}
 
 /// The file with the measurements, if there is one. The user may have mounted their own where the image looks.
 pub fn properties() -> Option<String> {
@@ -33,8 +42,8 @@ pub async fn measure(folders: &[&Path], cpuset: Option<&str>) -> anyhow::Result<
         command.arg("--evaluation-directory").arg(folder);
     }
     let machine = fs::read_to_string("/sys/devices/virtual/dmi/id/product_name").unwrap_or_default();
-    if WITH_LARGE_SECTORS.iter().any(|family| machine.starts_with(family)) {
-        command.args(["--random-write-io-buffer-size", "4096"]);
+    if WITH_LARGE_SECTORS.iter().any(|family| machine.starts_with(family)) && has_flag(BUFFER_SIZE) {
+        command.args([BUFFER_SIZE, "4096"]);
     }
     // It opens ten files for each CPU.
     _ = getrlimit(Resource::RLIMIT_NOFILE)

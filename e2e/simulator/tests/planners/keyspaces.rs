@@ -82,3 +82,33 @@ fn only_the_policy_of_the_object_in_charge_drops_a_keyspace() {
         assert!(own.schema.keyspaces.is_empty() && own.schema.objects.is_empty())
     });
 }
+
+#[test]
+fn neither_a_renamed_object_nor_one_that_never_adopted_its_keyspace_drops_it() {
+    let mut model = with_shop(1, true);
+    model.delete_declared(KEYSPACE, "shop");
+    let disposable = |tablets| json!({"name": "shop", "replication": {"dc": 1}, "tablets": tablets, "deletionPolicy": "Delete"});
+    model.declare(KEYSPACE, "mistaken", disposable(false));
+    model.reconcile_schema(usize::MAX);
+    model.delete_declared(KEYSPACE, "mistaken");
+    for name in ["old", "new"] {
+        model.now.advance(1);
+        model.declare(KEYSPACE, name, disposable(true));
+        model.reconcile_schema(usize::MAX);
+    }
+    model.delete_declared(KEYSPACE, "old");
+    after_any_crash(&mut model, |own| {
+        assert!(steps(own).is_empty() && readiness(own, KEYSPACE, "new").starts_with("True"))
+    });
+}
+
+#[test]
+fn this_datacenter_gives_up_its_vnodes_last() {
+    let mut model = with_shop(1, false);
+    model.ring.foreign = vec![true; 2];
+    for replication in [json!({"other": 2}), json!({"dc": 0, "other": 1})] {
+        model.declare(KEYSPACE, "shop", json!({"replication": replication}));
+        model.reconcile_schema(usize::MAX);
+        assert!(readiness(&model, KEYSPACE, "shop").starts_with("True"), "{replication}");
+    }
+}

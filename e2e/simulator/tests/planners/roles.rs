@@ -70,11 +70,13 @@ fn a_role_is_made_changed_rotated_and_dropped_whatever_write_a_crash_follows() {
         assert!(readiness(own, ROLE, "app").starts_with("True"));
     });
     let first = stored(&model, "app", "password");
+    // One by hand, and one as ScyllaDB gives it to the table's creator.
     model.schema.execute("GRANT DROP ON KEYSPACE shop TO app").unwrap();
+    model.schema.execute("GRANT MODIFY ON TABLE shop.rows TO app").unwrap();
 
     model.declare(ROLE, "app", json!({"grants": grant("Select"), "passwordRotation": "1"}));
     after_any_crash(&mut model, |own| {
-        let may = |permission| own.schema.roles.allows("app", permission, "data/shop");
+        let may = |permission| own.schema.roles.allows("app", permission, "data/shop/rows");
         assert_eq!(["SELECT", "MODIFY", "DROP"].map(may), [true, false, true]);
         assert!(login_works(own, "app") && !own.schema.roles.lets_in("app", &first));
         assert_eq!(own.schema.roles.rows("service_levels_v2"), Some(vec![]));
@@ -149,4 +151,53 @@ fn no_crash_and_no_second_edit_locks_the_superuser_out() {
     start.reconcile_schema(usize::MAX);
     start.settle();
     assert!(start.is_rolled_out() && login_works(&start, "db-superuser-applied"));
+}
+
+#[test]
+fn the_secret_has_a_login_that_works_through_a_new_name_a_collision_and_a_pause() {
+    let mut model = with_shop();
+    model.declare(ROLE, "app", json!({}));
+    model.reconcile_schema(usize::MAX);
+    let first = stored(&model, "app", "password");
+    model.declare(ROLE, "app", json!({"secretName": "db-superuser"}));
+    after_any_crash(&mut model, |own| assert!(login_works(own, "app") && login_works(own, "db-superuser")));
+    model.declare(ROLE, "app", json!({"secretName": "new"}));
+    after_any_crash(&mut model, |own| {
+        assert_eq!(
+            (stored(own, "new", "password"), own.store.get(Kind::Secret, "app")),
+            (first.clone(), None)
+        );
+    });
+    model.declare(ROLE, "app", json!({"secretName": "new", "passwordRotation": "1"}));
+    for is_paused in [true, false] {
+        model.set("paused", is_paused);
+        after_any_crash(&mut model, |own| {
+            assert!(login_works(own, "new") && (stored(own, "new", "password") == first) == is_paused);
+        });
+    }
+}
+
+#[test]
+fn a_grant_is_revoked_whatever_else_is_refused_or_missing() {
+    for (obstacle, reason) in [
+        (json!({"memberOf": ["app"]}), "RequestFailed"),
+        (json!({"passwordSecret": "none"}), "WaitingForSecret"),
+    ] {
+        let mut model = with_shop();
+        model.declare(ROLE, "app", json!({"grants": grant("Modify")}));
+        model.reconcile_schema(usize::MAX);
+        model.declare(ROLE, "app", obstacle);
+        model.reconcile_schema(usize::MAX);
+        assert!(!model.schema.roles.allows("app", "MODIFY", "data/shop"), "{reason}");
+        assert!(readiness(&model, ROLE, "app").starts_with(&format!("False {reason}")), "{reason}");
+    }
+}
+
+#[test]
+fn managers_role_is_no_objects_to_take() {
+    let mut model = with_shop();
+    model.declare(ROLE, "scylla-manager-dc", json!({}));
+    model.reconcile_schema(usize::MAX);
+    assert!(readiness(&model, ROLE, "scylla-manager-dc").starts_with("False NameCollision"));
+    assert!(login_works(&model, "db-manager-login"));
 }

@@ -147,9 +147,12 @@ fn no_missing_field_file_key_or_secret_lowers_security() {
     model.store.remove(Kind::Secret, "db-internode-certs");
     model.settle();
     model.check_converged();
-    for file in
-        ["authenticator: AllowAllAuthenticator", "server_encryption_options: {internode_encryption: none}"]
-    {
+    for file in [
+        "authenticator: AllowAllAuthenticator",
+        "server_encryption_options: {internode_encryption: none}",
+        "server_encryption_options: {require_client_auth: false}",
+        "authorizer: AllowAllAuthorizer",
+    ] {
         set_scylla_config(&mut model, file);
         model.assert_says("Degraded", &["InvalidConfig", "spec.security"]);
     }
@@ -194,4 +197,48 @@ fn the_first_member_waits_for_a_named_superuser_and_starts_with_that_name() {
     model.settle();
     model.assert_one_ring_of(1);
     assert_eq!(model.store.get(Kind::Secret, "db-superuser-applied").unwrap()["data"], login);
+}
+
+#[test]
+fn a_field_that_would_lock_clients_out_beside_the_users_config_restarts_nothing() {
+    let own_tls = "client_encryption_options: {certificate: a, keyfile: b}";
+    for (file, field, value, words) in [
+        (
+            "authenticator: PasswordAuthenticator",
+            "authentication",
+            json!("Password"),
+            "TransitionalAuthorizer",
+        ),
+        (own_tls, "requireClientCertificates", json!(true), "servingCertificateSecret"),
+        (own_tls, "clientEncryption", json!("Required"), "servingCertificateSecret"),
+    ] {
+        let mut model = with_config(file);
+        model.secure(field, value);
+        model.settle();
+        model.assert_says("Degraded", &[words]);
+        assert_eq!(restarted(&model), NONE);
+    }
+}
+
+#[test]
+fn a_users_own_encryption_goes_only_by_its_stages() {
+    let file = |mode| format!("server_encryption_options: {{internode_encryption: {mode}, certificate: a}}");
+    let mut model = with_config(&file("all"));
+    model.secure("internodeEncryption", "None");
+    for next in [file("transitional"), file("none")] {
+        set_scylla_config(&mut model, "");
+        model.assert_says("Degraded", &["split the ring"]);
+        set_scylla_config(&mut model, &next);
+    }
+    set_scylla_config(&mut model, "");
+    assert_eq!((model.is_rolled_out(), restarted(&model).len()), (true, 6));
+}
+
+#[test]
+fn a_ca_that_other_datacenters_trust_is_not_made_anew() {
+    let mut model = ring_of(1, 1);
+    model.ring.foreign = vec![true];
+    model.store.remove(Kind::Secret, "db-internode-ca");
+    model.settle();
+    model.assert_says("Degraded", &["db-internode-ca does not exist"]);
 }

@@ -12,6 +12,8 @@ use super::user_config::{plain_value, setting_of};
 #[serde(default, rename_all = "camelCase")]
 pub struct Choices {
     pub(crate) authentication: Option<Authentication>,
+    /// Whether its authorizer refuses what was not granted.
+    pub(crate) authorizes: Option<bool>,
     pub(crate) internode: Option<Internode>,
     pub(crate) client_certificates: Option<bool>,
     /// TLS for clients is off, or has a certificate or a port that the operator doesn't know.
@@ -39,6 +41,12 @@ impl Choices {
             Some("all") => Some(Internode::All),
             Some("transitional" | "dc" | "rack") => Some(Internode::Transitional),
             _ if !server["certificate"].is_null() => Some(Internode::Listening),
+            _ if ["keyfile", "require_client_auth", "truststore"]
+                .iter()
+                .any(|option| !server[option].is_null()) =>
+            {
+                Some(Internode::None)
+            }
             // ScyllaDB takes any other word for `none`.
             mode => mode.map(|_| Internode::None),
         };
@@ -48,6 +56,8 @@ impl Choices {
                 _ if class.contains("transitional") => Authentication::Transitional,
                 _ => Authentication::Password,
             }),
+            authorizes: plain(get("authorizer"))
+                .map(|class| !class.contains("allowall") && !class.contains("transitional")),
             internode,
             client_certificates: plain(&client["require_client_auth"]).map(|word| word == "true"),
             has_own_tls: !client["certificate"].is_null()
@@ -76,6 +86,7 @@ impl Choices {
     pub(crate) fn or(self, other: &Self) -> Self {
         Self {
             authentication: self.authentication.or(other.authentication),
+            authorizes: self.authorizes.or(other.authorizes),
             internode: self.internode.or(other.internode),
             client_certificates: self.client_certificates.or(other.client_certificates),
             has_own_tls: self.has_own_tls || other.has_own_tls,

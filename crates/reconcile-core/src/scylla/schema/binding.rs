@@ -25,20 +25,21 @@ pub(super) fn keep(
 ) -> Result<Login, Obstacle> {
     let key = Kind::Secret.named(name);
     let stored = find_own(planner, &key, role)?;
-    let rotation = role.spec.password_rotation.as_deref();
-    let is_current = stored["metadata"]["annotations"][labels::PASSWORD_ROTATION].as_str() == rotation;
+    let not_set_up = || connection::not_set_up(&cluster.name);
+    let access = connection::access(planner, cluster).ok_or_else(not_set_up)?;
+    // A Secret with a new name takes the password along.
+    let known = if stored.is_null() { earlier(planner, role).map_or(stored, |(_, own)| own) } else { stored };
+    let last_rotation = known["metadata"]["annotations"][labels::PASSWORD_ROTATION].as_str();
+    // No client could log in with a password that ScyllaDB can't be given now.
+    let is_held = connection::has_passwords(access) && reading.is_err() && !known.is_null();
+    let rotation = if is_held { last_rotation } else { role.spec.password_rotation.as_deref() };
     let password = match &role.spec.password_secret {
-        Some(source) => given_password(planner, source)?,
-        None => kept_password(
-            planner,
-            &key,
-            if is_current || rotation.is_none() { stored } else { &Value::Null },
-        )?,
+        Some(source) if !is_held => given_password(planner, source)?,
+        _ if rotation.is_some() && rotation != last_rotation => kept_password(planner, &key, &Value::Null)?,
+        _ => kept_password(planner, &key, known)?,
     };
     let login = Login { username: role.cql_name.clone(), password };
 
-    let not_set_up = || connection::not_set_up(&cluster.name);
-    let access = connection::access(planner, cluster).ok_or_else(not_set_up)?;
     let endpoint = connection::endpoint(planner, cluster, access).ok_or_else(not_set_up)?;
     // Only ScyllaDB knows of a `dc_suffix`.
     let datacenter = reading.as_ref().ok().map(|database| database.datacenter.clone());
@@ -112,17 +113,20 @@ pub(super) fn keep_for_manager(
     Ok(login)
 }
 
-/// Deletes the Secret that the role has had under another name, or while it could log in.
-pub(super) fn remove_earlier(planner: &mut Planner, role: &Role, steps: &mut Steps) {
-    let Some(name) = role.shown["binding"]["name"].as_str().filter(|name| Some(*name) != role.secret_name())
-    else {
-        return;
-    };
+/// The Secret that the role has had under another name, or while it could log in.
+fn earlier<'w>(planner: &mut Planner<'w>, role: &Role) -> Option<(ObjectKey, &'w Value)> {
+    let name = role.shown["binding"]["name"].as_str().filter(|name| Some(*name) != role.secret_name())?;
     let key = Kind::Secret.named(name);
-    let found = planner.look_up(key.clone()).map(|secret| Metadata::read(secret, FIELD_MANAGER));
-    if let Some(found) = found.filter(|found| found.is_controlled_by(&role.uid) && !found.deleting) {
+    let secret = planner.look_up(key.clone())?;
+    let found = Metadata::read(secret, FIELD_MANAGER);
+    (found.is_controlled_by(&role.uid) && !found.deleting).then_some((key, secret))
+}
+
+pub(super) fn remove_earlier(planner: &mut Planner, role: &Role, steps: &mut Steps) {
+    if let Some((key, secret)) = earlier(planner, role) {
         let message = format!("Deleted {key}, which is no longer asked for.");
-        steps.push(Action::Secret(scylla::Action::delete(key, &found)), "Deleted", message);
+        let action = scylla::Action::delete(key, &Metadata::read(secret, FIELD_MANAGER));
+        steps.push(Action::Secret(action), "Deleted", message);
     }
 }
 

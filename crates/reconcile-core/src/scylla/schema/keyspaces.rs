@@ -15,7 +15,7 @@ use super::connection::Reading;
 use super::cql::{identifier, literal};
 use super::database::Database;
 use super::declared::Keyspace;
-use super::planner::{Obstacle, Planner, Steps, check_is_first, has_finalizer};
+use super::planner::{Obstacle, Planner, Steps, check_is_first, is_last_in_charge};
 use super::world::UpkeepState;
 use crate::Fingerprint;
 use crate::scylla::Kind;
@@ -60,7 +60,11 @@ fn remove(
     reading: &Reading,
     steps: &mut Steps,
 ) -> Result<(), Obstacle> {
-    let (name, is_due) = (&keyspace.cql_name, has_finalizer(keyspace) && is_disposable(planner, keyspace));
+    let (name, is_due) = (
+        &keyspace.cql_name,
+        is_disposable(planner, keyspace)
+            && is_last_in_charge(keyspace, planner.world.keyspaces.values().map(AsRef::as_ref)),
+    );
     if is_due && planner.cluster().is_some() && reading.clone()?.keyspaces.contains_key(name) {
         let message = format!("Dropped keyspace {name}, as its deletionPolicy says.");
         steps.execute(format!("DROP KEYSPACE IF EXISTS {}", identifier(name)), "KeyspaceDropped", message);
@@ -75,14 +79,29 @@ fn keep(
     reading: &Reading,
     steps: &mut Steps,
 ) -> Result<(), Obstacle> {
-    steps.set_finalizer(keyspace, is_disposable(planner, keyspace));
+    let is_disposable = is_disposable(planner, keyspace);
+    if !is_disposable {
+        steps.set_finalizer(keyspace, false);
+    }
     check(planner, keyspace)?;
     let (database, name, spec) = (reading.clone()?, &keyspace.cql_name, &keyspace.spec);
+    let (current, has_tablets) =
+        (replication(database, name).transpose()?, database.with_tablets.contains(name));
+    if current.is_some() && spec.tablets.is_some_and(|is_asked| is_asked != has_tablets) {
+        let message = format!(
+            "Keyspace {name} exists, and ScyllaDB can't change between tablets and vnodes. Set spec.tablets to {has_tablets}."
+        );
+        return Err(Obstacle::problem("TabletsMismatch", message));
+    }
+    // Only now, so that a keyspace which was never adopted is never dropped.
+    if is_disposable {
+        steps.set_finalizer(keyspace, true);
+    }
     // Each patch is for one version of the object.
     if !steps.0.is_empty() {
         return Ok(());
     }
-    let Some(current) = replication(database, name).transpose()? else {
+    let Some(current) = current else {
         let wanted: Replication =
             spec.replication.clone().into_iter().filter(|(_, count)| *count > 0).collect();
         wanted.iter().try_for_each(|(datacenter, count)| check_has_room(database, datacenter, *count))?;
@@ -93,13 +112,6 @@ fn keep(
         steps.execute(statement, "KeyspaceCreated", format!("Created keyspace {name}."));
         return Ok(());
     };
-    let has_tablets = database.with_tablets.contains(name);
-    if spec.tablets.is_some_and(|is_asked| is_asked != has_tablets) {
-        let message = format!(
-            "Keyspace {name} exists, and ScyllaDB can't change between tablets and vnodes. Set spec.tablets to {has_tablets}."
-        );
-        return Err(Obstacle::problem("TabletsMismatch", message));
-    }
     // It is noted before its `ALTER`, which may not have been made.
     if let Some((task, _)) =
         decode::<(UpkeepTask, Replication)>(&keyspace.upkeep_due).filter(|(_, of)| *of == current)
@@ -122,8 +134,11 @@ fn change(
         (&keyspace.cql_name, |datacenter: &String| current.get(datacenter).copied().unwrap_or_default());
     let differing =
         keyspace.spec.replication.iter().filter(|(datacenter, wanted)| has(datacenter) != **wanted);
-    // Replicas come before any goes.
-    let next = differing.min_by_key(|(datacenter, wanted)| **wanted < has(datacenter));
+    // Replicas come before any goes. Ours come first and go last, since our members do the repairs.
+    let next = differing.min_by_key(|(datacenter, wanted)| {
+        let is_lowered = **wanted < has(datacenter);
+        (is_lowered, is_lowered == (**datacenter == database.datacenter))
+    });
     // Balancing moves tablets at any time, which is no news for a keyspace that was Ready.
     let was_ready = keyspace
         .conditions
@@ -148,8 +163,8 @@ fn change(
     let repaired = if is_raise { &after } else { current };
     if !has_tablets && repaired.get(&database.datacenter).is_none_or(|count| *count == 0) {
         let message = format!(
-            "Datacenter {} has no replica of keyspace {name}, and so can't repair it. Name a ScyllaCluster that has \
-             one in spec.cluster.",
+            "Datacenter {} has no replica of keyspace {name}, and so can't repair it. Set deletionPolicy to \
+             Retain, delete this object, and declare the keyspace in a datacenter that has one.",
             database.datacenter
         );
         return Err(Obstacle::problem("NoLocalReplica", message));

@@ -9,6 +9,7 @@ mod connection;
 mod cql;
 mod database;
 mod declared;
+mod grants;
 mod keyspaces;
 mod planner;
 mod roles;

@@ -66,6 +66,10 @@ impl Steps {
     }
 }
 
+fn group_of<Spec>(object: &Declared<Spec>) -> String {
+    format!("{} {}", object.resource, object.name)
+}
+
 pub(super) fn has_finalizer<Spec>(object: &Declared<Spec>) -> bool {
     object.finalizers.iter().any(|finalizer| finalizer == FINALIZER)
 }
@@ -87,6 +91,15 @@ pub(super) fn check_is_first<'a, Spec: 'a>(
         )),
         _ => Ok(()),
     }
+}
+
+/// Whether deleting the object is to drop what it stands for. After a rename, the other object keeps that.
+pub(super) fn is_last_in_charge<'a, Spec: 'a>(
+    object: &Declared<Spec>,
+    all: impl Iterator<Item = &'a Declared<Spec>> + Clone,
+) -> bool {
+    let has_heir = all.clone().any(|other| other.cql_name == object.cql_name && !other.deleting);
+    has_finalizer(object) && !has_heir && check_is_first(object, all).is_ok()
 }
 
 pub(super) struct Planner<'w> {
@@ -126,7 +139,7 @@ impl<'w> Planner<'w> {
     }
 
     /// Takes the steps, unless one of the group was refused. Gives what is in the way, or nothing while there are steps.
-    fn take(
+    pub fn take(
         &mut self,
         group: String,
         steps: Steps,
@@ -144,6 +157,10 @@ impl<'w> Planner<'w> {
             Err(Obstacle::Idle(_)) | Ok(()) => {}
         }
         Some(outcome)
+    }
+
+    pub fn has_refused<Spec>(&self, object: &Declared<Spec>) -> bool {
+        self.refusals.reason(&group_of(object)).is_some()
     }
 
     /// For the superuser and Manager's role, whose problems are the cluster's.
@@ -166,7 +183,7 @@ impl<'w> Planner<'w> {
         mut status: Value,
     ) {
         let (resource, name) = (object.resource, object.name.clone());
-        let Some(outcome) = self.take(format!("{resource} {name}"), steps, outcome) else { return };
+        let Some(outcome) = self.take(group_of(object), steps, outcome) else { return };
         let is_stalled = matches!(outcome, Err(Obstacle::Problem(_)));
         let note =
             outcome.err().map(|(Obstacle::Idle(note) | Obstacle::Wait(note) | Obstacle::Problem(note))| note);

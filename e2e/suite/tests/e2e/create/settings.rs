@@ -73,7 +73,7 @@ async fn the_spec_and_the_users_config_reach_the_member() {
             json!(flags["broadcast-address"]),
             test.get("Service", MEMBER).await?["spec"]["clusterIP"]
         );
-        assert_eq!(test.exec(MEMBER, &["id", "-u"]).await?, "0\n");
+        assert_eq!(test.exec(MEMBER, &["id", "-u"]).await?, "999\n");
         member.agent_accepts("first-secret").await?;
         test.pod_http(Method::GET, MEMBER, 5091, "/metrics", None).await?.text()?;
         test.stays_quiet("db", test.writes().await?.len()).await?;

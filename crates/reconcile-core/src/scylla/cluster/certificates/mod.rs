@@ -153,9 +153,14 @@ fn keep_all<'w>(
 fn keep_internode<'w>(planner: &mut Planner<'w>, files: &mut Vec<Files<'w>>) {
     let cluster = &planner.world.cluster.name;
     let key = Kind::Secret.named(names::internode_ca(cluster));
+    let is_in_use = planner.model.has_ring() && planner.model.security.strongest.internode > Internode::None;
+    let is_shared = |planner: &mut Planner| {
+        !planner.model.external_seeds().is_empty()
+            || (is_in_use && planner.peers().hosts().any(|(_, host)| host.foreign))
+    };
     if !planner.world.has_certificates {
         return;
-    } else if !planner.model.external_seeds().is_empty() && planner.look_up(&key).is_none() {
+    } else if planner.look_up(&key).is_none() && is_shared(planner) {
         let message = format!(
             "{key} does not exist, and a new CA would cut this datacenter off from the others. Create it with the \
              tls.crt and tls.key of theirs, as docs/security.md shows."

@@ -1,7 +1,7 @@
 //! The security that the members have now, and whether the user's configs can stand beside it.
 
 use scylla_api::v1;
-use scylla_protocol::security::{Authentication, Internode, Security, User};
+use scylla_protocol::security::{Authentication, Internode, PlainPorts, Security, User};
 
 use super::member::{Member, MemberState};
 use super::racks::Rack;
@@ -21,6 +21,8 @@ pub struct SecurityInUse {
     /// What the user's own configs have protected the members with.
     pub protection: Protection,
     has_ring: bool,
+    /// Whether members with different configs would run side by side.
+    has_peers: bool,
     all_templates_have_passwords: bool,
 }
 
@@ -50,6 +52,7 @@ impl SecurityInUse {
             weakest: running.clone().reduce(Security::weakest).unwrap_or_default(),
             strongest: running.reduce(Security::strongest).unwrap_or_default(),
             protection: own_claims.map(|claim| claim.protection).fold(Protection::default(), Protection::or),
+            has_peers: members.clone().filter(|member| member.pod.is_some()).count() > 1,
             has_ring: members.into_iter().any(|member| member.state == MemberState::Joined),
             all_templates_have_passwords: templates
                 .into_iter()
@@ -63,12 +66,28 @@ impl SecurityInUse {
         let wants_encryption = asked.internode_encryption.map(|own| own == v1::InternodeEncryption::All);
         let (has, kept) = (choices.protection(), self.kept.filter(|_| self.has_ring).unwrap_or_default());
         let are_passwords_due = wants_passwords.unwrap_or(kept.authentication > Authentication::None);
+        let needs_our_tls = asked.serving_certificate_secret.is_some()
+            || (asked.require_client_certificates == Some(true) && choices.client_certificates.is_none())
+            || asked
+                .client_encryption
+                .map_or(kept.plain_ports > PlainPorts::Open, |own| own == v1::ClientEncryption::Required);
         Err(if are_passwords_due && choices.authentication.is_some() && !has.authentication {
             "its authenticator lets in clients without a password. Remove that setting, or set \
              spec.security.authentication to None"
         } else if self.protection.authentication && !has.authentication && wants_passwords.is_none() {
             "without its authenticator, anyone could connect. Put that back, or set spec.security.authentication: to \
              Password for the operator to take over, or to None to open the cluster"
+        } else if wants_passwords == Some(true)
+            && self.has_ring
+            && kept.authentication == Authentication::None
+            && has.authentication
+            && choices.authorizes.is_none()
+        {
+            "it has no authorizer, and spec.security.authentication brings one that would refuse every role. First set \
+             authorizer to com.scylladb.auth.TransitionalAuthorizer, and grant the roles their rights"
+        } else if choices.has_own_tls && needs_our_tls {
+            "its own TLS settings for clients contradict spec.security. Remove them, and name your certificate in \
+             spec.security.servingCertificateSecret"
         } else if kept.internode > Internode::None && choices.internode.is_some() {
             "its server_encryption_options would cut members off from each other. Remove them, or first set \
              spec.security.internodeEncryption to None and let that roll out"
@@ -89,13 +108,30 @@ impl SecurityInUse {
     }
 
     /// The same for the next copy of a config, which a Pod may start with before the template has changed too.
-    pub fn check_copy(&self, asked: &v1::Security, choices: &Choices) -> Result<(), &'static str> {
+    pub fn check_copy(
+        &self,
+        asked: &v1::Security,
+        [earlier, choices]: &[Choices; 2],
+    ) -> Result<(), &'static str> {
         self.check(asked, choices)?;
         let is_handed_over = self.protection.authentication
             && !choices.protection().authentication
             && asked.authentication == Some(v1::Authentication::Password);
         if is_handed_over && !self.all_templates_have_passwords {
             return Err("its authenticator can go once spec.security.authentication has reached every rack");
+        }
+        let [from, to] = [earlier, choices].map(|own| own.internode.unwrap_or(Internode::None));
+        if self.has_ring && self.has_peers && to < from.toward(Internode::None) {
+            return Err(
+                "that would split the ring. Lower internode_encryption to transitional, then to none with the \
+                        certificate still there, and then remove it, one rollout each. Or set spec.stopped meanwhile",
+            );
+        }
+        let has_our_passwords = self.has_ring && self.strongest.authentication == Authentication::Password;
+        let is_opened = choices.authorizes == Some(false) && earlier.authorizes != Some(false);
+        if has_our_passwords && is_opened && asked.authentication != Some(v1::Authentication::None) {
+            return Err("its authorizer would let every role do anything. Remove that setting, or set \
+                        spec.security.authentication to None");
         }
         Ok(())
     }

@@ -46,7 +46,7 @@ pub fn read<'w>(planner: &mut Planner<'w>, desired: DesiredObjects<'w>) -> UserC
             let (copy_key, group) = (copy_of(kind, rack), groups::config(&rack.name));
             let copy = world.objects.get(&copy_key).map(AsRef::as_ref);
             let check = |reading| {
-                check_security(reading, kind, desired, planner.model)?;
+                check_security(reading, (kind, copy), desired, planner.model)?;
                 in_ring.map_or(Ok(reading), |own| check_fixed_settings(reading, desired, own, copy))
             };
             match original.map(|original| (&original.object, original.usable(kind, flags).and_then(check))) {
@@ -106,12 +106,13 @@ fn choices_of(reading: &Reading) -> Choices {
 
 fn check_security(
     reading: &Reading,
-    kind: Kind,
+    (kind, copy): (Kind, Option<&Object>),
     desired: DesiredObjects,
     model: &Model,
 ) -> Result<(), String> {
     let (asked, flags) = (&desired.spec.security, &desired.parsed.flags);
-    let check = || model.security.check_copy(asked, &choices_of(reading).with_flags(flags));
+    let both = [copy.and_then(Object::choices).cloned().unwrap_or_default(), choices_of(reading)];
+    let check = || model.security.check_copy(asked, &both.map(|own| own.with_flags(flags)));
     if kind == Kind::ConfigMap { Ok(check()?) } else { Ok(()) }
 }
 

@@ -35,8 +35,11 @@ pub(super) fn check_clients_have_logins<'w>(reader: &mut Reader<'w>, member: &Me
 pub fn check_may_require_passwords(reader: &mut Reader) -> Result<(), Denial> {
     let what = "Passwords are not required yet";
     let Some(witness) = reader.model.active().next() else { return Ok(()) };
-    let (own, others): (Vec<_>, Vec<_>) =
-        list(reader, witness, what)?.iter().partition(|client| client.is_operator);
+    let others = list(reader, witness, what)?.iter().filter(|client| !client.is_operator);
+    // Leave to disconnect clients is none to lock the superuser out.
+    let own = Vec::from_iter(
+        reader.clients(witness).unwrap_or_default().iter().filter(|client| client.is_operator),
+    );
     if !own.is_empty() && own.iter().all(|client| !client.is_logged_in) {
         let message = format!(
             "{what}: ScyllaDB does not know the superuser's login, so nobody could get in. Put the login that it has \
@@ -63,7 +66,13 @@ pub fn check_may_close_plain_ports(reader: &mut Reader) -> Result<(), Denial> {
     let Some(witness) = reader.model.active().find(can_tell) else { return Ok(()) };
     let plain =
         list(reader, witness, what)?.iter().filter(|client| !client.is_encrypted && !client.is_operator);
-    refuse(what, plain.map(|client| client.address), "are connected without TLS. Move them to port 9142")
+    let why = match reader.model.version.image.series() {
+        Some(series) if series < (2025, 4) => {
+            "may be connected without TLS, which ScyllaDB tells only from 2025.4"
+        }
+        _ => "are connected without TLS. Move them to port 9142",
+    };
+    refuse(what, plain.map(|client| client.address), why)
 }
 
 fn list<'w>(reader: &mut Reader<'w>, witness: &Member, what: &str) -> Result<&'w [Client], Denial> {
