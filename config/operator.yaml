@@ -253,16 +253,45 @@ rules:
   - scylla.scylladb.com
   resources:
   - scyllaclusters
+  - scyllarestores
   verbs:
   - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - scylla.scylladb.com
+  resources:
+  - scyllabackups
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - scylla.scylladb.com
+  resources:
+  - scylladbmanagertasks
+  verbs:
   - list
   - watch
 - apiGroups:
   - scylla.scylladb.com
   resources:
   - scyllaclusters/status
+  - scyllabackups/status
+  - scyllarestores/status
+  - scylladbmanagertasks/status
   verbs:
   - patch
+- apiGroups:
+  - scylla.scylladb.com
+  resources:
+  - scyllaclusters/finalizers
+  verbs:
+  - update
 - apiGroups:
   - ""
   resources:
@@ -271,6 +300,18 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - persistentvolumeclaims
+  verbs:
+  - list
 - apiGroups:
   - ""
   resources:
@@ -354,7 +395,7 @@ rules:
   verbs:
   - create
 ---
-# Whoever may view or edit a namespace may do the same to its ScyllaClusters, roles and keyspaces.
+# Whoever may view or edit a namespace may do the same to its ScyllaClusters, and all that belongs to those.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -366,7 +407,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [scylla.scylladb.com]
-    resources: [scyllaclusters, scyllaclusters/status, scyllakeyspaces, scyllaroles]
+    resources: [scyllaclusters, scyllaclusters/status, scyllakeyspaces, scyllaroles, scyllabackups, scyllarestores, scylladbmanagertasks]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -380,7 +421,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [scylla.scylladb.com]
-    resources: [scyllaclusters, scyllakeyspaces, scyllaroles]
+    resources: [scyllaclusters, scyllakeyspaces, scyllaroles, scyllabackups, scyllarestores, scylladbmanagertasks]
     verbs: [create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -822,7 +863,7 @@ spec:
       reason: Forbidden
     - expression: >-
         request.resource.resource != 'customresourcedefinitions'
-        || !oldObject.metadata.name.matches('^scylla(clusters|keyspaces|roles)[.]scylla[.]scylladb[.]com$')
+        || !oldObject.metadata.name.matches('^scylla(backups|clusters|dbmanagertasks|keyspaces|restores|roles)[.]scylla[.]scylladb[.]com$')
         || oldObject.metadata.?annotations[?'scylla-operator.scylladb.com/allow-deletion'].orValue('') == 'true'
       messageExpression: >-
         'that would delete every ' + dyn(oldObject).spec.names.kind + '. If you mean to, annotate the CRD ' +

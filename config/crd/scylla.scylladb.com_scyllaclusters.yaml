@@ -159,6 +159,53 @@ spec:
               automaticOrphanedNodeCleanup:
                 description: Consents to replacing a member whose volume was lost with its Kubernetes Node.
                 type: boolean
+              backupStorage:
+                description: The bucket for backups, and the credentials for it.
+                properties:
+                  account:
+                    description: The storage account. Required for Azure.
+                    type: string
+                  bucket:
+                    description: The bucket, or Azure's container, which must exist. Backups and restores that name no location use it. Required.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write lower-case letters, digits, '-' or '.', with a letter or digit at each end
+                      rule: self == '' || self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                  credentialsSecret:
+                    description: A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY` for S3, `credentials.json` for GCS, or `AZURE_STORAGE_KEY` for Azure. Unset means the identity of the Pod or its Node.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write lower-case letters, digits, '-' or '.', with a letter or digit at each end
+                      rule: self == '' || self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                  endpoint:
+                    description: The URL of a server other than the provider's own, such as `https://minio.example.com:9000`.
+                    type: string
+                  provider:
+                    description: '`S3`, `GCS` or `Azure`. Required.'
+                    enum:
+                    - S3
+                    - GCS
+                    - Azure
+                    type: string
+                  region:
+                    description: The region of an S3 bucket.
+                    type: string
+                  serviceAccountAnnotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations for the members' ServiceAccount, such as `eks.amazonaws.com/role-arn`.
+                    type: object
+                required:
+                - bucket
+                - provider
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .account
+                  message: name the storage account for Azure, and for no other provider
+                  rule: '(((has(self.provider)) ? self.provider : '''') == ''Azure'') == (((has(self.account)) ? self.account : '''') != '''')'
               backups:
                 description: Backups for Scylla Manager to run.
                 items:
@@ -188,7 +235,7 @@ spec:
                         type: string
                       type: array
                     location:
-                      description: Where backups go, each as `[datacenter:]provider:bucket`, such as `s3:my-backups`.
+                      description: Where backups go, each as `[datacenter:]provider:bucket`, such as `s3:my-backups`. Unset means the bucket of `spec.backupStorage`.
                       items:
                         type: string
                       type: array
@@ -230,6 +277,30 @@ spec:
                       items:
                         type: string
                       type: array
+                    verify:
+                      description: Proves from time to time that its latest snapshot restores.
+                      properties:
+                        capacity:
+                          description: The size of each one's volume. Unset means the rack's.
+                          type: string
+                        cron:
+                          description: When to restore its latest snapshot into a scratch cluster, in the form and time zone of the backup's own `cron`. Required.
+                          type: string
+                        members:
+                          description: How many members the scratch cluster has. Unset means 1.
+                          format: int32
+                          maximum: 1000.0
+                          minimum: 1.0
+                          type: integer
+                        rack:
+                          description: The rack whose placement, resources and storage the scratch cluster gets. Unset means the first.
+                          type: string
+                        timeout:
+                          description: After how long it counts as failed. Unset means `12h`.
+                          type: string
+                      required:
+                      - cron
+                      type: object
                   type: object
                   x-kubernetes-validations:
                   - fieldPath: .name
@@ -246,6 +317,52 @@ spec:
                 x-kubernetes-validations:
                 - message: 'a name is used twice: give each task in this list its own'
                   rule: self.all(task, !has(task.name) || self.exists_one(other, has(other.name) && other.name == task.name))
+              bootstrap:
+                description: The backup that a new cluster starts from. It is restored once, and the cluster is not Ready before that.
+                properties:
+                  from:
+                    description: The snapshot. Required.
+                    properties:
+                      backup:
+                        description: A ScyllaBackup in this namespace.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write lower-case letters, digits, '-' or '.', with a letter or digit at each end
+                          rule: self == '' || self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$')
+                      cluster:
+                        description: The cluster whose latest snapshot to take, as `name` or `namespace/name`. It need not exist any more.
+                        maxLength: 253
+                        type: string
+                      location:
+                        description: Where to look, each as `provider:bucket`. Unset means the bucket of the cluster that is restored into, and the locations of its backups.
+                        items:
+                          maxLength: 512
+                          type: string
+                        maxItems: 64
+                        type: array
+                      snapshot:
+                        description: A snapshot's tag, such as `sm_20260131030000UTC`.
+                        maxLength: 64
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write a tag such as sm_20260131030000UTC
+                          rule: self.matches('^(|sm_[0-9]{14}UTC)$')
+                    type: object
+                  keyspaces:
+                    description: Glob patterns of the keyspaces or `keyspace.table`s to restore. A leading `!` excludes. Unset means all.
+                    items:
+                      maxLength: 512
+                      type: string
+                    maxItems: 256
+                    type: array
+                required:
+                - from
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .from
+                  message: name exactly one of backup, snapshot and cluster
+                  rule: '(((has(self.from) && has(self.from.backup)) ? self.from.backup : '''') != '''' ? 1 : 0) + (((has(self.from) && has(self.from.snapshot)) ? self.from.snapshot : '''') != '''' ? 1 : 0) + (((has(self.from) && has(self.from.cluster)) ? self.from.cluster : '''') != '''' ? 1 : 0) == 1'
               cpuset:
                 description: Deprecated, and without effect.
                 type: boolean
@@ -2503,6 +2620,9 @@ spec:
             - fieldPath: .security.clientEncryption
               message: 'Required closes the plain ports: remove spec.alternator.insecureEnableHTTP and spec.alternator.port'
               rule: '((has(self.security) && has(self.security.clientEncryption)) ? self.security.clientEncryption : '''') != ''Required'' || ((has(self.alternator) && has(self.alternator.port)) ? self.alternator.port : 0) == 0 && !((has(self.alternator) && has(self.alternator.insecureEnableHTTP)) ? self.alternator.insecureEnableHTTP : false)'
+            - fieldPath: .bootstrap
+              message: 'is for a new cluster: remove it, and apply a ScyllaRestore'
+              rule: '!has(self.bootstrap) || has(oldSelf.bootstrap)'
             - fieldPath: .datacenter.name
               message: 'can''t change, since members store it: restore it, or create another cluster'
               rule: '((has(self.datacenter) && has(self.datacenter.name)) ? self.datacenter.name : '''') == ((has(oldSelf.datacenter) && has(oldSelf.datacenter.name)) ? oldSelf.datacenter.name : '''') || !((has(oldSelf.datacenter) && has(oldSelf.datacenter.name)) ? oldSelf.datacenter.name : '''').matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$'')'
@@ -2585,7 +2705,7 @@ spec:
                       description: When a run last succeeded.
                       type: string
                     location:
-                      description: Where backups go, each as `[datacenter:]provider:bucket`, such as `s3:my-backups`.
+                      description: Where backups go, each as `[datacenter:]provider:bucket`, such as `s3:my-backups`. Unset means the bucket of `spec.backupStorage`.
                       items:
                         type: string
                       type: array
@@ -2886,7 +3006,7 @@ spec:
                   type: object
                 type: array
               state:
-                description: 'What the cluster is doing, in a word: `Ready`, `Creating`, `Growing`, `Shrinking`, `Replacing`, `Restarting`, `Upgrading`, `Progressing`, `Stopping`, `Stopped`, `Paused`, `Degraded`, `Stalled` or `NotServing`.'
+                description: 'What the cluster is doing, in a word: `Ready`, `Creating`, `Growing`, `Shrinking`, `Replacing`, `Restarting`, `Upgrading`, `Restoring`, `Progressing`, `Stopping`, `Stopped`, `Paused`, `Degraded`, `Stalled` or `NotServing`.'
                 type: string
               upgrade:
                 description: The version upgrade under way, if any.
@@ -2913,6 +3033,39 @@ spec:
                     description: The version that it leads to.
                     type: string
                 type: object
+              verifications:
+                description: One for each backup that has `verify`.
+                items:
+                  description: How the verifications of a backup have gone. Times are RFC 3339, in UTC.
+                  properties:
+                    backup:
+                      description: The backup's name in the spec.
+                      type: string
+                    lastFailure:
+                      description: When the latest verification failed, if it did.
+                      type: string
+                    lastFailureCause:
+                      description: Why it did.
+                      type: string
+                    lastSuccess:
+                      description: When a restore last worked.
+                      type: string
+                    nextRun:
+                      description: When the next one is due. It is absent while one runs.
+                      type: string
+                    rows:
+                      description: How many rows it read.
+                      format: int64
+                      type: integer
+                    seconds:
+                      description: How long it took, with making the scratch cluster.
+                      format: int64
+                      type: integer
+                    snapshot:
+                      description: The snapshot that it restored.
+                      type: string
+                  type: object
+                type: array
               version:
                 description: The ScyllaDB tags that the members run, with commas between them. It may differ from `spec.version`.
                 type: string

@@ -1,5 +1,5 @@
-# A nightly backup and a weekly repair. They need Scylla Manager, which charts/scylla-manager installs.
-# Set the bucket to your own. The agents must be able to write to it.
+# A nightly backup that is verified each week, and a weekly repair. They need Scylla Manager, which charts/scylla-manager installs.
+# Set the bucket to your own, and put AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY into the Secret bucket-keys.
 apiVersion: scylla.scylladb.com/v1
 kind: ScyllaCluster
 metadata:
@@ -8,11 +8,12 @@ spec:
   version: 2026.1.3
   agentVersion: 3.10.1
   developerMode: true
+  backupStorage: {provider: S3, bucket: my-backups, region: us-east-1, credentialsSecret: bucket-keys}
   backups:
     - name: nightly
       cron: "0 2 * * *"
-      location: ["s3:my-backups"]
       retention: 7
+      verify: {cron: "0 6 * * SAT"}
   repairs:
     - name: weekly
       cron: "0 4 * * SUN"

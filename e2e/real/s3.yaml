@@ -19,6 +19,7 @@ spec:
             tcpSocket: {port: 9000}
           volumeMounts:
             - {name: buckets, mountPath: /data/backups, subPath: backups}
+            - {name: buckets, mountPath: /data/private, subPath: private}
             - {name: buckets, mountPath: /data/restores, subPath: restores}
             - {name: buckets, mountPath: /data/unused, subPath: unused}
       volumes:

@@ -23,6 +23,10 @@ tests:
       - {series: 'scylla_operator_task_failing{cluster="good"}', values: 0x800}
       - {series: 'scylla_operator_task_overdue{cluster="bad"}', values: 1x800}
       - {series: 'scylla_operator_task_overdue{cluster="good"}', values: 0x800}
+      - {series: 'scylla_operator_verification_failing{cluster="bad"}', values: 1x800}
+      - {series: 'scylla_operator_verification_failing{cluster="good"}', values: 0x800}
+      - {series: 'scylla_operator_verification_due_timestamp_seconds{cluster="bad"}', values: 0x800}
+      - {series: 'scylla_operator_verification_due_timestamp_seconds{cluster="good"}', values: 7200x800}
       - {series: 'scylla_operator_errors_total{job="bad"}', values: 0+1x800}
       - {series: 'scylla_operator_errors_total{job="good"}', values: 7x800}
       - {series: 'scylla_operator_queue{job="bad", state="waiting"}', values: 9x800}
@@ -42,6 +46,8 @@ tests:
           - {value: 1, labels: '{alertname="ScyllaMembersDown", cluster="bad"}'}
           - {value: 1, labels: '{alertname="ScyllaTaskFailing", cluster="bad"}'}
           - {value: 1, labels: '{alertname="ScyllaTaskOverdue", cluster="bad"}'}
+          - {value: 1, labels: '{alertname="ScyllaBackupNotRestorable", cluster="bad"}'}
+          - {value: 1, labels: '{alertname="ScyllaVerificationOverdue", cluster="bad"}'}
           - {value: 1, labels: '{alertname="ScyllaDiskFilling", cluster="bad"}'}
           - {value: 1, labels: '{alertname="ScyllaDiskAlmostFull", cluster="bad"}'}
           - {value: 1, labels: '{alertname="ScyllaCertificateExpiring", cluster="bad"}'}

@@ -77,6 +77,20 @@ groups:
         annotations:
           runbook_url: docs/alerts.md#scyllataskoverdue
           summary: "The {{ $labels.type }} {{ $labels.task }} of {{ $labels.namespace }}/{{ $labels.cluster }} has missed two runs."
+      - alert: ScyllaBackupNotRestorable
+        expr: max by (namespace, cluster, task) (scylla_operator_verification_failing) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          runbook_url: docs/alerts.md#scyllabackupnotrestorable
+          summary: "The backup {{ $labels.task }} of {{ $labels.namespace }}/{{ $labels.cluster }} could not be restored."
+      - alert: ScyllaVerificationOverdue
+        expr: time() - max by (namespace, cluster, task) (scylla_operator_verification_due_timestamp_seconds) > 12 * 3600
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          runbook_url: docs/alerts.md#scyllaverificationoverdue
+          summary: "The backup {{ $labels.task }} of {{ $labels.namespace }}/{{ $labels.cluster }} has been due for a verification for 12 hours."
       - alert: ScyllaOperatorRequestsFailing
         expr: sum by (namespace, job, source) (rate(scylla_operator_errors_total[5m])) > 0
         for: 30m

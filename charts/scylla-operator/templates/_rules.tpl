@@ -56,16 +56,35 @@
 {{- end }}
 
 {{- define "operator.rules.manager-controller" -}}
+# It makes the scratch clusters that backups are verified in, and the restores of those and of spec.bootstrap.
 - apiGroups: [scylla.scylladb.com]
-  resources: [scyllaclusters]
-  verbs: [get, list, watch]
+  resources: [scyllaclusters, scyllarestores]
+  verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [scylla.scylladb.com]
-  resources: [scyllaclusters/status]
+  resources: [scyllabackups]
+  verbs: [get, list, watch, patch]
+- apiGroups: [scylla.scylladb.com]
+  resources: [scylladbmanagertasks]
+  verbs: [list, watch]
+- apiGroups: [scylla.scylladb.com]
+  resources: [scyllaclusters/status, scyllabackups/status, scyllarestores/status, scylladbmanagertasks/status]
   verbs: [patch]
-# The agents' token, and the credentials that a cluster names.
+# Needed to set owner references that block a deletion.
+- apiGroups: [scylla.scylladb.com]
+  resources: [scyllaclusters/finalizers]
+  verbs: [update]
+# The agents' token, and the logins.
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch]
+# The CAs' bundles.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get]
+# To tell whether a new cluster's volumes have had their rows.
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [list]
 - apiGroups: [""]
   resources: [events]
   verbs: [create]

@@ -1,5 +1,5 @@
 {{- if not .Values.watchNamespaces }}
-# Whoever may view or edit a namespace may do the same to its ScyllaClusters, roles and keyspaces.
+# Whoever may view or edit a namespace may do the same to its ScyllaClusters, and all that belongs to those.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -9,7 +9,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [scylla.scylladb.com]
-    resources: [scyllaclusters, scyllaclusters/status, scyllakeyspaces, scyllaroles]
+    resources: [scyllaclusters, scyllaclusters/status, scyllakeyspaces, scyllaroles, scyllabackups, scyllarestores, scylladbmanagertasks]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -21,6 +21,6 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [scylla.scylladb.com]
-    resources: [scyllaclusters, scyllakeyspaces, scyllaroles]
+    resources: [scyllaclusters, scyllakeyspaces, scyllaroles, scyllabackups, scyllarestores, scylladbmanagertasks]
     verbs: [create, update, patch, delete, deletecollection]
 {{- end }}

@@ -6,17 +6,17 @@ use serde_json::{Value, json};
 
 use crate::connection::Connection;
 use crate::flags::object_name;
-use crate::kind;
-use crate::manager::{Manager, ManagerFlags, locations};
+use crate::manager::UnusedManagerFlags;
 use crate::object::{count, items, text};
 use crate::terminal::{say, size, table, warn};
+use crate::{kind, one_off};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The ScyllaCluster, whose agents read the locations
     #[arg(value_parser = object_name)]
     name: String,
-    /// Where to look, such as s3:my-bucket; may be repeated [default: those of spec.backups]
+    /// Where to look, such as s3:my-bucket; may be repeated [default: spec.backupStorage, and those of spec.backups]
     #[arg(long, value_delimiter = ',')]
     location: Vec<String>,
     /// Also list the snapshots of other clusters, and of deleted ones
@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(short, long, default_value = "table")]
     output: Format,
     #[command(flatten)]
-    manager: ManagerFlags,
+    _manager: UnusedManagerFlags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -42,34 +42,23 @@ pub fn taken(tag: &str) -> Option<DateTime> {
 
 pub async fn run(kube: &Connection, args: Args) -> Result<()> {
     let cluster = kube.get(kind::CLUSTER, &args.name).await?;
-    let locations = locations(&cluster, args.location)?;
-    let manager = Manager::of(kube, &args.manager, &cluster).await?;
-    let tasks = manager.tasks().await?;
-    let mut snapshots = Vec::new();
-    for group in manager.snapshots(&locations, args.all_clusters).await? {
-        let task =
-            tasks.iter().find(|task| task.json["id"] == group["task_id"]).map(|task| task.key.name.as_str());
-        let keyspaces: Vec<_> = items(&group["units"]).iter().map(|unit| &unit["keyspace"]).collect();
-        snapshots.extend(items(&group["snapshot_info"]).iter().map(|info| {
-            json!({
-                "snapshot": info["snapshot_tag"], "bytes": info["size"], "nodes": info["nodes"], "keyspaces": keyspaces,
-                "task": task, "taskId": group["task_id"], "clusterId": group["cluster_id"],
-            })
-        }));
-    }
+    let spec = one_off::spec(json!({"cluster": args.name, "from": {"location": args.location}}));
+    let mut snapshots = items(&one_off::ask(kube, &cluster, spec).await?["snapshots"]).to_vec();
+    snapshots.retain(|snapshot| args.all_clusters || snapshot["clusterId"] == cluster.status()["managerId"]);
     snapshots.sort_by(|one, other| text(&other["snapshot"]).cmp(text(&one["snapshot"])));
 
     let row = |snapshot: &Value| {
-        let (tag, owner) = (text(&snapshot["snapshot"]), text(&snapshot["clusterId"]));
-        let keyspaces = items(&snapshot["keyspaces"]).iter().map(text);
-        let keyspaces: Vec<_> =
-            keyspaces.filter(|name| *name != "system" && !name.starts_with("system_")).collect();
+        let (tag, owner) = (
+            text(&snapshot["snapshot"]),
+            snapshot["cluster"].as_str().unwrap_or(text(&snapshot["clusterId"])),
+        );
+        let keyspaces: Vec<_> = items(&snapshot["keyspaces"]).iter().map(text).collect();
         [
             tag.to_owned(),
             taken(tag).map(|at| at.strftime("%F %R UTC").to_string()).unwrap_or_default(),
             size(count(&snapshot["bytes"])),
             count(&snapshot["nodes"]).to_string(),
-            if owner == manager.cluster_id { cluster.name() } else { owner }.to_owned(),
+            owner.strip_prefix(&format!("{}/", kube.namespace)).unwrap_or(owner).to_owned(),
             text(&snapshot["task"]).to_owned(),
             keyspaces.join(","),
         ]
@@ -79,7 +68,7 @@ pub async fn run(kube: &Connection, args: Args) -> Result<()> {
         Format::Table if snapshots.is_empty() => {
             let hint =
                 if args.all_clusters { "" } else { " for this cluster. --all-clusters lists others' too" };
-            warn(format!("No snapshot is in {}{hint}.", locations.join(", ")));
+            warn(format!("No snapshot was found{hint}."));
         }
         Format::Table => {
             let header = ["SNAPSHOT", "TAKEN", "SIZE", "NODES", "CLUSTER", "TASK", "KEYSPACES"];

@@ -1,5 +1,6 @@
 //! The kubectl plugin. Each command is a module, with its arguments and a `run`.
 
+mod backup;
 mod backups;
 mod completion;
 mod connection;
@@ -10,6 +11,7 @@ mod manager;
 mod member;
 mod migration;
 mod object;
+mod one_off;
 mod pause;
 mod plan;
 mod restart;
@@ -60,11 +62,13 @@ enum Command {
     Pause(pause::Args),
     /// Let the operator change a paused cluster again
     Resume(pause::Args),
-    /// Start a backup or repair now
+    /// Start a scheduled backup or repair now
     Run(run::Args),
+    /// Take one backup now, outside any schedule's retention
+    Backup(backup::Args),
     /// List the snapshots that can be restored
     Backups(backups::Args),
-    /// Restore a snapshot: its schema, then its tables
+    /// Restore a snapshot, or some of its tables
     Restore(restore::Args),
     /// Pack objects, events, logs and ring views into an archive, without secrets
     MustGather(gather::Args),
@@ -91,6 +95,7 @@ async fn run(Cli { command, kube }: Cli) -> anyhow::Result<ExitCode> {
         Command::Pause(args) => pause::set(&kube.connect().await?, args, true).await?,
         Command::Resume(args) => pause::set(&kube.connect().await?, args, false).await?,
         Command::Run(args) => run::run(&kube.connect().await?, args).await?,
+        Command::Backup(args) => backup::run(&kube.connect().await?, args).await?,
         Command::Backups(args) => backups::run(&kube.connect().await?, args).await?,
         Command::Restore(args) => restore::run(&kube.connect().await?, args).await?,
         Command::MustGather(args) => gather::run(&kube.connect().await?, args).await?,

@@ -1,6 +1,5 @@
-//! One cluster's tasks and snapshots in Scylla Manager.
+//! One cluster's tasks in Scylla Manager.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -13,7 +12,7 @@ use serde_json::Value;
 
 use crate::connection::Connection;
 use crate::flags::object_name;
-use crate::object::{Object, count, items, text};
+use crate::object::{Object, count, text};
 use crate::terminal::size;
 use crate::wait::{Progress, follow};
 
@@ -39,6 +38,17 @@ pub struct ManagerFlags {
     manager_ca_file: Option<PathBuf>,
 }
 
+/// The same flags for a command that only manager-controller calls Manager for. Scripts may still give them.
+#[derive(clap::Args)]
+pub struct UnusedManagerFlags {
+    #[arg(long, hide = true)]
+    manager_service: Option<String>,
+    #[arg(long, hide = true)]
+    manager_url: Option<String>,
+    #[arg(long, hide = true)]
+    manager_ca_file: Option<String>,
+}
+
 #[derive(Clone)]
 pub struct Service {
     pub namespace: String,
@@ -56,7 +66,7 @@ pub struct Manager {
     client: scylla_client::Manager,
     /// Where it is, for errors.
     place: String,
-    pub cluster_id: String,
+    cluster_id: String,
 }
 
 impl Manager {
@@ -102,39 +112,22 @@ impl Manager {
         answer.with_context(|| format!("Manager at {}", self.place))
     }
 
-    async fn call(&self, call: Call) -> Result<()> {
-        self.blame(self.client.call(&call).await)
-    }
-
     pub async fn tasks(&self) -> Result<Vec<Task>> {
         self.blame(self.client.tasks(&self.cluster_id).await)
-    }
-
-    pub async fn snapshots(&self, locations: &[String], of_all_clusters: bool) -> Result<Vec<Value>> {
-        self.blame(self.client.snapshots(&self.cluster_id, locations, of_all_clusters).await)
-    }
-
-    pub async fn create(&self, task: Value) -> Result<()> {
-        self.call(Call::new("POST", &["cluster", &self.cluster_id, "tasks"], Some(task))).await
     }
 
     /// Edits the task in place, and starts nothing.
     pub async fn update(&self, task: &Task, edit: impl FnOnce(&mut Value)) -> Result<()> {
         let mut whole = self.blame(self.client.task(&self.cluster_id, task).await)?;
         edit(&mut whole);
-        self.call(Call::new("PUT", &task.path(&self.cluster_id, None), Some(whole))).await
+        self.blame(self.client.call(&Call::new("PUT", &task.path(&self.cluster_id, None), Some(whole))).await)
     }
 
-    pub async fn delete(&self, task: &Task) -> Result<()> {
-        self.call(Call::new("DELETE", &task.path(&self.cluster_id, None), None)).await
-    }
-
-    /// With `resume`, the run goes on where the last one ended. Gives that last run's ID.
-    pub async fn start(&self, task: &Task, resume: bool) -> Result<String> {
+    /// Gives the ID of the run before.
+    pub async fn start(&self, task: &Task) -> Result<String> {
         let last = self.latest_run(task).await?;
-        let mut call = Call::new("PUT", &task.path(&self.cluster_id, Some("start")), None);
-        call.query = if resume { "?continue=true" } else { "?continue=false" };
-        self.call(call).await?;
+        let call = Call::new("PUT", &task.path(&self.cluster_id, Some("start")), None);
+        self.blame(self.client.call(&call.with(&[("continue", "false")])).await)?;
         Ok(text(&last["run"]["id"]).to_owned())
     }
 
@@ -181,45 +174,11 @@ fn describe(progress: &Value) -> String {
     }
 }
 
-/// The given locations, or else those of the cluster's backups. Manager refuses a bucket that comes
-/// twice, or counts it twice, so one that comes for several datacenters is given once, for all.
-pub fn locations(cluster: &Object, mut given: Vec<String>) -> Result<Vec<String>> {
-    if given.is_empty() {
-        let declared = items(&cluster.spec()["backups"]).iter().flat_map(|backup| items(&backup["location"]));
-        given.extend(declared.map(|location| text(location).to_owned()));
-    }
-    let given = once_each(&given);
-    ensure!(
-        !given.is_empty(),
-        "{cluster} has no backup to take a location from. Give --location, such as s3:my-bucket"
-    );
-    Ok(given)
-}
-
-fn once_each(locations: &[String]) -> Vec<String> {
-    let mut by_bucket = BTreeMap::new();
-    for location in locations {
-        let bucket = location.split_once(':').map(|(_, rest)| rest).filter(|rest| rest.contains(':'));
-        let bucket = bucket.unwrap_or(location);
-        let kept = by_bucket.entry(bucket).or_insert(location.as_str());
-        if kept != location {
-            *kept = bucket;
-        }
-    }
-    by_bucket.into_values().map(str::to_owned).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
-
-    #[test]
-    fn a_bucket_is_given_once() {
-        let given = ["dc1:s3:a", "s3:a", "dc1:s3:b", "dc2:s3:b", "dc1:s3:c", "dc1:s3:c", "gcs:a"];
-        assert_eq!(once_each(&given.map(str::to_owned)), ["gcs:a", "s3:a", "s3:b", "dc1:s3:c"]);
-    }
 
     #[test]
     fn progress_is_told_for_each_type_of_task() {

@@ -42,7 +42,7 @@ pub async fn run(kube: &Connection, args: Args) -> Result<()> {
         _ => bail!("more than one task has that name. Write backup/{0} or repair/{0}", args.task),
     };
 
-    let earlier_run = if task.is_running() { None } else { Some(manager.start(task, false).await?) };
+    let earlier_run = if task.is_running() { None } else { Some(manager.start(task).await?) };
     say(if earlier_run.is_some() {
         format!("{title} is started.")
     } else {

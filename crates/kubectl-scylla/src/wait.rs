@@ -24,15 +24,31 @@ pub fn may_pass(error: &anyhow::Error) -> bool {
 }
 
 /// Looks until it is done, and prints each new line of progress.
-pub async fn follow<T>(mut look: impl AsyncFnMut() -> Result<Progress<T>>) -> Result<T> {
+pub async fn follow<T>(look: impl AsyncFnMut() -> Result<Progress<T>>) -> Result<T> {
+    follow_with(|line| say(line), look).await
+}
+
+/// The same on standard error, which leaves standard output to the result.
+pub async fn follow_aside<T>(look: impl AsyncFnMut() -> Result<Progress<T>>) -> Result<T> {
+    let show = |line: &str| {
+        warn(line);
+        Ok(())
+    };
+    follow_with(show, look).await
+}
+
+async fn follow_with<T>(
+    show: fn(&str) -> std::io::Result<()>,
+    mut look: impl AsyncFnMut() -> Result<Progress<T>>,
+) -> Result<T> {
     let (mut shown, mut failing_since) = (String::new(), None);
     loop {
         match look().await {
             Ok(Progress::Done(outcome)) => return Ok(outcome),
             Ok(Progress::Going(line)) => {
                 failing_since = None;
-                if line != shown {
-                    say(&line)?;
+                if line != shown && !line.is_empty() {
+                    show(&line)?;
                     shown = line;
                 }
             }

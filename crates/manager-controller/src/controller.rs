@@ -3,12 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use operator_runtime::api::KubeApi;
 use operator_runtime::cache::Cache;
+use operator_runtime::queue::Queue;
 use operator_runtime::{Context, Error, Key};
-use reconcile_core::ObjectKind;
-use reconcile_core::scylla::Kind;
-use reconcile_core::scylla::manager::{ClusterSecret, Credentials, ManagedCluster, Registration, Task};
+use reconcile_core::scylla::manager::{
+    ClusterSecret, Credentials, MANAGER_TASK, ManagedCluster, Registration, Task, TaskObject,
+};
+use reconcile_core::scylla::{Kind, backup};
+use reconcile_core::{Fingerprint, ObjectKind};
 use scylla_client::Manager;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use crate::cluster_list::ClusterList;
@@ -24,8 +29,20 @@ pub struct Controller {
     pub context: Arc<Context<ManagedCluster>>,
     pub manager: Manager,
     pub secrets: Cache<ClusterSecret>,
+    /// These three are grouped by their cluster.
+    pub task_objects: Cache<TaskObject>,
+    pub backups: Cache<Fingerprint>,
+    pub restores: Cache<Fingerprint>,
+    pub backup_api: KubeApi,
+    pub backup_queue: Queue,
     pub cluster_list: ClusterList,
     pub memory: Memory,
+}
+
+/// The group of a ScyllaBackup or a ScyllaRestore, and a fingerprint of what a person can change about it.
+fn read_inputs(object: &Value) -> Option<(String, Fingerprint)> {
+    let read = ["uid", "generation", "deletionTimestamp"].map(|field| &object["metadata"][field]);
+    Some((object["spec"]["cluster"].as_str()?.to_owned(), Fingerprint::of(&json!(read))))
 }
 
 impl Controller {
@@ -40,8 +57,22 @@ impl Controller {
         manager.write_deadline = settings.write_deadline();
         operator_runtime::metrics::add_error_source(metrics::MANAGER);
         let secrets = Cache::new(Kind::Secret.resource(), ClusterSecret::read);
-        let (cluster_list, memory) = Default::default();
-        Ok(Self { settings, installation, context, manager, secrets, cluster_list, memory })
+        Ok(Self {
+            task_objects: Cache::new(MANAGER_TASK, |object| {
+                TaskObject::read(object).map(|own| (own.cluster.clone(), own))
+            }),
+            backups: Cache::new(backup::BACKUP, read_inputs),
+            restores: Cache::new(backup::RESTORE, read_inputs),
+            backup_api: context.api.with_field_manager(backup::FIELD_MANAGER.name),
+            backup_queue: Queue::default(),
+            cluster_list: ClusterList::default(),
+            memory: Memory::default(),
+            settings,
+            installation,
+            context,
+            manager,
+            secrets,
+        })
     }
 
     pub async fn read_credentials(

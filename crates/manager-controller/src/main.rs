@@ -1,5 +1,6 @@
 //! Keeps ScyllaClusters, and their backups and repairs, in step with Scylla Manager.
 
+mod backups;
 mod cluster_list;
 mod controller;
 mod memory;
@@ -7,6 +8,7 @@ mod metrics;
 mod reconcile;
 mod resync;
 mod settings;
+mod task_objects;
 mod writes;
 
 use anyhow::Context;

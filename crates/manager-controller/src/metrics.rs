@@ -36,4 +36,23 @@ pub fn describe(memory: &Memory, scrape: &mut Scrape) {
             }
         }
     });
+    describe_verifications(memory, scrape);
+}
+
+fn describe_verifications(memory: &Memory, scrape: &mut Scrape) {
+    let mut gauge = |name, help| scrape.gauge(name, help, ["namespace", "cluster", "task"]);
+    let failing = gauge("verification_failing", "Whether the backup's last verification failed");
+    let last_success =
+        gauge("verification_last_success_timestamp_seconds", "When a restore last worked, or 0");
+    let duration = gauge("verification_duration_seconds", "How long that took, if one has");
+    let due = gauge("verification_due_timestamp_seconds", "When the next one is due, unless one runs");
+    for cluster in memory.with_backups() {
+        for own in memory.backups(&cluster, |memory| memory.verifications.clone()) {
+            let labels = [&cluster.namespace, &cluster.name, &own.backup].map(String::as_str);
+            failing(labels, own.failing.into());
+            last_success(labels, own.last_success.map_or(0, |(time, _)| time.as_second()));
+            own.last_success.inspect(|(_, seconds)| duration(labels, *seconds));
+            own.next_run.inspect(|time| due(labels, time.as_second()));
+        }
+    }
 }

@@ -24,6 +24,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use scylla_api::v1::BackupStorage;
 
 #[derive(Debug, Parser)]
 #[command(version, about)]
@@ -51,8 +52,12 @@ enum Command {
     },
     /// Start ScyllaDB once it is safe to, and stay beside it.
     Run(run::Settings),
-    /// Run the Manager agent, and restart it when its token changes.
-    Agent,
+    /// Run the Manager agent, and restart it when its token or its keys change.
+    Agent {
+        /// `spec.backupStorage`, as JSON.
+        #[arg(long, value_parser = |text: &str| serde_json::from_str::<BackupStorage>(text))]
+        storage: Option<BackupStorage>,
+    },
     /// Do nothing until killed, so that an autoscaler sees a Pod on a stopped member's Node.
     Pause,
 }
@@ -68,7 +73,7 @@ async fn main() -> ExitCode {
         Command::Sysctl { settings } => setup::apply_sysctls(&settings).map(|()| 0),
         Command::Chown { user_id, flags } => setup::chown(user_id, &flags).map(|()| 0),
         Command::Run(settings) => run::run(settings).await,
-        Command::Agent => agent::run().await,
+        Command::Agent { storage } => agent::run(storage).await,
         Command::Pause => std::future::pending().await,
     };
     status.map_or_else(

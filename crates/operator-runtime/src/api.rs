@@ -60,6 +60,11 @@ impl KubeApi {
         Ok(Self { client, field_manager, lease, deadline: DEADLINE })
     }
 
+    /// The same connection for another part of the program, whose fields are its own.
+    pub fn with_field_manager(&self, field_manager: &'static str) -> Self {
+        Self { field_manager, ..self.clone() }
+    }
+
     /// The Pod's namespace, or that of the kubeconfig's context.
     pub fn own_namespace(&self) -> &str {
         self.client.default_namespace()

@@ -29,6 +29,18 @@ impl<T> Context<T> {
 
     /// Publishes events about one.
     pub async fn publish(&self, key: &Key, uid: &str, severity: Severity, notes: &[Note]) {
-        events::publish(&self.api, self.resource, key, uid, severity, notes).await;
+        self.publish_about(self.resource, key, uid, severity, notes).await;
+    }
+
+    /// The same about an object of any kind.
+    pub async fn publish_about(
+        &self,
+        kind: Resource,
+        key: &Key,
+        uid: &str,
+        severity: Severity,
+        notes: &[Note],
+    ) {
+        events::publish(&self.api, kind, key, uid, severity, notes).await;
     }
 }

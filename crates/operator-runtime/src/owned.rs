@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use kube::api::DeleteParams;
-use reconcile_core::{Action, ObjectKey, ObjectKind};
-use serde_json::Value;
+use reconcile_core::{Action, ObjectKey, ObjectKind, Resource};
+use serde_json::{Value, json};
 
 use crate::api::KubeApi;
 use crate::cache::Cache;
@@ -124,6 +124,33 @@ pub async fn execute<K: ObjectKind>(
         }
     };
     written.map_err(|error| error.during(format_args!("Can't {verb} {key}")))
+}
+
+/// Applies the status of the object with this name and UID.
+pub async fn apply_status(
+    api: &KubeApi,
+    kind: Resource,
+    key: &Key,
+    uid: &str,
+    status: &Value,
+) -> Result<Value, Error> {
+    let metadata = json!({"name": key.name, "uid": uid});
+    let body =
+        json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, "status": status});
+    let written = api.objects(kind, &key.namespace).apply_status(&key.name, body).await;
+    written.map_err(|error| error.during(format_args!("Can't write the status of {kind} {}", key.name)))
+}
+
+/// Lists the objects that have the owner's name in this field, past any cache.
+pub async fn list_naming(
+    api: &KubeApi,
+    kind: Resource,
+    field: &str,
+    owner: &Key,
+) -> Result<Vec<Value>, Error> {
+    let own = Selector::fields(format!("{field}={}", owner.name));
+    let listed = api.objects(kind, &owner.namespace).list(&own, Some).await;
+    listed.map_err(|error| error.during(format_args!("Can't list its {}", kind.plural)))
 }
 
 /// The answer to a write may be an object that the selector would not pick.

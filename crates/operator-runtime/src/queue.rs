@@ -23,7 +23,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
 /// How a reconcile ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Next {
+pub enum Next {
     /// Run again after this long, or sooner if something changes.
     After(Duration),
     /// Run again after a growing delay. Changes don't cut it short, since our own writes are among them.
@@ -144,7 +144,7 @@ impl Queue {
 
     /// Reconciles `keys`, and then whatever is woken. Even a panic touches only its own key.
     /// Dropping this ends them all, and empties the queue.
-    pub(crate) async fn run<F>(&self, concurrency: usize, keys: Vec<Key>, reconcile: impl Fn(Key) -> F)
+    pub async fn run<F>(&self, concurrency: usize, keys: Vec<Key>, reconcile: impl Fn(Key) -> F)
     where
         F: Future<Output = Next>,
     {

@@ -2,7 +2,6 @@
 
 mod controller;
 mod reconcile;
-mod session;
 mod settings;
 mod upkeep;
 

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use operator_runtime::owned;
-use operator_runtime::{Context, Error, Key, Planner, Reconciler, Selector, converge};
+use operator_runtime::{Context, Error, Key, Planner, Reconciler, converge};
 use reconcile_core::scylla::schema::{
     self, Action, FIELD_MANAGER, KEYSPACE, Question, ROLE, SchemaCluster, Status, World,
 };
-use reconcile_core::{Note, Outcome, Plan, Refusals, Report, Resource, Step};
+use reconcile_core::{Note, Outcome, Plan, Refusals, Report, Step};
 use scylla_api::v1::ScyllaCluster;
-use serde_json::{Value, json};
+use scylla_client::Session;
+use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::controller::Controller;
-use crate::session::Session;
 
 impl Planner for Controller {
     type World = (World, Session);
@@ -48,7 +48,8 @@ impl Planner for Controller {
         for question in questions {
             match question {
                 Question::Everything => {
-                    let (roles, keyspaces) = (self.list(key, ROLE).await?, self.list(key, KEYSPACE).await?);
+                    let list = |kind| owned::list_naming(&self.context.api, kind, "spec.cluster", key);
+                    let (roles, keyspaces) = (list(ROLE).await?, list(KEYSPACE).await?);
                     world.refresh(self.context.get(key).await?.as_ref(), &roles, &keyspaces);
                 }
                 Question::Object(object) => {
@@ -72,7 +73,7 @@ impl Planner for Controller {
         action: &Action,
     ) -> Result<(), Error> {
         let api = &self.context.api;
-        let (resource, name, written) = match action {
+        let (resource, written) = match action {
             Action::Secret(write) => {
                 let written = owned::execute(api, &key.namespace, write).await?;
                 world.learn_object(write.key().clone(), written);
@@ -90,21 +91,20 @@ impl Planner for Controller {
                 self.upkeeps.begin(key, upkeep.clone());
                 return Ok(());
             }
-            Action::Patch { resource, name, version, patch } => (
-                *resource,
-                name,
-                api.objects(*resource, &key.namespace).patch(name, patch.clone(), version).await,
-            ),
-            Action::Status { resource, name, uid, status } => {
-                let metadata = json!({"name": name, "uid": uid});
-                let body = json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, "status": status});
-                (*resource, name, api.objects(*resource, &key.namespace).apply_status(name, body).await)
+            Action::Patch { resource, name, version, patch } => {
+                let written =
+                    api.objects(*resource, &key.namespace).patch(name, patch.clone(), version).await;
+                (
+                    resource,
+                    written.map_err(|error| error.during(format_args!("Can't write {resource} {name}")))?,
+                )
             }
+            Action::Status { resource, name, uid, status } => (
+                resource,
+                owned::apply_status(api, *resource, &Key::new(&key.namespace, name), uid, status).await?,
+            ),
         };
-        world.learn_written(
-            resource,
-            &written.map_err(|error| error.during(format_args!("Can't write {resource} {name}")))?,
-        );
+        world.learn_written(*resource, &written);
         Ok(())
     }
 
@@ -117,14 +117,6 @@ impl Planner for Controller {
     fn report(&self, (world, _): Self::World, plan: &Plan<Action>, failures: Vec<Note>) -> Report<Status> {
         failures.iter().for_each(|failure| tracing::warn!("{}", failure.message));
         schema::report(&world, plan)
-    }
-}
-
-impl Controller {
-    async fn list(&self, cluster: &Key, resource: Resource) -> Result<Vec<Value>, Error> {
-        let own = Selector::fields(format!("spec.cluster={}", cluster.name));
-        let listed = self.context.api.objects(resource, &cluster.namespace).list(&own, Some).await;
-        listed.map_err(|error| error.during(format_args!("Can't list its {}", resource.plural)))
     }
 }
 

@@ -86,6 +86,16 @@ pub const PASSWORD_ROTATION: &str = "internal.scylla-operator.scylladb.com/passw
 /// Annotation on a ScyllaKeyspace: the repair or cleanup that must follow a change of replication, as JSON.
 #[doc(hidden)]
 pub const UPKEEP_DUE: &str = "internal.scylla-operator.scylladb.com/upkeep-due";
+/// Annotation on a ScyllaBackup or a ScyllaRestore: how far it has got, as JSON.
+#[doc(hidden)]
+pub const RUN_RECORD: &str = "internal.scylla-operator.scylladb.com/run-record";
+/// Annotation on a claim: `true` once its cluster has the rows of `spec.bootstrap`.
+#[doc(hidden)]
+pub const BOOTSTRAPPED: &str = "internal.scylla-operator.scylladb.com/bootstrapped";
+/// Annotation on a scratch cluster and its ScyllaRestore: the name of the backup that they verify.
+pub const VERIFIES: &str = "scylla-operator.scylladb.com/verifies";
+/// Annotation on a ScyllaCluster: the other namespaces that may restore its snapshots, with commas between them.
+pub const SHARE_BACKUPS_WITH: &str = "scylla-operator.scylladb.com/share-backups-with";
 /// Annotation that `kubectl rollout restart` puts on a StatefulSet's Pod template.
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 /// Label on an Ingress: `AnyNode` or `Node`.

@@ -57,6 +57,8 @@ pub use decode::decode_spec;
 pub use error::{FieldError, ParseError};
 #[doc(hidden)]
 pub use scylla_args::{Flag, parse_scylla_args};
-pub use validate::{validate, validate_keyspace, validate_role};
+pub use validate::{
+    validate, validate_backup, validate_keyspace, validate_manager_task, validate_restore, validate_role,
+};
 pub use values::{ByteSize, Cron, Quantity, StartDate, Sysctl, TaskDuration, TimeZoneName, Version};
 pub use {jiff, k8s_openapi, kube, serde_json};

@@ -29,3 +29,7 @@ pub(crate) const GRANTS: usize = 256;
 pub(crate) const DATACENTERS: usize = 64;
 /// Of one keyspace in one datacenter.
 pub(crate) const REPLICAS: i32 = 32;
+/// In one list of keyspaces.
+pub(crate) const PATTERNS: usize = 256;
+/// One of those, or a location.
+pub(crate) const PATTERN: usize = 512;

@@ -142,6 +142,20 @@ pub fn manager_login(cluster: &str) -> String {
     format!("{cluster}-manager-login")
 }
 
+/// The ScyllaRestore that carries out `spec.bootstrap`.
+pub fn bootstrap_restore(cluster: &str) -> String {
+    format!("{cluster}-bootstrap")
+}
+
+/// The ScyllaCluster that a backup is verified in.
+pub fn scratch_cluster(cluster: &str) -> String {
+    format!("{cluster}-verify")
+}
+
+/// Its one rack.
+#[doc(hidden)]
+pub const SCRATCH_RACK: &str = "a";
+
 /// The StatefulSet whose member has this claim.
 #[doc(hidden)]
 pub fn stateful_set_of_claim(claim: &str) -> Option<&str> {

@@ -135,7 +135,7 @@ impl Cql {
     }
 
     pub async fn execute(&mut self, statement: &Statement) -> Result<(), CqlError> {
-        self.query(statement.expose()).await.map(drop).map_err(|error| match error {
+        self.query(statement.expose(), DEADLINE).await.map(drop).map_err(|error| match error {
             CqlError::Refused(words) => CqlError::Refused(statement.without_password(&words)),
             other => other,
         })
@@ -143,16 +143,24 @@ impl Cql {
 
     /// The rows of a `SELECT JSON`.
     pub async fn select(&mut self, query: &str) -> Result<Vec<String>, CqlError> {
-        let Response::Result(result::Result::Rows((rows, _))) = self.query(query).await? else {
+        self.select_within(query, DEADLINE).await
+    }
+
+    pub(crate) async fn select_within(
+        &mut self,
+        query: &str,
+        deadline: Duration,
+    ) -> Result<Vec<String>, CqlError> {
+        let Response::Result(result::Result::Rows((rows, _))) = self.query(query, deadline).await? else {
             return Err(broken("the answer has no rows"));
         };
         let rows = rows.deserialize_metadata().map_err(broken)?;
         rows.rows_iter::<(String,)>().map_err(broken)?.map(|row| Ok(row.map_err(broken)?.0)).collect()
     }
 
-    async fn query(&mut self, text: &str) -> Result<Response, CqlError> {
+    async fn query(&mut self, text: &str, deadline: Duration) -> Result<Response, CqlError> {
         let parameters = QueryParameters { consistency: Consistency::LocalOne, ..QueryParameters::default() };
-        within(DEADLINE, self.ask(&Query { contents: text.into(), parameters })).await
+        within(deadline, self.ask(&Query { contents: text.into(), parameters })).await
     }
 
     async fn ask(&mut self, request: &impl SerializableRequest) -> Result<Response, CqlError> {

@@ -82,9 +82,9 @@ impl Manager {
         path: &[impl AsRef<str>],
         query: &str,
         body: Option<&Value>,
+        deadline: Duration,
     ) -> Result<Vec<u8>, CallError> {
         let path: String = path.iter().map(|segment| format!("/{}", encode(segment.as_ref()))).collect();
-        let deadline = if method == "GET" { self.read_deadline } else { self.write_deadline };
         let answer = match &self.route {
             Route::Direct(http, url) => {
                 http.call(method, &format!("{}{path}{query}", url.0), body, deadline).await?.into_body()
@@ -98,7 +98,7 @@ impl Manager {
     }
 
     async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &str) -> Result<T, CallError> {
-        parse_json(&self.send("GET", path, query, None).await?)
+        parse_json(&self.send("GET", path, query, None, self.read_deadline).await?)
     }
 
     /// Manager answers `null` for an empty list. Anything else that isn't a list is an error, never "none".
@@ -107,7 +107,16 @@ impl Manager {
     }
 
     pub async fn call(&self, call: &Call) -> Result<(), CallError> {
-        self.send(call.method, &call.path, call.query, call.body.as_ref()).await.map(drop)
+        self.send(call.method, &call.path, &call.query, call.body.as_ref(), self.write_deadline)
+            .await
+            .map(drop)
+    }
+
+    /// For a `GET` that may ask every agent and the bucket, and so takes as long as a write.
+    pub async fn ask(&self, call: &Call) -> Result<Value, CallError> {
+        parse_json(
+            &self.send(call.method, &call.path, &call.query, call.body.as_ref(), self.write_deadline).await?,
+        )
     }
 
     pub async fn clusters(&self) -> Result<Vec<Registration>, CallError> {
@@ -140,22 +149,6 @@ impl Manager {
     /// With its progress.
     pub async fn latest_run(&self, cluster_id: &str, task: &Task) -> Result<Value, CallError> {
         self.get(&task.path(cluster_id, Some("latest")), "").await
-    }
-
-    /// Groups of snapshots, as this cluster's agents read them: one for each cluster, task and set of keyspaces.
-    pub async fn snapshots(
-        &self,
-        cluster_id: &str,
-        locations: &[String],
-        of_all_clusters: bool,
-    ) -> Result<Vec<Value>, CallError> {
-        let filter =
-            if of_all_clusters { String::new() } else { format!("&query_cluster_id={}", encode(cluster_id)) };
-        self.list(
-            &["cluster", cluster_id, "backups"],
-            &format!("?locations={}{filter}", encode(&locations.join(","))),
-        )
-        .await
     }
 }
 

@@ -54,6 +54,10 @@ pub mod files {
     pub const CLIENT_CA_DIR: &str = "/var/run/configmaps/scylla-operator.scylladb.com/scylladb/client-ca";
     /// The name of a bundle in its folder, and its key in a ConfigMap.
     pub const BUNDLE: &str = "ca-bundle.crt";
+    /// The agent's settings for the bucket, which hold its keys, and so are in memory.
+    pub const STORAGE_DIR: &str = "/var/run/operator/storage";
+    /// The Secret with those keys.
+    pub const STORAGE_CREDENTIALS_DIR: &str = "/var/run/operator/storage-credentials";
     /// The agent's config files.
     pub const AGENT_DIR: &str = "/var/run/operator/agent";
     /// The operator's agent settings, in [`AGENT_DIR`].

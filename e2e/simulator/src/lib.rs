@@ -2,6 +2,7 @@
 //! panics when a promise is broken.
 #![allow(clippy::unwrap_used, reason = "a panic is how a schedule fails")]
 
+mod backups;
 mod certificates;
 mod changes;
 mod controller;
@@ -38,6 +39,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde_json::{Value, json};
 
+pub use backups::Backups;
 pub use controller::{Cache, Mishaps};
 pub use machines::{Machines, Storage};
 pub use ring::Ring;

@@ -208,11 +208,7 @@ impl Model {
                 world.learn_written(*resource, &self.change_declared(*resource, name, patch));
             }
             Action::Status { resource, name, status, .. } => {
-                let mut fields = crate::store::field_tree(status);
-                for condition in status["conditions"].as_array().unwrap() {
-                    fields["f:conditions"][format!("k:{}", json!({"type": condition["type"]}))] = json!({});
-                }
-                let entry = json!({"manager": schema::FIELD_MANAGER.name, "operation": "Apply", "subresource": "status", "fieldsV1": {"f:status": fields}});
+                let entry = crate::store::status_entry(schema::FIELD_MANAGER.name, status);
                 self.change_declared(*resource, name, &json!({"status": null}));
                 let patch = json!({"metadata": {"managedFields": [entry]}, "status": status});
                 world.learn_written(*resource, &self.change_declared(*resource, name, &patch));

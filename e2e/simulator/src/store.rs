@@ -83,6 +83,15 @@ impl Entry {
 }
 
 /// The `fieldsV1` of an apply, with every list atomic.
+/// The entry in `managedFields` for a status that `manager` has applied.
+pub(crate) fn status_entry(manager: &str, status: &Value) -> Value {
+    let mut fields = field_tree(status);
+    for condition in status["conditions"].as_array().into_iter().flatten() {
+        fields["f:conditions"][format!("k:{}", json!({"type": condition["type"]}))] = json!({});
+    }
+    json!({"manager": manager, "operation": "Apply", "subresource": "status", "fieldsV1": {"f:status": fields}})
+}
+
 pub(crate) fn field_tree(value: &Value) -> Value {
     let fields = value.as_object().into_iter().flatten();
     fields.map(|(name, value)| (format!("f:{name}"), field_tree(value))).collect::<Map<_, _>>().into()
@@ -168,13 +177,9 @@ impl Store {
         self.status_parts.insert(manager, Rc::new(part));
         let (mut status, mut entries, mut conditions) = (json!({}), Vec::new(), Vec::new());
         for (manager, part) in &self.status_parts {
-            let mut fields = field_tree(part);
-            for condition in part["conditions"].as_array().into_iter().flatten() {
-                fields["f:conditions"][format!("k:{}", json!({"type": condition["type"]}))] = json!({});
-                conditions.push(condition.clone());
-            }
+            conditions.extend(part["conditions"].as_array().into_iter().flatten().cloned());
             status.as_object_mut().unwrap().extend(part.as_object().unwrap().clone());
-            entries.push(json!({"manager": manager, "operation": "Apply", "subresource": "status", "fieldsV1": {"f:status": fields}}));
+            entries.push(status_entry(manager, part));
         }
         status["conditions"] = conditions.into();
         (cluster["status"], cluster["metadata"]["managedFields"]) = (status, entries.into());

@@ -18,9 +18,13 @@ use crate::{config_files, host};
 
 const DEFAULT_CONFIG_FILE: &str = "/etc/scylla-manager-agent/scylla-manager-agent.yaml";
 
+/// Manager's stand-in has the buckets, and so checks the agent's key itself.
+pub const S3_KEY_PATH: &str = "/stand_in/s3_key";
+
 struct Agent {
     token: String,
     scylla: (String, u16),
+    s3_key: String,
 }
 
 pub async fn run(args: &[String]) -> Result<()> {
@@ -30,6 +34,7 @@ pub async fn run(args: &[String]) -> Result<()> {
     let config = config_files::load(defaults, &files)?;
     let agent = Agent {
         token: text(&config["auth_token"]),
+        s3_key: text(&config["s3"]["secret_access_key"]),
         scylla: (
             text(&config["scylla"]["api_address"]),
             text(&config["scylla"]["api_port"]).parse().context("scylla.api_port")?,
@@ -77,7 +82,9 @@ async fn proxy(State(agent): State<Arc<Agent>>, request: Request) -> Response {
         sleep(Duration::from_secs(1)).await;
         return ApiError(StatusCode::UNAUTHORIZED, "unauthorized".into()).into_response();
     }
-    if request.uri().path().starts_with("/agent/") {
+    if request.uri().path() == S3_KEY_PATH {
+        return Json(agent.s3_key.clone()).into_response();
+    } else if request.uri().path().starts_with("/agent/") {
         return ApiError::not_found().into_response();
     }
     let answer = async { http::forward(TcpStream::connect(&agent.scylla).await?, request).await };

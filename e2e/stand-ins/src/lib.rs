@@ -2,6 +2,7 @@
 
 mod agent;
 mod config_files;
+pub mod data;
 mod entrypoint;
 mod host;
 mod http;

@@ -42,7 +42,9 @@ hostNetworking: false
 
 # Each of these becomes the spec's field of the same name, unless it is empty or false.
 automaticOrphanedNodeCleanup: false
+backupStorage: {}
 backups: []
+bootstrap: {}
 cpuset: false
 deletionProtection: false
 developerMode: false

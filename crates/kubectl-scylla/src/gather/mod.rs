@@ -133,7 +133,7 @@ async fn read_objects(kube: &Connection, args: &Args, clusters: &[Object], gaps:
     for kind in kind::GO {
         objects.extend(gaps.note(kube.list_go(kind, &kube.namespace).await));
     }
-    for kind in [schema::ROLE, schema::KEYSPACE] {
+    for kind in [schema::ROLE, schema::KEYSPACE, kind::BACKUP, kind::RESTORE] {
         let is_asked_for =
             |own: &Object| clusters.iter().any(|cluster| own.spec()["cluster"] == cluster.name());
         objects.extend(gaps.note(kube.list_go(kind, &kube.namespace).await).into_iter().filter(is_asked_for));

@@ -17,11 +17,10 @@ const MONITORING: Resource = kind::go("ScyllaDBMonitoring", "scylladbmonitorings
 const WITH_MEMBERS: [Resource; 2] = [kind::GO_DATACENTER, kind::go("ScyllaDBCluster", "scylladbclusters")];
 /// The Go operator makes the one object of this kind itself.
 const OPERATOR_CONFIG: Resource = kind::go("ScyllaOperatorConfig", "scyllaoperatorconfigs");
-const OTHER_KINDS: [Resource; 7] = [
+const OTHER_KINDS: [Resource; 6] = [
     MONITORING,
     kind::GO_REGISTRATION,
     kind::GO_STATUS_REPORT,
-    kind::GO_TASK,
     kind::go("NodeConfig", "nodeconfigs"),
     kind::go("RemoteKubernetesCluster", "remotekubernetesclusters"),
     kind::go("RemoteOwner", "remoteowners"),
@@ -92,7 +91,7 @@ async fn plan(kube: &Connection) -> Result<(Vec<Stage>, Vec<String>)> {
         ("Remove its webhooks", remove_webhooks(&global)),
         ("Remove its Deployments", delete(&workloads)),
         ("Remove its ClusterRoles", delete(&rights)),
-        ("Remove its unused CRDs. That of ScyllaCluster stays", delete(&crds)),
+        ("Remove its unused CRDs. Those of ScyllaCluster and ScyllaDBManagerTask stay", delete(&crds)),
     ]);
     Ok((stages, notes))
 }

@@ -5,12 +5,15 @@
 //! The feature `unstable` shows the planners themselves, which may change in any release. `cluster`
 //! decides for a whole ScyllaCluster, from what `observed` has read. `node` decides for the sidecar of
 //! one member. They speak to each other through `scylla-protocol`. `manager` decides what to write to
-//! Scylla Manager, and `schema` which roles and keyspaces to make.
+//! Scylla Manager, `backup` how to back up and restore with it, and `schema` which roles and keyspaces to make.
 
+#[cfg_attr(not(feature = "unstable"), doc(hidden))]
+pub mod backup;
 #[cfg_attr(not(feature = "unstable"), doc(hidden))]
 pub mod certificate;
 #[cfg_attr(not(feature = "unstable"), doc(hidden))]
 pub mod cluster;
+mod declared;
 pub mod forecast;
 mod hidden;
 mod image;
@@ -29,6 +32,8 @@ pub mod schema;
 mod secret;
 mod upgrade;
 
+#[cfg_attr(not(feature = "unstable"), doc(hidden))]
+pub use declared::Declared;
 #[cfg_attr(not(feature = "unstable"), doc(hidden))]
 pub use hidden::Hidden;
 pub(crate) use image::{Image, Series};

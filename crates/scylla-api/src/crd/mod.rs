@@ -11,48 +11,70 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use crate::v1::ScyllaCluster;
 use crate::v1alpha1::{
-    ScyllaKeyspace, ScyllaKeyspaceSpec, ScyllaKeyspaceStatus, ScyllaRole, ScyllaRoleSpec, ScyllaRoleStatus,
+    ScyllaBackup, ScyllaBackupSpec, ScyllaBackupStatus, ScyllaDBManagerTask, ScyllaDBManagerTaskSpec,
+    ScyllaDBManagerTaskStatus, ScyllaKeyspace, ScyllaKeyspaceSpec, ScyllaKeyspaceStatus, ScyllaRestore,
+    ScyllaRestoreSpec, ScyllaRestoreStatus, ScyllaRole, ScyllaRoleSpec, ScyllaRoleStatus,
 };
+use shape::build_small;
 
-// Written out so that `ScyllaCluster::crd()` is the one, complete CRD.
-impl JsonSchema for ScyllaCluster {
-    fn schema_name() -> Cow<'static, str> {
-        "ScyllaCluster".into()
-    }
+/// Written out so that each kind's `crd()` is the one, complete CRD.
+macro_rules! schema {
+    ($kind:ident, $shape:expr, $add_rules:expr) => {
+        impl JsonSchema for $kind {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($kind).into()
+            }
 
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        let mut tree = shape::build();
-        rules::add(&mut tree);
-        tree.into_schema()
-    }
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                let mut tree = $shape;
+                $add_rules(&mut tree);
+                tree.into_schema()
+            }
+        }
+    };
 }
 
-impl JsonSchema for ScyllaRole {
-    fn schema_name() -> Cow<'static, str> {
-        "ScyllaRole".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        let description = "A role in a ScyllaCluster, and the Secret that an application logs in with.";
-        let mut tree = shape::build_small::<ScyllaRoleSpec, ScyllaRoleStatus>(description, "role");
-        rules::schema::add_for_role(&mut tree);
-        tree.into_schema()
-    }
-}
-
-impl JsonSchema for ScyllaKeyspace {
-    fn schema_name() -> Cow<'static, str> {
-        "ScyllaKeyspace".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        let description = "A keyspace in a ScyllaCluster, and its replication.";
-        let mut tree =
-            shape::build_small::<ScyllaKeyspaceSpec, ScyllaKeyspaceStatus>(description, "keyspace");
-        rules::schema::add_for_keyspace(&mut tree);
-        tree.into_schema()
-    }
-}
+schema!(ScyllaCluster, shape::build(), rules::add);
+schema!(
+    ScyllaRole,
+    build_small::<ScyllaRoleSpec, ScyllaRoleStatus>(
+        "A role in a ScyllaCluster, and the Secret that an application logs in with.",
+        "role"
+    ),
+    rules::schema::add_for_role
+);
+schema!(
+    ScyllaKeyspace,
+    build_small::<ScyllaKeyspaceSpec, ScyllaKeyspaceStatus>(
+        "A keyspace in a ScyllaCluster, and its replication.",
+        "keyspace"
+    ),
+    rules::schema::add_for_keyspace
+);
+schema!(
+    ScyllaBackup,
+    build_small::<ScyllaBackupSpec, ScyllaBackupStatus>(
+        "One backup of a ScyllaCluster, taken now.",
+        "backup"
+    ),
+    rules::backups::add_for_backup
+);
+schema!(
+    ScyllaRestore,
+    build_small::<ScyllaRestoreSpec, ScyllaRestoreStatus>(
+        "One restore of a snapshot into a ScyllaCluster.",
+        "restore"
+    ),
+    rules::backups::add_for_restore
+);
+schema!(
+    ScyllaDBManagerTask,
+    build_small::<ScyllaDBManagerTaskSpec, ScyllaDBManagerTaskStatus>(
+        "A backup or a repair that Scylla Manager runs on a schedule.",
+        "task"
+    ),
+    rules::tasks::add_for_manager_task
+);
 
 #[cfg(test)]
 mod tests {

@@ -84,11 +84,13 @@ pub(super) fn build() -> Tree {
     }
 
     shape_status(&mut tree, "cluster");
+    // The status has a task as Manager holds it, and Manager knows nothing of this.
+    tree.at("status.backups[]")["properties"].as_object_mut().map(|fields| fields.remove("verify"));
     tree.set("status.racks", "x-kubernetes-map-type", "granular");
     tree
 }
 
-/// For a ScyllaRole or a ScyllaKeyspace. `noun` is what it stands for.
+/// For the other kinds. `noun` is what it stands for.
 pub(super) fn build_small<Spec: JsonSchema, Status: JsonSchema>(description: &str, noun: &str) -> Tree {
     let properties = json!({"spec": derive::<Spec>(), "status": derive::<Status>()});
     let mut tree = Tree(json!({"description": description, "type": "object", "properties": properties}));

@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Alternator, BackupTask, Broadcast, BroadcastOptions, BroadcastType, Datacenter, ExposeOptions, Meta,
-    Network, NodeServiceType, RepairTask, ScyllaClusterStatus, Security,
+    Alternator, BackupStorage, BackupTask, Bootstrap, Broadcast, BroadcastOptions, BroadcastType, Datacenter,
+    ExposeOptions, Meta, Network, NodeServiceType, RepairTask, ScyllaClusterStatus, Security,
 };
 
 /// The cluster that you want.
@@ -141,6 +141,12 @@ pub struct ScyllaClusterSpec {
     /// Backups for Scylla Manager to run.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub backups: Vec<BackupTask>,
+    /// The bucket for backups, and the credentials for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup_storage: Option<BackupStorage>,
+    /// The backup that a new cluster starts from. It is restored once, and the cluster is not Ready before that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bootstrap: Option<Bootstrap>,
 }
 
 impl Default for ScyllaClusterSpec {
@@ -178,6 +184,8 @@ impl Default for ScyllaClusterSpec {
             manager_credentials_secret: None,
             repairs: Vec::new(),
             backups: Vec::new(),
+            backup_storage: None,
+            bootstrap: None,
         }
     }
 }

@@ -19,6 +19,7 @@
 //! ```
 
 mod alternator;
+mod backups;
 mod cluster;
 mod datacenter;
 mod meta;
@@ -28,6 +29,7 @@ mod status;
 mod tasks;
 
 pub use alternator::{Alternator, OperatorManagedOptions, ServingCertificate, UserManagedOptions};
+pub use backups::{BackupStorage, Bootstrap, RestoreSource, StorageProvider, VerificationStatus, Verify};
 pub use cluster::{DisruptionBudget, GenericUpgrade, ScyllaCluster, ScyllaClusterSpec};
 pub use datacenter::{Datacenter, Placement, Rack, RackExposeOptions, Storage};
 pub use meta::Meta;

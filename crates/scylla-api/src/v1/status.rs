@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BackupTask, RepairTask};
+use super::{BackupTask, RepairTask, VerificationStatus};
 
 /// What the controllers last saw.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,7 +15,7 @@ pub struct ScyllaClusterStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
     /// What the cluster is doing, in a word: `Ready`, `Creating`, `Growing`, `Shrinking`, `Replacing`, `Restarting`,
-    /// `Upgrading`, `Progressing`, `Stopping`, `Stopped`, `Paused`, `Degraded`, `Stalled` or `NotServing`.
+    /// `Upgrading`, `Restoring`, `Progressing`, `Stopping`, `Stopped`, `Paused`, `Degraded`, `Stalled` or `NotServing`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<String>,
     /// The ScyllaDB tags that the members run, with commas between them. It may differ from `spec.version`.
@@ -70,6 +70,9 @@ pub struct ScyllaClusterStatus {
     /// The backups in Scylla Manager.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub backups: Vec<BackupTaskStatus>,
+    /// One for each backup that has `verify`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub verifications: Vec<VerificationStatus>,
 }
 
 /// The state of one member.

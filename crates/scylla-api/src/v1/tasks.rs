@@ -103,7 +103,8 @@ pub struct BackupTask {
     /// Glob patterns of the keyspaces or `keyspace.table`s to cover. A leading `!` excludes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub keyspace: Vec<String>,
-    /// Where backups go, each as `[datacenter:]provider:bucket`, such as `s3:my-backups`.
+    /// Where backups go, each as `[datacenter:]provider:bucket`, such as `s3:my-backups`. Unset means the bucket
+    /// of `spec.backupStorage`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub location: Vec<String>,
     /// How many backups are kept.
@@ -118,6 +119,9 @@ pub struct BackupTask {
     /// How many nodes upload at once, each as `[datacenter:]number`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub upload_parallel: Vec<String>,
+    /// Proves from time to time that its latest snapshot restores.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verify: Option<super::Verify>,
 }
 
 impl Default for BackupTask {
@@ -137,6 +141,7 @@ impl Default for BackupTask {
             rate_limit: Vec::new(),
             snapshot_parallel: Vec::new(),
             upload_parallel: Vec::new(),
+            verify: None,
         }
     }
 }

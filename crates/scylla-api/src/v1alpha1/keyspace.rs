@@ -63,7 +63,7 @@ impl ScyllaKeyspaceSpec {
     }
 }
 
-/// What becomes of a keyspace whose object is deleted.
+/// What becomes of a keyspace or a snapshot whose object is deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the field says what each means")]

@@ -81,7 +81,10 @@ impl Findings {
     }
 
     pub fn annotations(&mut self, parent: impl Display, annotations: &BTreeMap<String, String>) {
-        let field = format!("{parent}.annotations");
+        self.annotations_at(format!("{parent}.annotations"), annotations);
+    }
+
+    pub fn annotations_at(&mut self, field: String, annotations: &BTreeMap<String, String>) {
         annotations.keys().for_each(|key| self.syntax(&field, key, &ANNOTATION_KEY));
         let bytes: usize = annotations.iter().map(|(key, value)| key.len() + value.len()).sum();
         self.require(bytes <= MAX_ANNOTATION_BYTES, field, "keep the annotations below 256 KiB in all");

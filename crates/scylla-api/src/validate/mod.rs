@@ -1,6 +1,7 @@
 //! Every check of a spec that needs no earlier version of it.
 
 mod alternator;
+mod backups;
 mod cluster;
 mod findings;
 mod network;
@@ -14,8 +15,10 @@ mod tests;
 
 use crate::FieldError;
 use crate::v1::ScyllaClusterSpec;
+pub use backups::{validate_backup, validate_restore};
 use findings::Findings;
 pub use schema::{validate_keyspace, validate_role};
+pub use tasks::validate_manager_task;
 
 /// Lists the mistakes in the ScyllaCluster called `name`. A spec with none can be built from.
 ///
@@ -31,5 +34,6 @@ pub fn validate(name: &str, spec: &ScyllaClusterSpec) -> Vec<FieldError> {
     }
     security::check(&mut findings, spec);
     tasks::check(&mut findings, spec);
+    backups::check(&mut findings, name, spec);
     findings.0
 }

@@ -6,7 +6,8 @@
 use super::findings::Findings;
 use super::syntax::{DNS_NAME, Syntax};
 use crate::v1::ScyllaClusterSpec;
-use crate::{ByteSize, Cron, StartDate, TaskDuration, TimeZoneName, limits};
+use crate::v1alpha1::ScyllaDBManagerTaskSpec;
+use crate::{ByteSize, Cron, FieldError, StartDate, TaskDuration, TimeZoneName, limits};
 
 /// Manager would take a UUID for a task's ID.
 const TASK_NAME: Syntax = Syntax {
@@ -58,6 +59,29 @@ pub(super) fn check(findings: &mut Findings, spec: &ScyllaClusterSpec) {
                 .parse::<ByteSize>(format_args!("{path}.smallTableThreshold"), &repair.small_table_threshold);
         }
     }
+}
+
+/// Lists the mistakes in the ScyllaDBManagerTask called `name`.
+pub fn validate_manager_task(name: &str, spec: &ScyllaDBManagerTaskSpec) -> Vec<FieldError> {
+    let (mut findings, mut cluster) = (Findings::default(), ScyllaClusterSpec::default());
+    cluster.backups.extend(spec.as_backup(name));
+    cluster.repairs.extend(spec.as_repair(name));
+    findings.require(
+        cluster.backups.len() + cluster.repairs.len() == 1,
+        "spec.type",
+        "write Backup and only spec.backup, or Repair and only spec.repair",
+    );
+    findings.one_of(
+        "spec.scyllaDBClusterRef.kind",
+        &spec.cluster_ref.kind,
+        &["ScyllaDBDatacenter", "ScyllaCluster"],
+    );
+    check(&mut findings, &cluster);
+    for mistake in &mut findings.0 {
+        let field = mistake.field.replace("s[0]", "");
+        mistake.field = if field.ends_with(".name") { "metadata.name".to_owned() } else { field };
+    }
+    findings.0
 }
 
 fn check_list(findings: &mut Findings, list: &str, tasks: &[Schedule]) {

@@ -1,6 +1,7 @@
 //! The planners, run against a model of Kubernetes and ScyllaDB.
 #![allow(clippy::unwrap_used, reason = "the model's helpers are test code too")]
 
+mod backups;
 mod certificates;
 mod config;
 mod creating;
@@ -22,6 +23,7 @@ mod node_guards;
 mod objects;
 mod placement;
 mod replacing;
+mod restores;
 mod roles;
 mod rolling;
 mod schedules;
@@ -31,9 +33,11 @@ mod shards;
 mod snapshots;
 mod tablets;
 mod takeover;
+mod task_objects;
 mod task_schedules;
 mod tasks;
 mod upgrading;
 mod users_objects;
+mod verifying;
 mod volumes;
 mod voters;

@@ -52,6 +52,21 @@ fn an_open_cluster_stays_so_through_an_operator_upgrade_growth_and_being_applied
 }
 
 #[test]
+fn the_change_of_user_shares_its_rounds_with_those_that_need_new_secrets() {
+    let mut model = ring_of(3, 3).open();
+    model
+        .store
+        .objects
+        .retain(|key, _| !["superuser", "internode"].iter().any(|part| key.name.contains(part)));
+    model.log.clear();
+    let mut secured = spec(&[("a", 3)]);
+    secured["security"] =
+        json!({"authentication": "Password", "internodeEncryption": "All", "runAsNonRoot": true});
+    model.edit(secured);
+    assert_eq!((model.holds("Secure"), restarted(&model).len()), (true, 9));
+}
+
+#[test]
 fn an_open_cluster_is_secured_and_opened_again_whatever_write_a_crash_follows() {
     let mut model = ring_of(3, 3).open();
     model.application = Some(Application { has_credentials: true, has_role: true, has_tls: true });

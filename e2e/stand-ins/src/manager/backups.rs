@@ -1,6 +1,6 @@
 //! Backup locations, and the snapshots in them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -13,6 +13,7 @@ use super::runs::Run;
 use super::task::Task;
 use super::time::Date;
 use super::{Manager, glob, properties};
+use crate::data::Data;
 
 pub const BYTES_PER_NODE: usize = 1024;
 const PROVIDERS: [&str; 4] = ["s3", "gcs", "azure", "localstorage"];
@@ -36,6 +37,11 @@ pub struct Snapshot {
     nodes: usize,
     #[serde(skip)]
     taken: Timestamp,
+    /// The whole schema, and the rows of its `keyspaces`.
+    #[serde(skip)]
+    pub data: Data,
+    #[serde(skip)]
+    pub dcs: BTreeSet<String>,
 }
 
 impl Location {
@@ -60,6 +66,17 @@ impl Location {
         }
         Ok(())
     }
+
+    /// A key must be the right one, and the bucket `private` needs one.
+    pub fn check_access(&self, nodes: &Nodes) -> Answer<()> {
+        let is_wrong = |key: &str| key != "test-secret" && (!key.is_empty() || self.bucket == "s3:private");
+        match nodes.members()?.iter().find(|member| member.version.is_some() && is_wrong(&member.s3_key)) {
+            Some(member) => {
+                Err(refuse(400, format!("location is not accessible: {}: 403 Forbidden", member.address)))
+            }
+            None => self.check_exists(),
+        }
+    }
 }
 
 /// Files the snapshot of a finished run, and purges those of its task that retention no longer covers.
@@ -79,6 +96,8 @@ pub fn keep(snapshots: &mut Vec<Snapshot>, task: &Task, run: &Run) {
                 keyspaces: target.keyspaces.clone(),
                 nodes: target.nodes,
                 taken: run.start,
+                data: target.data.clone(),
+                dcs: target.dcs.clone(),
             };
             snapshots.insert(0, snapshot);
         }
@@ -112,7 +131,7 @@ impl Manager {
         let period =
             date("min_date")?.unwrap_or(Timestamp::MIN)..=date("max_date")?.unwrap_or(Timestamp::MAX);
         let patterns = glob::for_keyspaces(&comma_list(request.query("keyspace")));
-        let owner = request.query("query_cluster_id");
+        let (owner, tag) = (request.query("query_cluster_id"), request.query("snapshot_tag"));
 
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for it in
@@ -120,7 +139,10 @@ impl Manager {
         {
             let keyspaces: Vec<_> =
                 it.keyspaces.iter().filter(|name| glob::selects(&patterns, name)).collect();
-            if !keyspaces.is_empty() && (owner.is_empty() || owner == it.cluster_id) {
+            if !keyspaces.is_empty()
+                && ["", &it.cluster_id].contains(&owner)
+                && ["", &it.snapshot_tag].contains(&tag)
+            {
                 // A bucket that is given twice is counted twice.
                 let size =
                     it.nodes * BYTES_PER_NODE * buckets.iter().filter(|given| **given == it.location).count();
@@ -135,6 +157,19 @@ impl Manager {
             json!({"cluster_id": cluster_id, "task_id": task_id, "units": units, "snapshot_info": infos})
         });
         Ok(Reply::list_or_null(items.collect()))
+    }
+
+    pub(super) fn delete_snapshots(&mut self, request: &Request) -> Answer {
+        let (buckets, tags) = (self.buckets_to_list(request)?, comma_list(request.query("snapshot_tags")));
+        let (owner, before) = (self.cluster(request)?.id.clone(), self.snapshots.len());
+        self.snapshots.retain(|it| {
+            it.cluster_id != owner || !buckets.contains(&it.location) || !tags.contains(&it.snapshot_tag)
+        });
+        if self.snapshots.len() < before {
+            Ok(Reply::empty(200))
+        } else {
+            Err(refuse(404, "delete snapshots: not found"))
+        }
     }
 
     fn buckets_to_list(&self, request: &Request) -> Answer<Vec<String>> {

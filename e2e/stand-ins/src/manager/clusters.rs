@@ -39,6 +39,9 @@ pub struct Cluster {
     known_hosts: Vec<String>,
     #[serde(skip)]
     pub suspended: bool,
+    /// The type of task that a suspension lets run.
+    #[serde(skip)]
+    allowed: String,
 }
 
 impl Cluster {
@@ -67,6 +70,10 @@ impl Cluster {
             }
         }
         Ok(())
+    }
+
+    pub fn suspends(&self, kind: &str) -> bool {
+        self.suspended && kind != self.allowed
     }
 
     pub fn contact(&self) -> Contact {
@@ -165,7 +172,7 @@ impl Manager {
         match self.clusters.remove(&id) {
             Some(old) => {
                 sent.credentials = old.credentials.into_iter().chain(sent.credentials).collect();
-                sent.suspended = old.suspended;
+                (sent.suspended, sent.allowed) = (old.suspended, old.allowed);
             }
             None => self.add_default_tasks(&sent, now)?,
         }
@@ -216,22 +223,30 @@ impl Manager {
     }
 
     pub(super) fn set_suspended(&mut self, request: &Request, now: Timestamp) -> Answer {
-        let id = self.cluster(request)?.id.clone();
+        let mut cluster = self.cluster(request)?.clone();
         let suspended = request.json()?.as_bool().ok_or_else(|| malformed("expected true or false"))?;
-        let start_tasks = request.flag("start_tasks")?;
-        self.clusters.entry(id.clone()).and_modify(|cluster| cluster.suspended = suspended);
-        let tasks = self.tasks.entry(id).or_default();
-        for task in tasks.iter_mut().filter(|task| task.kind != "healthcheck" && task.suspended != suspended)
+        let (start_tasks, start_missed) =
+            (request.flag("start_tasks")?, request.flag("start_tasks_missed_activation")?);
+        if cluster.suspended == suspended {
+            return Ok(Reply::empty(200));
+        }
+        (cluster.suspended, cluster.allowed) = (suspended, request.query("allow_task_type").into());
+        let tasks = self.tasks.entry(cluster.id.clone()).or_default();
+        for task in tasks
+            .iter_mut()
+            .filter(|task| task.kind != "healthcheck" && task.suspended != cluster.suspends(&task.kind))
         {
             task.suspended = suspended;
             let was_interrupted =
                 std::mem::replace(&mut task.interrupted, task.runs.iter().any(|it| it.is_active()));
+            let has_missed = std::mem::replace(&mut task.missed, task.next).is_some_and(|time| time < now);
             task.stop(now);
             task.reschedule(now);
-            if was_interrupted && start_tasks && !suspended && !task.deleted {
+            if (was_interrupted && start_tasks || has_missed && start_missed) && task.is_scheduled() {
                 task.next = Some(now);
             }
         }
+        self.clusters.insert(cluster.id.clone(), cluster);
         Ok(Reply::empty(200))
     }
 }

@@ -19,6 +19,7 @@ mod progress;
 mod properties;
 mod reply;
 mod request;
+mod restores;
 mod runs;
 mod schedule;
 pub(crate) mod server;
@@ -31,6 +32,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::json;
 
+use crate::data::Data;
+use crate::scylla::placement::keep_newest;
 use backups::Snapshot;
 use clusters::Cluster;
 use faults::FaultBook;
@@ -51,6 +54,8 @@ pub struct Manager {
     names: BTreeMap<String, String>,
     faults: FaultBook,
     ids: fastrand::Rng,
+    /// No two backups get one tag.
+    last_tag: Timestamp,
     /// Whether a run waits to be told what the agents answered.
     asks_agents: bool,
 }
@@ -64,6 +69,7 @@ impl Default for Manager {
             names: BTreeMap::new(),
             faults: FaultBook::default(),
             ids: fastrand::Rng::with_seed(0),
+            last_tag: Timestamp::UNIX_EPOCH,
             asks_agents: false,
         }
     }
@@ -77,13 +83,57 @@ impl Manager {
         answer.unwrap_or_else(Reply::from)
     }
 
+    /// The same, with the data of each cluster by its host. Each has one member, in the datacenter `dc`.
+    pub fn handle_over(
+        &mut self,
+        clusters: &mut BTreeMap<String, Data>,
+        [method, path]: [&str; 2],
+        body: &[u8],
+        now: Timestamp,
+    ) -> Reply {
+        let nodes =
+            |clusters: &BTreeMap<String, Data>, contact: &Contact| match clusters.get(&contact.hosts[0]) {
+                Some(data) => Nodes::alone(data),
+                None => Nodes::Unreachable { port: contact.port },
+            };
+        self.asks_agents = true;
+        self.advance(now);
+        self.take_surveys()
+            .iter()
+            .for_each(|survey| self.complete_survey(survey, &nodes(clusters, &survey.contact)));
+        for (survey, loads) in self.take_loads() {
+            let data = clusters.entry(survey.contact.hosts[0].clone()).or_default();
+            let outcome = loads.into_iter().try_for_each(|load| {
+                let (keyspace, rows) = data.get_mut(&load.keyspace).ok_or("table not found")?;
+                (keyspace.has_index, keyspace.keeps_tombstones) = (load.has_index, load.keeps_tombstones);
+                keep_newest(rows, load.rows);
+                Ok(())
+            });
+            self.complete_loads(&survey, outcome);
+        }
+        let request = Request::new(method, path, body);
+        let seen = self
+            .admit(&request)
+            .map(|contact| contact.map_or(Nodes::AssumedFine, |own| nodes(clusters, &own)));
+        seen.and_then(|seen| self.carry_out(&request, &seen, now)).unwrap_or_else(Reply::from)
+    }
+
+    /// Sets faults of the cluster with this name, as the control port does.
+    pub fn set_faults(
+        &mut self,
+        cluster: &str,
+        faults: serde_json::Map<String, serde_json::Value>,
+    ) -> serde_json::Result<()> {
+        self.faults.set(Some(cluster), faults)
+    }
+
     /// Makes the checks that precede the slow agent calls, and says whose agents to call.
     fn admit(&self, request: &Request) -> Answer<Option<Contact>> {
         match request.endpoint() {
             ("POST", "/clusters") | ("PUT", "/cluster/*") => self.admit_cluster(request),
             ("POST", "/cluster/*/tasks")
             | ("PUT", "/cluster/*/task/*/*")
-            | ("GET", "/cluster/*/status" | "/cluster/*/backups") => {
+            | ("GET", "/cluster/*/status" | "/cluster/*/backups" | "/cluster/*/tasks/*/target") => {
                 Ok(Some(self.cluster(request)?.contact()))
             }
             _ => Ok(None),
@@ -103,7 +153,14 @@ impl Manager {
             ("GET", "/cluster/*/suspended") => Ok(Reply::ok(json!(self.cluster(request)?.suspended))),
             ("PUT", "/cluster/*/suspended") => self.set_suspended(request, now),
             ("GET", "/cluster/*/backups") => self.list_backups(request, nodes),
+            ("DELETE", "/cluster/*/backups") => self.delete_snapshots(request),
+            ("GET", "/cluster/*/backups/schema") => self.saved_schema(request),
             ("GET", "/cluster/*/tasks") => self.list_tasks(request),
+            ("GET", "/cluster/*/tasks/*/target") => {
+                let task = Task::parse(&self.cluster(request)?.id, request.json()?)?;
+                properties::check(&task, nodes, &self.snapshots)
+                    .map(|target| Reply::ok(json!({"dc": target.dcs})))
+            }
             ("POST", "/cluster/*/tasks") => self.create_task(request, nodes, now),
             ("GET", "/cluster/*/task/*/*") => self.get_task(request),
             ("PUT", "/cluster/*/task/*/*") => self.update_task(request, nodes, now),

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::glob;
 use super::reply::{Answer, Refusal, Reply, refuse};
+use crate::data::Data;
 
 /// How to reach a cluster's agents.
 #[derive(Clone, PartialEq)]
@@ -24,6 +25,7 @@ pub enum Nodes {
     Seen {
         members: Vec<Member>,
         keyspaces: Vec<String>,
+        data: Data,
     },
 }
 
@@ -35,6 +37,7 @@ pub struct Member {
     pub live: bool,
     /// `None` if its agent didn't answer.
     pub version: Option<String>,
+    pub s3_key: String,
 }
 
 impl Nodes {
@@ -46,10 +49,25 @@ impl Nodes {
                 dc: "dc1".into(),
                 live: true,
                 version: Some("2026.1.3".into()),
+                s3_key: String::new(),
             }]),
             Self::Unreachable { port } => Err(unreachable(*port)),
             Self::Seen { members, .. } => Ok(members.clone()),
         }
+    }
+
+    pub fn alone(data: &Data) -> Self {
+        let members = Self::AssumedFine
+            .members()
+            .unwrap_or_default()
+            .into_iter()
+            .map(|own| Member { dc: "dc".into(), ..own });
+        let keyspaces = data.keys().cloned().chain(["system_distributed".into()]).collect();
+        Self::Seen { members: members.collect(), keyspaces, data: data.clone() }
+    }
+
+    pub fn data(&self) -> Data {
+        if let Self::Seen { data, .. } = self { data.clone() } else { Data::new() }
     }
 
     pub fn has_dc(&self, dc: &str) -> bool {

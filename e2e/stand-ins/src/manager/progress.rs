@@ -20,7 +20,12 @@ pub fn show(task: &Task, which: &str) -> Answer {
         (id, None) => return Err(malformed(format!("invalid UUID {id:?}"))),
     };
     let run = run.ok_or_else(|| refuse(404, format!("get resource: load run {which:?}: not found")))?;
-    Ok(Reply::ok(json!({"run": run.show(task), "progress": progress(&task.kind, run)})))
+    let mut progress = progress(&task.kind, run);
+    if task.kind == "restore" {
+        let originals = super::restores::originals(task);
+        ["keyspaces", "views"].into_iter().for_each(|field| progress[field] = originals[field].clone());
+    }
+    Ok(Reply::ok(json!({"run": run.show(task), "progress": progress})))
 }
 
 fn progress(kind: &str, run: &Run) -> Value {

@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::backups::{Location, Snapshot};
+use super::glob;
 use super::nodes::{Member, Nodes};
 use super::reply::{Answer, Refusal, refuse};
 use super::task::Task;
+use crate::data::Data;
 
 /// Each node has its own, so there is nothing to repair.
 const LOCAL_KEYSPACES: [&str; 2] = ["system", "system_schema"];
@@ -43,6 +45,10 @@ pub struct Target {
     pub nodes: usize,
     pub keyspaces: Vec<String>,
     pub locations: Vec<Location>,
+    /// The cluster's, as it was then.
+    pub data: Data,
+    /// The snapshot of a restore.
+    pub source: Option<Snapshot>,
 }
 
 impl Target {
@@ -52,6 +58,7 @@ impl Target {
             dcs: members.into_iter().map(|it| it.dc).collect(),
             keyspaces,
             locations,
+            ..Self::default()
         }
     }
 }
@@ -132,7 +139,9 @@ fn backup(properties: &Value, nodes: &Nodes) -> Answer<Target> {
     if members.is_empty() {
         return Err(refuse(500, "no live nodes found"));
     }
-    Ok(Target::new(members, nodes.keyspaces(&list(properties, "keyspace"), &[])?, locations))
+    let (mut keyspaces, data) = (nodes.keyspaces(&list(properties, "keyspace"), &[])?, nodes.data());
+    keyspaces.retain(|name| data.get(name).is_none_or(|(keyspace, _)| keyspace.has_table));
+    Ok(Target { data, ..Target::new(members, keyspaces, locations) })
 }
 
 fn locations(properties: &Value, nodes: &Nodes) -> Answer<Vec<Location>> {
@@ -146,7 +155,7 @@ fn locations(properties: &Value, nodes: &Nodes) -> Answer<Vec<Location>> {
         if let Some(dc) = location.dc.as_ref().filter(|dc| !nodes.has_dc(dc)) {
             return Err(refuse(500, format!("invalid location: no such datacenter {dc}")));
         }
-        location.check_exists()?;
+        location.check_access(nodes)?;
     }
     Ok(locations)
 }
@@ -189,5 +198,15 @@ fn restore(properties: &Value, nodes: &Nodes, snapshots: &[Snapshot]) -> Answer<
     }
     let snapshot = locations.iter().map(held_in).reduce(Option::and).flatten();
     let snapshot = snapshot.ok_or_else(|| refuse(500, format!("no snapshot with tag {tag}")))?;
-    Ok(Target::new(nodes.members()?, snapshot.keyspaces.clone(), locations))
+    let (patterns, data) = (glob::for_keyspaces(&list(properties, "keyspace")), nodes.data());
+    let is_picked = |name: &&String| {
+        snapshot.data.contains_key(*name) && glob::selects(&patterns, name) && !restores_schema
+    };
+    let keyspaces: Vec<_> = snapshot.keyspaces.iter().filter(is_picked).cloned().collect();
+    if let Some(name) = keyspaces.iter().find(|name| data.get(*name).is_none_or(|(own, _)| !own.has_table)) {
+        return Err(refuse(500, format!("table {name}.rows is missing in the restored cluster")));
+    } else if let Some(down) = nodes.members()?.iter().find(|member| member.version.is_none()) {
+        return Err(refuse(500, format!("verify all nodes availability: {} is down", down.address)));
+    }
+    Ok(Target { data, source: Some(snapshot.clone()), ..Target::new(nodes.members()?, keyspaces, locations) })
 }

@@ -24,14 +24,16 @@ pub struct Request {
 }
 
 /// The first that fits wins.
-const ROUTES: [&str; 12] = [
+const ROUTES: [&str; 14] = [
     "/version",
     "/clusters",
     "/cluster/*",
     "/cluster/*/status",
     "/cluster/*/suspended",
     "/cluster/*/backups",
+    "/cluster/*/backups/schema",
     "/cluster/*/tasks",
+    "/cluster/*/tasks/*/target",
     "/cluster/*/task/*/*",
     "/cluster/*/task/*/*/start",
     "/cluster/*/task/*/*/stop",

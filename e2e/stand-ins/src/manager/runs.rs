@@ -13,6 +13,19 @@ use super::{Manager, backups, time};
 /// Health checks run every minute for as long as the process lives.
 const RUNS_KEPT: usize = 200;
 
+/// How far a run's writes to its cluster have got.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Loading {
+    #[default]
+    Unprepared,
+    Preparing,
+    Prepared,
+    /// The run's time is up, and nothing has failed it.
+    Due,
+    Writing,
+    Done,
+}
+
 #[derive(Clone, Default)]
 pub struct Run {
     pub id: String,
@@ -26,6 +39,9 @@ pub struct Run {
     /// `None` until the agents have answered.
     pub target: Option<Result<Target, String>>,
     pub agents_asked: bool,
+    pub loading: Loading,
+    /// The time in a backup's tag.
+    pub tagged: Timestamp,
 }
 
 impl Run {
@@ -33,8 +49,12 @@ impl Run {
         self.status == "RUNNING"
     }
 
+    fn is_writing(&self) -> bool {
+        matches!(self.target, Some(Ok(_))) && ![Loading::Prepared, Loading::Done].contains(&self.loading)
+    }
+
     pub fn snapshot_tag(&self) -> String {
-        self.start.strftime("sm_%Y%m%d%H%M%SUTC").to_string()
+        self.tagged.strftime("sm_%Y%m%d%H%M%SUTC").to_string()
     }
 
     pub fn show(&self, task: &Task) -> Value {
@@ -97,8 +117,8 @@ impl Task {
 
 /// A run that needs to hear from its cluster's agents.
 pub struct Survey {
-    cluster_id: String,
-    run_id: String,
+    pub cluster_id: String,
+    pub run_id: String,
     pub contact: Contact,
 }
 
@@ -111,7 +131,9 @@ impl Manager {
             let faults = self.faults_of(&cluster_id);
             let is_held = |task: &Task| {
                 task.is_running()
-                    && (task.runs[0].target.is_none() || faults.hold_runs && task.is_hit_by(&faults))
+                    && (task.runs[0].target.is_none()
+                        || (task.kind == "restore" && task.runs[0].is_writing())
+                        || faults.hold_runs && task.is_hit_by(&faults))
             };
             let mut tasks = self.tasks.remove(&cluster_id).unwrap_or_default();
             loop {
@@ -145,7 +167,12 @@ impl Manager {
             properties: task.properties().clone(),
             ..Run::default()
         };
+        if task.kind == "backup" {
+            self.last_tag = start.max(time::after(self.last_tag, SignedDuration::from_secs(1)));
+            run.tagged = self.last_tag;
+        }
         if is_check || !self.asks_agents {
+            run.loading = Loading::Done;
             run.aim(&task.kind, &Nodes::AssumedFine, &self.snapshots);
         }
         task.status = run.status.into();
@@ -166,6 +193,13 @@ impl Manager {
                 ("ERROR", faults.fail_runs.clone())
             }
             Some(Err(cause)) => ("ERROR", cause.clone()),
+            Some(Ok(Target { source: Some(source), .. }))
+                if self.faults_of(&source.cluster_id).missing_file =>
+            {
+                ("ERROR", "not restored bundles [me-1-big]: object not found".into())
+            }
+            _ if !run.cause.is_empty() => ("ERROR", run.cause.clone()),
+            _ if run.loading == Loading::Prepared => return task.runs[0].loading = Loading::Due,
             _ => ("DONE", String::new()),
         };
         if status == "DONE" && task.kind == "backup" {

@@ -59,6 +59,8 @@ pub struct Task {
     pub suspended: bool,
     /// Whether a suspension stopped its run.
     pub interrupted: bool,
+    /// When it was to run next, as it was suspended.
+    pub missed: Option<Timestamp>,
     pub next: Option<Timestamp>,
     pub retry: i64,
     /// Newest first.

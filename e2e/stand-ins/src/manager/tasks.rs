@@ -78,7 +78,7 @@ impl Manager {
             return Err(Refusal { status: 500, messages: Vec::new() });
         }
         properties::check(&task, nodes, &self.snapshots)?;
-        if cluster.suspended {
+        if cluster.suspends(&task.kind) {
             return Err(refuse(400, "create task: cluster is suspended, scheduling tasks is not allowed"));
         }
         self.insert_task(task, now).map(Reply::created).map_err(|refusal| refusal.during("create task"))
@@ -143,7 +143,7 @@ impl Manager {
     }
 
     pub(super) fn start_task(&mut self, request: &Request, now: Timestamp) -> Answer {
-        let suspended = self.cluster(request)?.suspended;
+        let suspended = self.cluster(request)?.suspends(&request.task_type);
         let task = self.task_mut(request)?;
         if suspended {
             return Err(refuse(400, format!("start task {:?}: cluster is suspended", task.id)));

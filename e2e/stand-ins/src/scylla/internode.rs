@@ -72,6 +72,10 @@ pub fn answer(node: &Node, from: &HostId, request: Request) -> Reply {
             Reply::Done
         }
         Request::SchemaVersion => Reply::SchemaVersion(node.schema_version()),
+        Request::DropRows(keyspace) => {
+            node.drop_rows(&keyspace);
+            Reply::Done
+        }
         Request::CleanUp => {
             node.clean_up();
             Reply::Done

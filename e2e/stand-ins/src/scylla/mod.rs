@@ -14,7 +14,7 @@ mod join;
 mod leave;
 mod log;
 mod node;
-mod placement;
+pub(crate) mod placement;
 mod rest;
 pub mod ring;
 mod rows;

@@ -178,6 +178,12 @@ impl Node {
         self.disk.save_rows(rows);
     }
 
+    pub fn drop_rows(&self, keyspace: &str) {
+        let (rows, prefix) = (&mut self.state().stored.rows, placement::row_id(keyspace, ""));
+        rows.retain(|key, _| !key.starts_with(&prefix));
+        self.disk.save_rows(rows);
+    }
+
     /// Drops the rows that this node holds no replica of, except those being streamed to it.
     pub fn clean_up(&self) {
         let Stored { ring, rows, .. } = &mut self.state().stored;

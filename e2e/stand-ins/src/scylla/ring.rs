@@ -106,12 +106,22 @@ pub struct Keyspace {
     pub revision: u64,
     pub replication_factor: usize,
     pub tablets: bool,
+    pub has_table: bool,
     pub has_index: bool,
+    /// Whether its table's `tombstone_gc` is `disabled`.
+    pub keeps_tombstones: bool,
 }
 
 impl Default for Keyspace {
     fn default() -> Self {
-        Self { revision: 0, replication_factor: 3, tablets: false, has_index: false }
+        Self {
+            revision: 0,
+            replication_factor: 3,
+            tablets: false,
+            has_table: true,
+            has_index: false,
+            keeps_tombstones: false,
+        }
     }
 }
 

@@ -13,10 +13,14 @@ use super::wire::{self, Reply, Request};
 use crate::host;
 
 pub async fn write(node: &Node, values: BTreeMap<String, String>) -> Result<()> {
+    let written_at = host::now_micros();
+    store(node, values.into_iter().map(|(key, value)| (key, Cell { written_at, value })).collect()).await
+}
+
+/// Each row keeps its own time, so a newer one wins.
+pub async fn store(node: &Node, rows: Rows) -> Result<()> {
     let (ring, live) = (node.ring(), node.live());
     let future = ring.projected();
-    let written_at = host::now_micros();
-    let rows: Rows = values.into_iter().map(|(key, value)| (key, Cell { written_at, value })).collect();
     let check_quorum = |members: &BTreeSet<HostId>| {
         let enough = |key: &String| {
             (&placement::replicas(&ring, key) & members).len() >= placement::quorum(&ring, key)
@@ -76,12 +80,23 @@ pub async fn read_barrier(node: &Node) -> Result<Ring> {
 pub async fn define_keyspace(node: &Node, name: &str, keyspace: Keyspace) -> Result<()> {
     let before = read_barrier(node).await?;
     let mut after = before.clone();
-    if after.keyspaces.insert(name.to_owned(), keyspace).is_some() {
+    let old = after.keyspaces.insert(name.to_owned(), keyspace);
+    if old.is_some_and(|old| old.replication_factor != keyspace.replication_factor) {
         stream(node, &before, &after).await?;
     }
     node.edit_ring(|ring| ring.merge(&after));
     gossip::survey(node).await;
     Ok(())
+}
+
+/// What the live members hold.
+pub async fn all(node: &Node) -> Rows {
+    gather(node, &node.ring(), node.live()).await.0
+}
+
+pub async fn truncate(node: &Node, keyspace: &str) {
+    let live = node.live();
+    join_all(live.iter().map(|id| wire::ask_member(node, id, Request::DropRows(keyspace.to_owned())))).await;
 }
 
 pub async fn clean_up_everywhere(node: &Node) -> Result<()> {

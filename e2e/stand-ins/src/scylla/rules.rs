@@ -50,8 +50,10 @@ mod tests {
     fn refusal(replication_factor: usize, tablets: bool, enforces_rack_rule: bool) -> Option<String> {
         let mut ring = ring_of(&["a", "b", "c"]);
         ring.members.get_mut("c").unwrap().rack = "second".into();
-        ring.keyspaces
-            .insert("ks".into(), Keyspace { revision: 1, replication_factor, tablets, has_index: false });
+        ring.keyspaces.insert(
+            "ks".into(),
+            Keyspace { revision: 1, replication_factor, tablets, ..Keyspace::default() },
+        );
         let operation = Operation {
             kind: Kind::Decommission,
             driver: "c".into(),

@@ -28,11 +28,15 @@ pub struct Envelope {
 
 #[derive(Clone, Deserialize, Serialize)]
 pub enum Request {
-    Discover { address: String },
+    Discover {
+        address: String,
+    },
     Gossip(Ring),
     Ping,
     FetchRows,
     StoreRows(Rows),
+    /// Those of this keyspace.
+    DropRows(String),
     CleanUp,
     SchemaVersion,
 }

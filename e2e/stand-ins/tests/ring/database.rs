@@ -146,6 +146,7 @@ impl Database {
             "replication = {{'replication_factor': {replicas}}} AND tablets = {{'enabled': {tablets}}}"
         );
         self.cql(&format!("CREATE KEYSPACE {name} WITH {options}")).unwrap();
+        self.cql(&format!("CREATE TABLE {name}.rows (key text PRIMARY KEY, value text)")).unwrap();
     }
 
     pub fn keep_one_replica(&self) {

@@ -6,6 +6,7 @@ mod plugin;
 mod ring;
 
 mod admission;
+mod backups;
 mod change;
 mod chaos;
 mod charts;

@@ -154,6 +154,8 @@ async fn a_role_follows_its_spec_whatever_its_text_and_no_password_is_told() {
         told += &test.controller_log(Controller::Schema).await?;
         told += &test.member(MEMBER).log().await?.0;
         told += &test.kubectl(&["get", "events,scylladb", "--output=yaml"]).await?;
+        // ScyllaDB logs the prefix of its hashes by itself.
+        told = told.replace("hashing scheme: $6$\n", "\n");
         for secret in ["$é; --", &rotated[1], &test.superuser_of("db").await?[1], "$6$"] {
             assert_eq!(told.lines().find(|line| line.contains(secret)), None);
         }

@@ -33,6 +33,14 @@ spec:
             matchLabels:
               app.kubernetes.io/component: schema-controller
       ports: [{port: 9042}, {port: 9142}, {port: 10001}]
+    - from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: {{ quote .operatorNamespace }}
+          podSelector:
+            matchLabels:
+              app.kubernetes.io/component: manager-controller
+      ports: [{port: 9042}, {port: 9142}]
     {{- $clientPorts := list 9042 9142 19042 19142 }}
     {{- if $.Values.alternator.enabled }}
     {{- $clientPorts = concat $clientPorts (list ($.Values.alternator.port | default 8000) 8043) }}

@@ -174,8 +174,7 @@ pub fn notes(world: &World) -> Vec<String> {
     }
     for task in world.for_manager(kind::GO_TASK).filter(|task| !task.is_controlled_by(&world.cluster)) {
         notes.push(format!(
-            "{task} is not from the cluster's spec. Manager goes on running it, but no operator will update or \
-             remove it, unless you add it to spec.backups or spec.repairs under its name in Manager."
+            "{task} is not from the cluster's spec. It stays, and manager-controller adopts its task."
         ));
     }
     notes

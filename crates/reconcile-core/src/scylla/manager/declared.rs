@@ -9,10 +9,14 @@ use scylla_api::{ByteSize, Cron, StartDate, TaskDuration, TimeZoneName, labels};
 use serde_json::{Map, Value, json};
 
 use crate::owner::applied_status;
+use crate::scylla::observed::{is_bootstrapping, items};
 use crate::{Fingerprint, Owner};
 
 /// The field manager under which the task status is applied.
 pub const FIELD_MANAGER: &str = "manager-controller";
+
+/// That of the backup planner.
+pub(crate) const BACKUPS_FIELD_MANAGER: &str = "manager-controller-backups";
 
 pub(super) const BACKUP: &str = "backup";
 pub(super) const REPAIR: &str = "repair";
@@ -66,11 +70,17 @@ pub struct ManagedCluster {
     pub opted_out: bool,
     /// The Secret with the database's credentials, if the spec names one.
     pub credentials_secret: Option<String>,
+    /// Whether it gives the backup planner work by itself, and a fingerprint of what that one reads of it.
+    pub backup_inputs: (bool, Fingerprint),
     /// Paused or stopped.
     pub(super) is_held: bool,
     /// Absent while the spec can't be decoded.
     pub(super) tasks: Option<Vec<DeclaredTask>>,
+    /// Where a backup goes that names no location.
+    pub(super) default_location: Option<String>,
     pub(super) has_no_ready_member: bool,
+    /// Whether a member has yet to join, or the rows of `spec.bootstrap` are yet to come.
+    pub(super) is_forming: bool,
     /// Our part of the status, as compact JSON.
     pub(super) shown: Box<str>,
 }
@@ -93,17 +103,21 @@ impl ManagedCluster {
         let checked = |(index, task): (usize, DeclaredTask)| {
             let list = format!("spec.{}s", task.key.kind);
             let own = format!("{list}[{index}]");
-            let mistake =
-                mistakes.iter().find(|mistake| mistake.field == list || mistake.field.starts_with(&own));
+            let is_own =
+                |field: &str| field == list || (field.starts_with(&own) && !field.contains(".verify"));
+            let mistake = mistakes.iter().find(|mistake| is_own(&mistake.field));
             DeclaredTask { mistake: mistake.map(ToString::to_string), ..task }
         };
         let has_secret_name = mistakes.iter().all(|mistake| mistake.field != "spec.managerCredentialsSecret");
+        let default_location = spec.as_ref().and_then(|spec| spec.backup_storage.as_ref()?.location());
         Self {
             opted_out: object["metadata"]["annotations"][labels::MANAGER_OPT_OUT] == "true",
             is_held: spec.as_ref().is_some_and(|spec| spec.paused || spec.stopped),
             tasks: spec.as_ref().map(|spec| {
-                let backups = spec.backups.iter().map(DeclaredTask::backup).enumerate();
+                let backups =
+                    spec.backups.iter().map(|task| DeclaredTask::backup(task, default_location.as_deref()));
                 backups
+                    .enumerate()
                     .chain(spec.repairs.iter().map(DeclaredTask::repair).enumerate())
                     .map(checked)
                     .collect()
@@ -112,6 +126,9 @@ impl ManagedCluster {
                 .filter(|_| has_secret_name)
                 .and_then(|spec| spec.manager_credentials_secret),
             has_no_ready_member: object["status"]["readyMembers"] == 0,
+            default_location,
+            backup_inputs: backup_inputs(object),
+            is_forming: is_forming(object),
             shown: applied_status(object, FIELD_MANAGER).to_string().into(),
             owner,
         }
@@ -124,9 +141,41 @@ impl ManagedCluster {
         identity(self) == identity(other)
     }
 
+    pub(super) fn has_task(&self, key: &TaskKey) -> bool {
+        self.tasks.iter().flatten().any(|declared| declared.key == *key)
+    }
+
     pub(super) fn manager_name(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
     }
+}
+
+fn backup_inputs(cluster: &Value) -> (bool, Fingerprint) {
+    let (metadata, spec, status) = (&cluster["metadata"], &cluster["spec"], &cluster["status"]);
+    let has_work = spec["stopped"] == true
+        || spec["backupStorage"].is_object()
+        || spec["bootstrap"].is_object()
+        || items(&spec["backups"]).iter().any(|backup| backup["verify"].is_object())
+        || applied_status(cluster, BACKUPS_FIELD_MANAGER) != json!({});
+    let read = [
+        &metadata["uid"],
+        &metadata["generation"],
+        &metadata["deletionTimestamp"],
+        &status["observedGeneration"],
+        &status["racks"],
+        &status["managerId"],
+    ];
+    (has_work, Fingerprint::of(&json!(read)))
+}
+
+/// A dry run gives no status, and so plans for a cluster that is whole.
+fn is_forming(cluster: &Value) -> bool {
+    let has_yet_to_join = |member: &Value| {
+        member["state"] == "Joining" || (member["state"] == "Pending" && member["hostId"].is_null())
+    };
+    let status = &cluster["status"];
+    status.is_object()
+        && (items(&status["memberStatuses"]).iter().any(has_yet_to_join) || is_bootstrapping(cluster))
 }
 
 /// A task of the spec. Equal meanings are equal here: `1GiB` and `1024MiB`, `7d` and `168h`.
@@ -171,11 +220,13 @@ macro_rules! declared {
 }
 
 impl DeclaredTask {
-    fn backup(task: &BackupTask) -> Self {
+    pub fn backup(task: &BackupTask, default_location: Option<&str>) -> Self {
+        let location =
+            if task.location.is_empty() { json!(default_location.as_slice()) } else { json!(task.location) };
         let properties = json!({
             "dc": globs(&task.dc),
             "keyspace": globs(&task.keyspace),
-            "location": task.location,
+            "location": location,
             "retention": task.retention.unwrap_or(3),
             "rate_limit": task.rate_limit,
             "snapshot_parallel": task.snapshot_parallel,
@@ -184,7 +235,7 @@ impl DeclaredTask {
         declared!(BACKUP, task, properties)
     }
 
-    fn repair(task: &RepairTask) -> Self {
+    pub fn repair(task: &RepairTask) -> Self {
         let properties = json!({
             "dc": globs(&task.dc),
             "keyspace": globs(&task.keyspace),

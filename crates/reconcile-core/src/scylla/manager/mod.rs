@@ -6,23 +6,30 @@
 mod credentials;
 mod declared;
 mod health;
+pub(crate) mod id;
 mod registration;
 mod removal;
 mod report;
 mod request;
 mod schedule;
 mod sync;
+mod task_objects;
+mod task_statuses;
 mod wire;
 mod world;
 mod write_log;
 
 pub use credentials::{ClusterSecret, Credentials, Token};
+pub(crate) use declared::BACKUPS_FIELD_MANAGER;
 pub use declared::{FIELD_MANAGER, ManagedCluster, TaskKey};
 pub use health::TaskHealth;
 pub use registration::{abandoned, leftovers};
 pub use report::{DEGRADED, PROGRESSING, Status, report};
 pub use request::{Call, Subject, Write};
+pub use task_objects::{MANAGER_TASK, TaskObject};
+pub use task_statuses::task_statuses;
 pub use wire::{Registration, Task};
+pub(crate) use wire::{SUSPENSION_MARK, time};
 pub use world::World;
 pub use write_log::{Decision, WriteLog, WriteResult};
 
@@ -60,7 +67,7 @@ pub fn plan(world: &World, write_log: &WriteLog) -> Decision {
     }
     let is_ours = registration::sync(&mut planner, world, found.map(|(registration, _)| registration));
     if let Some((registration, tasks)) = found.filter(|_| is_ours) {
-        sync::tasks(&mut planner, world, &registration.id, declared, tasks);
+        sync::tasks(&mut planner, world, &registration.id, &declared, tasks);
     }
     planner.finish()
 }

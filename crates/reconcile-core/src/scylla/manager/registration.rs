@@ -1,12 +1,12 @@
 //! The cluster's own entry in Manager.
 
-use jiff::Timestamp;
 use scylla_api::names;
 use scylla_protocol::security::Authentication;
 use serde_json::json;
 
 use super::credentials::Token;
 use super::declared::ManagedCluster;
+use super::id;
 use super::request::{Call, Subject};
 use super::wire::{Registration, label};
 use super::world::World;
@@ -14,20 +14,6 @@ use super::write_log::{DesiredWrite, Planner, TOO_OLD};
 use crate::{Fingerprint, Note};
 
 const REGISTERED: &str = "Registered";
-
-/// A backup purges the old snapshots under its cluster's ID whose tasks Manager doesn't know. So no ID is
-/// used for a second registration, and a later one sorts after an earlier one. A POST that names its ID
-/// is an upsert, so its retries keep it.
-fn new_id(world: &World, name: &str, began: Timestamp) -> String {
-    let hex = Fingerprint::of(&json!([world.cluster.uid, began])).to_string();
-    let (second, end) = (began.as_second() as u32, end_of_id(world.installation, name));
-    format!("{second:08x}-{}-4{}-8{}-{end}", &hex[..4], &hex[4..7], &hex[7..10])
-}
-
-/// Marks an entry as ours in a Manager that drops labels.
-fn end_of_id(installation: &str, name: &str) -> String {
-    Fingerprint::of(&json!([installation, name])).to_string().split_off(20)
-}
 
 impl Registration {
     /// The entry for the cluster `name`. Should there be several, the latest of ours.
@@ -44,8 +30,15 @@ impl Registration {
     fn is_owned_by(&self, installation: &str) -> bool {
         match self.labels.get(label::INSTALLATION) {
             Some(owner) => owner == installation,
-            None => self.id.ends_with(&end_of_id(installation, &self.name)),
+            None => id::is_made_by(&self.id, installation, &self.name),
         }
+    }
+
+    /// Whether this installation has made or adopted it for the ScyllaCluster with this UID.
+    pub(crate) fn is_for(&self, installation: &str, uid: &str) -> bool {
+        [(label::INSTALLATION, installation), (label::CLUSTER_UID, uid)]
+            .into_iter()
+            .all(|(label, value)| self.labels.get(label).is_some_and(|own| own == value))
     }
 
     /// Whether it is for an earlier ScyllaCluster of the same name.
@@ -109,7 +102,8 @@ pub(super) fn sync(planner: &mut Planner, world: &World, found: Option<&Registra
             "Tasks are scheduled once schema-controller has made Scylla Manager's role.",
         ),
         Some(token) if found.is_some() || !world.cluster.has_no_ready_member => {
-            let new_id = || new_id(world, &name, planner.began(&Subject::Cluster, REGISTERED));
+            let began = planner.began(&Subject::Cluster, REGISTERED);
+            let new_id = || id::new(world.installation, &name, &world.cluster.uid, began);
             let id = found.map_or_else(new_id, |found| found.id.clone());
             if let Some(write) = registration(world, &name, &id, token, found) {
                 planner.write(write);

@@ -22,8 +22,7 @@ pub(super) fn write(cluster_id: &str, task: &Task, is_duplicate: bool) -> Option
     let why = if is_duplicate { "a second task of that name" } else { "no longer in the spec" };
     let path = task.path(cluster_id, None);
     // Deleting doesn't stop a run, and a deleted task can't be stopped.
-    let stop =
-        Call { query: "?disable=true", ..Call::new("PUT", &task.path(cluster_id, Some("stop")), None) };
+    let stop = task.stop(cluster_id);
     let is_enabled = task.json["enabled"] == true;
     let removed = |calls, message| (calls, message, format!("The {key} can't be removed"));
     // A duplicate's runs fail because the other's are running, and its name would block the other's updates.

@@ -70,14 +70,15 @@ impl Status {
 }
 
 impl ManagedCluster {
-    /// The declared tasks with a failure whose cause is unknown. Give each its history.
+    /// Our tasks with a failure whose cause is unknown. Give each its history.
     pub fn lacking_history<'t>(&self, tasks: &'t mut [Task]) -> Vec<&'t mut Task> {
         let shown = Status::of(self);
-        let is_declared = |task: &Task| self.tasks.iter().flatten().any(|declared| declared.key == task.key);
-        tasks
-            .iter_mut()
-            .filter(|task| task.last_failure.is_some() && is_declared(task) && shown.cause(task).is_none())
-            .collect()
+        let is_declared = |task: &Task| shown.task(&task.key).is_some() || self.has_task(&task.key);
+        // No status keeps the cause for a ScyllaDBManagerTask.
+        let is_failing =
+            |task: &Task| task.label(label::SINCE).is_some() && task.last_failure > task.last_success;
+        let lacks = |task: &Task| task.last_failure.is_some() && shown.cause(task).is_none();
+        tasks.iter_mut().filter(|task| lacks(task) && (is_declared(task) || is_failing(task))).collect()
     }
 }
 
@@ -93,13 +94,18 @@ pub fn report(world: &World, decision: &Decision) -> (Report<Status>, Option<Vec
         entry.labels.get(label::INSTALLATION).is_some_and(|owner| owner == world.installation)
             && !entry.is_predecessor_of(cluster)
     });
-    let mut health = Vec::new();
-    for pairing in sync::pair(declared, ours.map_or(&[], |(_, tasks)| tasks)) {
+    let (mut health, tasks) = (Vec::new(), ours.map_or(&[][..], |(_, tasks)| tasks));
+    let is_held_by_us = tasks.iter().any(Task::marks_suspension);
+    for pairing in sync::pair(&declared, tasks) {
         let (wanted, mut entry) = match pairing {
             Pairing::Both(wanted, task) => {
                 let cause = task.failure_cause.as_deref().or_else(|| shown.cause(task));
                 let fared = TaskHealth::of(wanted, task, world.now);
-                problems.extend(fared.problem(wanted, task, cause, world.now));
+                problems.extend(
+                    fared
+                        .problem(wanted, task, cause, world.now)
+                        .filter(|own| !(is_held_by_us && own.reason == "TaskNotScheduled")),
+                );
                 health.push(fared);
                 (wanted, task_status(task, cause))
             }
@@ -111,7 +117,10 @@ pub fn report(world: &World, decision: &Decision) -> (Report<Status>, Option<Vec
         let refusal = decision.write_log.error(&Subject::Task(wanted.key.clone()));
         (entry.name, entry.error) =
             (wanted.key.name.clone(), wanted.mistake.as_deref().or(refusal).map(str::to_owned));
-        if wanted.key.kind == BACKUP { status.backups.push(entry) } else { status.repairs.push(entry) }
+        // A ScyllaDBManagerTask has a status of its own.
+        if cluster.has_task(&wanted.key) {
+            if wanted.key.kind == BACKUP { status.backups.push(entry) } else { status.repairs.push(entry) }
+        }
     }
     status.manager_id = ours.map(|(entry, _)| entry.id.clone()).or_else(|| last?.manager_id.clone());
     if !status.backups.is_empty() {
@@ -120,7 +129,7 @@ pub fn report(world: &World, decision: &Decision) -> (Report<Status>, Option<Vec
     }
 
     let mut new_problems = Vec::new();
-    if concerns_the_user(declared, decision) {
+    if concerns_the_user(&declared, decision) {
         let condition = |kind, notes: &[Note]| {
             Condition::new(kind, !notes.is_empty(), notes, cluster.generation, world.now)
                 .following(&cluster.conditions)

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use super::declared::TaskKey;
@@ -22,12 +23,12 @@ pub enum Subject {
 #[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Call {
-    /// `POST`, `PUT` or `DELETE`.
+    /// `GET`, `POST`, `PUT` or `DELETE`.
     pub method: &'static str,
     /// The path under `/api/v1`, a segment each, not yet escaped.
     pub path: Vec<String>,
     /// Empty, or `?` and the parameters.
-    pub query: &'static str,
+    pub query: String,
     /// The JSON to send.
     pub body: Option<Value>,
 }
@@ -35,7 +36,21 @@ pub struct Call {
 impl Call {
     /// A call with no query.
     pub fn new(method: &'static str, path: &[&str], body: Option<Value>) -> Self {
-        Self { method, path: path.iter().map(|segment| (*segment).to_owned()).collect(), query: "", body }
+        Self {
+            method,
+            path: path.iter().map(|segment| (*segment).to_owned()).collect(),
+            query: String::new(),
+            body,
+        }
+    }
+
+    /// The same with these parameters. Those that are empty are left out.
+    #[must_use]
+    pub fn with(self, parameters: &[(&str, &str)]) -> Self {
+        let given = parameters.iter().filter(|(_, value)| !value.is_empty());
+        let pairs =
+            given.map(|(name, value)| format!("{name}={}", utf8_percent_encode(value, NON_ALPHANUMERIC)));
+        Self { query: format!("?{}", Vec::from_iter(pairs).join("&")), ..self }
     }
 }
 

@@ -29,10 +29,20 @@ pub(super) fn tasks(
     declared: &[DeclaredTask],
     tasks: &[Task],
 ) {
+    let has_begun = tasks.iter().any(|task| task.label(label::INSTALLATION) == Some(world.installation));
     for pairing in pair(declared, tasks) {
         match pairing {
             // Manager keeps what it has until the mistake is corrected.
             Pairing::Missing(wanted) | Pairing::Both(wanted, _) if wanted.mistake.is_some() => {}
+            // A backup of a part of the cluster would count as one of the whole.
+            Pairing::Missing(_) if world.cluster.is_forming && !has_begun => planner.plan.wait(
+                "WaitingForWholeCluster",
+                "Tasks are scheduled once every member has joined, and any spec.bootstrap is restored.",
+            ),
+            Pairing::Missing(_) if tasks.iter().any(Task::marks_suspension) => planner.plan.wait(
+                "TasksSuspended",
+                "New tasks are scheduled once a restore, or the start of the stopped cluster, has ended.",
+            ),
             Pairing::Missing(wanted) => planner.write(create(world, cluster_id, wanted)),
             Pairing::Both(wanted, task) => match task.label(label::INSTALLATION) {
                 Some(other) if other != world.installation => {

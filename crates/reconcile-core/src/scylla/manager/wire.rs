@@ -7,6 +7,7 @@ use scylla_api::TaskDuration;
 use serde_json::{Value, json};
 
 use super::declared::{TaskKey, seconds, settings};
+use super::request::Call;
 use crate::scylla::Hidden;
 use crate::scylla::observed::{Strings, items, strings, text};
 
@@ -29,6 +30,9 @@ pub(super) mod label {
     /// The same for its client certificate.
     pub const CERTIFICATE: &str = "scylla-operator.scylladb.com/certificate-version";
 }
+
+/// The type and name of a task that never runs. Manager doesn't say who has suspended a cluster, so this does.
+pub(crate) const SUSPENSION_MARK: (&str, &str) = ("suspend", "suspended-by-scylla-operator");
 
 /// A cluster in Manager.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,11 +75,11 @@ pub struct Task {
     /// Its type and name.
     pub key: TaskKey,
     pub(super) labels: Strings,
-    pub(super) start: Option<Timestamp>,
-    pub(super) last_success: Option<Timestamp>,
-    pub(super) last_failure: Option<Timestamp>,
+    pub(crate) start: Option<Timestamp>,
+    pub(crate) last_success: Option<Timestamp>,
+    pub(crate) last_failure: Option<Timestamp>,
     pub(super) failure_cause: Option<String>,
-    pub(super) next_run: Option<Timestamp>,
+    pub(crate) next_run: Option<Timestamp>,
     pub(super) runs: u64,
     /// As Manager gave it.
     pub json: Value,
@@ -88,7 +92,7 @@ impl fmt::Debug for Task {
 }
 
 /// Manager writes "never" as null or as the year 1.
-fn time(value: &Value) -> Option<Timestamp> {
+pub(crate) fn time(value: &Value) -> Option<Timestamp> {
     value.as_str()?.parse().ok().filter(|time| *time > Timestamp::UNIX_EPOCH)
 }
 
@@ -121,6 +125,16 @@ impl Task {
     /// Where Manager's API has it, or one `part` of it.
     pub fn path<'a>(&'a self, cluster_id: &'a str, part: Option<&'a str>) -> Vec<&'a str> {
         ["cluster", cluster_id, "task", &self.key.kind, &self.id].into_iter().chain(part).collect()
+    }
+
+    /// The call that stops its run, and disables it.
+    pub(crate) fn stop(&self, cluster_id: &str) -> Call {
+        Call::new("PUT", &self.path(cluster_id, Some("stop")), None).with(&[("disable", "true")])
+    }
+
+    /// Whether it is the task that marks a suspension of the cluster as ours.
+    pub fn marks_suspension(&self) -> bool {
+        (self.key.kind.as_str(), self.key.name.as_str()) == SUSPENSION_MARK
     }
 
     /// That of its last run, such as `DONE`, or `NEW` if it has had none.

@@ -1,9 +1,12 @@
 //! What the task planner plans from.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use super::credentials::{ClusterSecret, Credentials, Token};
 use super::declared::{DeclaredTask, ManagedCluster};
+use super::task_objects::TaskObject;
 use super::wire::{Registration, Task};
 use super::write_log::MAX_WRITES;
 
@@ -13,6 +16,8 @@ use super::write_log::MAX_WRITES;
 pub struct World<'a> {
     /// What the ScyllaCluster asks for.
     pub cluster: &'a ManagedCluster,
+    /// The ScyllaDBManagerTasks that name it.
+    pub task_objects: &'a [Arc<TaskObject>],
     /// A stable ID of this installation of the operator.
     pub installation: &'a str,
     /// The time.
@@ -35,6 +40,7 @@ impl<'a> World<'a> {
     pub fn new(cluster: &'a ManagedCluster, installation: &'a str, now: Timestamp) -> Self {
         Self {
             cluster,
+            task_objects: &[],
             installation,
             now,
             token: None,
@@ -61,8 +67,11 @@ impl<'a> World<'a> {
     }
 
     /// The tasks, unless the spec can't be decoded or the cluster isn't ours to act on.
-    pub(super) fn declared(&self) -> Option<&'a [DeclaredTask]> {
+    pub(super) fn declared(&self) -> Option<Vec<DeclaredTask>> {
         let is_ours = !self.cluster.deleting && !self.token.is_some_and(|token| token.is_controlled_by_go);
-        self.cluster.tasks.as_deref().filter(|_| is_ours)
+        let mut all = self.cluster.tasks.clone().filter(|_| is_ours)?;
+        let of_objects = self.task_objects.iter().filter(|object| !self.cluster.declares(object));
+        all.extend(of_objects.filter_map(|object| object.task(self.cluster.default_location.as_deref())));
+        Some(all)
     }
 }

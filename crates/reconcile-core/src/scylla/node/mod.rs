@@ -8,6 +8,7 @@ mod orders;
 mod progress;
 mod reading;
 mod start;
+mod storage;
 mod tablets;
 
 pub(crate) use config::lay_over;
@@ -21,4 +22,5 @@ pub use orders::{
 pub use progress::{Meter, RANGE_GAUGES, TABLET_GAUGE, tablets_held};
 pub use reading::{Answers, record_changes};
 pub use start::{Start, StartConfig, plan_start};
+pub use storage::storage_config;
 pub use tablets::has_place;

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::json::{Strings, items, strings, text, time};
 use super::object::FIELD_MANAGER;
 use super::spec::{Spec, config_sources};
-use crate::scylla::{Kind, ObjectKey};
+use crate::scylla::{CLUSTER, Kind, ObjectKey};
 use crate::{Fingerprint, Owner};
 
 /// Deployment tools prune or fight over objects that carry their marks but aren't in their manifests.
@@ -19,12 +19,34 @@ const TRACKING_DOMAINS: [&str; 6] =
 const TRACKING_KEYS: [&str; 3] =
     ["app.kubernetes.io/instance", "app.kubernetes.io/managed-by", "applyset.kubernetes.io/part-of"];
 
+/// The condition that says whether the rows of `spec.bootstrap` are there.
+pub(crate) const BOOTSTRAPPED: &str = "Bootstrapped";
+
+/// Whether the ScyllaCluster has `spec.bootstrap`, and its status doesn't say that it has the rows.
+pub(crate) fn is_bootstrapping(cluster: &Value) -> bool {
+    let is_done = |condition: &Value| condition["type"] == BOOTSTRAPPED && condition["status"] == "True";
+    cluster["spec"]["bootstrap"].is_object() && !items(&cluster["status"]["conditions"]).iter().any(is_done)
+}
+
+/// Whether another ScyllaCluster has made this one to verify a backup. Nothing of it outlives it.
+fn is_scratch(cluster: &Value) -> bool {
+    let metadata = &cluster["metadata"];
+    let is_maker = |owner: &Value| {
+        owner["kind"] == CLUSTER.kind
+            && owner["controller"] == true
+            && metadata["name"] == names::scratch_cluster(&text(&owner["name"]))
+    };
+    metadata["annotations"][labels::VERIFIES].is_string()
+        && items(&metadata["ownerReferences"]).iter().any(is_maker)
+}
+
 /// A ScyllaCluster, usable or not.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Cluster {
     owner: Owner,
     pub(crate) paused: bool,
+    pub(crate) is_scratch: bool,
     pub(crate) may_under_replicate: bool,
     pub(crate) may_lose_shards: bool,
     pub(crate) may_disconnect_clients: bool,
@@ -60,6 +82,7 @@ impl Cluster {
         Self {
             last_progress: time(&object["status"]["lastProgressTime"]),
             disk_use: items(&object["status"]["memberStatuses"]).iter().filter_map(disk_use).collect(),
+            is_scratch: is_scratch(object),
             paused: object["spec"]["paused"] == true,
             forced_version: text(&metadata["annotations"][labels::ALLOW_UNSUPPORTED_UPGRADE]),
             may_under_replicate: metadata["annotations"][labels::ALLOW_UNDER_REPLICATION] == "true",

@@ -17,6 +17,7 @@ mod workload;
 pub use choices::Choices;
 pub(crate) use choices::Protection;
 pub use cluster::Cluster;
+pub(crate) use cluster::{BOOTSTRAPPED, is_bootstrapping};
 pub(crate) use config::{AGENT_CONFIG_KEY, CURRENT_KEYS, NEXT_KEYS, TOKEN_KEY};
 pub(crate) use json::{Strings, items, strings, text};
 pub(crate) use live_config::{LiveSettings, is_live};

@@ -41,14 +41,14 @@ impl Part {
     fn of(field: &str) -> Option<Self> {
         let steps: Vec<_> = field.split(['.', '[', ']']).filter(|step| !step.is_empty()).collect();
         Some(match *steps.strip_prefix(&["spec"])? {
-            ["backups" | "repairs" | "managerCredentialsSecret", ..] => Self::Tasks,
+            ["backups" | "repairs" | "bootstrap" | "managerCredentialsSecret", ..] => Self::Tasks,
             ["podDisruptionBudget", ..] => Self::Budget,
             ["exposeOptions", "cql", ..] => Self::Ingresses,
             ["exposeOptions", "nodeService", ..] | ["datacenter", "racks", _, "exposeOptions", ..] => {
                 Self::MemberServices
             }
             ["version" | "repository" | "agentVersion" | "agentRepository"]
-            | ["scyllaArgs" | "sysctls" | "readinessGates" | "podMetadata", ..]
+            | ["scyllaArgs" | "sysctls" | "readinessGates" | "podMetadata" | "backupStorage", ..]
             | ["security", "servingCertificateSecret"]
             | ["network", "dnsPolicy"] => Self::Templates,
             ["datacenter", "racks", index, "resources" | "agentResources" | "sidecarResources", ..]

@@ -28,6 +28,7 @@ pub(crate) struct Claim {
     /// What its member last ran with.
     pub security: Option<Security>,
     pub protection: Protection,
+    pub is_bootstrapped: bool,
     owner: Option<i64>,
     pub storage_class: Option<String>,
     /// What it asks for.
@@ -59,6 +60,7 @@ impl Claim {
             settings: text(&annotations[labels::POD_SETTINGS]).parse().ok(),
             security: decode(&annotations[labels::SECURITY]),
             protection: decode(&annotations[labels::PROTECTION]).unwrap_or_default(),
+            is_bootstrapped: annotations[labels::BOOTSTRAPPED] == "true",
             owner: text(&annotations[labels::FILE_OWNER]).parse().ok(),
             storage_class: optional_text(&spec["storageClassName"]),
             capacity: text(&spec["resources"]["requests"]["storage"]).parse().ok(),

@@ -7,12 +7,13 @@ use serde_json::Value;
 
 use super::database::{Database, Table};
 use super::declared::SchemaCluster;
-use super::planner::{Obstacle, Planner};
+use super::planner::Planner;
 use super::world::{Endpoint, Failure, Question, Tls};
-use crate::Note;
 use crate::scylla::certificate::KeyPair;
+use crate::scylla::declared::Obstacle;
 use crate::scylla::observed::text;
-use crate::scylla::{Kind, Login, secret_text};
+use crate::scylla::{Kind, Login, ObjectKey, secret_text};
+use crate::{Note, Owner};
 
 /// Where the applied Secret has the login that ScyllaDB may have been given already.
 pub(super) const NEXT_KEYS: [&str; 2] = ["next-username", "next-password"];
@@ -44,20 +45,31 @@ pub(super) fn endpoint(
     cluster: &SchemaCluster,
     access: CqlAccess,
 ) -> Option<Endpoint> {
+    endpoint_of(cluster, cluster.facts.serving_certificate.as_deref(), access, |key| planner.look_up(key))
+}
+
+/// The same for any planner, which finds Secrets and ConfigMaps by `look_up`.
+pub(crate) fn endpoint_of<'w>(
+    cluster: &Owner,
+    serving_certificate: Option<&str>,
+    access: CqlAccess,
+    mut look_up: impl FnMut(ObjectKey) -> Option<&'w Value>,
+) -> Option<Endpoint> {
     let host = format!("{}.{}.svc", names::client_service(&cluster.name), cluster.namespace);
     if access.lacks_tls && !access.needs_tls {
         return Some(Endpoint { host, port: CQL_PORT, tls: None, logins: Vec::new() });
     }
     let mut tls = Tls { name: host.clone(), ..Tls::default() };
-    if let Some(name) = &cluster.facts.serving_certificate {
-        let data = secret(planner, name);
+    if let Some(name) = serving_certificate {
+        let data = &look_up(Kind::Secret.named(name))?["data"];
         tls.known_certificate = secret_text(&data["tls.crt"])?;
         tls.authorities = secret_text(&data["ca.crt"]).unwrap_or_default();
     } else {
-        tls.authorities = bundle(planner, names::serving_ca(&cluster.name))?;
+        let bundle = look_up(Kind::ConfigMap.named(names::serving_ca(&cluster.name)))?;
+        tls.authorities = text(&bundle["data"][files::BUNDLE]);
     }
     if access.needs_certificate {
-        let data = secret(planner, names::admin_certificate(&cluster.name));
+        let data = &look_up(Kind::Secret.named(names::admin_certificate(&cluster.name)))?["data"];
         tls.identity = Some(KeyPair {
             certificate: secret_text(&data["tls.crt"])?,
             key: secret_text(&data["tls.key"])?.into(),

@@ -12,7 +12,7 @@ pub struct Statement {
 }
 
 impl Statement {
-    pub(super) fn new(text: String) -> Self {
+    pub(crate) fn new(text: String) -> Self {
         Self { text, password: None }
     }
 
@@ -46,12 +46,12 @@ impl fmt::Debug for Statement {
 }
 
 /// A string, or the name of a role or a service level.
-pub(super) fn literal(text: &str) -> String {
+pub(crate) fn literal(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }
 
 /// The name of a keyspace or a table, in its own case.
-pub(super) fn identifier(name: &str) -> String {
+pub(crate) fn identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 

@@ -57,7 +57,7 @@ impl Table {
 pub struct Database {
     /// What the member has let in. Without one, nothing is known of roles.
     pub login: Option<Login>,
-    pub(super) datacenter: String,
+    pub(crate) datacenter: String,
     pub(super) roles: BTreeMap<String, StoredRole>,
     /// By role, and by resource, such as `data/shop`.
     pub(super) permissions: BTreeMap<String, BTreeMap<String, BTreeSet<String>>>,
@@ -65,10 +65,10 @@ pub struct Database {
     pub(super) attached: Strings,
     pub(super) service_levels: BTreeMap<String, StoredLevel>,
     /// Each keyspace's replication options.
-    pub(super) keyspaces: BTreeMap<String, Strings>,
+    pub(crate) keyspaces: BTreeMap<String, Strings>,
     pub(super) with_tablets: BTreeSet<String>,
-    pub(super) tables: BTreeMap<String, Vec<String>>,
-    pub(super) hosts: Vec<Host>,
+    pub(crate) tables: BTreeMap<String, Vec<String>>,
+    pub(crate) hosts: Vec<Host>,
     /// The keyspaces that have a tablet on its way.
     pub(super) moving: BTreeSet<String>,
 }
@@ -104,7 +104,7 @@ impl StoredLevel {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Host {
+pub(crate) struct Host {
     pub address: IpAddr,
     pub datacenter: String,
     /// Up, and neither joining nor leaving.

@@ -2,13 +2,13 @@
 
 use std::ops::Deref;
 
-use scylla_api::json::drop_nulls;
 use scylla_api::v1alpha1::{ScyllaKeyspaceSpec, ScyllaRoleSpec};
 use scylla_api::{FieldError, labels, names};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::scylla::observed::text;
+use crate::scylla::Declared;
+use crate::scylla::observed::{is_bootstrapping, text};
 use crate::{FieldManager, Owner, Resource};
 
 /// The field manager under which Secrets and statuses are applied.
@@ -36,6 +36,7 @@ pub struct ClusterFacts {
     pub(super) needs_manager_role: bool,
     /// Completes "ScyllaCluster x ...".
     pub(super) why_idle: Option<&'static str>,
+    pub(super) is_bootstrapping: bool,
     ready_members: i64,
 }
 
@@ -67,6 +68,7 @@ impl SchemaCluster {
             needs_manager_role: name(&spec["managerCredentialsSecret"]).is_none()
                 && object["metadata"]["annotations"][labels::MANAGER_OPT_OUT] != "true",
             why_idle: reasons.into_iter().find_map(|(holds, why)| holds.then_some(why)),
+            is_bootstrapping: is_bootstrapping(object),
             ready_members,
         };
         Self { owner, facts }
@@ -74,66 +76,39 @@ impl SchemaCluster {
 }
 
 /// A ScyllaRole.
-pub type Role = Declared<ScyllaRoleSpec>;
+pub type Role = Named<ScyllaRoleSpec>;
 /// A ScyllaKeyspace.
-pub type Keyspace = Declared<ScyllaKeyspaceSpec>;
+pub type Keyspace = Named<ScyllaKeyspaceSpec>;
 
 /// An object that stands for something in a cluster's schema.
 #[derive(Clone, Debug)]
-pub struct Declared<Spec> {
-    owner: Owner,
-    /// The ScyllaCluster's name.
-    pub cluster: String,
-    pub(super) resource: Resource,
+pub struct Named<Spec> {
+    declared: Declared<Spec>,
     /// Its name in ScyllaDB.
     pub(super) cql_name: String,
-    pub(super) created: String,
-    /// The default, if it can't be decoded.
-    pub(super) spec: Spec,
-    pub(super) mistake: Option<String>,
-    /// Its status, but for the conditions.
-    pub(super) shown: Value,
     pub(super) upkeep_due: Value,
 }
 
-impl<Spec> Deref for Declared<Spec> {
-    type Target = Owner;
+impl<Spec> Deref for Named<Spec> {
+    type Target = Declared<Spec>;
 
-    fn deref(&self) -> &Owner {
-        &self.owner
+    fn deref(&self) -> &Declared<Spec> {
+        &self.declared
     }
 }
 
-impl<Spec: DeserializeOwned + Default> Declared<Spec> {
+impl<Spec: DeserializeOwned + Default> Named<Spec> {
     fn read_as(
         resource: Resource,
         object: &Value,
         validate: fn(&str, &Spec) -> Vec<FieldError>,
         cql_name: fn(&Spec, &str) -> String,
     ) -> Self {
-        let (mut owner, mut spec) = (Owner::read(object, FIELD_MANAGER.name), object["spec"].clone());
-        // The CRD's defaults have no true time.
-        owner.conditions.retain(|condition| condition.last_transition_time != jiff::Timestamp::UNIX_EPOCH);
-        drop_nulls(&mut spec);
-        let (spec, mistake) = match serde_json::from_value::<Spec>(spec) {
-            Ok(spec) => {
-                let mistake = validate(&owner.name, &spec).first().map(ToString::to_string);
-                (spec, mistake)
-            }
-            Err(error) => (Spec::default(), Some(format!("spec: {error}"))),
-        };
-        let mut shown = object["status"].as_object().cloned().unwrap_or_default();
-        shown.remove("conditions");
+        let declared = Declared::read(resource, object, FIELD_MANAGER.name, validate);
         Self {
-            cluster: text(&object["spec"]["cluster"]),
-            resource,
-            cql_name: cql_name(&spec, &owner.name),
-            created: text(&object["metadata"]["creationTimestamp"]),
-            spec,
-            mistake,
-            shown: shown.into(),
+            cql_name: cql_name(&declared.spec, &declared.name),
             upkeep_due: object["metadata"]["annotations"][labels::UPKEEP_DUE].clone(),
-            owner,
+            declared,
         }
     }
 }

@@ -6,7 +6,8 @@ use scylla_api::v1alpha1::{Permission, ScyllaRoleSpec};
 
 use super::cql::{identifier, literal};
 use super::database::Database;
-use super::planner::{Obstacle, Steps};
+use super::planner::Steps;
+use crate::scylla::declared::Obstacle;
 
 const PERMISSIONS: [&str; 6] = ["SELECT", "MODIFY", "CREATE", "ALTER", "DROP", "AUTHORIZE"];
 

@@ -15,10 +15,11 @@ use super::connection::Reading;
 use super::cql::{identifier, literal};
 use super::database::Database;
 use super::declared::Keyspace;
-use super::planner::{Obstacle, Planner, Steps, check_is_first, is_last_in_charge};
+use super::planner::{Planner, Steps, check_is_first, is_last_in_charge};
 use super::world::UpkeepState;
 use crate::Fingerprint;
 use crate::scylla::Kind;
+use crate::scylla::declared::Obstacle;
 use crate::scylla::observed::Object;
 
 const STRATEGY: &str = "NetworkTopologyStrategy";
@@ -44,9 +45,7 @@ pub(super) fn plan(planner: &mut Planner, reading: &Reading) {
 }
 
 fn check(planner: &Planner, keyspace: &Keyspace) -> Result<(), Obstacle> {
-    if let Some(mistake) = &keyspace.mistake {
-        return Err(Obstacle::problem("InvalidSpec", mistake.clone()));
-    }
+    keyspace.check_spec()?;
     check_is_first(keyspace, planner.world.keyspaces.values().map(AsRef::as_ref))
 }
 

@@ -18,9 +18,11 @@ mod superuser;
 mod world;
 
 pub use action::{Action, Upkeep, UpkeepTask};
+pub(crate) use connection::endpoint_of;
 pub use cql::Statement;
+pub(crate) use cql::{identifier, literal};
 pub use database::{Database, Table};
-pub use declared::{Declared, FIELD_MANAGER, KEYSPACE, Keyspace, ROLE, Role, SchemaCluster};
+pub use declared::{FIELD_MANAGER, KEYSPACE, Keyspace, Named, ROLE, Role, SchemaCluster};
 pub use status::{DEGRADED, Status, report};
 pub use world::{Endpoint, Failure, Question, Tls, UpkeepState, World};
 

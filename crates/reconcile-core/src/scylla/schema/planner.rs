@@ -6,35 +6,15 @@ use serde_json::{Value, json};
 
 use super::action::Action;
 use super::cql::Statement;
-use super::declared::{Declared, SchemaCluster};
+use super::declared::{Named, SchemaCluster};
 use super::world::{Question, World};
 use crate::scylla::ObjectKey;
-use crate::{Condition, Note, Outcome, Plan, Refusals, Report};
+use crate::scylla::declared::Obstacle;
+use crate::{Note, Outcome, Plan, Refusals};
 
 const FINALIZER: &str = "scylla-operator.scylladb.com/schema";
 /// For what no watch tells of, such as a table that an application creates.
 const POLL: Duration = Duration::from_secs(5);
-
-/// What keeps an object from being as it is declared.
-#[derive(Clone)]
-pub(super) enum Obstacle {
-    /// A watch tells when it is over.
-    Idle(Note),
-    /// It should pass by itself.
-    Wait(Note),
-    /// It needs a person.
-    Problem(Note),
-}
-
-impl Obstacle {
-    pub fn wait(reason: &'static str, message: String) -> Self {
-        Self::Wait(Note::new(reason, message))
-    }
-
-    pub fn problem(reason: &'static str, message: String) -> Self {
-        Self::Problem(Note::new(reason, message))
-    }
-}
 
 /// The steps for one object, which rely on each other.
 #[derive(Default)]
@@ -49,39 +29,28 @@ impl Steps {
         self.push(Action::Execute(Statement::new(cql)), reason, message);
     }
 
-    pub fn patch<Spec>(&mut self, object: &Declared<Spec>, metadata: Value, message: &str) {
+    pub fn patch<Spec>(&mut self, object: &Named<Spec>, metadata: Value, message: &str) {
         let (name, version) = (object.name.clone(), object.version.clone());
         let message = format!("{} {name} {message}.", object.resource);
         let patch = json!({"metadata": metadata});
         self.push(Action::Patch { resource: object.resource, name, version, patch }, "Updated", message);
     }
 
-    pub fn set_finalizer<Spec>(&mut self, object: &Declared<Spec>, is_needed: bool) {
-        let is_too_late = is_needed && object.deleting;
-        if has_finalizer(object) != is_needed && !is_too_late {
-            let others = object.finalizers.iter().map(String::as_str).filter(|other| *other != FINALIZER);
-            let finalizers: Vec<_> = others.chain(is_needed.then_some(FINALIZER)).collect();
+    pub fn set_finalizer<Spec>(&mut self, object: &Named<Spec>, is_needed: bool) {
+        if let Some(finalizers) = object.finalizers_for(FINALIZER, is_needed) {
             self.patch(object, json!({"finalizers": finalizers}), "has other finalizers");
         }
     }
 }
 
-fn group_of<Spec>(object: &Declared<Spec>) -> String {
-    format!("{} {}", object.resource, object.name)
-}
-
-pub(super) fn has_finalizer<Spec>(object: &Declared<Spec>) -> bool {
-    object.finalizers.iter().any(|finalizer| finalizer == FINALIZER)
-}
-
 /// Of several objects for one name in ScyllaDB, the oldest counts.
 pub(super) fn check_is_first<'a, Spec: 'a>(
-    object: &Declared<Spec>,
-    all: impl Iterator<Item = &'a Declared<Spec>>,
+    object: &Named<Spec>,
+    all: impl Iterator<Item = &'a Named<Spec>>,
 ) -> Result<(), Obstacle> {
     let namesakes = all.filter(|other| other.cql_name == object.cql_name);
     // Times have whole seconds, so the one that is in charge already stays so.
-    match namesakes.min_by_key(|other| (&other.created, !has_finalizer(other), &other.name)) {
+    match namesakes.min_by_key(|other| (&other.created, !other.has_finalizer(FINALIZER), &other.name)) {
         Some(first) if first.name != object.name => Err(Obstacle::problem(
             "NameCollision",
             format!(
@@ -95,11 +64,11 @@ pub(super) fn check_is_first<'a, Spec: 'a>(
 
 /// Whether deleting the object is to drop what it stands for. After a rename, the other object keeps that.
 pub(super) fn is_last_in_charge<'a, Spec: 'a>(
-    object: &Declared<Spec>,
-    all: impl Iterator<Item = &'a Declared<Spec>> + Clone,
+    object: &Named<Spec>,
+    all: impl Iterator<Item = &'a Named<Spec>> + Clone,
 ) -> bool {
     let has_heir = all.clone().any(|other| other.cql_name == object.cql_name && !other.deleting);
-    has_finalizer(object) && !has_heir && check_is_first(object, all).is_ok()
+    object.has_finalizer(FINALIZER) && !has_heir && check_is_first(object, all).is_ok()
 }
 
 pub(super) struct Planner<'w> {
@@ -146,7 +115,7 @@ impl<'w> Planner<'w> {
         outcome: Result<(), Obstacle>,
     ) -> Option<Result<(), Obstacle>> {
         if let Some(why) = self.refusals.reason(&group) {
-            return Some(Err(Obstacle::problem("RequestFailed", format!("{why}. It will be tried again."))));
+            return Some(Err(Obstacle::refused(why)));
         } else if !steps.0.is_empty() {
             steps.0.into_iter().for_each(|(action, note)| self.plan.act_in(group.clone(), action, note));
             return None;
@@ -159,8 +128,8 @@ impl<'w> Planner<'w> {
         Some(outcome)
     }
 
-    pub fn has_refused<Spec>(&self, object: &Declared<Spec>) -> bool {
-        self.refusals.reason(&group_of(object)).is_some()
+    pub fn has_refused<Spec>(&self, object: &Named<Spec>) -> bool {
+        self.refusals.reason(&object.title()).is_some()
     }
 
     /// For the superuser and Manager's role, whose problems are the cluster's.
@@ -177,28 +146,15 @@ impl<'w> Planner<'w> {
     /// Takes the object's steps, or once it has none writes its status, which has the fields of `status` too.
     pub fn conclude<Spec>(
         &mut self,
-        object: &Declared<Spec>,
+        object: &Named<Spec>,
         steps: Steps,
         outcome: Result<(), Obstacle>,
-        mut status: Value,
+        status: Value,
     ) {
         let (resource, name) = (object.resource, object.name.clone());
-        let Some(outcome) = self.take(group_of(object), steps, outcome) else { return };
-        let is_stalled = matches!(outcome, Err(Obstacle::Problem(_)));
-        let note =
-            outcome.err().map(|(Obstacle::Idle(note) | Obstacle::Wait(note) | Obstacle::Problem(note))| note);
-        let is_ready = note.is_none();
-        let condition = |(kind, holds): (&str, bool)| {
-            let notes = if holds || kind == "Ready" { note.as_slice() } else { &[] };
-            Condition::new(kind, holds, notes, object.generation, self.world.now)
-                .following(&object.conditions)
-        };
-        let kinds = [("Ready", is_ready), ("Reconciling", !is_ready && !is_stalled), ("Stalled", is_stalled)];
-        let conditions = kinds.map(condition);
-        (status["observedGeneration"], status["conditions"]) = (object.generation.into(), json!(conditions));
-        scylla_api::json::drop_nulls(&mut status);
-        let is_gone = object.deleting && !has_finalizer(object);
-        if let Some(status) = Report::new(object, status).status.filter(|_| !is_gone) {
+        let Some(outcome) = self.take(object.title(), steps, outcome) else { return };
+        let is_gone = object.deleting && !object.has_finalizer(FINALIZER);
+        if let Some(status) = object.new_status(&outcome, status, self.world.now).filter(|_| !is_gone) {
             let note = Note::new("StatusWritten", format!("Wrote the status of {resource} {name}."));
             let group = format!("the status of {resource} {name}");
             self.plan.act_in(group, Action::Status { resource, name, uid: object.uid.clone(), status }, note);

@@ -13,8 +13,9 @@ use super::cql::{Statement, literal};
 use super::database::{Database, StoredLevel};
 use super::declared::{Role, SchemaCluster};
 use super::grants::{self, Names};
-use super::planner::{Obstacle, Planner, Steps, check_is_first, is_last_in_charge};
+use super::planner::{Planner, Steps, check_is_first, is_last_in_charge};
 use crate::scylla::Login;
+use crate::scylla::declared::Obstacle;
 
 pub(super) fn plan(planner: &mut Planner, reading: &Reading) {
     let mut steps = Steps::default();
@@ -70,6 +71,11 @@ fn keep_managers(planner: &mut Planner, reading: &Reading, steps: &mut Steps) ->
 fn keep(planner: &mut Planner, role: &Role, reading: &Reading, steps: &mut Steps) -> Result<(), Obstacle> {
     check(planner, role)?;
     let Some(cluster) = planner.cluster() else { return reading.clone().map(drop) };
+    // An application that got in would make tables that are then in the restore's way.
+    if cluster.facts.is_bootstrapping {
+        let message = format!("ScyllaCluster {} has yet to restore spec.bootstrap.", cluster.name);
+        return Err(Obstacle::idle("WaitingForCluster", message));
+    }
     steps.set_finalizer(role, true);
     // A cluster without passwords gets the Secret too, so that its clients can have their logins first.
     let login = role

@@ -8,8 +8,9 @@ use super::action::Action;
 use super::connection::{self, NEXT_KEYS, Reading};
 use super::cql::{Statement, literal};
 use super::declared::FIELD_MANAGER;
-use super::planner::{Obstacle, Planner, Steps};
+use super::planner::{Planner, Steps};
 use crate::Metadata;
+use crate::scylla::declared::Obstacle;
 use crate::scylla::{self, Kind, Login};
 
 pub(super) fn plan(planner: &mut Planner, reading: &Reading) {

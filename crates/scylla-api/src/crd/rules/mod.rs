@@ -12,13 +12,14 @@
 //! object at all, until the value is corrected.
 
 mod alternator;
+pub(super) mod backups;
 mod cluster;
 mod network;
 mod racks;
 pub(super) mod schema;
 mod security;
 mod strings;
-mod tasks;
+pub(super) mod tasks;
 mod updates;
 
 use super::tree::Tree;
@@ -30,5 +31,6 @@ pub(super) fn add(tree: &mut Tree) {
     alternator::add(tree);
     security::add(tree);
     tasks::add(tree);
+    backups::add(tree);
     updates::add(tree);
 }

@@ -7,7 +7,7 @@ use crate::limits;
 
 const CQL_NAME: &str = "[a-zA-Z0-9_]+";
 
-pub(in crate::crd) fn add_for_role(tree: &mut Tree) {
+pub fn add_for_role(tree: &mut Tree) {
     add_for_both(tree, limits::ROLE_NAME);
     optional_dns_name(tree, "spec.secretName");
     optional_dns_name(tree, "spec.passwordSecret");
@@ -40,7 +40,7 @@ pub(in crate::crd) fn add_for_role(tree: &mut Tree) {
     );
 }
 
-pub(in crate::crd) fn add_for_keyspace(tree: &mut Tree) {
+pub fn add_for_keyspace(tree: &mut Tree) {
     add_for_both(tree, limits::KEYSPACE_NAME);
     tree.set("spec", "required", ["cluster", "replication"]);
     tree.rule("spec.name", Rule::new(matches("self", CQL_NAME), "write only letters, digits and '_'"));

@@ -50,3 +50,21 @@ fn add_schedule(tree: &mut Tree, task: &str) {
         Rule::new(format!("{zone} == '' || {cron} != ''"), "applies only to cron: set cron, or remove it");
     tree.rule(task, rule.blaming("timezone"));
 }
+
+/// The Go operator makes these too, from any ScyllaCluster that it has taken. So the rest is left to the controller.
+pub fn add_for_manager_task(tree: &mut Tree) {
+    // The Go operator would leave our conditions as they are.
+    tree.at("status").as_object_mut().map(|status| status.remove("default"));
+    let kind = text("self.type");
+    let rule = format!(
+        "has(self.backup) == ({kind} == 'Backup') && has(self.repair) == ({kind} == 'Repair') \
+         && has(self.backup) != has(self.repair)"
+    );
+    let fix = "write Backup and only spec.backup, or Repair and only spec.repair";
+    tree.rule("spec", Rule::new(rule, fix).blaming("type"));
+    tree.set("spec.type", "maxLength", SHORT_TEXT);
+    tree.rule(
+        "spec.type",
+        Rule::new("self == oldSelf", "can't change: restore it, or create another object"),
+    );
+}

@@ -11,6 +11,8 @@ use serde::de::DeserializeOwned;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
+use crate::agent::S3_KEY_PATH;
+use crate::data::{self, Load};
 use crate::manager::nodes::{Contact, Member, Nodes};
 use crate::{http, tls};
 
@@ -44,17 +46,39 @@ async fn discover_through(contact: &Contact, host: &str) -> Result<Nodes> {
         let dc = get(contact, host, &format!("/snitch/datacenter?host={address}")).await?;
         let live = live.contains(&address);
         let version = if live { get(contact, &address, PING).await.ok() } else { None };
-        anyhow::Ok(Member { address, host_id, dc, live, version })
+        let s3_key =
+            if version.is_some() { get(contact, &address, S3_KEY_PATH).await? } else { String::new() };
+        anyhow::Ok(Member { address, host_id, dc, live, version, s3_key })
     };
-    Ok(Nodes::Seen { members: try_join_all(ids.into_iter().map(describe)).await?, keyspaces })
+    let members = try_join_all(ids.into_iter().map(describe)).await?;
+    Ok(Nodes::Seen { members, keyspaces, data: get(contact, host, data::PATH).await? })
+}
+
+pub async fn load(contact: &Contact, loads: &[Load]) -> Result<()> {
+    for load in loads {
+        let host = contact.hosts.first().map_or("", String::as_str);
+        call::<()>(contact, host, "POST", data::PATH, serde_json::to_vec(load)?.into()).await?;
+    }
+    Ok(())
 }
 
 async fn get<T: DeserializeOwned>(contact: &Contact, host: &str, path: &str) -> Result<T> {
+    call(contact, host, "GET", path, Body::empty()).await
+}
+
+async fn call<T: DeserializeOwned>(
+    contact: &Contact,
+    host: &str,
+    method: &str,
+    path: &str,
+    body: Body,
+) -> Result<T> {
     let request = Request::builder()
+        .method(method)
         .uri(path)
         .header("host", "localhost")
         .header("authorization", format!("Bearer {}", contact.token))
-        .body(Body::empty())?;
+        .body(body)?;
     let exchange = async {
         let stream = tls::connect(TcpStream::connect((host, contact.port)).await?).await?;
         http::exchange(stream, request).await

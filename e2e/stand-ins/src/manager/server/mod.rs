@@ -74,5 +74,12 @@ async fn schedule(shared: Shared) {
                 shared.lock().manager.complete_survey(&survey, &nodes);
             });
         }
+        for (survey, loads) in manager.take_loads() {
+            let shared = shared.clone();
+            tokio::spawn(async move {
+                let outcome = agents::load(&survey.contact, &loads).await;
+                shared.lock().manager.complete_loads(&survey, outcome.map_err(|error| format!("{error:#}")));
+            });
+        }
     }
 }

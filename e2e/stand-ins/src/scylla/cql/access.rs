@@ -37,7 +37,13 @@ pub fn authorize(node: &Node, role: Option<&str>, statement: &Statement) -> Resu
         Statement::AlterKeyspace { name, .. } => ("ALTER", vec![keyspace(name)]),
         Statement::DropKeyspace { name } => ("DROP", vec![keyspace(name)]),
         Statement::CreateTable { keyspace: name } => ("CREATE", vec![keyspace(name)]),
-        Statement::Index { keyspace: name, .. } => ("ALTER", vec![table(name)]),
+        Statement::Empty { keyspace: name, drops } => {
+            (if *drops { "DROP" } else { "MODIFY" }, vec![table(name)])
+        }
+        Statement::Count { keyspace: name } => ("SELECT", vec![table(name)]),
+        Statement::Index { keyspace: name, .. } | Statement::SetTombstoneGc { keyspace: name, .. } => {
+            ("ALTER", vec![table(name)])
+        }
         Statement::Insert(rows) => ("MODIFY", rows.iter().map(|[name, ..]| table(name)).collect()),
         Statement::Select(select) if select.keyspace.starts_with("system") && !select.is_json => {
             return Ok(());

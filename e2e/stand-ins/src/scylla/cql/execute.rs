@@ -95,7 +95,11 @@ impl Table {
 }
 
 pub fn columns(statement: &Statement) -> Result<Vec<Column>, Refusal> {
-    let Statement::Select(select) = statement else { return Ok(Vec::new()) };
+    let select = match statement {
+        Statement::Select(select) => select,
+        Statement::Count { .. } => return Ok(vec![(JSON, TEXT)]),
+        _ => return Ok(Vec::new()),
+    };
     let all = match (&*select.keyspace, &*select.table) {
         _ if select.is_json => return Ok(vec![(JSON, TEXT)]),
         ("system", "local" | "peers") => NODE,
@@ -122,8 +126,17 @@ pub async fn run(node: &Node, statement: Statement) -> Result<Option<Table>, Ref
                 Ok(_) => return Err(Refusal::Invalid(format!("Cannot add existing keyspace \"{name}\""))),
                 Err(_) => {
                     let revision = node.ring().dropped.get(&name).map_or(1, |end| end + 1);
-                    define(&name, Keyspace { revision, replication_factor, tablets, has_index: false })
-                        .await?
+                    define(
+                        &name,
+                        Keyspace {
+                            revision,
+                            replication_factor,
+                            tablets,
+                            has_table: false,
+                            ..Keyspace::default()
+                        },
+                    )
+                    .await?
                 }
             }
         }
@@ -138,6 +151,7 @@ pub async fn run(node: &Node, statement: Statement) -> Result<Option<Table>, Ref
         }
         Statement::DropKeyspace { name } => {
             let mut after = rows::read_barrier(node).await.map_err(Refusal::Unavailable)?;
+            rows::truncate(node, &name).await;
             after.roles.revoke_all_on(&name);
             after.dropped.extend(after.keyspaces.get(&name).map(|own| (name, own.revision)));
             node.edit_ring(|ring| ring.merge(&after));
@@ -145,13 +159,37 @@ pub async fn run(node: &Node, statement: Statement) -> Result<Option<Table>, Ref
         }
         Statement::AboutRoles(text) => access::change_roles(node, &text).await?,
         Statement::ListRoles => {}
-        Statement::CreateTable { keyspace: name } => drop(keyspace(node, &name)?),
+        Statement::CreateTable { keyspace: name } => {
+            let old = keyspace(node, &name)?;
+            if !old.has_table {
+                define(&name, Keyspace { revision: old.revision + 1, has_table: true, ..old }).await?;
+            }
+        }
+        Statement::Empty { keyspace: name, drops } => {
+            let old = with_table(node, &name)?;
+            rows::truncate(node, &name).await;
+            if drops {
+                let new = Keyspace { has_table: false, has_index: false, keeps_tombstones: false, ..old };
+                define(&name, Keyspace { revision: old.revision + 1, ..new }).await?;
+            }
+        }
+        Statement::SetTombstoneGc { keyspace: name, is_disabled } => {
+            let old = with_table(node, &name)?;
+            define(&name, Keyspace { revision: old.revision + 1, keeps_tombstones: is_disabled, ..old })
+                .await?;
+        }
+        Statement::Count { keyspace: name } => {
+            with_table(node, &name)?;
+            let count = rows::read(node, &name).await.map_err(Refusal::Unavailable)?.len();
+            let rows = vec![Row::from([(JSON, format!(r#"{{"count": {count}}}"#).into())])];
+            return Ok(Some(Table { columns, rows }));
+        }
         Statement::Index { keyspace: name, exists } => {
             let old = keyspace(node, &name)?;
             define(&name, Keyspace { revision: old.revision + 1, has_index: exists, ..old }).await?;
         }
         Statement::Insert(values) => {
-            values.iter().try_for_each(|[name, ..]| keyspace(node, name).map(drop))?;
+            values.iter().try_for_each(|[name, ..]| with_table(node, name).map(drop))?;
             let values = values.into_iter().map(|[name, key, value]| (placement::row_id(&name, &key), value));
             rows::write(node, values.collect()).await.map_err(Refusal::Unavailable)?;
         }
@@ -169,6 +207,11 @@ pub async fn run(node: &Node, statement: Statement) -> Result<Option<Table>, Ref
 fn keyspace(node: &Node, name: &str) -> Result<Keyspace, Refusal> {
     let found = node.ring().keyspaces.get(name).copied();
     found.ok_or_else(|| Refusal::Invalid(format!("Keyspace {name} does not exist")))
+}
+
+fn with_table(node: &Node, name: &str) -> Result<Keyspace, Refusal> {
+    let found = Some(keyspace(node, name)?).filter(|own| own.has_table);
+    found.ok_or_else(|| Refusal::Invalid(format!("unconfigured table {TABLE}")))
 }
 
 async fn read(node: &Node, select: &Select) -> Result<Vec<Row>, Refusal> {
@@ -193,7 +236,7 @@ async fn read(node: &Node, select: &Select) -> Result<Vec<Row>, Refusal> {
             listed.map(|(name, keyspace)| describe_keyspace(node, name, keyspace)).collect()
         }
         (name, _) => {
-            keyspace(node, name)?;
+            with_table(node, name)?;
             let found = match select.is_local {
                 true => rows::values_in(name, node.state().stored.rows.clone()),
                 false => rows::read(node, name).await.map_err(Refusal::Unavailable)?,

@@ -18,8 +18,15 @@ pub fn read(node: &Node, select: &Select) -> Option<Vec<String>> {
             json!({"peer": member.address, "dc": member.dc, "up": live.contains(id), "status": status})
         })),
         ("system", table) => ring.roles.rows(table)?,
-        ("system_schema", "keyspaces" | "scylla_keyspaces" | "tables") => {
-            Vec::from_iter(ring.keyspaces.iter().map(|(name, keyspace)| {
+        ("system_schema", "indexes") => Vec::from_iter(
+            ring.keyspaces
+                .iter()
+                .filter(|(_, own)| own.has_index)
+                .map(|(name, _)| json!({"keyspace_name": name, "index_name": "by_value"})),
+        ),
+        ("system_schema", table @ ("keyspaces" | "scylla_keyspaces" | "tables")) => {
+            let listed = ring.keyspaces.iter().filter(|(_, own)| own.has_table || table != "tables");
+            Vec::from_iter(listed.map(|(name, keyspace)| {
                 let class = "org.apache.cassandra.locator.NetworkTopologyStrategy";
                 json!({
                     "keyspace_name": name, "table_name": TABLE, "initial_tablets": keyspace.tablets.then_some(0),

@@ -23,6 +23,18 @@ pub enum Statement {
     CreateTable {
         keyspace: String,
     },
+    /// `DROP TABLE`, or else `TRUNCATE`.
+    Empty {
+        keyspace: String,
+        drops: bool,
+    },
+    SetTombstoneGc {
+        keyspace: String,
+        is_disabled: bool,
+    },
+    Count {
+        keyspace: String,
+    },
     /// The text of one about roles, grants or service levels.
     AboutRoles(String),
     ListRoles,
@@ -93,6 +105,7 @@ impl Parser<'_> {
         } else if self.skips("create keyspace") {
             let (may_exist, name) = (self.skips("if not exists"), self.name()?);
             let replication_factor = self.replication()?;
+            self.skips("and durable_writes = true");
             let options = if self.skips("and tablets =") { self.map()? } else { BTreeMap::new() };
             let tablets = options.get("enabled").is_none_or(|enabled| enabled != "false");
             Ok(Statement::CreateKeyspace { name, may_exist, replication_factor, tablets })
@@ -101,9 +114,27 @@ impl Parser<'_> {
         } else if self.skips("create table") {
             self.skips("if not exists");
             let keyspace = self.keyspace_of_rows()?;
-            self.expect("( key text primary key , value text )")?;
+            if !self.skips("( key text , value text , primary key ( key ) )") {
+                self.expect("( key text primary key , value text )")?;
+            }
+            self.tombstone_gc()?;
             Ok(Statement::CreateTable { keyspace })
-        } else if self.skips("create index by_value on") {
+        } else if self.skips("alter table") {
+            Ok(Statement::SetTombstoneGc {
+                keyspace: self.keyspace_of_rows()?,
+                is_disabled: self.tombstone_gc()?,
+            })
+        } else if self.skips("drop table") {
+            Ok(Statement::Empty { keyspace: self.keyspace_of_rows()?, drops: true })
+        } else if self.skips("truncate table") {
+            Ok(Statement::Empty { keyspace: self.keyspace_of_rows()?, drops: false })
+        } else if self.skips("select json count ( * ) from") {
+            let keyspace = self.keyspace_of_rows()?;
+            self.expect("bypass cache using timeout")?;
+            self.name().map(|_| Statement::Count { keyspace })
+        } else if self.skips("create index by_value on")
+            || self.skips("create index if not exists by_value on")
+        {
             let (keyspace, ()) = (self.keyspace_of_rows()?, self.expect("( value )")?);
             Ok(Statement::Index { keyspace, exists: true })
         } else if self.skips("drop index") {
@@ -155,7 +186,14 @@ impl Parser<'_> {
 
     fn keyspace_of_rows(&mut self) -> Parsed<String> {
         let keyspace = self.name()?;
-        self.expect(&format!(". {TABLE}")).map(|()| keyspace)
+        self.expect(".")?;
+        if self.name()? == TABLE { Ok(keyspace) } else { Err(self.expected("the table `rows`")) }
+    }
+
+    /// Whether the option is there, and says `disabled`.
+    fn tombstone_gc(&mut self) -> Parsed<bool> {
+        Ok(self.skips("with tombstone_gc =")
+            && self.map()?.get("mode").is_some_and(|mode| mode == "disabled"))
     }
 
     fn replication(&mut self) -> Parsed<usize> {

@@ -1,5 +1,6 @@
 //! ScyllaDB's REST API: which routes exist when, and the faults in front of them.
 
+mod data;
 mod membership;
 mod storage;
 mod tasks;
@@ -35,7 +36,10 @@ impl Parameters {
 }
 
 pub fn router(node: Arc<Node>) -> Router {
-    Router::new().fallback(handle).with_state(node)
+    Router::new()
+        .route(crate::data::PATH, axum::routing::get(data::dump).post(data::load))
+        .fallback(handle)
+        .with_state(node)
 }
 
 async fn handle(

@@ -61,6 +61,9 @@ pub fn refused() -> Vec<(Value, &'static str, &'static str)> {
     let parallel = |version| json!({"spec.version": version, "spec.enableParallelNodeOperations": true});
     let mut cases = vec![
         (json!({"metadata.name": "my.db"}), "metadata.name", "starting with a letter"),
+        (json!({"spec.backupStorage": {"provider": "Azure", "bucket": "b"}}), "backupStorage.account", "name the storage account"),
+        (json!({"spec.bootstrap.from": {"backup": "a", "cluster": "b"}}), "bootstrap.from", "exactly one of"),
+        (json!({"spec.bootstrap.from.snapshot": "latest"}), "from.snapshot", "a tag such as"),
         (json!({"metadata.name": "1db"}), "metadata.name", "starting with a letter"),
         (json!({"metadata.name": "d".repeat(57), "racks": []}), "metadata.name", "up to 56"),
         (json!({"spec": null}), "spec", "add a spec"),
@@ -179,6 +182,9 @@ pub fn updates() -> Vec<(Value, Value, Option<Refusal>)> {
         (valid(), json!({"spec.exposeOptions.nodeService.type": "LoadBalancer"}), Some(("nodeService.type", "members' addresses"))),
         (valid(), json!({"spec.exposeOptions.broadcastOptions.nodes.type": "PodIP"}), Some(("nodes.type", "members' addresses"))),
         (json!({"spec.exposeOptions.broadcastOptions.clients.type": "PodIP"}), json!({"spec.exposeOptions": null}), Some(("clients.type", "members' addresses"))),
+
+        (valid(), json!({"spec.bootstrap.from.cluster": "a"}), Some(("spec.bootstrap", "is for a new cluster"))),
+        (json!({"spec.bootstrap.from.cluster": "a"}), json!({"spec.bootstrap": null}), None),
 
         (valid(), json!({"rack.members": null}), Some((RACKS, "members is missing"))),
         (json!({"rack.members": 0}), json!({"rack.members": null}), None),

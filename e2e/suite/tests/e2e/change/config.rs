@@ -6,8 +6,8 @@ use serde_json::json;
 use super::{THREE, TWO_RACKS};
 use crate::harness::{self, cluster_manifest, rack};
 
-const CLEAN: &str = "read_request_timeout_in_ms: 7000\nwrite_request_timeout_in_ms: 7000\n";
-const AS_SAVED: &str = "\u{feff}---\r\n# Tuned.\r\nwrite_request_timeout_in_ms: &long 7000\r\nread_request_timeout_in_ms: *long\r\n";
+const CLEAN: &str = "read_request_timeout_in_ms: 7000\ncounter_write_request_timeout_in_ms: 7000\n";
+const AS_SAVED: &str = "\u{feff}---\r\n# Tuned.\r\ncounter_write_request_timeout_in_ms: &long 7000\r\nread_request_timeout_in_ms: *long\r\n";
 
 #[tokio::test]
 async fn an_edit_rolls_the_racks_that_use_the_file_and_only_if_it_means_something_else() {

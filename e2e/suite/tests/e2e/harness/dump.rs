@@ -8,9 +8,12 @@ use serde_json::{Value, json};
 
 use super::api::{Api, elements, name_of};
 
-const KINDS: [&str; 16] = [
+const KINDS: [&str; 19] = [
     "ScyllaCluster",
     "ScyllaRole",
+    "ScyllaBackup",
+    "ScyllaRestore",
+    "ScyllaDBManagerTask",
     "ScyllaKeyspace",
     "StatefulSet",
     "Deployment",

@@ -1,19 +1,18 @@
-//! No snapshot goes but by its retention, and one brings every row back.
+//! No snapshot goes but by its retention.
 //!
 //! With each backup, Manager purges the old snapshots under its cluster's ID whose task it doesn't know.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use serde_json::json;
 
-use super::{MEMBER, idle_backup, managed};
+use super::{idle_backup, managed};
 use crate::harness::{self, Api, elements, path_of};
-use crate::ring::{some_rows, text};
 
 const OLD_TAG: &str = "sm_20200101000000UTC";
 
 impl Api {
     /// Runs a shell script in the folder where the real agents keep a bucket's backups.
-    async fn in_bucket(&self, bucket: &str, script: &str) -> Result<()> {
+    pub async fn in_bucket(&self, bucket: &str, script: &str) -> Result<()> {
         // The signal makes the S3 server read the folder again.
         let script = format!("cd /data/{bucket}/backup; {script}; kill -HUP 1");
         self.managers_home().kubectl(&["exec", "deployment/s3", "--", "sh", "-ec", &script]).await.map(drop)
@@ -24,11 +23,6 @@ impl Api {
         let rename = format!(r#"mv -n "$f" "${{f%_tag_*}}_tag_{OLD_TAG}_manifest.json.gz""#);
         let manifests = format!("$(find meta/cluster/{cluster_id} -type f ! -name '*{OLD_TAG}*')");
         self.in_bucket("backups", &format!("for f in {manifests}; do {rename}; done")).await
-    }
-
-    async fn describe(&self, what: &str) -> Result<String> {
-        let result = self.member(MEMBER).cql().await?.run(&format!("DESCRIBE {what}")).await?;
-        Ok(result.into_rows_result()?.first_row::<(String, String, String, String)>()?.3)
     }
 }
 
@@ -69,7 +63,7 @@ async fn a_renamed_backup_keeps_its_task_and_a_cluster_made_again_gets_a_new_id(
 }
 
 #[tokio::test]
-#[cfg_attr(not(feature = "real"), ignore = "needs a Manager that copies data")]
+#[cfg_attr(not(feature = "real"), ignore = "needs a real bucket")]
 async fn snapshots_over_30_days_old_outlive_a_rename_a_lost_store_and_their_cluster() {
     harness::shared(async |test| {
         let manager = test.manager("db");
@@ -106,63 +100,6 @@ async fn snapshots_over_30_days_old_outlive_a_rename_a_lost_store_and_their_clus
         assert_eq!(old_snapshots(&third).await?, 1);
         manager.run("last").await?;
         assert_eq!(old_snapshots(&third).await?, 0);
-        Ok(())
-    })
-    .await;
-}
-
-#[tokio::test]
-#[cfg_attr(not(feature = "real"), ignore = "needs a Manager that copies data")]
-async fn a_backup_brings_every_row_back_into_a_new_cluster_also_after_a_failed_restore() {
-    harness::shared(async |test| {
-        let backup = |name: &str, location: &str| {
-            let mut backup = idle_backup(name);
-            backup["location"] = json!([location]);
-            backup
-        };
-        // Manager refuses a bucket that lacks the snapshot, and counts one twice that is named twice.
-        let backups =
-            [backup("daily", "s3:restores"), backup("local", "dc:s3:restores"), backup("far", "s3:unused")];
-        test.apply(&managed("db", &backups, &[])).await?;
-        let source = test.scheduled("db").await?.remove(0);
-        test.member(MEMBER).write_rows(&some_rows()).await?;
-        let view = "CREATE MATERIALIZED VIEW test.by_value AS SELECT * FROM test.rows \
-                    WHERE value IS NOT NULL AND key IS NOT NULL PRIMARY KEY (value, key)";
-        test.member(MEMBER).cql().await?.run(view).await?;
-        let table = test.describe("TABLE test.rows").await?;
-        let tombstone_gc =
-            table.lines().find(|line| line.contains("tombstone_gc")).context("no tombstone_gc")?;
-        test.scylla("run db daily --wait").await?;
-        let listed: serde_json::Value = serde_json::from_str(&test.scylla("backups db -o json").await?)?;
-        ensure!(listed[1].is_null(), "{listed}");
-
-        test.delete("ScyllaCluster", "db").await?;
-        test.kubectl(&["delete", "pvc", &format!("data-{MEMBER}")]).await?;
-        test.apply(&managed("db", &backups, &[])).await?;
-        test.scheduled("db").await?;
-        ensure!(test.member(MEMBER).read_rows().await.is_err(), "the old disk is back");
-        let restore = format!("restore db --snapshot {} --yes", text(&listed[0]["snapshot"]));
-
-        let namesake = "meta/cluster/00000000-0000-4000-8000-000000000000";
-        test.in_bucket("restores", &format!("cp -r meta/cluster/{source} {namesake}")).await?;
-        test.scylla_refuses(&restore, &["would mix their rows", &source]).await?;
-        test.in_bucket("restores", &format!("rm -r {namesake}")).await?;
-
-        let data = format!("$(find sst/cluster/{source} -path '*/keyspace/test/table/rows/*-Data.db')");
-        let hide =
-            format!(r#"echo {data} >../hidden; for f in $(cat ../hidden); do mv "$f" "../${{f##*/}}"; done"#);
-        test.in_bucket("restores", &hide).await?;
-        test.scylla_refuses(&restore, &["Restoring the tables ended with ERROR"]).await?;
-        assert!(test.describe("TABLE test.rows").await?.contains("'mode': 'disabled'"));
-        assert!(test.describe("MATERIALIZED VIEW test.by_value").await.is_err());
-
-        test.in_bucket("restores", r#"for f in $(cat ../hidden); do mv "../${f##*/}" "$f"; done"#).await?;
-        test.scylla(&format!("{restore} --again --only tables")).await?;
-        test.has_rows(MEMBER, &some_rows()).await?;
-        let table = test.describe("TABLE test.rows").await?;
-        assert!(table.contains(tombstone_gc), "{table}");
-        let viewed = test.member(MEMBER).cql().await?.texts("SELECT key FROM test.by_value").await?;
-        assert_eq!(viewed.len(), some_rows().len());
         Ok(())
     })
     .await;

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::harness::{self, Api, TASKS, cluster_manifest, condition, elements, eventually, settings};
+use crate::harness::{self, Api, cluster_manifest, condition, elements, eventually, settings};
 use crate::plugin;
 use crate::ring::{some_rows, text};
 
@@ -141,8 +141,8 @@ async fn members_are_shown_paused_restarted_and_replaced() {
 }
 
 #[tokio::test]
-#[cfg_attr(feature = "real", ignore = "needs runs that fail and are held")]
-async fn a_backup_is_run_listed_and_restored_across_a_failure_and_an_interruption() {
+#[cfg_attr(feature = "real", ignore = "needs runs that fail")]
+async fn a_task_is_run_and_its_snapshot_is_listed() {
     harness::shared(async |test| {
         let (manager, bucket) = (test.manager("db"), format!("s3:{}", test.namespace));
         test.roll_out(&with_tasks(&[("a", 1)], &bucket)).await?;
@@ -150,7 +150,7 @@ async fn a_backup_is_run_listed_and_restored_across_a_failure_and_an_interruptio
         has_tasks(test).await?;
         assert!(test.scylla("backups db").await?.contains("No snapshot"));
         test.scylla_refuses("run db hourly", &["backup/daily", "repair/weekly"]).await?;
-        test.scylla_refuses("backups db --manager-service default/absent", &["Manager at default/absent"])
+        test.scylla_refuses("run db daily --manager-service default/absent", &["Manager at default/absent"])
             .await?;
         test.scylla("run db repair/weekly --wait").await?;
         let done = test.scylla("run db daily --wait").await?;
@@ -161,65 +161,6 @@ async fn a_backup_is_run_listed_and_restored_across_a_failure_and_an_interruptio
         manager.set_faults(json!({"fail_runs": "no space left", "only_task": "weekly"})).await?;
         test.scylla_refuses("run db weekly --wait", &["no space left"]).await?;
 
-        let (restore, schema, tables) =
-            (format!("restore db --snapshot {tag}"), format!("schema-{tag}"), format!("tables-{tag}"));
-        let statuses = async |name: &str| {
-            let task = manager.task(name).await?;
-            anyhow::Ok(
-                elements(&task["runs"])
-                    .iter()
-                    .rev()
-                    .map(|run| text(&run["status"]))
-                    .collect::<Vec<_>>()
-                    .join(" "),
-            )
-        };
-        test.scylla_refuses(&restore, &["--yes"]).await?;
-        test.scylla_refuses("restore db --snapshot sm_20200101000000UTC --yes", &["is not in"]).await?;
-        assert!(manager.task(&schema).await.is_err());
-        let restore = format!("{restore} --yes");
-
-        // It waits for a running repair, where Manager would fail it.
-        manager.set_faults(json!({"fail_runs": "", "hold_runs": true})).await?;
-        test.scylla("run db weekly").await?;
-        test.start_scylla(&restore)?.prints("waiting for repair/weekly").await?;
-
-        // The create takes effect, and its answer never comes.
-        manager
-            .set_faults(json!({"hold_runs": false, "fail_runs": "no such role", "only_task": schema}))
-            .await?;
-        let rule = manager.intercept(json!({"method": "POST", "path": TASKS, "hold": "reply"})).await?;
-        test.scylla_refuses(&format!("{restore} --request-timeout 5s"), &["no answer", "goes on from here"])
-            .await?;
-        manager.release(rule).await?;
-        test.scylla_refuses(&restore, &["no such role"]).await?;
-        assert!(manager.task(&tables).await.is_err(), "the tables came before their schema");
-
-        manager.set_faults(json!({"fail_runs": "", "hold_runs": true, "only_task": tables})).await?;
-        test.start_scylla(&restore)?.prints("Restoring the tables: 0% of 1.0 KiB").await?;
-        test.scylla_refuses(&format!("{restore} --keyspace test"), &["without --keyspace"]).await?;
-        let mut follower = test.start_scylla(&restore)?;
-        follower.prints("Restoring the tables: 0%").await?;
-        manager.set_faults(json!({"hold_runs": false})).await?;
-        follower.prints("is restored").await?;
-        assert!(test.scylla(&restore).await?.contains("already"));
-        manager.resyncs(2).await?;
-        assert_eq!([statuses(&schema).await?, statuses(&tables).await?], ["ERROR ERROR DONE", "DONE"]);
-
-        test.scylla(&format!("{restore} --again --only tables --keyspace test")).await?;
-        let properties =
-            json!({"location": [bucket], "snapshot_tag": tag, "restore_tables": true, "keyspace": ["test"]});
-        assert_eq!(manager.task(&tables).await?["properties"], properties);
-        assert_eq!([statuses(&schema).await?, statuses(&tables).await?], ["ERROR ERROR DONE", "DONE"]);
-
-        // A task that failed has the only record of the tables' settings, so it is the one that runs again.
-        let again = format!("{restore} --again --only tables");
-        manager.set_faults(json!({"fail_runs": "no space left", "only_task": tables})).await?;
-        test.scylla_refuses(&again, &["no space left"]).await?;
-        manager.set_faults(json!({"fail_runs": ""})).await?;
-        test.scylla(&again).await?;
-        assert_eq!(statuses(&tables).await?, "ERROR DONE");
-        assert_eq!(manager.task(&tables).await?["properties"]["continue"], false);
         Ok(())
     })
     .await;

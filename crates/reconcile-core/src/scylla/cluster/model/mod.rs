@@ -1,5 +1,6 @@
 //! Racks, members and the ring, worked out once for each plan. Nothing here writes.
 
+mod file_owners;
 pub(super) mod groups;
 mod loss;
 mod member;

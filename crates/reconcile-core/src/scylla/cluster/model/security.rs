@@ -4,7 +4,6 @@ use scylla_api::v1;
 use scylla_protocol::security::{Authentication, Internode, PlainPorts, Security, User};
 
 use super::member::{Member, MemberState};
-use super::racks::Rack;
 use super::world::World;
 use crate::scylla::Kind;
 use crate::scylla::observed::{Choices, Protection, RunsWith, SCYLLA_USER_ID, StatefulSet};
@@ -159,27 +158,6 @@ pub fn asks_for_root(rack: &v1::Rack) -> bool {
     let containers = [&rack.security_context, &rack.agent_security_context, &rack.sidecar_security_context];
     let of_pod = rack.pod_security_context.iter().map(|context| context.run_as_user);
     containers.into_iter().flatten().map(|context| context.run_as_user).chain(of_pod).any(|id| id == Some(0))
-}
-
-impl Rack<'_> {
-    /// Whether a member's files may be another user's than the one that it is to run as.
-    pub fn needs_chown(&self, cluster_wide: User) -> bool {
-        let is_due = self.set.map_or(cluster_wide, |set| set.runs_with.security.user) == User::Chown;
-        let differs = |member: &Member, wanted| {
-            let running = member.pod.filter(|pod| pod.has_run).map(|pod| pod.runs_with.user_id);
-            let owners = [member.claim.and_then(|claim| claim.file_owner()), running];
-            owners.into_iter().flatten().any(|owner| owner != wanted)
-                || (is_due && member.has_unknown_files())
-        };
-        let mut staying = self.members.iter().filter(|member| member.state != MemberState::Retired);
-        self.spec.is_some_and(|spec| staying.any(|member| differs(member, user_id(spec))))
-    }
-
-    /// The cluster's stage, without a change of owner that only other racks need.
-    pub fn stage(&self, cluster_wide: Security) -> Security {
-        let is_spared = cluster_wide.user == User::Chown && !self.needs_chown(User::Chown);
-        Security { user: if is_spared { User::NonRoot } else { cluster_wide.user }, ..cluster_wide }
-    }
 }
 
 impl Member<'_> {

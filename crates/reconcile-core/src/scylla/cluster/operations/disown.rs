@@ -10,6 +10,9 @@ use crate::scylla::observed::Service;
 
 pub fn plan(planner: &mut Planner) {
     let cluster = &planner.world.cluster;
+    if cluster.is_scratch {
+        return;
+    }
     for (key, object) in
         planner.world.objects.iter().filter(|(_, object)| object.is_controlled_by(&cluster.uid))
     {

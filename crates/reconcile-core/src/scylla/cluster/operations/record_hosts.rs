@@ -8,17 +8,20 @@ use serde_json::json;
 use crate::scylla::Kind;
 use crate::scylla::cluster::model::{Member, MemberState};
 use crate::scylla::cluster::planner::Planner;
-use crate::scylla::observed::{Choices, Claim, Pod, Protection};
+use crate::scylla::observed::{BOOTSTRAPPED, Choices, Claim, Pod, Protection};
 
 pub fn plan(planner: &mut Planner) {
+    let is_bootstrapped =
+        planner.world.cluster.conditions.iter().any(|own| own.kind == BOOTSTRAPPED && own.holds())
+            || planner.model.members().any(|member| member.claim.is_some_and(|claim| claim.is_bootstrapped));
     for rack in &planner.model.racks {
         let copy = planner.world.objects.get(&Kind::ConfigMap.named(names::user_config_copy(&rack.set_name)));
         let of_file = copy.and_then(|copy| copy.choices()).map(Choices::protection).unwrap_or_default();
-        rack.members.iter().for_each(|member| _ = record(planner, member, of_file));
+        rack.members.iter().for_each(|member| _ = record(planner, member, of_file, is_bootstrapped));
     }
 }
 
-fn record(planner: &mut Planner, member: &Member, of_file: Protection) -> Option<()> {
+fn record(planner: &mut Planner, member: &Member, of_file: Protection, is_bootstrapped: bool) -> Option<()> {
     let (claim, key) = (member.claim.filter(|claim| !claim.object.deleting)?, member.claim_key());
     let is_news = |record: &&_| claim.record.as_ref() != Some(*record);
     let on_service = member.service.and_then(|own| own.record.as_ref());
@@ -40,9 +43,12 @@ fn record(planner: &mut Planner, member: &Member, of_file: Protection) -> Option
     if claim.tells_of_host() || !changes.is_empty() {
         changes.extend(security_changes(member, &claim, of_file));
     }
+    let lacks_mark = is_bootstrapped && !claim.is_bootstrapped;
+    changes.extend(lacks_mark.then(|| (labels::BOOTSTRAPPED, Some("true".to_owned()))));
     let what = match (host, pod) {
         (Some(record), _) => format!("host {}", record.host_id),
         (None, Some(pod)) => format!("version {}", pod.image.version()),
+        (None, None) if lacks_mark => "the end of spec.bootstrap".to_owned(),
         (None, None) => changes.first_key_value().map(|_| "the Pod's settings".to_owned())?,
     };
     let message = format!("Recorded {what} on claim {}.", key.name);

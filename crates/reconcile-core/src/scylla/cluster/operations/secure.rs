@@ -82,13 +82,24 @@ pub fn next(planner: &mut Planner, target: Security, choices: &Choices) -> Secur
     if !planner.model.has_ring() {
         return Security { user, ..target };
     }
-    let next = Security {
+    let mut next = Security {
         authentication: authentication(planner, target.authentication, choices),
         internode: internode(planner, target.internode),
         plain_ports: plain_ports(planner, target.plain_ports),
         client_certificates: target.client_certificates,
         user,
     };
+    // These two could begin before the Secrets are made, but would then take a round of their own.
+    let lacks = |name| !has_secret(planner, name);
+    if (next.authentication < target.authentication && lacks(names::applied_superuser))
+        || (next.internode < target.internode
+            && planner.world.has_certificates
+            && lacks(names::internode_certificate))
+    {
+        let kept = planner.model.security.kept.unwrap_or_default();
+        next.client_certificates &= kept.client_certificates;
+        next.user = if kept.user == User::Root { kept.user } else { user };
+    }
     let left = [
         (next.authentication != target.authentication, "passwords"),
         (next.internode != target.internode, "encryption between members"),

@@ -1,5 +1,6 @@
 //! Conditions and status, from the model and the plan. No planner reads them back.
 
+mod backups;
 mod changes;
 mod configs;
 mod counts;

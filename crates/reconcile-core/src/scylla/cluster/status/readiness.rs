@@ -8,6 +8,7 @@ use scylla_protocol::{Cause, Disk, Phase, RingHost};
 
 use crate::Note;
 use crate::scylla::cluster::model::{Member, MemberState, Model, Reader};
+use crate::scylla::observed::BOOTSTRAPPED;
 
 /// These need a person, but are not in the way of the spec. The edit that mends one must be able to roll out.
 const ADVISORY: [&str; 4] = ["BackupFailing", "BackupOverdue", "DiskFilling", "VolumeMismatch"];
@@ -105,6 +106,8 @@ pub(super) fn activity(model: &Model) -> &'static str {
         "Shrinking"
     } else if model.members().any(|member| member.is_updated() != Some(true) || !model.is_available(member)) {
         "Restarting"
+    } else if model.world.cluster.conditions.iter().any(|own| own.kind == BOOTSTRAPPED && !own.holds()) {
+        "Restoring"
     } else {
         "Progressing"
     }

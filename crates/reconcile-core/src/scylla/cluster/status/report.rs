@@ -6,7 +6,7 @@ use scylla_api::v1::ScyllaClusterStatus;
 
 use super::manager::ManagerConditions;
 use super::serving::{self, Serving};
-use super::{configs, counts, disks, readiness, security};
+use super::{backups, configs, counts, disks, readiness, security};
 use crate::scylla::cluster::model::{Member, Model, Reader, World};
 use crate::scylla::{Action, schema};
 use crate::{Condition, ConditionStatus, Note, Plan, Report};
@@ -20,6 +20,7 @@ pub fn report(world: &World, plan: &Plan<Action>, failures: Vec<Note>) -> Report
     let (reader, tasks) = (&mut Reader::new(model), ManagerConditions::read(cluster, world.now));
     let mut problems: Vec<_> =
         failures.into_iter().chain(plan.problems.iter().cloned()).chain(tasks.problem).collect();
+    let bootstrap = backups::bootstrap(cluster, &mut problems);
     if model.is_controlled_by_go() {
         // The rest of the status is the Go operator's. It may write over ours at once, so we don't race it.
         let degraded = condition(world, "Degraded", true, &problems, tasks.degraded);
@@ -33,7 +34,8 @@ pub fn report(world: &World, plan: &Plan<Action>, failures: Vec<Note>) -> Report
     let available = condition(world, "Available", unavailable.is_none(), unavailable.as_slice(), None);
     let retry =
         has_failed.then(|| Note::new("Retrying", "A request failed. The Degraded condition says why."));
-    let waits: Vec<_> = retry.into_iter().chain(plan.waits.iter().cloned()).chain(tasks.wait).collect();
+    let waits: Vec<_> =
+        retry.into_iter().chain(plan.waits.iter().cloned()).chain(tasks.wait).chain(bootstrap).collect();
     let progressing = condition(world, "Progressing", !waits.is_empty(), &waits, tasks.progressing);
     let last_progress = last_progress(world, &progressing);
     problems.retain(|problem| readiness::is_confirmed(reader, problem, last_progress));
@@ -41,7 +43,7 @@ pub fn report(world: &World, plan: &Plan<Action>, failures: Vec<Note>) -> Report
         problems.extend(readiness::standstill(reader, &plan.waits, last_progress));
     }
     let obstacle = obstacle(world, &problems, tasks.degraded);
-    problems.extend(disks::problems(reader));
+    problems.extend(disks::problems(reader).into_iter().chain(backups::problems(cluster)));
     let of_schema = stored(world, schema::DEGRADED).filter(|condition| condition.holds());
     problems.extend(of_schema.map(|condition| Note::new("SuperuserUnusable", &condition.message)));
     let degraded = condition(world, "Degraded", !problems.is_empty(), &problems, tasks.degraded);
@@ -205,7 +207,7 @@ fn with_conditions(mut status: ScyllaClusterStatus, conditions: Vec<Condition>) 
 }
 
 fn stopped(model: &Model) -> Option<Note> {
-    let message = "No member runs, and no Manager task is changed, until spec.stopped is unset.";
+    let message = "No member runs, and Manager runs none of its tasks, until spec.stopped is unset.";
     (model.is_stopping && model.members().all(|member| member.pod.is_none()))
         .then(|| Note::new("Stopped", message))
 }

@@ -324,11 +324,14 @@ pub async fn declare(test: &Api) -> Result<()> {
     for (kind, owners) in [("ScyllaDBManagerTask", owners), ("ScyllaDBManagerClusterRegistration", json!([]))]
     {
         let finalizer = format!("{PREFIX}/{}-deletion", kind.to_lowercase());
-        let object = json!({
+        let mut object = json!({
             "apiVersion": format!("{GROUP}/v1alpha1"), "kind": kind,
             "metadata": {"name": "db-1x2y3", "finalizers": [finalizer], "ownerReferences": owners},
             "spec": {"scyllaDBClusterRef": {"kind": "ScyllaDBDatacenter", "name": "db"}},
         });
+        if kind == "ScyllaDBManagerTask" {
+            (object["spec"]["type"], object["spec"]["repair"]) = ("Repair".into(), json!({}));
+        }
         create(test, &object).await?;
     }
     Ok(())

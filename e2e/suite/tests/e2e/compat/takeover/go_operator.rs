@@ -32,7 +32,8 @@ fn cluster_role(name: &str, rules: Value) -> Value {
 }
 
 pub async fn install(test: &Api) -> Result<()> {
-    for kind in KINDS {
+    // That one is ours too.
+    for kind in KINDS.into_iter().filter(|kind| *kind != "ScyllaDBManagerTask") {
         let mut crd = global(
             "apiextensions.k8s.io/v1",
             "CustomResourceDefinition",

@@ -15,7 +15,7 @@ const STORE: [&str; 2] = ["scylla-manager", "scylla-manager-manager-dc-manager-r
 const KEY_TYPE: &str = "--crypto-key-type=ECDSA";
 const GO_SIDECAR: &str = "scylladb-ignition";
 
-/// Applies the manifest of its release, less the webhook, which needs cert-manager, and less our CRD.
+/// Applies the manifest of its release, less the webhook, which needs cert-manager, and less our CRDs.
 async fn install_go_operator(test: &Api) -> Result<()> {
     let path = std::env::var("GO_OPERATOR_MANIFEST").context("GO_OPERATOR_MANIFEST is not set")?;
     let mut items = Vec::new();
@@ -28,7 +28,7 @@ async fn install_go_operator(test: &Api) -> Result<()> {
         let is_left_out = ["Certificate", "Issuer", "ValidatingWebhookConfiguration", "Namespace", ""]
             .contains(&text(&object["kind"]))
             || name.contains("webhook")
-            || name.starts_with("scyllaclusters.");
+            || ["scyllaclusters.", "scylladbmanagertasks."].iter().any(|ours| name.starts_with(ours));
         items.extend((!is_left_out).then_some(object));
     }
     let list = json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();

@@ -9,7 +9,11 @@ use crate::scylla::{Kind, Manifest};
 
 impl DesiredObjects<'_> {
     pub fn service_account(&self) -> Manifest {
-        self.access_object(Kind::ServiceAccount, json!({}))
+        let storage = self.spec.backup_storage.as_ref();
+        let annotations =
+            storage.map(|storage| storage.service_account_annotations.clone()).unwrap_or_default();
+        let name = names::member_account(self.name());
+        self.object_with(Kind::ServiceAccount, name, self.cluster_labels(), annotations, json!({}))
     }
 
     /// Lists every object by name, since RBAC can't select by label.

@@ -79,7 +79,7 @@ impl<'a> DesiredObjects<'a> {
         all_labels.extend(own_labels);
         all_annotations.extend(own_annotations);
         body["metadata"] = self.cluster.metadata_of_owned(CLUSTER);
-        if outlives_cluster(self.name(), kind, &name) {
+        if outlives_cluster(self.name(), kind, &name) && !self.cluster.is_scratch {
             body["metadata"]["ownerReferences"].take();
         }
         body["metadata"]["labels"] = Value::from_iter(all_labels);

@@ -80,8 +80,9 @@ impl PodSettings<'_> {
         });
         let containers =
             vec![self.scylla_container(names.cluster, &certificate_mounts), self.agent_container()];
-        let volumes =
-            own_volumes(names).into_iter().chain(certificates).chain(items(&self.volumes).iter().cloned());
+        let storage = self.storage_volumes().into_iter().map(|(volume, _)| volume);
+        let volumes = own_volumes(names).into_iter().chain(certificates).chain(storage);
+        let volumes = volumes.chain(items(&self.volumes).iter().cloned());
         let lists = [
             ("initContainers", Value::Array(self.init_containers())),
             ("containers", Value::Array(containers)),
@@ -199,17 +200,34 @@ impl PodSettings<'_> {
         is_needed.then(|| json!({"name": "operator-tmp", "mountPath": "/tmp", "subPath": folder}))
     }
 
+    /// Each with its mount. A member starts without the Secret, since only its backups need that.
+    fn storage_volumes(&self) -> Vec<(Value, Value)> {
+        let Some(storage) = &self.storage else { return Vec::new() };
+        let (config, credentials) = ("operator-storage", "operator-storage-credentials");
+        let secret = storage.credentials_secret.iter().map(|name| {
+            let volume = json!({"name": credentials, "secret": {"secretName": name, "optional": true}});
+            (volume, mount(credentials, files::STORAGE_CREDENTIALS_DIR))
+        });
+        let in_memory = json!({"name": config, "emptyDir": {"medium": "Memory"}});
+        secret.chain([(in_memory, json!({"name": config, "mountPath": files::STORAGE_DIR}))]).collect()
+    }
+
     fn agent_container(&self) -> Value {
+        let mut command = vec![SIDECAR.to_owned(), "agent".to_owned()];
+        // Kubernetes would take `$(NAME)` for a variable.
+        let storage = self.storage.as_ref().and_then(encode).map(|storage| storage.replace('$', "$$"));
+        command.extend(storage.map(|storage| format!("--storage={storage}")));
         let mut mounts = vec![
             mount("operator-agent-config", files::AGENT_DIR),
             mount("operator-pinned", files::PINNED_DIR),
         ];
         mounts.extend(self.tmp_mount("agent", &self.agent_mounts));
+        mounts.extend(self.storage_volumes().into_iter().map(|(_, mount)| mount));
         json!({
             "name": "scylla-manager-agent",
             "image": with_registry(&self.agent_image),
             "imagePullPolicy": "IfNotPresent",
-            "command": [SIDECAR, "agent"],
+            "command": command,
             "ports": [{"name": "agent-rest-api", "containerPort": AGENT_PORT}],
             "resources": self.agent_resources,
             "securityContext": container_context(self.security().user, &self.agent_security),

@@ -1,7 +1,7 @@
 //! All that a rack's Pods are made from.
 
 use scylla_api::Quantity;
-use scylla_api::v1::{Meta, Placement, Rack};
+use scylla_api::v1::{BackupStorage, Meta, Placement, Rack};
 use scylla_protocol::security::Security;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -51,6 +51,8 @@ pub(crate) struct PodSettings<'a> {
     agent_config: Option<String>,
     stage: Option<Security>,
     pub(super) serving_certificate: Option<&'a str>,
+    /// Without its bucket, which the agent is told with each call.
+    pub(super) storage: Option<BackupStorage>,
     #[serde(skip)]
     pub(super) user_id: i64,
 }
@@ -112,6 +114,10 @@ impl<'a> DesiredObjects<'a> {
             agent_config,
             stage: Some(security).filter(|own| *own != Security::default()),
             serving_certificate: spec.security.serving_certificate_secret.as_deref(),
+            storage: spec.backup_storage.clone().map(|mut storage| {
+                storage.bucket.clear();
+                storage
+            }),
             user_id: user_id(rack),
         }
     }

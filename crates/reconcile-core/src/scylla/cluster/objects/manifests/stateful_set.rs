@@ -65,6 +65,7 @@ impl<'a> DesiredObjects<'a> {
         }
 
         let claim = live.map_or_else(|| self.claim_template(rack), |live| live.claim_template.clone());
+        let when_deleted = if self.cluster.is_scratch { "Delete" } else { "Retain" };
         let spec = json!({
             "replicas": shape.replicas,
             "selector": {"matchLabels": self.rack_labels(&rack.name)},
@@ -72,7 +73,7 @@ impl<'a> DesiredObjects<'a> {
             // The planner starts and restarts Pods itself, so a Pod that is down blocks no other.
             "podManagementPolicy": "Parallel",
             "updateStrategy": {"type": "OnDelete"},
-            "persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain", "whenScaled": "Retain"},
+            "persistentVolumeClaimRetentionPolicy": {"whenDeleted": when_deleted, "whenScaled": "Retain"},
             "minReadySeconds": Some(self.parsed.min_ready_seconds()).filter(|seconds| *seconds > 0),
             "volumeClaimTemplates": [claim_json(&claim)],
         });

@@ -1,9 +1,14 @@
 //! One reconcile's connection to a cluster.
 
+use std::time::Duration;
+
 use operator_runtime::{CallError, Error};
 use reconcile_core::scylla::Login;
 use reconcile_core::scylla::schema::{Database, Endpoint, Failure, Statement, Table};
-use scylla_client::{Cql, CqlError};
+
+use crate::{Cql, CqlError};
+
+const SCAN_DEADLINE: Duration = Duration::from_secs(12 * 3600);
 
 /// It stays with one member, which shows each of its own changes at once.
 #[derive(Default)]
@@ -37,6 +42,15 @@ impl Session {
         }
         self.0 = Some((endpoint, cql));
         Ok(database)
+    }
+
+    /// For a `SELECT JSON` that reads a whole table. The inner error is ScyllaDB's refusal.
+    pub async fn scan(&mut self, query: &str) -> Result<Result<Vec<String>, String>, Error> {
+        let (_, cql) = self.0.as_mut().ok_or_else(|| Error::Other("The CQL connection is closed".into()))?;
+        match cql.select_within(query, SCAN_DEADLINE).await {
+            Err(CqlError::Refused(words)) => Ok(Err(words)),
+            other => other.map(Ok).map_err(|error| Error::Other(format!("Can't run `{query}`: {error}"))),
+        }
     }
 
     pub async fn execute(&mut self, statement: &Statement) -> Result<(), Error> {
