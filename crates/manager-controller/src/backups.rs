@@ -1,5 +1,5 @@
-//! The backup planner's reconciles. They have a queue of their own, since listing a bucket or reading every table
-//! must hold up no schedule.
+//! The backup planner's reconciles. They have a queue of their own, since listing a bucket takes long, and must
+//! hold up no schedule.
 
 use operator_runtime::queue::Next;
 use operator_runtime::{CallError, Error, Key, Planner, Selector, Severity, converge, owned};
@@ -12,11 +12,11 @@ use scylla_client::Session;
 use serde_json::Value;
 
 use crate::controller::Controller;
+use crate::counts::Counting;
 use crate::metrics::count_error;
 use crate::writes;
 
-/// A reconcile that counts rows keeps its place for hours.
-const CONCURRENCY: usize = 64;
+const CONCURRENCY: usize = 16;
 
 impl Controller {
     /// Queues the cluster if anything has changed for that planner. Most clusters give it no work, and cost nothing.
@@ -89,7 +89,17 @@ impl Controller {
             Question::Database(endpoint, tables) => {
                 world.database = Some(session.read(endpoint, &tables).await)
             }
-            Question::Count(query) => _ = world.counts.insert(query.clone(), session.scan(&query).await?),
+            Question::Count(count) => self.memory.backups(key, |memory| {
+                let name = count.restore.clone();
+                let known = memory.counts.remove(&name).filter(|own| own.stands_for(&count));
+                let counting = known.unwrap_or_else(|| Counting::begin(count));
+                world.counts.insert(name.clone(), counting.rows());
+                memory.counts.insert(name, counting);
+            }),
+            Question::AllRestores => {
+                let all = api.objects(RESTORE, &key.namespace).list(&Selector::default(), Some).await;
+                world.all_restores = Some(all.map_err(|error| error.during("Can't list ScyllaRestores"))?);
+            }
         }
         Ok(())
     }
@@ -159,7 +169,7 @@ impl Planner for Controller {
                 world.database = None;
                 let executed = api.lease.guard(async { Ok(session.execute(statement).await) }).await;
                 match executed.map_err(|error| error.during("Can't use CQL"))? {
-                    Err(Error::Refused(why)) if if_repeated.is_some_and(|words| why.contains(words)) => {}
+                    Err(Error::Refused(why)) if if_repeated.iter().any(|words| why.contains(words)) => {}
                     outcome => outcome?,
                 }
             }
@@ -183,6 +193,8 @@ impl Planner for Controller {
         self.memory.backups(&key, |memory| {
             memory.verifications =
                 backup::verification_health(&world).unwrap_or_else(|| memory.verifications.clone());
+            let restores = self.restores.group(&key);
+            memory.counts.retain(|name, _| restores.contains_key(name));
             memory.storage = world.storage.filter(|_| memory.inputs.is_some());
         });
         report

@@ -3,6 +3,7 @@
 mod backups;
 mod cluster_list;
 mod controller;
+mod counts;
 mod memory;
 mod metrics;
 mod reconcile;

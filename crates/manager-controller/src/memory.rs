@@ -9,6 +9,8 @@ use reconcile_core::scylla::backup::{StorageCheck, VerificationHealth};
 use reconcile_core::scylla::manager::{Subject, TaskHealth, WriteLog, WriteResult};
 use tokio::time::Instant;
 
+use crate::counts::Counting;
+
 #[derive(Default)]
 pub struct Memory(Mutex<BTreeMap<Key, Remembered>>, Mutex<BTreeMap<Key, OfBackups>>);
 
@@ -20,6 +22,8 @@ pub struct OfBackups {
     /// Whether Manager has the mark of our suspension.
     pub is_suspended: bool,
     pub storage: Option<StorageCheck>,
+    /// By restore.
+    pub counts: BTreeMap<String, Counting>,
     pub verifications: Vec<VerificationHealth>,
 }
 

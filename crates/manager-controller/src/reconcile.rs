@@ -49,10 +49,10 @@ impl Reconciler for Controller {
         }
         // A cache that lags would have us remove a task that was just added.
         let is_current = |live: Value| ManagedCluster::read(&live).asks_the_same_as(cluster);
-        if !decision.plan.steps.is_empty()
-            && !(self.context.get(key).await?.is_some_and(is_current)
-                && self.are_current(key, &objects).await?)
-        {
+        let is_sound = decision.plan.steps.is_empty()
+            || (self.context.get(key).await?.is_some_and(is_current)
+                && self.are_current(key, &objects).await?);
+        if !is_sound {
             let mut report = Report::default();
             report.backs_off = true;
             return Ok(report);

@@ -2,8 +2,9 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
-use reconcile_core::scylla::node::Answers;
+use reconcile_core::scylla::node::{Answers, may_become_ready};
 use scylla_client::Scylla;
 use scylla_protocol::{Disk, LiveConfig, Phase, Progress, RingView, files};
 use tokio::sync::watch;
@@ -36,7 +37,8 @@ pub struct Node {
     stage: watch::Sender<Stage>,
     pod_uid: String,
     has_answered: AtomicBool,
-    has_served: AtomicBool,
+    serving_since: OnceLock<Instant>,
+    has_been_ready: AtomicBool,
 }
 
 impl Node {
@@ -51,7 +53,8 @@ impl Node {
             stage: watch::Sender::new(Stage::Held(Phase::Preparing, String::new())),
             pod_uid,
             has_answered: AtomicBool::new(false),
-            has_served: AtomicBool::new(false),
+            serving_since: OnceLock::new(),
+            has_been_ready: AtomicBool::new(false),
         }
     }
 
@@ -66,7 +69,16 @@ impl Node {
 
     /// Whether ScyllaDB has served clients since the container started.
     pub fn has_served(&self) -> bool {
-        self.has_served.load(Ordering::Relaxed)
+        self.serving_since.get().is_some()
+    }
+
+    /// Once it has been, no peer makes it unready.
+    pub fn is_ready(&self, view: &RingView) -> bool {
+        let served_for = self.serving_since.get().map(Instant::elapsed).unwrap_or_default();
+        view.phase == Phase::Normal && {
+            let may = may_become_ready(view, served_for);
+            self.has_been_ready.fetch_or(may, Ordering::Relaxed) || may
+        }
     }
 
     /// Cheap enough for the probes.
@@ -91,7 +103,9 @@ impl Node {
                 let answers = answers.await;
                 self.has_answered.fetch_or(answers.mode.is_some(), Ordering::Relaxed);
                 view = answers.view(disk);
-                self.has_served.fetch_or(view.phase == Phase::Normal, Ordering::Relaxed);
+                if view.phase == Phase::Normal {
+                    self.serving_since.get_or_init(Instant::now);
+                }
             }
         }
         (view.pod_uid, view.disk) = (self.pod_uid.clone(), disk);

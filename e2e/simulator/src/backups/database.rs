@@ -25,9 +25,9 @@ fn keyspace_in(text: &str) -> String {
     before.rsplit(' ').next().unwrap().replace('"', "")
 }
 
-pub fn count(data: &Data, query: &str) -> Result<Vec<String>, String> {
+pub fn count(data: &Data, query: &str) -> Result<String, String> {
     let (_, rows) = data.get(&keyspace_in(query)).ok_or("unconfigured table")?;
-    Ok(vec![json!({"count": rows.len()}).to_string()])
+    Ok(json!({"count": rows.len()}).to_string())
 }
 
 pub fn execute(data: &mut Data, text: &str) -> Result<(), String> {

@@ -29,6 +29,8 @@ pub struct Backups {
     pub done: Vec<String>,
     /// The controller is killed after each write, and then loses its answer.
     pub is_fragile: bool,
+    /// Manager refuses each write whose path ends with this.
+    pub refuses: Option<&'static str>,
     /// By each cluster's host.
     data: BTreeMap<String, Data>,
     storage: BTreeMap<String, StorageCheck>,
@@ -158,12 +160,19 @@ impl Backups {
                 world.learn_object(namespace, key, found.or(is_made.then(|| json!({}))));
             }
             Question::Claims(name) => {
-                let (kind, namespace) =
-                    (Kind::PersistentVolumeClaim.resource(), cluster.split('/').next().unwrap());
-                world.claims.insert(
-                    name.clone(),
-                    self.objects.get(kind, &format!("{namespace}/{name}")).cloned().into_iter().collect(),
-                );
+                let kind = Kind::PersistentVolumeClaim.resource();
+                let all = self
+                    .objects
+                    .names(kind)
+                    .into_iter()
+                    .filter(|claim| claim.contains(&format!("/data-{name}-")));
+                let all = all.map(|claim| self.objects.get(kind, &claim).unwrap().clone()).collect();
+                world.claims.insert(name, all);
+            }
+            Question::AllRestores => {
+                let all = self.objects.names(RESTORE).into_iter();
+                world.all_restores =
+                    Some(all.map(|name| self.objects.get(RESTORE, &name).unwrap().clone()).collect());
             }
             Question::Registrations => world.registrations = Some(Ok(self.registrations().into())),
             Question::Manager(call) => world.learn_answer(call.clone(), self.call(&call)),
@@ -174,8 +183,10 @@ impl Backups {
             Question::Database(_, tables) => {
                 world.database = Some(Ok(database::read(self.data(cluster), &tables)))
             }
-            Question::Count(query) => {
-                _ = world.counts.insert(query.clone(), database::count(self.data(cluster), &query))
+            Question::Count(count) => {
+                let rows =
+                    count.queries.iter().map(|query| database::count(self.data(cluster), query)).collect();
+                world.counts.insert(count.restore, Some(rows));
             }
         }
     }
@@ -198,6 +209,9 @@ impl Backups {
             }
             Action::Manager(call) => {
                 world.note_call(call);
+                if self.refuses.is_some_and(|end| call.path.last().unwrap() == end) {
+                    return Err(format!("Manager refuses {call:?}"));
+                }
                 self.call(call)?;
                 let name = call.body.as_ref().and_then(|body| body["name"].as_str());
                 self.done.push(format!("{} {}", call.method, name.unwrap_or(call.path.last().unwrap())));

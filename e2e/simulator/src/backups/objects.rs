@@ -91,8 +91,8 @@ impl Objects {
 
     pub(super) fn apply_status(&mut self, kind: Resource, name: &str, status: &Value) -> Value {
         let stored = &mut self.all.get_mut(&(kind, name.to_owned())).unwrap()["status"];
-        let others =
-            ["observedGeneration", "readyMembers", "racks"].map(|field| (field, stored[field].clone()));
+        let others = ["observedGeneration", "readyMembers", "racks", "memberStatuses"]
+            .map(|field| (field, stored[field].clone()));
         *stored = if kind == CLUSTER { Value::from_iter(others) } else { json!({}) };
         let patch = json!({"metadata": {"managedFields": [status_entry(FIELD_MANAGER.name, status)]}, "status": status});
         self.patch(kind, name, &patch, Timestamp::UNIX_EPOCH)
@@ -110,8 +110,9 @@ impl Objects {
                     u8::from(spec["stopped"] != true),
                     spec["datacenter"]["racks"][0]["name"].as_str().unwrap(),
                 );
+                let members = json!([{"name": format!("{}-dc-{rack}-0", metadata["name"].as_str().unwrap()), "state": "Ready"}]);
                 let racks = json!({rack: {"readyMembers": ready, "updatedMembers": 1}});
-                let status = json!({"observedGeneration": metadata["generation"], "readyMembers": ready, "racks": racks});
+                let status = json!({"observedGeneration": metadata["generation"], "readyMembers": ready, "racks": racks, "memberStatuses": members});
                 self.patch(kind, &name, &json!({"status": status}), now);
             }
         }

@@ -162,7 +162,13 @@ fn only_its_policy_deletes_a_snapshot_and_nothing_holds_up_a_namespace() {
         model.run(BACKUP, name, json!({"deletionPolicy": "Delete"}));
     }
     let second = model.status(BACKUP, "ns/second")["snapshot"].clone();
+    model.refuses = Some("backups");
     model.objects.delete(BACKUP, "ns/first");
+    model.pass(200);
+    model.assert_says(BACKUP, "ns/first", &["SnapshotNotDeleted", "Retain"]);
+    assert_eq!(json!([model.count("PUT suspended"), model.task("suspended")]), json!([2, null]));
+    model.refuses = None;
+    model.set(BACKUP, "ns/first", json!({"retries": 1}));
     model.pass(100);
     assert_eq!(Vec::from_iter(listed(&mut model, DB).iter().map(|own| &own["snapshot"])), [&second]);
     assert!(model.task("first").is_null() && model.task("hourly")["next_activation"].is_string());

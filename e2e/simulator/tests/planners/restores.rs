@@ -236,8 +236,51 @@ fn a_cluster_starts_from_its_predecessors_latest_snapshot_and_never_restores_twi
     model.objects.delete(RESTORE, "ns/db-bootstrap");
     assert!(said(&mut model).starts_with("True Restored"));
     let marked = json!({"metadata": {"annotations": {labels::BOOTSTRAPPED: "true"}}});
-    model.objects.patch(Kind::PersistentVolumeClaim.resource(), DB, &marked, model.now.time());
-    model.objects.delete(CLUSTER, DB);
-    model.add_cluster(DB, spec);
-    assert!(said(&mut model).starts_with("True RestoredBefore") && model.data(DB).is_empty());
+    for (claim, is_going, counts) in [("a", false, true), ("a", true, false), ("earlier", false, false)] {
+        let (mut model, mut marked) = (model.clone(), marked.clone());
+        marked["metadata"]["finalizers"] = json!(["in-use"]);
+        marked["metadata"]["deletionTimestamp"] = json!(is_going.then(|| model.now.time()));
+        let claim = format!("ns/data-db-dc-{claim}-0");
+        model.objects.patch(Kind::PersistentVolumeClaim.resource(), &claim, &marked, model.now.time());
+        model.objects.delete(CLUSTER, DB);
+        model.add_cluster(DB, spec.clone());
+        assert!(
+            said(&mut model).starts_with(if counts { "True RestoredBefore" } else { "True Restored:" }),
+            "{claim}"
+        );
+        assert_eq!(model.data(DB).is_empty(), counts);
+    }
+}
+
+#[test]
+fn a_bootstrap_that_is_removed_before_it_begins_never_runs() {
+    let mut model = backed_up(json!({}));
+    model.add_cluster("ns/new", json!({"bootstrap": {"from": {"backup": "later"}}}));
+    model.pass(30);
+    assert_eq!(model.objects.names(RESTORE), ["ns/new-bootstrap"]);
+    model.set(CLUSTER, "ns/new", json!({"bootstrap": null}));
+    model.run(BACKUP, "ns/later", json!({}));
+    assert!(model.objects.names(RESTORE).is_empty() && model.data("ns/new").is_empty());
+}
+
+#[test]
+fn no_table_is_emptied_before_an_earlier_backup_has_it_and_no_snapshot_goes_while_it_is_read() {
+    let mut model = backed_up(json!({}));
+    model.refuses = Some("tasks");
+    model.set(BACKUP, "ns/before", json!({"cluster": "db"}));
+    model.run(RESTORE, BACK, from_backup(json!({"existingTables": "Truncate"})));
+    model.assert_says(RESTORE, BACK, &["BackupUnfinished", "ScyllaBackup before"]);
+    model.refuses = None;
+    model.pass(200);
+    model.add_cluster("ns/new", json!({}));
+    model.fault("ns/new", json!({"hold_runs": true}));
+    model.run(RESTORE, "ns/clone", json!({"cluster": "new", "from": {"backup": "before"}}));
+    model.run(BACKUP, "ns/before", json!({"deletionPolicy": "Delete"}));
+    model.objects.delete(BACKUP, "ns/before");
+    model.pass(100);
+    model.assert_says(BACKUP, "ns/before", &["ScyllaRestore clone comes first"]);
+    model.fault("ns/new", json!({"hold_runs": false}));
+    model.pass(100);
+    assert_eq!([model.data(DB)["shop"].1.len(), model.data("ns/new")["shop"].1.len()], [2, 3]);
+    assert_eq!(model.objects.names(BACKUP), ["ns/now"]);
 }

@@ -77,6 +77,11 @@ pub fn blockers(world: &World) -> Vec<String> {
             "has passwords or encryption that the Go operator would drop, splitting the ring. First set its \
              spec.security to authentication: None, internodeEncryption: None and clientEncryption: Optional",
         ),
+        (
+            cluster.spec()["backupStorage"].is_object(),
+            "has spec.backupStorage, without which its backups would fail. Give each backup a location and the agents \
+             a config of their own, and then remove it",
+        ),
         (cluster.spec()["paused"] == true, "is paused, which the Go operator would ignore. Resume it"),
         (cluster.spec()["stopped"] == true, "is stopped, which the Go operator would ignore. Start it"),
         (is_busy, "is not at rest. Let this operator finish; `kubectl scylla status` says what it waits for"),

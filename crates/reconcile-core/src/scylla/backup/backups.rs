@@ -3,12 +3,15 @@
 use scylla_api::v1alpha1::DeletionPolicy;
 use serde_json::json;
 
-use super::declared::{Backup, FINALIZER, Record, Stage};
+use super::declared::{Backup, FINALIZER, Record, Restore, Stage};
 use super::planner::{Entry, Planner, Work};
-use super::world::Action;
+use super::world::{Action, Question};
 use super::{snapshots, suspension, task};
 use crate::scylla::declared::Obstacle;
+use crate::scylla::manager::Task;
 use crate::scylla::observed::{is_bootstrapping, text};
+
+const NOT_DELETED: &str = "SnapshotNotDeleted";
 
 pub(super) fn plan(planner: &mut Planner) {
     for backup in planner.world.backups.values() {
@@ -38,8 +41,18 @@ fn take(planner: &mut Planner, work: &mut Work, backup: &Backup) -> Result<(), O
     let Some(task) = entry.task(task::BACKUP, &backup.task_name()) else {
         return begin(planner, work, backup, &entry);
     };
+    follow(planner, work, backup, &entry, task)
+}
+
+fn follow(
+    planner: &mut Planner,
+    work: &mut Work,
+    backup: &Backup,
+    entry: &Entry,
+    task: &Task,
+) -> Result<(), Obstacle> {
     work.fields["startTime"] = json!(task.start.map(|time| format!("{time:.0}")));
-    let progress = task::follow(planner, work, (backup, backup.spec.retries), &entry, task)?;
+    let progress = task::follow(planner, work, (backup, backup.spec.retries), entry, task)?;
     let record = Record {
         uid: backup.uid.clone(),
         stage: Stage::Done,
@@ -87,8 +100,8 @@ fn begin(planner: &Planner, work: &mut Work, backup: &Backup, entry: &Entry) -> 
 }
 
 fn remove(planner: &mut Planner, work: &mut Work, backup: &Backup) -> Result<(), Obstacle> {
-    let is_kept = |is_done| is_done && !deletes_snapshot(backup);
-    if !backup.has_finalizer(FINALIZER) || is_kept(backup.is_done()) {
+    // Its task stays, since Manager purges the snapshots of one that it doesn't know.
+    if !backup.has_finalizer(FINALIZER) || (backup.is_done() && !deletes_snapshot(backup)) {
         work.write(backup, None, false);
         return Ok(());
     }
@@ -96,11 +109,13 @@ fn remove(planner: &mut Planner, work: &mut Work, backup: &Backup) -> Result<(),
     let found =
         entry.as_ref().and_then(|entry| Some((entry, entry.task(task::BACKUP, &backup.task_name())?)));
     match (found, backup.record()) {
-        // Without its task, Manager would purge the snapshot after 30 days.
-        (Some((_, task)), _) if is_kept(task.last_success.is_some()) => {}
+        // It has succeeded a moment ago.
+        (Some((entry, task)), None) if task.last_success.is_some() => {
+            return follow(planner, work, backup, entry, task);
+        }
         (Some((entry, task)), record) => {
             if let Some(record) = record {
-                delete_snapshot(planner, work, entry, record)?;
+                delete_snapshot(planner, work, entry, backup, record)?;
             } else {
                 task::stop(planner, work, entry, task)?;
             }
@@ -124,15 +139,33 @@ fn delete_snapshot(
     planner: &mut Planner,
     work: &mut Work,
     entry: &Entry,
+    backup: &Backup,
     record: &Record,
 ) -> Result<(), Obstacle> {
+    // Each try suspends the cluster's tasks, so only a person asks for another.
+    let failed = backup
+        .stalled()
+        .filter(|own| own.reason == NOT_DELETED && own.observed_generation == backup.generation);
+    let refusal = planner.refusal(backup).filter(|why| why.contains("/backups"));
+    let advice = "Raise spec.retries to try again, or set spec.deletionPolicy to Retain.";
+    if let Some(message) =
+        refusal.map(|why| format!("{why}. {advice}")).or(failed.map(|own| own.message.clone()))
+    {
+        return Err(Obstacle::problem(NOT_DELETED, message));
+    }
     entry.cluster.check_runs()?;
     let location = snapshots::once_each(record.location.iter().cloned());
     let filter = [("snapshot_tag", record.snapshot.as_str()), ("query_cluster_id", entry.id)];
     if snapshots::list(planner, entry, &location, &filter)?.is_empty() {
         return Ok(());
-    } else if let Some(restore) = planner.open_restore(entry) {
-        return Err(Obstacle::wait("WaitingForTurn", format!("{} comes first.", restore.title())));
+    }
+    let all = planner.world.all_restores.as_ref().ok_or_else(|| planner.ask(Question::AllRestores))?;
+    let reads_it = |own: &Restore| {
+        own.record().is_some_and(|own| own.snapshot == record.snapshot && own.stage <= Stage::Rows)
+    };
+    let reader = all.iter().map(Restore::read).find(reads_it).map(|own| own.title());
+    if let Some(restore) = reader.or(planner.open_restore(entry).map(|own| own.title())) {
+        return Err(Obstacle::wait("WaitingForTurn", format!("{restore} comes first.")));
     } else if let Some(other) =
         entry.tasks.iter().find(|task| task.key.kind == task::BACKUP && task.is_running())
     {

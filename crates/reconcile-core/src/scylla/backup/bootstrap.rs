@@ -3,7 +3,7 @@
 use scylla_api::json::drop_nulls;
 use scylla_api::v1::Bootstrap;
 use scylla_api::{labels, names};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::cluster::Cluster;
 use super::declared::{FIELD_MANAGER, RESTORE};
@@ -11,12 +11,20 @@ use super::planner::{Planner, Work};
 use super::world::Action;
 use crate::scylla::CLUSTER;
 use crate::scylla::declared::Obstacle;
-use crate::scylla::observed::BOOTSTRAPPED;
+use crate::scylla::observed::{BOOTSTRAPPED, text};
 use crate::{Condition, Manifest, Note, ObjectKey};
 
 pub(crate) const BOOTSTRAP_FAILED: &str = "BootstrapFailed";
 
 pub(super) fn plan(planner: &mut Planner, cluster: &Cluster) -> Option<Condition> {
+    if let Some(restore) =
+        planner.world.restores.values().find(|own| cluster.has_withdrawn(own) && !own.deleting)
+    {
+        let (mut work, key) = (Work::default(), ObjectKey::new(RESTORE, &restore.name));
+        let message = format!("Deleted {}, since spec.bootstrap has changed.", restore.title());
+        work.push(Action::Object(crate::Action::delete(key, &restore.metadata)), "Deleted", message);
+        planner.take("spec.bootstrap", &mut work, Ok(()));
+    }
     let (bootstrap, shown) = (cluster.spec.bootstrap.as_ref()?, cluster.condition(BOOTSTRAPPED));
     if let Some(done) = shown.filter(|own| own.holds()) {
         return Some(Condition { observed_generation: cluster.generation, ..done.clone() });
@@ -39,28 +47,22 @@ fn restore(
     bootstrap: &Bootstrap,
 ) -> Result<Note, Obstacle> {
     let name = names::bootstrap_restore(&cluster.name);
-    let is_marked =
-        |claim: &serde_json::Value| claim["metadata"]["annotations"][labels::BOOTSTRAPPED] == "true";
+    // One that is being deleted, or is of an earlier rack, says nothing of the rows that this cluster has.
+    let is_marked = |claim: &Value| {
+        let metadata = &claim["metadata"];
+        metadata["annotations"][labels::BOOTSTRAPPED] == "true"
+            && metadata["deletionTimestamp"].is_null()
+            && names::member_of_claim(&text(&metadata["name"]))
+                .is_some_and(|member| cluster.has_ready_member(member))
+    };
     let found = planner.world.restores.get(&name);
     if let Some(restore) = found.filter(|own| own.metadata.is_controlled_by(&cluster.uid) && !own.deleting) {
-        if restore.stored.is_none()
-            && (&restore.spec.from, &restore.spec.keyspaces) != (&bootstrap.from, &bootstrap.keyspaces)
-        {
-            let delete = crate::Action::delete(ObjectKey::new(RESTORE, &name), &restore.metadata);
-            work.push(
-                Action::Object(delete),
-                "Deleted",
-                format!("Deleted {}, since spec.bootstrap has changed.", restore.title()),
-            );
-        }
         let news = format!("{}: {}", restore.title(), restore.news());
-        return match (restore.record().filter(|_| restore.is_done()), restore.stalled()) {
+        return match (restore.record().filter(|_| restore.is_done()), restore.problem()) {
             (Some(record), _) => {
                 Ok(Note::new("Restored", format!("The snapshot {} is restored.", record.snapshot)))
             }
-            (None, Some(own)) if own.reason != "RequestFailed" => {
-                Err(Obstacle::problem(BOOTSTRAP_FAILED, news))
-            }
+            (None, Some(_)) => Err(Obstacle::problem(BOOTSTRAP_FAILED, news)),
             (None, _) => Err(Obstacle::wait("Restoring", news)),
         };
     } else if planner.claims_of(&cluster.name)?.iter().any(is_marked) {

@@ -3,12 +3,12 @@
 use std::ops::Deref;
 
 use jiff::{SignedDuration, Timestamp};
-use scylla_api::labels;
-use scylla_api::v1::{ScyllaClusterSpec, VerificationStatus};
+use scylla_api::v1::{Bootstrap, ScyllaClusterSpec, VerificationStatus};
+use scylla_api::{labels, names};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::declared::FIELD_MANAGER;
+use super::declared::{FIELD_MANAGER, Restore};
 use crate::scylla::declared::Obstacle;
 use crate::scylla::observed::{items, text};
 use crate::{Condition, Metadata, Note, Owner};
@@ -73,6 +73,23 @@ impl Cluster {
         racks
             .iter()
             .all(|rack| shown[&rack.name][count].as_i64().unwrap_or_default() == i64::from(rack.members))
+    }
+
+    pub fn has_ready_member(&self, name: &str) -> bool {
+        items(&self.json["status"]["memberStatuses"])
+            .iter()
+            .any(|own| own["name"] == name && own["state"] == "Ready")
+    }
+
+    /// Whether it is the restore of a `spec.bootstrap` that was edited or removed before that began.
+    pub fn has_withdrawn(&self, restore: &Restore) -> bool {
+        let is_asked_for =
+            |own: &Bootstrap| (&own.from, &own.keyspaces) == (&restore.spec.from, &restore.spec.keyspaces);
+        self.is_decoded
+            && restore.name == names::bootstrap_restore(&self.name)
+            && restore.metadata.is_controlled_by(&self.uid)
+            && restore.stored.is_none()
+            && !self.spec.bootstrap.as_ref().is_some_and(is_asked_for)
     }
 
     /// Whether every member is ready.

@@ -149,7 +149,12 @@ impl<Spec> Run<Spec> {
         self.conditions.iter().find(|own| own.kind == "Stalled" && own.holds())
     }
 
-    /// The same, or what it waits for.
+    /// The same, unless it is a failed request, which may pass by itself.
+    pub fn problem(&self) -> Option<&crate::Condition> {
+        self.stalled().filter(|own| own.reason != "RequestFailed")
+    }
+
+    /// What is wrong, or what it waits for.
     pub fn news(&self) -> &str {
         let ready = self.conditions.iter().find(|own| own.kind == "Ready");
         ready

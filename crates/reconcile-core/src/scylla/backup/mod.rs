@@ -22,7 +22,7 @@ pub use declared::{BACKUP, FIELD_MANAGER, RESTORE};
 pub(crate) use storage::STORAGE_REACHABLE;
 pub(crate) use verify::VERIFIED;
 pub use verify::{VerificationHealth, verification_health};
-pub use world::{Action, Question, StorageCheck, Target, World};
+pub use world::{Action, Count, Question, StorageCheck, Target, World};
 
 use crate::{Outcome, Refusals};
 

@@ -13,7 +13,7 @@ use super::world::{Action, Question, Target, World};
 use crate::scylla::declared::Obstacle;
 use crate::scylla::manager::{Call, Registration, Task};
 use crate::scylla::observed::items;
-use crate::scylla::schema::{Database, Failure, Statement, Table, endpoint_of};
+use crate::scylla::schema::{Database, Endpoint, Failure, Statement, Table, endpoint_of};
 use crate::scylla::{CLUSTER, Kind, Login};
 use crate::{Condition, Note, ObjectKey, ObjectKind, Outcome, Plan, Refusals, Report, Resource};
 
@@ -52,6 +52,10 @@ pub(super) struct Work {
     pub fields: Value,
 }
 
+fn unreadable(cluster: &Cluster, why: &str) -> String {
+    format!("ScyllaCluster {} can't be read over CQL: {why}.", cluster.name)
+}
+
 fn target<Spec>(object: &Run<Spec>) -> Target {
     Target { resource: object.resource, name: object.name.clone(), uid: object.uid.clone() }
 }
@@ -62,7 +66,7 @@ impl Work {
     }
 
     pub fn execute(&mut self, cql: String, message: String) {
-        self.push(Action::Execute(Statement::new(cql), None), "SchemaChanged", message);
+        self.push(Action::Execute(Statement::new(cql), &[]), "SchemaChanged", message);
     }
 
     pub fn tell<Spec>(&mut self, object: &Run<Spec>, reason: &'static str, message: String) {
@@ -211,20 +215,30 @@ impl<'w> Planner<'w> {
         }
     }
 
-    /// It logs in as the superuser, or else as Manager does.
     pub fn database(&mut self, cluster: &Cluster) -> Result<&'w Database, Obstacle> {
         cluster.check_runs()?;
-        let unreadable = |why: &str| format!("ScyllaCluster {} can't be read over CQL: {why}.", cluster.name);
         match &self.world.database {
             Some(Ok(database)) => return Ok(database),
-            Some(Err(Failure::Other(why))) => return Err(Obstacle::wait("WaitingForCql", unreadable(why))),
+            Some(Err(Failure::Other(why))) => {
+                return Err(Obstacle::wait("WaitingForCql", unreadable(cluster, why)));
+            }
             Some(Err(Failure::LoginRefused)) => {
                 let why = "it takes neither the login of spec.security.superuserSecret nor that of spec.managerCredentialsSecret";
-                return Err(Obstacle::problem("LoginRefused", unreadable(why)));
+                return Err(Obstacle::problem("LoginRefused", unreadable(cluster, why)));
             }
             None => {}
         }
-        let missing = || Obstacle::wait("WaitingForCql", unreadable("one of its Secrets is missing"));
+        let (endpoint, tables) = (
+            self.endpoint(cluster)?,
+            vec![Table::Local, Table::Keyspaces, Table::Tables, Table::ClusterStatus],
+        );
+        Err(self.ask(Question::Database(endpoint, tables)))
+    }
+
+    /// It logs in as the superuser, or else as Manager does.
+    pub fn endpoint(&mut self, cluster: &Cluster) -> Result<Endpoint, Obstacle> {
+        let missing =
+            || Obstacle::wait("WaitingForCql", unreadable(cluster, "one of its Secrets is missing"));
         let token = self.look_up(Kind::Secret, &names::auth_token(&cluster.name))?.ok_or_else(missing)?;
         let access = decode(&token["metadata"]["annotations"][labels::CQL_ACCESS]).unwrap_or_default();
         let certificate = cluster.spec.security.serving_certificate_secret.as_deref();
@@ -237,8 +251,12 @@ impl<'w> Planner<'w> {
             let secret = self.look_up(Kind::Secret, &name)?;
             endpoint.logins.extend(secret.and_then(|secret| Login::read(&secret["data"], Login::KEYS).ok()));
         }
-        let tables = vec![Table::Local, Table::Keyspaces, Table::Tables, Table::ClusterStatus];
-        Err(self.ask(Question::Database(endpoint, tables)))
+        Ok(endpoint)
+    }
+
+    /// Why one of its steps was refused in this reconcile.
+    pub fn refusal<Spec>(&self, object: &Run<Spec>) -> Option<&'w str> {
+        self.refusals.reason(&object.title())
     }
 
     pub fn recheck_within(&mut self, delay: Duration) {
@@ -253,7 +271,8 @@ impl<'w> Planner<'w> {
         outcome: Result<(), Obstacle>,
     ) -> Option<Result<(), Obstacle>> {
         if let Some(why) = self.refusals.reason(group) {
-            return Some(Err(Obstacle::refused(why)));
+            let is_explained = matches!(outcome, Err(Obstacle::Problem(_)));
+            return Some(if is_explained { outcome } else { Err(Obstacle::refused(why)) });
         } else if !work.steps.is_empty() {
             work.steps.drain(..).for_each(|(action, note)| self.plan.act_in(group.to_owned(), action, note));
             return None;

@@ -257,7 +257,7 @@ fn follow(
             (status.last_failure, status.last_failure_cause) = (None, None);
             own.schedule(now);
         }
-        Some(restore) if restore.stalled().is_some_and(|own| own.reason != "RequestFailed") => {
+        Some(restore) if restore.problem().is_some() => {
             // What the restore advises is of no use once it is gone.
             let cause = restore.news().split(" To go on from there").next().unwrap_or_default();
             own.fail(

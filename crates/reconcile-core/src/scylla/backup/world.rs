@@ -30,8 +30,23 @@ pub enum Question {
     Storage(Call, Fingerprint),
     /// Connect to any member, and read these tables. Answer by setting [`World::database`].
     Database(Endpoint, Vec<Table>),
-    /// Run this `SELECT JSON` on that connection, which may take hours. Answer in [`World::counts`].
-    Count(String),
+    /// Begin this in the background unless it has begun, since it may take hours. Answer in [`World::counts`].
+    Count(Count),
+    /// List all restores in this namespace. Answer by setting [`World::all_restores`].
+    AllRestores,
+}
+
+/// Reads every table of a restore.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Count {
+    /// The restore's name.
+    pub restore: String,
+    /// It tells this count from an earlier one of that restore.
+    pub id: String,
+    /// Where to connect.
+    pub endpoint: Endpoint,
+    /// Each is a `SELECT JSON` of one row.
+    pub queries: Vec<String>,
 }
 
 /// The object that a status or an event is about.
@@ -55,8 +70,8 @@ pub enum Action {
     /// Write to Manager, and then call [`World::note_call`].
     Manager(Call),
     /// Execute a statement on the connection that the database was read over, and then unset [`World::database`].
-    /// A refusal that has these words means that it was executed before.
-    Execute(Statement, Option<&'static str>),
+    /// A refusal that has any of these words means that it was executed before.
+    Execute(Statement, &'static [&'static str]),
 }
 
 /// Manager's dry run of a backup, in which each agent writes, reads and deletes a file.
@@ -78,8 +93,10 @@ pub struct World {
     pub database: Option<Result<Database, Failure>>,
     /// The answers to [`Question::Claims`].
     pub claims: BTreeMap<String, Vec<Value>>,
-    /// The answers to [`Question::Count`].
-    pub counts: BTreeMap<String, Result<Vec<String>, String>>,
+    /// The answers to [`Question::Count`] by restore: nothing while it runs, and then all its rows or a refusal.
+    pub counts: BTreeMap<String, Option<Result<Vec<String>, String>>>,
+    /// The answer to [`Question::AllRestores`].
+    pub all_restores: Option<Vec<Value>>,
     /// The last check of the bucket, to be kept between reconciles. Losing it only repeats that.
     pub storage: Option<StorageCheck>,
     pub(super) installation: String,
@@ -107,6 +124,7 @@ impl World {
             database,
             claims,
             counts,
+            all_restores: None,
             storage,
             installation,
             namespace,

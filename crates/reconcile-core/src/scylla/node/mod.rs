@@ -20,7 +20,7 @@ pub use orders::{
     conclude_failed_join, is_stuck_leaving, is_system_keyspace, plan_order,
 };
 pub use progress::{Meter, RANGE_GAUGES, TABLET_GAUGE, tablets_held};
-pub use reading::{Answers, record_changes};
+pub use reading::{Answers, may_become_ready, record_changes};
 pub use start::{Start, StartConfig, plan_start};
 pub use storage::storage_config;
 pub use tablets::has_place;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
+use std::time::Duration;
 
 use scylla_protocol::{AnnotationChanges, HostRecord, Membership, Order, OrderKind};
 use scylla_protocol::{Disk, Phase, RingHost, RingView, Topology};
@@ -95,6 +96,13 @@ impl Answers {
     }
 }
 
+/// Whether a node that serves CQL may get clients for the first time. ScyllaDB serves before it has heard from
+/// its peers, and refuses every request at quorum until it has. It doesn't wait for ever, since they may be down.
+pub fn may_become_ready(view: &RingView, has_served_for: Duration) -> bool {
+    let own = || view.hosts().iter().filter(|host| !host.foreign);
+    own().filter(|host| host.up).count() * 2 > own().count() || has_served_for >= Duration::from_secs(30)
+}
+
 /// What to write on the Service so that it tells of the host in `view`, on the claim `volume`.
 pub fn record_changes(view: &RingView, service: &Object, volume: &str) -> Option<AnnotationChanges> {
     let is_retiring = |order: &Order| order.kind == OrderKind::Retire;
@@ -144,6 +152,18 @@ mod tests {
         let view = healthy().view(Disk::Data);
         assert_eq!(view.phase, Phase::Normal);
         assert_eq!(view.ring.unwrap().iter().map(|host| host.up).collect::<Vec<_>>(), [true, false]);
+    }
+
+    #[test]
+    fn a_node_that_has_just_started_waits_a_while_for_its_peers() {
+        let all = healthy().hosts.map(|hosts| hosts.into_iter().map(|(address, _)| address).collect());
+        let [alone, together] =
+            [healthy(), Answers { live: all, ..healthy() }].map(|own| own.view(Disk::Data));
+        let cases = [(&alone, 29), (&alone, 30), (&together, 0)];
+        assert_eq!(
+            cases.map(|(view, seconds)| may_become_ready(view, Duration::from_secs(seconds))),
+            [false, true, true]
+        );
     }
 
     #[test]

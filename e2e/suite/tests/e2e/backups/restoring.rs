@@ -25,11 +25,7 @@ impl Api {
 
     async fn describe(&self, what: &str) -> Result<String> {
         let result = self.member(MEMBER).cql().await?.run(&format!("DESCRIBE {what}")).await?;
-        Ok(result
-            .into_rows_result()?
-            .rows::<(String, String, String, String)>()?
-            .map(|row| Ok(row?.3))
-            .collect::<Result<_>>()?)
+        result.into_rows_result()?.rows::<(String, String, String, String)>()?.map(|row| Ok(row?.3)).collect()
     }
 }
 
@@ -145,33 +141,35 @@ async fn every_part_of_a_schema_comes_back_as_it_was() {
         test.set_keys("test-secret").await?;
         test.roll_out(&with_storage(1)).await?;
         for statement in [
-            r#"CREATE KEYSPACE "Shop" WITH replication = {'class': 'NetworkTopologyStrategy', 'dc': 1} AND tablets = {'enabled': false}"#,
-            r#"CREATE TYPE "Shop".address (street text)"#,
-            r#"CREATE TABLE "Shop"."Item" (k int, c int, old int, again int, "a;b" frozen<address>, PRIMARY KEY (k, c))
+            r#"CREATE KEYSPACE shop WITH replication = {'class': 'NetworkTopologyStrategy', 'dc': 1} AND tablets = {'enabled': false}"#,
+            r#"CREATE TYPE shop.address (street text)"#,
+            r#"CREATE TABLE shop."Item" (k int, c int, old int, again int, "a;b" frozen<address>, PRIMARY KEY (k, c))
                WITH CLUSTERING ORDER BY (c DESC) AND comment = 'it''s; here' AND cdc = {'enabled': true}"#,
-            r#"CREATE TABLE "Shop".items (k int PRIMARY KEY, v int, old int, again int)"#,
-            r#"INSERT INTO "Shop".items (k, v, old, again) VALUES (1, 2, 3, 4)"#,
-            r#"ALTER TABLE "Shop".items DROP (old, again)"#,
-            r#"ALTER TABLE "Shop".items ADD again int"#,
-            r#"CREATE MATERIALIZED VIEW "Shop".by_v AS SELECT k, v FROM "Shop".items WHERE v IS NOT NULL PRIMARY KEY (v, k)"#,
-            r#"CREATE INDEX ON "Shop"."Item" ((k), old)"#,
-            r#"INSERT INTO "Shop"."Item" (k, c, "a;b") VALUES (1, 1, {street: 'x'}) IF NOT EXISTS"#,
+            r#"CREATE TABLE shop.items (k int PRIMARY KEY, v int, old int, again int)"#,
+            r#"INSERT INTO shop.items (k, v, old, again) VALUES (1, 2, 3, 4)"#,
+            r#"ALTER TABLE shop.items DROP (old, again)"#,
+            r#"ALTER TABLE shop.items ADD again int"#,
+            r#"CREATE MATERIALIZED VIEW shop.by_v AS SELECT k, v FROM shop.items WHERE v IS NOT NULL PRIMARY KEY (v, k)"#,
+            r#"CREATE INDEX ON shop."Item" ((k), old)"#,
+            r#"INSERT INTO shop."Item" (k, c, "a;b") VALUES (1, 1, {street: 'x'}) IF NOT EXISTS"#,
         ] {
             test.execute(statement).await?;
         }
         let observe = async || {
             let cql = test.member(MEMBER).cql().await?;
-            let mut seen = vec![test.describe(r#"KEYSPACE "Shop""#).await?];
+            let mut seen = vec![test.describe(r#"KEYSPACE shop"#).await?];
             for table in [r#""Item""#, "items", "by_v"] {
-                seen.extend(cql.texts(&format!(r#"SELECT JSON * FROM "Shop".{table}"#)).await?);
+                seen.extend(cql.texts(&format!(r#"SELECT JSON * FROM shop.{table}"#)).await?);
             }
             anyhow::Ok(seen)
         };
         let before = observe().await?;
         test.declare(BACKUP, "now", json!({})).await?;
-        test.execute(r#"DROP KEYSPACE "Shop""#).await?;
+        test.execute(r#"DROP KEYSPACE shop"#).await?;
         let restored = test.declare(RESTORE, "back", json!({"from": {"cluster": "db"}, "countRows": true})).await?;
         assert_eq!((observe().await?, &restored["status"]["rows"]), (before, &json!(2)));
+        test.apply(&declared(RESTORE, "again", json!({"from": {"backup": "now"}, "existingTables": "Merge"}))).await?;
+        test.comes_to(RESTORE, "again", "ViewNotRestorable").await?;
         Ok(())
     })
     .await;

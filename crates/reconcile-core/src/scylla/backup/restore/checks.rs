@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use scylla_api::Version;
 use scylla_api::v1alpha1::ExistingTables;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::schema::{self, SavedSchema};
 use super::tables::{exists, names};
@@ -15,7 +15,7 @@ use crate::scylla::backup::snapshots::Snapshot;
 use crate::scylla::backup::{suspension, task};
 use crate::scylla::declared::Obstacle;
 use crate::scylla::manager::Call;
-use crate::scylla::observed::is_bootstrapping;
+use crate::scylla::observed::{is_bootstrapping, items, text};
 
 /// The first that gives a snapshot's schema, and can suspend all tasks but restores.
 const OLDEST_MANAGER: (u32, u32) = (3, 7);
@@ -71,13 +71,24 @@ fn check_turn(
     }
     let waiting = |other: String| Err(Obstacle::wait("WaitingForTurn", format!("{other} comes first.")));
     // A backup that was asked for first may be meant to save what this overwrites.
-    let earlier = planner.next_backup().filter(|backup| backup.created <= restore.created);
+    let overwrites =
+        matches!(restore.spec.existing_tables, Some(ExistingTables::Truncate | ExistingTables::Merge));
+    let mut backups = planner.world.backups.values().filter(|own| own.stored.is_none() && !own.deleting);
+    let earlier =
+        backups.find(|own| own.created <= restore.created && (overwrites || own.stalled().is_none()));
     match (planner.open_restore(entry), earlier) {
-        (Some(other), _) if other.stalled().is_some() => {
+        (Some(other), _) if other.problem().is_some() => {
             let message = format!("{} is unfinished. Let it go on, or delete it.", other.title());
             return Err(Obstacle::problem("RestoreUnfinished", message));
         }
         (Some(other), _) => return waiting(other.title()),
+        (_, Some(backup)) if backup.stalled().is_some() => {
+            let message = format!(
+                "{} is unfinished, and may be meant to save what this overwrites. Mend it, or delete it.",
+                backup.title()
+            );
+            return Err(Obstacle::problem("BackupUnfinished", message));
+        }
         (_, Some(backup)) if !is_bootstrapping(&entry.cluster.json) => return waiting(backup.title()),
         _ if has_begun => return waiting("Another restore".into()),
         _ => {}
@@ -108,6 +119,14 @@ fn decide(
     snapshot: &Snapshot,
 ) -> Result<(Record, Vec<String>), Obstacle> {
     let (database, spec) = (planner.database(entry.cluster)?, &restore.spec);
+    if let Some(name) =
+        spec.datacenters.values().find(|name| database.hosts.iter().all(|host| host.datacenter != **name))
+    {
+        return Err(Obstacle::problem(
+            "DatacenterUnknown",
+            format!("spec.datacenters: the cluster has no datacenter {name}."),
+        ));
+    }
     let policy = spec.existing_tables.unwrap_or(ExistingTables::Refuse);
     let wanted = snapshot.tables.iter().filter(|(_, table)| !schema::is_derived(table)).cloned();
     let (mut old_tables, mut new_tables): (Vec<_>, Vec<_>) =
@@ -138,7 +157,7 @@ fn decide(
         old_tables.clear();
     }
     if let Some(saved) = saved.filter(|_| !new_tables.is_empty()) {
-        steps.extend(schema::describe(&saved, database, restore, &new_tables)?);
+        steps.extend(schema::describe(&saved, (entry.cluster, database), restore, &new_tables)?);
     }
     let truncates = policy == ExistingTables::Truncate;
     let record = Record {
@@ -155,6 +174,7 @@ fn decide(
     };
     check_size(&record)?;
     if !record.old_tables.is_empty() {
+        check_views(planner, entry, restore, &record)?;
         let verb = if truncates { "Delete every row of" } else { "Merge the snapshot's rows into" };
         steps.push(format!("{verb} {}.", names(&record.old_tables)));
     }
@@ -164,6 +184,50 @@ fn decide(
         steps.push(format!("Load the rows of {count} table{plural}, and build the views anew."));
     }
     Ok((record, steps))
+}
+
+/// Those of a task that loads these tables.
+pub(super) fn properties<'a>(
+    restore: &Restore,
+    record: &Record,
+    tables: impl Iterator<Item = &'a TableName>,
+) -> Value {
+    let mut properties = json!({
+        "location": record.location,
+        "snapshot_tag": record.snapshot,
+        "restore_tables": true,
+        "keyspace": Vec::from_iter(tables.map(|(keyspace, table)| format!("{keyspace}.{table}"))),
+    });
+    if !restore.spec.datacenters.is_empty() {
+        properties["dc_mapping"] = json!(restore.spec.datacenters);
+    }
+    properties
+}
+
+/// Manager's own dry run, for the tables that exist. It would drop a view whose names need quotes, and never
+/// get it back.
+fn check_views(
+    planner: &mut Planner,
+    entry: &Entry,
+    restore: &Restore,
+    record: &Record,
+) -> Result<(), Obstacle> {
+    let body = task::body(task::RESTORE, "", properties(restore, record, record.old_tables.iter()));
+    let target =
+        planner.get(entry.call("GET", &["tasks", task::RESTORE, "target"], body), "restore the snapshot")?;
+    let is_lost = |view: &&Value| {
+        !text(&view["type"]).starts_with("Alternator")
+            && ["view", "base_table"].iter().any(|field| text(&view[field]).contains(char::is_uppercase))
+    };
+    items(&target["Views"]).iter().find(is_lost).map_or(Ok(()), |view| {
+        let message = format!(
+            "Scylla Manager would drop the view or index {}.{}, and can't create one with capital letters in its \
+             names. Drop it, and create it again after the restore.",
+            text(&view["keyspace"]),
+            text(&view["view"])
+        );
+        Err(Obstacle::problem("ViewNotRestorable", message))
+    })
 }
 
 /// The latest snapshot may be of one keyspace, and must not pass for the whole cluster.

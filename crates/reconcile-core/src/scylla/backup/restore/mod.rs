@@ -8,16 +8,14 @@ mod source;
 mod statements;
 mod tables;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::declared::{Record, Restore, Stage};
 use super::planner::{Entry, FAILED, Planner, Work};
-use super::world::Question;
+use super::world::{Count, Question};
 use super::{suspension, task};
 use crate::scylla::declared::Obstacle;
 use tables::{names, qualified};
-
-const COUNTING: &str = "Counting";
 
 pub(super) fn plan(planner: &mut Planner) {
     let mut has_begun = false;
@@ -36,6 +34,7 @@ pub(super) fn plan(planner: &mut Planner) {
             {
                 continue;
             }
+            None if planner.cluster().is_some_and(|cluster| cluster.has_withdrawn(restore)) => continue,
             None => checks::begin(planner, &mut work, restore, &mut has_begun),
         };
         planner.conclude(restore, work, outcome);
@@ -69,6 +68,7 @@ fn go_on(planner: &mut Planner, work: &mut Work, restore: &Restore, record: &Rec
         (Stage::Rows, Some(task)) => {
             task::follow(planner, work, (restore, restore.spec.retries), &entry, task)
                 .map_err(with_suspension)?;
+            schema::create(planner, work, &entry, restore, record)?;
             if restore.spec.count_rows { Stage::Count } else { Stage::Done }
         }
         _ => {
@@ -112,17 +112,7 @@ fn checked_properties(
 ) -> Result<Value, Obstacle> {
     checks::check_is_whole(entry)?;
     source::by_tag(planner, entry, restore, &record.snapshot, &record.location)?;
-    let tables = record.tables().map(|(keyspace, table)| format!("{keyspace}.{table}"));
-    let mut properties = json!({
-        "location": record.location,
-        "snapshot_tag": record.snapshot,
-        "restore_tables": true,
-        "keyspace": Vec::from_iter(tables),
-    });
-    if !restore.spec.datacenters.is_empty() {
-        properties["dc_mapping"] = json!(restore.spec.datacenters);
-    }
-    Ok(properties)
+    Ok(checks::properties(restore, record, record.tables()))
 }
 
 /// Only once Manager has said that it would take the task.
@@ -147,24 +137,24 @@ fn truncate(
 }
 
 fn count(planner: &mut Planner, entry: &Entry, restore: &Restore, record: &Record) -> Result<i64, Obstacle> {
-    // The status says so first, since no other is written until the last table is read.
-    if !restore.conditions.iter().any(|own| [COUNTING, "TableUnreadable"].contains(&&*own.reason)) {
-        return Err(Obstacle::wait(COUNTING, "Every table is being read.".into()));
-    }
-    planner.database(entry.cluster)?;
-    let mut count = |table| {
-        let query = format!("SELECT JSON count(*) FROM {} BYPASS CACHE USING TIMEOUT 12h", qualified(table));
-        let answer = planner.world.counts.get(&query).ok_or_else(|| planner.ask(Question::Count(query)))?;
-        let number =
-            |rows: &Vec<String>| serde_json::from_str::<Value>(rows.first()?).ok()?["count"].as_i64();
-        let counted = answer
-            .as_ref()
-            .map_err(String::as_str)
-            .and_then(|rows| number(rows).ok_or("the answer has no count"));
-        counted.map_err(|why| {
-            Obstacle::problem("TableUnreadable", format!("{} can't be read: {why}.", qualified(table)))
-        })
+    let Some(answer) = planner.world.counts.get(&restore.name) else {
+        let query =
+            |table| format!("SELECT JSON count(*) FROM {} BYPASS CACHE USING TIMEOUT 12h", qualified(table));
+        let (id, queries) =
+            (format!("{}/{}", restore.uid, restore.generation), record.tables().map(query).collect());
+        let count =
+            Count { restore: restore.name.clone(), id, endpoint: planner.endpoint(entry.cluster)?, queries };
+        return Err(planner.ask(Question::Count(count)));
     };
-    let counts: Vec<_> = record.tables().map(&mut count).collect();
-    counts.into_iter().try_fold(0_i64, |sum, count| Ok(sum.saturating_add(count?)))
+    let rows =
+        answer.as_ref().ok_or_else(|| Obstacle::wait("Counting", "Every table is being read.".into()))?;
+    let add =
+        |sum: i64, row: &String| sum.checked_add(serde_json::from_str::<Value>(row).ok()?["count"].as_i64()?);
+    let sum = rows
+        .as_ref()
+        .map_err(String::as_str)
+        .and_then(|rows| rows.iter().try_fold(0, add).ok_or("An answer has no count"));
+    sum.map_err(|why| {
+        Obstacle::problem("TableUnreadable", format!("{why}. To go on from there, raise spec.retries."))
+    })
 }

@@ -9,7 +9,8 @@ use serde_json::json;
 
 use super::tables::names;
 use super::{source, statements};
-use crate::scylla::backup::declared::{Record, Restore, TableName};
+use crate::scylla::backup::cluster::Cluster;
+use crate::scylla::backup::declared::{Record, Restore, Stage, TableName};
 use crate::scylla::backup::planner::{Entry, Planner, Work};
 use crate::scylla::backup::snapshots::{SYSTEM_KEYSPACES, Snapshot};
 use crate::scylla::backup::task;
@@ -17,6 +18,10 @@ use crate::scylla::backup::world::Action;
 use crate::scylla::declared::Obstacle;
 use crate::scylla::observed::{items, text};
 use crate::scylla::schema::{Database, Statement};
+
+/// How ScyllaDB refuses to drop a column that is gone or that a view has by now, and to add one that it has.
+const REPEATED_ALTER: &[&str] =
+    &["was not found in table", "needs this column", "conflicts with an existing column"];
 
 type Replicas = BTreeMap<String, usize>;
 
@@ -84,7 +89,7 @@ impl SavedSchema {
     /// The keyspaces that are to be created, each with its statement and its replicas.
     fn new_keyspaces(
         &self,
-        database: &Database,
+        (cluster, database): (&Cluster, &Database),
         restore: &Restore,
         tables: &[TableName],
     ) -> Result<Vec<(&str, String, Replicas)>, Obstacle> {
@@ -98,7 +103,7 @@ impl SavedSchema {
         for Element { name: (name, _), statements, .. } in self.of_kind("keyspace").filter(is_needed) {
             let parts = statements.first().and_then(|statement| statements::replication(statement));
             let fitted = parts.map(|(before, saved, after)| (before, fit(&saved, database, restore), after));
-            let Some((before, replicas, after)) = fitted.filter(|(_, replicas, _)| !replicas.is_empty())
+            let Some((before, mut replicas, after)) = fitted.filter(|(_, replicas, _)| !replicas.is_empty())
             else {
                 let message = format!(
                     "The keyspace {name} has no replica in a datacenter of this cluster. Set spec.datacenters, or \
@@ -106,6 +111,16 @@ impl SavedSchema {
                 );
                 return Err(Obstacle::problem("DatacenterUnknown", message));
             };
+            // With tablets, ScyllaDB takes an index or a view only at one replica, or one in each rack.
+            let has_view =
+                self.0.iter().any(|own| own.name.0 == *name && ["index", "view"].contains(&&*own.kind));
+            if let Some(count) =
+                replicas.get_mut(&database.datacenter).filter(|count| **count > 1 && has_view)
+                && after.contains("tablets = ")
+                && !after.contains("'enabled': false")
+            {
+                *count = cluster.spec.datacenter.racks.iter().filter(|rack| rack.members > 0).count();
+            }
             all.push((
                 name.as_str(),
                 format!("{before}{}{after}", statements::replication_map(&replicas)),
@@ -135,7 +150,7 @@ fn fit(saved: &Replicas, database: &Database, restore: &Restore) -> Replicas {
 /// What [`create`] will do, or why it can't.
 pub(super) fn describe(
     saved: &SavedSchema,
-    database: &Database,
+    (cluster, database): (&Cluster, &Database),
     restore: &Restore,
     tables: &[TableName],
 ) -> Result<Vec<String>, Obstacle> {
@@ -153,10 +168,12 @@ pub(super) fn describe(
         let counts = replicas.iter().map(|(datacenter, count)| format!("{count} in {datacenter}"));
         format!("Create the keyspace {name}, with the replicas {}.", Vec::from_iter(counts).join(", "))
     };
-    let keyspaces = saved.new_keyspaces(database, restore, tables)?.into_iter().take(20).map(keyspace);
+    let keyspaces =
+        saved.new_keyspaces((cluster, database), restore, tables)?.into_iter().take(20).map(keyspace);
     Ok(keyspaces.chain([format!("Create {}.", names(tables))]).collect())
 }
 
+/// Called before the rows are loaded, and again afterwards.
 pub(super) fn create(
     planner: &mut Planner,
     work: &mut Work,
@@ -164,7 +181,8 @@ pub(super) fn create(
     restore: &Restore,
     record: &Record,
 ) -> Result<(), Obstacle> {
-    if record.new_tables.is_empty() {
+    let has_rows = record.stage > Stage::Schema;
+    if record.new_tables.is_empty() || (has_rows && has_alternator(&record.new_tables)) {
         return Ok(());
     }
     let snapshot = source::by_tag(planner, entry, restore, &record.snapshot, &record.location)?;
@@ -172,24 +190,27 @@ pub(super) fn create(
         return create_through_manager(planner, work, entry, restore, record);
     }
     let (saved, database) = (SavedSchema::read(planner, entry, &snapshot)?, planner.database(entry.cluster)?);
-    let keyspaces = saved.new_keyspaces(database, restore, &record.new_tables)?;
+    let keyspaces = saved.new_keyspaces((entry.cluster, database), restore, &record.new_tables)?;
     let has_one_replica = |keyspace: &String| match keyspaces.iter().find(|(name, ..)| name == keyspace) {
         Some((.., replicas)) => replicas.values().sum::<usize>() == 1,
         None => database.keyspaces.get(keyspace).is_some_and(|own| {
             own.values().filter_map(|count| count.parse::<usize>().ok()).sum::<usize>() == 1
         }),
     };
-    for (name, statement, _) in &keyspaces {
+    for (name, statement, _) in keyspaces.iter().filter(|_| !has_rows) {
         work.execute(statements::repeatable(statement), format!("Created the keyspace {name}."));
     }
     let tables: Vec<_> = saved.of_kind("table").filter(|own| record.new_tables.contains(&own.name)).collect();
     let is_needed = |own: &&Element| match &*own.kind {
         "keyspace" => false,
-        "table" => record.new_tables.contains(&own.name),
+        "table" => record.new_tables.contains(&own.name) && !has_rows,
         "index" | "view" => {
-            tables.iter().any(|table| statements::is_view_of(&own.statements[0], &table.statements[0]))
+            // Manager drops a view for the restore, and makes it again without the quotes that its names need.
+            let comes_last = own.statements[0].contains('"') && !restore.spec.schema_only;
+            comes_last == has_rows
+                && tables.iter().any(|table| statements::is_view_of(&own.statements[0], &table.statements[0]))
         }
-        _ => tables.iter().any(|table| table.name.0 == own.name.0),
+        _ => !has_rows && tables.iter().any(|table| table.name.0 == own.name.0),
     };
     for Element { kind, name: (keyspace, name), statements } in saved.0.iter().filter(is_needed) {
         for statement in statements {
@@ -199,12 +220,14 @@ pub(super) fn create(
                 cql = cql.replace("{'mode': 'repair'", "{'mode': 'timeout'");
             }
             // A saved table drops its dropped columns again.
-            let if_repeated = cql.starts_with("ALTER TABLE ").then_some("was not found in table");
+            let if_repeated = if cql.starts_with("ALTER TABLE ") { REPEATED_ALTER } else { &[] };
             let message = format!("Created the {kind} {keyspace}.{name}.");
             work.push(Action::Execute(Statement::new(cql), if_repeated), "SchemaChanged", message);
         }
     }
-    work.tell(restore, "SchemaCreated", format!("Created {}.", names(&record.new_tables)));
+    if !has_rows {
+        work.tell(restore, "SchemaCreated", format!("Created {}.", names(&record.new_tables)));
+    }
     Ok(())
 }
 
