@@ -9,7 +9,7 @@ use scylla_client::Scylla;
 use scylla_protocol::{Disk, LiveConfig, Phase, Progress, RingView, files};
 use tokio::sync::watch;
 
-use crate::disk;
+use crate::{connections, disk};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -73,12 +73,16 @@ impl Node {
     }
 
     /// Once it has been, no peer makes it unready.
-    pub fn is_ready(&self, view: &RingView) -> bool {
-        let served_for = self.serving_since.get().map(Instant::elapsed).unwrap_or_default();
-        view.phase == Phase::Normal && {
-            let may = may_become_ready(view, served_for);
-            self.has_been_ready.fetch_or(may, Ordering::Relaxed) || may
+    pub async fn is_ready(&self, view: &RingView) -> bool {
+        if view.phase != Phase::Normal {
+            return false;
         }
+        if !self.has_been_ready.load(Ordering::Relaxed) {
+            let served_for = self.serving_since.get().map(Instant::elapsed).unwrap_or_default();
+            let may = may_become_ready(view, connections::listening_peers(view).await, served_for);
+            self.has_been_ready.fetch_or(may, Ordering::Relaxed);
+        }
+        self.has_been_ready.load(Ordering::Relaxed)
     }
 
     /// Cheap enough for the probes.

@@ -46,7 +46,7 @@ async fn ready(State(node): State<Arc<Node>>) -> (StatusCode, String) {
     let used = disk::used_percent(files::DATA_DIR);
     let passed = [ring_view::FILLING, ring_view::FULL].into_iter().filter(|level| used >= Some(*level));
     let lines = down.chain(passed.map(|level| format!("The disk is {level}% full\n")));
-    (verdict(node.is_ready(&view)), format!("{:?}\n{}", view.phase, String::from_iter(lines)))
+    (verdict(node.is_ready(&view).await), format!("{:?}\n{}", view.phase, String::from_iter(lines)))
 }
 
 async fn ring(State(node): State<Arc<Node>>) -> Json<RingView> {

@@ -257,3 +257,18 @@ fn a_ca_that_other_datacenters_trust_is_not_made_anew() {
     model.settle();
     model.assert_says("Degraded", &["db-internode-ca does not exist"]);
 }
+
+#[test]
+fn a_rack_that_asks_for_root_is_held_and_no_restart_is_announced() {
+    let mut model = Model::settled(spec(&[("a", 1), ("b", 1)]));
+    let mut as_root = spec(&[("a", 1), ("b", 1)]);
+    as_root["datacenter"]["racks"][0]["podSecurityContext"] = json!({"runAsUser": 0});
+    model.edit(as_root);
+    model.assert_says("Degraded", &["SecurityConflict", "Rack a", "runAsNonRoot"]);
+    assert_eq!(restarted(&model), NONE);
+    assert!(
+        !model.condition("Progressing").contains("more are to come"),
+        "{}",
+        model.condition("Progressing")
+    );
+}

@@ -114,7 +114,9 @@ async fn a_pod_that_admission_refuses_calls_for_a_person() {
         // What a user has made beforehand is in nobody's way.
         test.kubectl(&["create", "rolebinding", "db-member", "--clusterrole=view", "--user=ops"]).await?;
         test.kubectl(&["create", "pdb", "db", "--selector=app=scylla", "--min-available=2"]).await?;
-        test.apply(&cluster_manifest("db", &[("a", 1)])).await?;
+        let mut as_root = cluster_manifest("db", &[("a", 1)]);
+        as_root["spec"]["security"] = json!({"runAsNonRoot": false});
+        test.apply(&as_root).await?;
         test.says("db", "Degraded", &["PodRefused", "violates PodSecurity"]).await?;
         test.patch("Namespace", &test.namespace, &enforce("privileged")).await?;
         test.says("db", "Stalled", &["PodRefused"]).await?;

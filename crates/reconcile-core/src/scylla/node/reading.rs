@@ -98,9 +98,14 @@ impl Answers {
 
 /// Whether a node that serves CQL may get clients for the first time. ScyllaDB serves before it has heard from
 /// its peers, and refuses every request at quorum until it has. It doesn't wait for ever, since they may be down.
-pub fn may_become_ready(view: &RingView, has_served_for: Duration) -> bool {
+///
+/// `listening` counts the peers that it sees as down, but that take a connection. Those may still be dialling the
+/// Pod that it had before, which Linux gives up after 127 seconds.
+pub fn may_become_ready(view: &RingView, listening: usize, has_served_for: Duration) -> bool {
     let own = || view.hosts().iter().filter(|host| !host.foreign);
-    own().filter(|host| host.up).count() * 2 > own().count() || has_served_for >= Duration::from_secs(30)
+    let (up, is_majority) = (own().filter(|host| host.up).count(), |count| count * 2 > own().count());
+    let limit = Duration::from_secs(if is_majority(up + listening) { 150 } else { 30 });
+    is_majority(up) || has_served_for >= limit
 }
 
 /// What to write on the Service so that it tells of the host in `view`, on the claim `volume`.
@@ -159,11 +164,19 @@ mod tests {
         let all = healthy().hosts.map(|hosts| hosts.into_iter().map(|(address, _)| address).collect());
         let [alone, together] =
             [healthy(), Answers { live: all, ..healthy() }].map(|own| own.view(Disk::Data));
-        let cases = [(&alone, 29), (&alone, 30), (&together, 0)];
-        assert_eq!(
-            cases.map(|(view, seconds)| may_become_ready(view, Duration::from_secs(seconds))),
-            [false, true, true]
-        );
+        for (view, listening, seconds, is_ready) in [
+            (&alone, 0, 29, false),
+            (&alone, 0, 30, true),
+            (&alone, 1, 149, false),
+            (&alone, 1, 150, true),
+            (&together, 0, 0, true),
+        ] {
+            assert_eq!(
+                may_become_ready(view, listening, Duration::from_secs(seconds)),
+                is_ready,
+                "{seconds}"
+            );
+        }
     }
 
     #[test]

@@ -20,7 +20,14 @@ async fn one_apply_brings_every_row_back_into_another_cluster_while_the_controll
         let old_id = test.get("ScyllaCluster", "db").await?["status"]["managerId"].take();
 
         test.delete("Namespace", &test.namespace).await?;
-        test.wait_until_gone("Namespace", &test.namespace).await?;
+        // Unless the namespace changes, Kubernetes looks at it again only after half of a member's grace period.
+        eventually("the namespace is gone", async || {
+            let touched = json!({"metadata": {"annotations": {"touched": jiff::Timestamp::now()}}});
+            _ = test.patch("Namespace", &test.namespace, &touched).await;
+            ensure!(test.find("Namespace", &test.namespace).await?.is_none(), "it is still there");
+            Ok(())
+        })
+        .await?;
         test.lose_managers_store().await?;
 
         let mut cluster = with_storage(2);

@@ -9,6 +9,7 @@ async fn priority_spread_security_and_sidecar_resources_reach_a_running_member()
     harness::shared(async |test| {
         let member = "db-dc-a-0";
         let mut manifest = cluster_manifest("db", &[("a", 1)]);
+        manifest["spec"]["security"] = json!({"runAsNonRoot": false});
         test.roll_out(&manifest).await?;
 
         let spread = json!([{

@@ -63,6 +63,11 @@ fn rightful_names(db: &Database) -> Vec<String> {
         names::serving_certificate,
         names::admin_certificate,
         names::connection_configs,
+        names::internode_ca,
+        names::internode_certificate,
+        names::superuser,
+        names::applied_superuser,
+        names::manager_login,
     ];
     let mut all = Vec::from(of_cluster.map(|name| name(db.name)));
     for rack in wish.racks() {

@@ -10,7 +10,7 @@ const MEMBER: &str = "db-dc-a-0";
 async fn a_first_member_with_a_bad_file_quotes_the_reason_and_starts_once_it_is_mended() {
     harness::shared(async |test| {
         for (file, words) in [
-            ("workdir: /proc/none", ["write to", "/proc/none"]),
+            ("workdir: /proc/none", ["can't start", "/proc/none"]),
             ("authenticator: NoSuchAuthenticator", ["would run without", "authenticator"]),
             ("read_request_timeout_in_ms: soon", ["would run without", "read_request_timeout_in_ms"]),
             (

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use futures::TryStreamExt;
 use scylla::client::session::Session;
 use scylla::client::session_builder::SessionBuilder;
 use scylla::cluster::metadata::Peer;
@@ -72,10 +73,7 @@ impl Cql {
     }
 
     pub async fn run(&self, text: &str) -> Result<QueryResult> {
-        let mut statement = Statement::new(text);
-        statement.set_consistency(Consistency::Quorum);
-        statement.set_request_timeout(Some(REQUEST_TIME));
-        let result = self.session.query_unpaged(statement, ()).await;
+        let result = self.session.query_unpaged(statement(text), ()).await;
         result.with_context(|| text.chars().take(80).collect::<String>())
     }
 
@@ -141,11 +139,22 @@ impl Cql {
         Ok(rows)
     }
 
+    /// In pages, since ScyllaDB gives each only a few seconds.
     async fn read_from(&self, keyspace: &str) -> Result<Rows> {
-        let result =
-            self.run(&format!("SELECT key, value FROM {keyspace}.rows")).await?.into_rows_result()?;
-        Ok(result.rows()?.collect::<Result<_, _>>()?)
+        let statement = statement(&format!("SELECT key, value FROM {keyspace}.rows")).with_page_size(500);
+        let read = async {
+            let pages = self.session.query_iter(statement, ()).await?;
+            anyhow::Ok(pages.rows_stream::<(String, String)>()?.try_collect().await?)
+        };
+        read.await.with_context(|| format!("reading {keyspace}.rows"))
     }
+}
+
+fn statement(text: &str) -> Statement {
+    let mut statement = Statement::new(text);
+    statement.set_consistency(Consistency::Quorum);
+    statement.set_request_timeout(Some(REQUEST_TIME));
+    statement
 }
 
 fn replication(replicas: usize) -> String {

@@ -4,7 +4,7 @@ use http::Method;
 use serde_json::json;
 
 use super::{MEMBER, UPDATE_REGISTRATION, managed, task_status, update};
-use crate::harness::{self, eventually};
+use crate::harness::{self, cluster_manifest, eventually, open_security};
 use crate::ring::text;
 
 const INSTALLATION: &str = "scylla-operator.scylladb.com/installation";
@@ -13,6 +13,10 @@ const INSTALLATION: &str = "scylla-operator.scylladb.com/installation";
 async fn the_go_operators_entries_keep_their_ids_history_and_credentials() {
     harness::shared(async |test| {
         let manager = test.manager("db");
+        // As the Go operator leaves it, without a role of ours for Manager. Later manifests don't change that.
+        let mut open = cluster_manifest("db", &[("a", 1)]);
+        open["spec"]["security"] = open_security();
+        test.roll_out(&open).await?;
         test.reachable("db").await?;
         let go_labels = json!({
             "scylla-operator.scylladb.com/owner-uid": "5b1f6c1e-7d0a-4c52-9a53-0c9f1f0e2a11",

@@ -8,7 +8,7 @@ use scylla_protocol::security::{Authentication, Internode, PlainPorts, Security,
 
 use crate::Note;
 use crate::scylla::Kind;
-use crate::scylla::cluster::model::{Member, MemberState, Model, Stage, asks_for_root};
+use crate::scylla::cluster::model::{Member, MemberState, Model, Rack, Stage, asks_for_root};
 use crate::scylla::cluster::planner::Planner;
 use crate::scylla::cluster::safety;
 use crate::scylla::observed::Choices;
@@ -100,11 +100,12 @@ pub fn next(planner: &mut Planner, target: Security, choices: &Choices) -> Secur
         next.client_certificates &= kept.client_certificates;
         next.user = if kept.user == User::Root { kept.user } else { user };
     }
+    let changes_owner = |rack: &Rack| rack.security_conflict.is_none() && rack.needs_chown(User::Chown);
     let left = [
         (next.authentication != target.authentication, "passwords"),
         (next.internode != target.internode, "encryption between members"),
         (next.plain_ports != target.plain_ports, "the plain CQL ports"),
-        (user == User::Chown, "the members' user"),
+        (user == User::Chown && planner.model.racks.iter().any(changes_owner), "the members' user"),
     ];
     let left =
         Vec::from_iter(left.into_iter().filter_map(|(is_left, what)| is_left.then_some(what))).join(", ");
