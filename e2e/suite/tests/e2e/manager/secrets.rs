@@ -72,7 +72,7 @@ async fn a_deleted_or_replaced_token_ends_the_same_in_the_agent_and_manager() {
 
 #[tokio::test]
 #[cfg_attr(feature = "real", ignore = "needs a Manager that shows the passwords that it has")]
-async fn credentials_follow_their_secret_and_stay_without_it() {
+async fn credentials_follow_their_secret_and_without_it_are_those_of_managers_own_role() {
     harness::shared(async |test| {
         let manager = test.manager("db");
         let has = async |wanted: [&str; 4]| {
@@ -107,10 +107,11 @@ async fn credentials_follow_their_secret_and_stay_without_it() {
         manager.settles_on(before, &[UPDATE_REGISTRATION]).await?;
 
         test.apply(&plain).await?;
+        let [role, password] = test.login_in("db-manager-login").await?;
+        has([&role, &password, "key-id", "alternator-secret"]).await?;
         assert_eq!(test.scheduled("db").await?, ids);
         manager.stays_quiet().await?;
-        has(both).await?;
-        nothing_tells(test, &["first-password", "second-password", "alternator-secret"]).await
+        nothing_tells(test, &["first-password", "second-password", "alternator-secret", &password]).await
     })
     .await;
 }
