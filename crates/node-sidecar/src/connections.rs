@@ -5,11 +5,10 @@ use std::fs;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use futures::future::join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use scylla_client::{Cql, connect_tls};
 use scylla_protocol::security::{Client, DRIVER_NAME, ForeignLinks};
-use scylla_protocol::{CQL_PORT, CQL_TLS_PORT, INTERNODE_PORT, INTERNODE_TLS_PORT, RingHost, RingView};
+use scylla_protocol::{CQL_PORT, CQL_TLS_PORT, INTERNODE_PORT, INTERNODE_TLS_PORT, RingHost};
 use serde::Deserialize;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -101,18 +100,6 @@ fn is_dialled(sockets: &str, port: u16) -> bool {
         [_, local, _, "01"] => local.ends_with(&format!(":{port:04X}")),
         _ => false,
     })
-}
-
-/// How many members of this datacenter ScyllaDB sees as down, although they take a connection. Quick enough for a probe.
-pub async fn listening_peers(view: &RingView) -> usize {
-    let down = view.hosts().iter().filter(|host| !host.up && !host.foreign);
-    let knocks =
-        Vec::from_iter(down.map(|host| host.address.clone())).into_iter().map(|address| async move {
-            let knock = |port| timeout(Duration::from_millis(500), TcpStream::connect((&*address, port)));
-            let answers = join_all([INTERNODE_PORT, INTERNODE_TLS_PORT].map(knock)).await;
-            answers.iter().any(|answer| matches!(answer, Ok(Ok(_))))
-        });
-    join_all(knocks).await.into_iter().filter(|is_listening| *is_listening).count()
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ mod iotune;
 mod log;
 mod node;
 mod orders;
+mod peers;
 mod progress;
 mod quorums;
 mod record;

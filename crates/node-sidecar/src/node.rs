@@ -9,7 +9,7 @@ use scylla_client::Scylla;
 use scylla_protocol::{Disk, LiveConfig, Phase, Progress, RingView, files};
 use tokio::sync::watch;
 
-use crate::{connections, disk};
+use crate::{disk, peers};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -79,7 +79,7 @@ impl Node {
         }
         if !self.has_been_ready.load(Ordering::Relaxed) {
             let served_for = self.serving_since.get().map(Instant::elapsed).unwrap_or_default();
-            let may = may_become_ready(view, connections::listening_peers(view).await, served_for);
+            let may = may_become_ready(view, peers::count_listening(view).await, served_for);
             self.has_been_ready.fetch_or(may, Ordering::Relaxed);
         }
         self.has_been_ready.load(Ordering::Relaxed)
