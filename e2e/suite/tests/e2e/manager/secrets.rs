@@ -107,7 +107,8 @@ async fn credentials_follow_their_secret_and_without_it_are_those_of_managers_ow
         manager.settles_on(before, &[UPDATE_REGISTRATION]).await?;
 
         test.apply(&plain).await?;
-        let [role, password] = test.login_in("db-manager-login").await?;
+        let own = async || test.login_in("db-manager-login").await;
+        let [role, password] = eventually("Manager has a role of its own", own).await?;
         has([&role, &password, "key-id", "alternator-secret"]).await?;
         assert_eq!(test.scheduled("db").await?, ids);
         manager.stays_quiet().await?;
