@@ -501,6 +501,9 @@ spec:
                             - name
                             type: object
                           type: array
+                        allowMove:
+                          description: 'Consents to moving the members to new volumes, one by one, for an edit that their volumes can''t follow: another placement or storage class, a size that they can''t take, or fewer CPUs. That streams all their data.'
+                          type: boolean
                         exposeOptions:
                           description: The rack's additions to the cluster's `exposeOptions`.
                           properties:
@@ -1280,7 +1283,7 @@ spec:
                               type: object
                           type: object
                         storage:
-                          description: Each member's data volume. It can grow; its class and metadata can't change.
+                          description: Each member's data volume. It can grow. A smaller size or another class takes `allowMove`, and its metadata can't change.
                           properties:
                             capacity:
                               description: The volume's size, such as `100Gi` or `500G`. Required. Raise it to grow the volumes.
@@ -2165,11 +2168,11 @@ spec:
                       rule: size(self) < 2 || !self.exists(r, has(r.name) && !self.exists_one(other, has(other.name) && other.name == r.name))
                     - message: 'the racks have more than 1000 members in all: lower some, or use a second ScyllaCluster'
                       rule: 'self.map(r, has(r.members) && r.members <= 1000 ? r.members : 0).sum() <= 1000'
-                    - message: 'storage.storageClassName can''t change: restore it, or add a new rack and scale this one to 0'
-                      messageExpression: '"rack %s: storage.storageClassName can''t change: restore it, or add a new rack and scale this one to 0".format([self.filter(r, has(r.name) && oldSelf.exists(old, has(old.name) && old.name == r.name && !(((has(r.storage) && has(r.storage.storageClassName)) ? r.storage.storageClassName : '' '') == ((has(old.storage) && has(old.storage.storageClassName)) ? old.storage.storageClassName : '' '') || !(((has(old.storage) && has(old.storage.storageClassName)) ? old.storage.storageClassName : '' '') in ['''', '' ''] || ((has(old.storage) && has(old.storage.storageClassName)) ? old.storage.storageClassName : '' '').matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$'')))))[0].name])'
-                      rule: 'self == oldSelf || !self.exists(r, has(r.name) && oldSelf.exists(old, has(old.name) && old.name == r.name && !(((has(r.storage) && has(r.storage.storageClassName)) ? r.storage.storageClassName : '' '') == ((has(old.storage) && has(old.storage.storageClassName)) ? old.storage.storageClassName : '' '') || !(((has(old.storage) && has(old.storage.storageClassName)) ? old.storage.storageClassName : '' '') in ['''', '' ''] || ((has(old.storage) && has(old.storage.storageClassName)) ? old.storage.storageClassName : '' '').matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$'')))))'
-                    - message: 'storage.metadata can''t change: restore it, or add a new rack and scale this one to 0'
-                      messageExpression: '"rack %s: storage.metadata can''t change: restore it, or add a new rack and scale this one to 0".format([self.filter(r, has(r.name) && oldSelf.exists(old, has(old.name) && old.name == r.name && !((has(r.storage) && has(r.storage.metadata)) ? (has(old.storage) && has(old.storage.metadata)) && r.storage.metadata == old.storage.metadata : !(has(old.storage) && has(old.storage.metadata)))))[0].name])'
+                    - message: 'storage.storageClassName can''t change in place: restore it, or set allowMove to move the members to new volumes'
+                      messageExpression: '"rack %s: storage.storageClassName can''t change in place: restore it, or set allowMove to move the members to new volumes".format([self.filter(r, has(r.name) && oldSelf.exists(old, has(old.name) && old.name == r.name && !(((has(r.storage) && has(r.storage.storageClassName)) ? r.storage.storageClassName : '' '') == ((has(old.storage) && has(old.storage.storageClassName)) ? old.storage.storageClassName : '' '') || !(((has(old.storage) && has(old.storage.storageClassName)) ? old.storage.storageClassName : '' '') in ['''', '' ''] || ((has(old.storage) && has(old.storage.storageClassName)) ? old.storage.storageClassName : '' '').matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$'')) || ((has(r.allowMove)) ? r.allowMove : false) || ((has(old.allowMove)) ? old.allowMove : false))))[0].name])'
+                      rule: 'self == oldSelf || !self.exists(r, has(r.name) && oldSelf.exists(old, has(old.name) && old.name == r.name && !(((has(r.storage) && has(r.storage.storageClassName)) ? r.storage.storageClassName : '' '') == ((has(old.storage) && has(old.storage.storageClassName)) ? old.storage.storageClassName : '' '') || !(((has(old.storage) && has(old.storage.storageClassName)) ? old.storage.storageClassName : '' '') in ['''', '' ''] || ((has(old.storage) && has(old.storage.storageClassName)) ? old.storage.storageClassName : '' '').matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$'')) || ((has(r.allowMove)) ? r.allowMove : false) || ((has(old.allowMove)) ? old.allowMove : false))))'
+                    - message: 'storage.metadata can''t change: restore it, and edit the claims instead'
+                      messageExpression: '"rack %s: storage.metadata can''t change: restore it, and edit the claims instead".format([self.filter(r, has(r.name) && oldSelf.exists(old, has(old.name) && old.name == r.name && !((has(r.storage) && has(r.storage.metadata)) ? (has(old.storage) && has(old.storage.metadata)) && r.storage.metadata == old.storage.metadata : !(has(old.storage) && has(old.storage.metadata)))))[0].name])'
                       rule: 'self == oldSelf || !self.exists(r, has(r.name) && oldSelf.exists(old, has(old.name) && old.name == r.name && !((has(r.storage) && has(r.storage.metadata)) ? (has(old.storage) && has(old.storage.metadata)) && r.storage.metadata == old.storage.metadata : !(has(old.storage) && has(old.storage.metadata)))))'
                     - message: 'members is missing, and the rack has some: write their number, or 0 to remove them all'
                       messageExpression: '"rack %s: members is missing, and the rack has some: write their number, or 0 to remove them all".format([self.filter(r, has(r.name) && !has(r.members) && oldSelf.exists(old, has(old.name) && old.name == r.name && has(old.members) && old.members > 0))[0].name])'
@@ -2179,6 +2182,16 @@ spec:
                 - fieldPath: .name
                   message: write lower-case letters, digits or '-', with a letter or digit at each end
                   rule: '((has(self.name)) ? self.name : '''') == '''' && size(((has(self.racks)) ? self.racks : [])) == 0 || ((has(self.name)) ? self.name : '''').matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$'')'
+              decommissionHosts:
+                description: IDs of hosts that are to hand their data over and leave the ring. A fresh member joins in the place of each.
+                items:
+                  maxLength: 36
+                  type: string
+                  x-kubernetes-validations:
+                  - message: write a host ID in lower case, as status.memberStatuses has it
+                    rule: self.matches('^([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})$')
+                maxItems: 256
+                type: array
               deletionProtection:
                 description: Has the API server refuse to delete this ScyllaCluster, or its namespace.
                 type: boolean
@@ -2376,6 +2389,13 @@ spec:
               managerCredentialsSecret:
                 description: 'A Secret with the credentials that Scylla Manager logs in with: `username` and `password` for CQL, `alternatorAccessKeyId` and `alternatorSecretAccessKey` for Alternator, or both pairs. Unset means the role that the operator makes for Manager, if the cluster has passwords.'
                 type: string
+              membersPerRack:
+                description: How many members each rack has, in the place of its own `members`. A rack whose `members` is 0 stays empty. `kubectl scale` and autoscalers set this.
+                format: int32
+                type: integer
+                x-kubernetes-validations:
+                - message: write a number from 1 to 1000. To stop the cluster and keep its data, set spec.stopped
+                  rule: self >= 1 && self <= 1000
               minReadySeconds:
                 description: How long a member must have been ready to count as available. Unset means 60 behind LoadBalancer Services, and else 5.
                 format: int32
@@ -2421,7 +2441,7 @@ spec:
                 description: How many members Kubernetes may evict at once, as when it drains Nodes.
                 properties:
                   maxUnavailable:
-                    description: A number, or a percentage such as `25%`. Unset means 1. The operator itself restarts one member at a time whatever this is, and none while it is 0.
+                    description: A number, or a percentage such as `25%`. Unset means 1. The operator's own restarts go by `spec.rollout` whatever this is, and stop while it is 0.
                     nullable: true
                     pattern: ^(100|[0-9]{1,2})%$
                     x-kubernetes-int-or-string: true
@@ -2545,6 +2565,30 @@ spec:
                 default: docker.io/scylladb/scylla
                 description: The ScyllaDB image, without its tag.
                 type: string
+              rollout:
+                description: How members are restarted and moved.
+                properties:
+                  maxSurge:
+                    description: '1 or 0: how many extra members a rack gets while its members move to new volumes. With 0 it needs no extra Node, and is one member short for a while. Unset means 1.'
+                    format: int32
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: write 0 or 1
+                      rule: self == 0 || self == 1
+                  pauseAfter:
+                    description: Pauses each rollout once this many members have restarted, until a person continues it or takes the edit back. Unset means no pause.
+                    format: int32
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: write 1 or more, or remove it
+                      rule: self >= 1
+                  restartBy:
+                    description: '`Member` or `Rack`. With `Rack`, a rack''s members restart together whenever every keyspace and Raft keep their quorum without that rack. Unset means `Member`.'
+                    enum:
+                    - Member
+                    - Rack
+                    type: string
+                type: object
               scyllaArgs:
                 description: More flags for ScyllaDB, as `--name=value`, `--name value` or `--name`. Values may hold letters, digits and `_=.,:/+@%-`; put anything else in a rack's `scyllaConfig`. Flags that set a member's identity are refused.
                 maxLength: 16384
@@ -2614,6 +2658,9 @@ spec:
             - fieldPath: .scyllaArgs
               message: write --rpc-address and --listen-address in the first of spec.network.ipFamilies (IPv4 when unset)
               rule: '!has(self.scyllaArgs) || !((has(self.network) && has(self.network.ipFamilies)) && size(self.network.ipFamilies) > 0 && self.network.ipFamilies[0] == ''IPv6'' ? self.scyllaArgs.replace(''0.0.0.0'', ''::'').matches(r''(^|\s)--(rpc|listen)-address(=|\s+)[\x22\x27]?\w[^\s:]*(\s|$)'') : self.scyllaArgs.matches(r''(^|\s)--(rpc|listen)-address(=|\s+)[\x22\x27]?[\w:]*(\w:|:\w)''))'
+            - fieldPath: .membersPerRack
+              message: 'gives the racks more than 1000 members in all: lower it, or use a second ScyllaCluster'
+              rule: '!has(self.membersPerRack) || self.membersPerRack > 1000 || !(has(self.datacenter) && has(self.datacenter.racks)) || size(self.datacenter.racks.filter(r, has(r.members) && r.members > 0)) * self.membersPerRack <= 1000'
             - fieldPath: .dnsDomains
               message: add a domain for spec.exposeOptions.cql.ingress
               rule: '!(has(self.exposeOptions) && has(self.exposeOptions.cql) && has(self.exposeOptions.cql.ingress)) || size(((has(self.dnsDomains)) ? self.dnsDomains : [])) > 0'
@@ -2635,6 +2682,9 @@ spec:
             - fieldPath: .exposeOptions.broadcastOptions.clients.type
               message: 'can''t change, since it decides the members'' addresses: restore it, or create another cluster'
               rule: '((has(self.exposeOptions) && has(self.exposeOptions.broadcastOptions) && has(self.exposeOptions.broadcastOptions.clients) && has(self.exposeOptions.broadcastOptions.clients.type)) ? self.exposeOptions.broadcastOptions.clients.type : ''ServiceClusterIP'') == ((has(oldSelf.exposeOptions) && has(oldSelf.exposeOptions.broadcastOptions) && has(oldSelf.exposeOptions.broadcastOptions.clients) && has(oldSelf.exposeOptions.broadcastOptions.clients.type)) ? oldSelf.exposeOptions.broadcastOptions.clients.type : ''ServiceClusterIP'') || !(((has(oldSelf.exposeOptions) && has(oldSelf.exposeOptions.broadcastOptions) && has(oldSelf.exposeOptions.broadcastOptions.clients) && has(oldSelf.exposeOptions.broadcastOptions.clients.type)) ? oldSelf.exposeOptions.broadcastOptions.clients.type : ''ServiceClusterIP'') in [''ServiceClusterIP'', ''PodIP'', ''ServiceLoadBalancerIngress''])'
+            - fieldPath: .membersPerRack
+              message: 'can''t be removed while that would shrink a rack: first write its value as each rack''s members'
+              rule: has(self.membersPerRack) || !has(oldSelf.membersPerRack) || !(has(self.datacenter) && has(self.datacenter.racks)) || !self.datacenter.racks.exists(r, has(r.members) && r.members > 0 && r.members < oldSelf.membersPerRack)
           status:
             default:
               conditions:
@@ -2847,6 +2897,10 @@ spec:
                 description: Members in all racks.
                 format: int32
                 type: integer
+              membersPerRack:
+                description: Members in the largest rack, for the scale subresource.
+                format: int32
+                type: integer
               nextCertificateExpiry:
                 description: The certificate that expires first.
                 properties:
@@ -2861,6 +2915,9 @@ spec:
                 description: The generation of the spec that this describes.
                 format: int64
                 type: integer
+              pausedRollout:
+                description: The ID of the rollout that `spec.rollout.pauseAfter` has paused, if any.
+                type: string
               rackCount:
                 description: How many racks there are.
                 format: int32
@@ -3005,8 +3062,11 @@ spec:
                       type: string
                   type: object
                 type: array
+              selector:
+                description: Selects the Pods of the first rack that has members, for the scale subresource.
+                type: string
               state:
-                description: 'What the cluster is doing, in a word: `Ready`, `Creating`, `Growing`, `Shrinking`, `Replacing`, `Restarting`, `Upgrading`, `Restoring`, `Progressing`, `Stopping`, `Stopped`, `Paused`, `Degraded`, `Stalled` or `NotServing`.'
+                description: 'What the cluster is doing, in a word: `Ready`, `Creating`, `Growing`, `Shrinking`, `Replacing`, `Moving`, `Restarting`, `Upgrading`, `Restoring`, `Progressing`, `Stopping`, `Stopped`, `Paused`, `Degraded`, `Stalled` or `NotServing`.'
                 type: string
               upgrade:
                 description: The version upgrade under way, if any.
@@ -3091,9 +3151,9 @@ spec:
           messageExpression: '"rack %s: <cluster>-<datacenter>-<rack> may have 52 characters: shorten one of these names".format([self.spec.datacenter.racks.filter(r, has(r.name) && size(self.metadata.name) + size(((has(self.spec) && has(self.spec.datacenter) && has(self.spec.datacenter.name)) ? self.spec.datacenter.name : '''')) + size(r.name) + 2 > 52 && !((has(oldSelf.spec) && has(oldSelf.spec.datacenter) && has(oldSelf.spec.datacenter.racks)) && size(self.metadata.name) + size(((has(oldSelf.spec) && has(oldSelf.spec.datacenter) && has(oldSelf.spec.datacenter.name)) ? oldSelf.spec.datacenter.name : '''')) + size(r.name) + 2 > 52 && oldSelf.spec.datacenter.racks.exists(old, has(old.name) && old.name == r.name)))[0].name])'
           rule: '!(has(self.spec) && has(self.spec.datacenter) && has(self.spec.datacenter.racks)) || !self.spec.datacenter.racks.exists(r, has(r.name) && size(self.metadata.name) + size(((has(self.spec) && has(self.spec.datacenter) && has(self.spec.datacenter.name)) ? self.spec.datacenter.name : '''')) + size(r.name) + 2 > 52 && !((has(oldSelf.spec) && has(oldSelf.spec.datacenter) && has(oldSelf.spec.datacenter.racks)) && size(self.metadata.name) + size(((has(oldSelf.spec) && has(oldSelf.spec.datacenter) && has(oldSelf.spec.datacenter.name)) ? oldSelf.spec.datacenter.name : '''')) + size(r.name) + 2 > 52 && oldSelf.spec.datacenter.racks.exists(old, has(old.name) && old.name == r.name)))'
         - fieldPath: .spec.datacenter.racks
-          message: 'storage.capacity can''t go below the volumes that exist: restore it, or add a new rack and scale this one to 0'
-          messageExpression: '"rack %s: storage.capacity can''t go below the volumes that exist: restore it, or add a new rack and scale this one to 0".format([self.spec.datacenter.racks.filter(r, has(r.name) && (has(r.storage) && has(r.storage.capacity)) && oldSelf.spec.datacenter.racks.exists(old, has(old.name) && old.name == r.name && (has(old.storage) && has(old.storage.capacity)) && old.storage.capacity != r.storage.capacity && (old.storage.capacity.matches(''^([+]?[0-9.]+([a-zA-Z]*|[eE][-+]?[0-9]{1,2}))$'') && isQuantity(old.storage.capacity) && quantity(old.storage.capacity).isGreaterThan(quantity(''0'')) && quantity(old.storage.capacity).isLessThan(quantity(''8Ei''))) && (r.storage.capacity.matches(''^([+]?[0-9.]+([a-zA-Z]*|[eE][-+]?[0-9]{1,2}))$'') && isQuantity(r.storage.capacity) && quantity(r.storage.capacity).isGreaterThan(quantity(''0'')) && quantity(r.storage.capacity).isLessThan(quantity(''8Ei''))) && quantity(r.storage.capacity).isLessThan(quantity(old.storage.capacity))) && !((has(oldSelf.status) && has(oldSelf.status.racks)) && r.name in oldSelf.status.racks && has(oldSelf.status.racks[r.name].capacity) && isQuantity(oldSelf.status.racks[r.name].capacity) && !quantity(r.storage.capacity).isLessThan(quantity(oldSelf.status.racks[r.name].capacity))))[0].name])'
-          rule: '!(has(self.spec) && has(self.spec.datacenter) && has(self.spec.datacenter.racks)) || !(has(oldSelf.spec) && has(oldSelf.spec.datacenter) && has(oldSelf.spec.datacenter.racks)) || !self.spec.datacenter.racks.exists(r, has(r.name) && (has(r.storage) && has(r.storage.capacity)) && oldSelf.spec.datacenter.racks.exists(old, has(old.name) && old.name == r.name && (has(old.storage) && has(old.storage.capacity)) && old.storage.capacity != r.storage.capacity && (old.storage.capacity.matches(''^([+]?[0-9.]+([a-zA-Z]*|[eE][-+]?[0-9]{1,2}))$'') && isQuantity(old.storage.capacity) && quantity(old.storage.capacity).isGreaterThan(quantity(''0'')) && quantity(old.storage.capacity).isLessThan(quantity(''8Ei''))) && (r.storage.capacity.matches(''^([+]?[0-9.]+([a-zA-Z]*|[eE][-+]?[0-9]{1,2}))$'') && isQuantity(r.storage.capacity) && quantity(r.storage.capacity).isGreaterThan(quantity(''0'')) && quantity(r.storage.capacity).isLessThan(quantity(''8Ei''))) && quantity(r.storage.capacity).isLessThan(quantity(old.storage.capacity))) && !((has(oldSelf.status) && has(oldSelf.status.racks)) && r.name in oldSelf.status.racks && has(oldSelf.status.racks[r.name].capacity) && isQuantity(oldSelf.status.racks[r.name].capacity) && !quantity(r.storage.capacity).isLessThan(quantity(oldSelf.status.racks[r.name].capacity))))'
+          message: 'storage.capacity can''t go below the volumes that exist: restore it, or set allowMove to move the members to new volumes'
+          messageExpression: '"rack %s: storage.capacity can''t go below the volumes that exist: restore it, or set allowMove to move the members to new volumes".format([self.spec.datacenter.racks.filter(r, has(r.name) && (has(r.storage) && has(r.storage.capacity)) && oldSelf.spec.datacenter.racks.exists(old, has(old.name) && old.name == r.name && !(((has(r.allowMove)) ? r.allowMove : false) || ((has(old.allowMove)) ? old.allowMove : false)) && (has(old.storage) && has(old.storage.capacity)) && old.storage.capacity != r.storage.capacity && (old.storage.capacity.matches(''^([+]?[0-9.]+([a-zA-Z]*|[eE][-+]?[0-9]{1,2}))$'') && isQuantity(old.storage.capacity) && quantity(old.storage.capacity).isGreaterThan(quantity(''0'')) && quantity(old.storage.capacity).isLessThan(quantity(''8Ei''))) && (r.storage.capacity.matches(''^([+]?[0-9.]+([a-zA-Z]*|[eE][-+]?[0-9]{1,2}))$'') && isQuantity(r.storage.capacity) && quantity(r.storage.capacity).isGreaterThan(quantity(''0'')) && quantity(r.storage.capacity).isLessThan(quantity(''8Ei''))) && quantity(r.storage.capacity).isLessThan(quantity(old.storage.capacity))) && !((has(oldSelf.status) && has(oldSelf.status.racks)) && r.name in oldSelf.status.racks && has(oldSelf.status.racks[r.name].capacity) && isQuantity(oldSelf.status.racks[r.name].capacity) && !quantity(r.storage.capacity).isLessThan(quantity(oldSelf.status.racks[r.name].capacity))))[0].name])'
+          rule: '!(has(self.spec) && has(self.spec.datacenter) && has(self.spec.datacenter.racks)) || !(has(oldSelf.spec) && has(oldSelf.spec.datacenter) && has(oldSelf.spec.datacenter.racks)) || !self.spec.datacenter.racks.exists(r, has(r.name) && (has(r.storage) && has(r.storage.capacity)) && oldSelf.spec.datacenter.racks.exists(old, has(old.name) && old.name == r.name && !(((has(r.allowMove)) ? r.allowMove : false) || ((has(old.allowMove)) ? old.allowMove : false)) && (has(old.storage) && has(old.storage.capacity)) && old.storage.capacity != r.storage.capacity && (old.storage.capacity.matches(''^([+]?[0-9.]+([a-zA-Z]*|[eE][-+]?[0-9]{1,2}))$'') && isQuantity(old.storage.capacity) && quantity(old.storage.capacity).isGreaterThan(quantity(''0'')) && quantity(old.storage.capacity).isLessThan(quantity(''8Ei''))) && (r.storage.capacity.matches(''^([+]?[0-9.]+([a-zA-Z]*|[eE][-+]?[0-9]{1,2}))$'') && isQuantity(r.storage.capacity) && quantity(r.storage.capacity).isGreaterThan(quantity(''0'')) && quantity(r.storage.capacity).isLessThan(quantity(''8Ei''))) && quantity(r.storage.capacity).isLessThan(quantity(old.storage.capacity))) && !((has(oldSelf.status) && has(oldSelf.status.racks)) && r.name in oldSelf.status.racks && has(oldSelf.status.racks[r.name].capacity) && isQuantity(oldSelf.status.racks[r.name].capacity) && !quantity(r.storage.capacity).isLessThan(quantity(oldSelf.status.racks[r.name].capacity))))'
         - fieldPath: .spec.datacenter.racks
           message: 'can''t be removed while it has members: set members to 0, and wait until its status shows 0'
           messageExpression: '"rack %s: can''t be removed while it has members: set members to 0, and wait until its status shows 0".format([oldSelf.spec.datacenter.racks.filter(r, has(r.name) && !((has(self.spec) && has(self.spec.datacenter) && has(self.spec.datacenter.racks)) && self.spec.datacenter.racks.exists(k, has(k.name) && k.name == r.name)) && (((has(r.members)) ? r.members : 0) > 0 || ((has(oldSelf.status) && has(oldSelf.status.racks)) && r.name in oldSelf.status.racks && has(oldSelf.status.racks[r.name].members) ? oldSelf.status.racks[r.name].members : 0) > 0) && !((!r.name.matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$'') || size(self.metadata.name) + size(((has(oldSelf.spec) && has(oldSelf.spec.datacenter) && has(oldSelf.spec.datacenter.name)) ? oldSelf.spec.datacenter.name : '''')) + size(r.name) + 2 > 52) && ((has(oldSelf.status) && has(oldSelf.status.racks)) && r.name in oldSelf.status.racks && has(oldSelf.status.racks[r.name].readyMembers) ? oldSelf.status.racks[r.name].readyMembers : 0) == 0))[0].name])'
@@ -3105,4 +3165,8 @@ spec:
     served: true
     storage: true
     subresources:
+      scale:
+        labelSelectorPath: .status.selector
+        specReplicasPath: .spec.membersPerRack
+        statusReplicasPath: .status.membersPerRack
       status: {}

@@ -110,6 +110,11 @@ async fn answer(controller: &Controller, cluster: &Key, question: Question) -> R
             let lost = ask_sidecar(controller, namespace, &pod, ip, &path, VIEW_DEADLINE).await;
             Box::new(|world| world.learn_quorums(hosts, lost.map_err(|error| error.to_string())))
         }
+        Question::Outage { pod, ip, hosts } => {
+            let path = with_hosts(ring_view::OUTAGE_PATH, &hosts);
+            let outage = ask_sidecar(controller, namespace, &pod, ip, &path, REPLICAS_DEADLINE).await;
+            Box::new(|world| world.learn_outage(hosts, outage.map_err(|error| error.to_string())))
+        }
         Question::Topology { ip, token } => {
             let topology = Scylla::behind_agent(ip, token.expose()).topology().await;
             Box::new(move |world| {

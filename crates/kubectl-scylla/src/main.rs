@@ -10,6 +10,7 @@ mod kind;
 mod manager;
 mod member;
 mod migration;
+mod moves;
 mod object;
 mod one_off;
 mod pause;
@@ -56,12 +57,18 @@ enum Command {
     Restart(restart::Args),
     /// Give up a member's volume, and stream its data to a new one
     Replace(member::ReplaceArgs),
+    /// Move a member, or all those on a Node, to new volumes
+    Move(moves::MoveArgs),
+    /// Shrink a rack by a chosen member's host and volume
+    Remove(moves::RemoveArgs),
     /// Take a member out of service, or put it back
     Maintenance(member::MaintenanceArgs),
     /// Keep the operator from changing a cluster
     Pause(pause::Args),
     /// Let the operator change a paused cluster again
     Resume(pause::Args),
+    /// Let a rollout go on that spec.rollout.pauseAfter has paused
+    Continue(pause::Args),
     /// Start a scheduled backup or repair now
     Run(run::Args),
     /// Take one backup now, outside any schedule's retention
@@ -91,9 +98,12 @@ async fn run(Cli { command, kube }: Cli) -> anyhow::Result<ExitCode> {
         Command::Logs(args) => return tools::logs(&kube, args).await,
         Command::Restart(args) => restart::run(&kube.connect().await?, args).await?,
         Command::Replace(args) => member::replace(&kube.connect().await?, args).await?,
+        Command::Move(args) => moves::relocate(&kube.connect().await?, args).await?,
+        Command::Remove(args) => moves::remove(&kube.connect().await?, args).await?,
         Command::Maintenance(args) => member::maintenance(&kube.connect().await?, args).await?,
         Command::Pause(args) => pause::set(&kube.connect().await?, args, true).await?,
         Command::Resume(args) => pause::set(&kube.connect().await?, args, false).await?,
+        Command::Continue(args) => pause::continue_rollout(&kube.connect().await?, args).await?,
         Command::Run(args) => run::run(&kube.connect().await?, args).await?,
         Command::Backup(args) => backup::run(&kube.connect().await?, args).await?,
         Command::Backups(args) => backups::run(&kube.connect().await?, args).await?,

@@ -39,7 +39,7 @@ enum Switch {
     Off,
 }
 
-fn cluster_of(service: &Object) -> Result<&str> {
+pub fn cluster_of(service: &Object) -> Result<&str> {
     let cluster =
         service.label(labels::CLUSTER).filter(|_| service.label(labels::SERVICE_TYPE) == Some("member"));
     cluster.with_context(|| format!("{service} is not a member's. `kubectl scylla status` lists the members"))

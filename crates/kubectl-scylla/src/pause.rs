@@ -1,6 +1,7 @@
-//! `pause` and `resume`.
+//! `pause`, `resume` and `continue`.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use scylla_api::labels;
 use serde_json::json;
 
 use crate::connection::Connection;
@@ -26,4 +27,15 @@ pub async fn set(kube: &Connection, Args { name }: Args, paused: bool) -> Result
         true => format!("{cluster} is paused. Its members keep running, and so do Manager's tasks."),
         false => format!("{cluster} is no longer paused."),
     })?)
+}
+
+pub async fn continue_rollout(kube: &Connection, Args { name }: Args) -> Result<()> {
+    let cluster = kube.get(kind::CLUSTER, &name).await?;
+    let id = cluster.status()["pausedRollout"].as_str().filter(|_| cluster.is_observed());
+    let id = id.with_context(|| {
+        format!("{cluster} has no paused rollout. `kubectl scylla status` says what it does")
+    })?;
+    let note = json!({"metadata": {"annotations": {labels::CONTINUE_ROLLOUT: id}}});
+    kube.edit(kind::CLUSTER, &name, |_| Ok(note.clone())).await?;
+    Ok(say(format!("The rollout of {cluster} goes on."))?)
 }

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use crate::connection::Connection;
 use crate::flags::KubeFlags;
 use crate::kind;
-use crate::object::{Object, text};
+use crate::object::{Object, items, text};
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -137,5 +137,16 @@ async fn observe(connection: &Connection, namespace: &str, manifest: &ClusterMan
     // Few users may read these. The forecast then says what it assumes of them.
     let classes = connection.list(kind::STORAGE_CLASS, "", &Selector::default()).await.unwrap_or_default();
     classes.into_iter().for_each(|class| present.add_storage_class(class.json));
+    if items(&manifest.object()["spec"]["datacenter"]["racks"]).iter().any(|rack| rack["allowMove"] == true) {
+        let is_near = |volume: &Object| volume.spec()["claimRef"]["namespace"] == namespace;
+        let volumes = connection.list_where(kind::VOLUME, "", &Selector::default(), is_near).await;
+        if let (Ok(volumes), Ok(nodes)) =
+            (volumes, connection.list(kind::NODE, "", &Selector::default()).await)
+        {
+            let [volumes, nodes] =
+                [volumes, nodes].map(|all| Vec::from_iter(all.into_iter().map(|own| own.json)));
+            present.add_machines(&volumes, &nodes);
+        }
+    }
     Ok(present)
 }

@@ -6,15 +6,15 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use scylla_client::{Cql, connect_tls};
+use scylla_client::connect_tls;
 use scylla_protocol::security::{Client, DRIVER_NAME, ForeignLinks};
-use scylla_protocol::{CQL_PORT, CQL_TLS_PORT, INTERNODE_PORT, INTERNODE_TLS_PORT, RingHost};
+use scylla_protocol::{INTERNODE_PORT, INTERNODE_TLS_PORT, RingHost};
 use serde::Deserialize;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use crate::node::{CqlRoute, Node};
-use crate::secrets;
+use crate::{cql, secrets};
 
 const AT_ONCE: usize = 8;
 const DEADLINE: Duration = Duration::from_secs(5);
@@ -46,12 +46,7 @@ pub async fn clients(node: &Node) -> Result<BTreeSet<Client>, String> {
 }
 
 async fn clients_of(route: &CqlRoute, host_id: &str, address: &str) -> Result<BTreeSet<Client>, String> {
-    let (tls, login) = (route.tls_name.as_deref().map(secrets::for_cql), secrets::superuser());
-    let port = if tls.is_some() { CQL_TLS_PORT } else { CQL_PORT };
-    let rows =
-        async { Cql::connect(address, port, tls.as_ref(), login.as_slice()).await?.select(QUERY).await };
-    let rows = rows.await.map_err(|error| error.to_string())?;
-    let rows: Result<Vec<Row>, _> = rows.iter().map(|row| serde_json::from_str(row)).collect();
+    let rows: Vec<Row> = cql::select(route, address, QUERY).await?;
     // One that is still shaking hands may yet be turned away.
     let is_served = |row: &Row| {
         row.client_type.as_deref() == Some("cql") && row.connection_stage.as_deref() == Some("READY")
@@ -63,7 +58,7 @@ async fn clients_of(route: &CqlRoute, host_id: &str, address: &str) -> Result<BT
         is_encrypted: row.ssl_enabled == Some(true),
         is_operator: row.driver_name.as_deref() == Some(DRIVER_NAME),
     };
-    Ok(rows.map_err(|error| error.to_string())?.into_iter().filter(is_served).map(client).collect())
+    Ok(rows.into_iter().filter(is_served).map(client).collect())
 }
 
 pub async fn foreign_links(node: &Node) -> Result<ForeignLinks, String> {

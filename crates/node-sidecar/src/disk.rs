@@ -116,6 +116,13 @@ pub fn used_percent(folder: &str) -> Option<u8> {
     (used * 100).checked_div(space.blocks().into())?.try_into().ok()
 }
 
+/// How many more bytes it takes until it is `percent` full, counted in the same way.
+pub fn room_until(percent: u8, folder: &str) -> Option<u64> {
+    let space = nix::sys::statvfs::statvfs(folder).ok()?;
+    let kept_free = space.blocks() / 100 * u64::from(100 - percent);
+    Some(space.blocks_available().saturating_sub(kept_free).saturating_mul(space.fragment_size()))
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use reconcile_core::scylla::node::{Answers, may_become_ready};
 use scylla_client::Scylla;
+use scylla_protocol::ring_view::{FILLING, Space};
 use scylla_protocol::{Disk, LiveConfig, Phase, Progress, RingView, files};
 use tokio::sync::watch;
 
@@ -94,7 +95,16 @@ impl Node {
     pub async fn full_view(&self) -> RingView {
         let view = self.view_with(self.scylla.read_fully()).await;
         let (progress, live_config) = (*self.progress.borrow(), self.live_config.borrow().clone());
-        RingView { disk_used_percent: disk::used_percent(files::DATA_DIR), progress, live_config, ..view }
+        let load = if view.phase == Phase::Normal { self.scylla.load().await } else { None };
+        let space =
+            load.zip(disk::room_until(FILLING, files::DATA_DIR)).map(|(load, room)| Space { load, room });
+        RingView {
+            disk_used_percent: disk::used_percent(files::DATA_DIR),
+            space,
+            progress,
+            live_config,
+            ..view
+        }
     }
 
     async fn view_with(&self, answers: impl Future<Output = Answers>) -> RingView {

@@ -10,7 +10,7 @@ use reconcile_core::scylla::node::{
     plan_order,
 };
 use reconcile_core::scylla::observed::Object;
-use scylla_protocol::{Order, OrderKind, RingHost, SNAPSHOT_PREFIX};
+use scylla_protocol::{Order, OrderKind, RingHost, SNAPSHOT_PREFIX, Topology};
 use tokio::time::{sleep, timeout};
 
 use crate::identity::Identity;
@@ -86,7 +86,13 @@ async fn attempt(node: &Node, order: &Order) -> Attempt {
             return Ok(Attempt::Refused(why));
         }
         match (order.kind, &order.host, tag) {
-            (OrderKind::Cleanup, ..) => scylla.clean_up().await?,
+            (OrderKind::Cleanup, ..) => {
+                // A join ends before tablets have spread to the new member, and this order ends the growth.
+                if scylla.topology().await == Some(Topology::Raft) {
+                    scylla.await_tablets().await?;
+                }
+                scylla.clean_up().await?;
+            }
             (OrderKind::RemoveNode, Some(host), _) => scylla.remove_node(host, &order.ignore).await?,
             (OrderKind::Exclude, ..) => scylla.exclude(&order.ignore).await?,
             (OrderKind::AwaitTablets, ..) => scylla.await_tablets().await?,

@@ -7,12 +7,13 @@ use axum::extract::State;
 use axum::http::{StatusCode, Uri};
 use axum::routing::get;
 use axum::{Json, Router};
+use scylla_protocol::ring_view::Outage;
 use scylla_protocol::security::{self, Client, ForeignLinks};
 use scylla_protocol::{RingView, files, ring_view};
 use tokio::sync::Mutex;
 
 use crate::node::Node;
-use crate::{connections, disk, quorums};
+use crate::{connections, disk, outage, quorums};
 
 type Names = Result<Json<Vec<String>>, (StatusCode, String)>;
 
@@ -24,6 +25,7 @@ pub fn routes(node: Arc<Node>) -> Router {
         .route(ring_view::SCHEMA_PATH, get(schema))
         .route(ring_view::LAST_REPLICAS_PATH, get(last_replicas))
         .route(ring_view::QUORUMS_PATH, get(lost_quorums))
+        .route(ring_view::OUTAGE_PATH, get(outage))
         .route(security::CLIENTS_PATH, get(clients))
         .route(security::FOREIGN_LINKS_PATH, get(foreign_links))
         .with_state(node)
@@ -63,10 +65,16 @@ fn hosts(uri: &Uri) -> Result<Vec<String>, (StatusCode, String)> {
     Ok(hosts.split(',').map(str::to_owned).collect())
 }
 
+/// Both read every table's replicas, and anyone may ask.
+static ONE_COUNT_AT_A_TIME: Mutex<()> = Mutex::const_new(());
+
+async fn outage(State(node): State<Arc<Node>>, uri: Uri) -> Result<Json<Outage>, (StatusCode, String)> {
+    let (hosts, _turn) = (hosts(&uri)?, ONE_COUNT_AT_A_TIME.lock().await);
+    outage::of(&node, &hosts).await.map(Json).map_err(|why| (verdict(false), why))
+}
+
 async fn last_replicas(State(node): State<Arc<Node>>, uri: Uri) -> Names {
-    // It reads every table's replicas, and anyone may ask.
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
-    let (hosts, _turn) = (hosts(&uri)?, ONE_AT_A_TIME.lock().await);
+    let (hosts, _turn) = (hosts(&uri)?, ONE_COUNT_AT_A_TIME.lock().await);
     node.scylla.last_replicas(&hosts).await.map(Json).map_err(|error| (verdict(false), error.to_string()))
 }
 

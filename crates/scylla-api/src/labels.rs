@@ -138,6 +138,15 @@ pub const SNAPSHOTS: &str = "internal.scylla-operator.scylladb.com/snapshots";
 /// Annotation on a member's Service: the UID of the ScyllaCluster that last let go of it, for an unfinished change.
 #[doc(hidden)]
 pub const DISOWNED_BY: &str = "internal.scylla-operator.scylladb.com/disowned-by";
+/// Annotation on a member's Service: why its volume can't follow the spec, and the UID of that volume's claim.
+#[doc(hidden)]
+pub const MOVE: &str = "internal.scylla-operator.scylladb.com/move";
+/// Annotation on a claim: the class and size that its StatefulSet asked for, whatever admission made of them.
+#[doc(hidden)]
+pub const ASKED_STORAGE: &str = "internal.scylla-operator.scylladb.com/asked-storage";
+/// Annotation on a member's Service: it is among the first of a rollout that pauses after those.
+#[doc(hidden)]
+pub const CANARY: &str = "internal.scylla-operator.scylladb.com/canary";
 
 /// Label that a person puts on a member's Service, with any value: give up this member's volume.
 pub const REPLACE: &str = "scylla/replace";
@@ -153,3 +162,7 @@ pub const ALLOW_UNSUPPORTED_UPGRADE: &str = "scylla-operator.scylladb.com/allow-
 pub const ALLOW_FEWER_SHARDS: &str = "scylla-operator.scylladb.com/allow-fewer-shards";
 /// Annotation on a ScyllaCluster: `true` lets passwords or TLS become required while clients without them are connected.
 pub const ALLOW_DISCONNECTING_CLIENTS: &str = "scylla-operator.scylladb.com/allow-disconnecting-clients";
+/// Annotation on a ScyllaCluster: `true` lets a member leave although its data may not fit on the others.
+pub const ALLOW_FILLING_DISKS: &str = "scylla-operator.scylladb.com/allow-filling-disks";
+/// Annotation on a ScyllaCluster: the `status.pausedRollout` that may go on.
+pub const CONTINUE_ROLLOUT: &str = "scylla-operator.scylladb.com/continue-rollout";

@@ -15,7 +15,7 @@ pub(crate) const RACKS: usize = 64;
 pub(crate) const MEMBERS: i32 = 1000;
 /// Of each kind.
 pub(crate) const TASKS: usize = 128;
-/// In one list of domains or addresses.
+/// In one list of domains, addresses or host IDs.
 pub(crate) const HOSTS: usize = 256;
 pub(crate) const TASK_NAME: usize = 253;
 

@@ -82,6 +82,11 @@ impl Scylla {
         self.http.get_json::<f64>(&self.url("/system/uptime_ms"), READ_DEADLINE).await.map(drop)
     }
 
+    /// The bytes of its live SSTables.
+    pub async fn load(&self) -> Option<u64> {
+        self.get::<f64>("/storage_service/load").await.map(|bytes| bytes as u64)
+    }
+
     /// Empty before 6.2, where the route or the task's host is missing.
     async fn unfinished_tasks(&self) -> Vec<NodeTask> {
         let mut tasks: Vec<NodeTask> =

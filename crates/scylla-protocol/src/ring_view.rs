@@ -14,6 +14,8 @@ pub const SCHEMA_PATH: &str = "/schema";
 pub const LAST_REPLICAS_PATH: &str = "/last-replicas";
 /// The route of the keyspaces that lack a local quorum without the hosts in `?hosts=ID,ID`, as a list of names.
 pub const QUORUMS_PATH: &str = "/quorums";
+/// The route of the [`Outage`] of the hosts in `?hosts=ID,ID`.
+pub const OUTAGE_PATH: &str = "/outage";
 
 /// ScyllaDB's own aim with tablets is to keep its disk below this percentage.
 pub const FILLING: u8 = 90;
@@ -126,12 +128,35 @@ pub struct RingView {
     /// How full the data volume is, counted as ScyllaDB counts before it refuses writes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub disk_used_percent: Option<u8>,
+    /// Absent from an earlier release's sidecar.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub space: Option<Space>,
     /// How far the node is with an order that moves data.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub progress: Option<Progress>,
     /// The user's settings that ScyllaDB takes as it runs. Absent from a sidecar that can't pass those on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub live_config: Option<LiveConfig>,
+}
+
+/// How many bytes a node would hand over, and how many it could take.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Space {
+    /// Of its live SSTables.
+    pub load: u64,
+    /// Until its volume is [`FILLING`].
+    pub room: u64,
+}
+
+/// What the ring would be left with if some hosts were down, read when it was asked for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outage {
+    /// The keyspaces that would lack a local quorum.
+    pub lost_quorums: Vec<String>,
+    /// The host IDs of Raft's voters. While those change there are two sets, and each needs a majority.
+    pub voters: Vec<Vec<String>>,
 }
 
 /// What has become of the settings that need no restart.

@@ -113,6 +113,7 @@ impl Model {
         let world = self.new_world.take().or_else(|| self.observe(stale, mishaps))?;
         let (world, plan) = self.decide(world, mishaps)?;
         if !plan.steps.is_empty() {
+            self.check_restarts_together(plan.steps.iter().map(|step| &step.action));
             self.new_world = world.is_new().then_some(world);
             return Some(plan.steps.into_iter().map(|step| (self.judge(&step.action), step)).collect());
         }
@@ -274,6 +275,10 @@ impl Model {
                     (!self.ring.has_quorums(|host| !down.contains(&host))).then(|| "shop".to_owned()),
                 );
                 world.learn_quorums(hosts, self.view(&pod, mishaps).map(|_| lost));
+            }
+            Question::Outage { pod, hosts, .. } => {
+                let outage = self.view(&pod, mishaps).map(|_| self.outage(&hosts));
+                world.learn_outage(hosts, outage);
             }
             Question::Topology { .. } => world.learn_topology(Ok(self.ring.topology)),
             Question::Clients { pod, .. } => {

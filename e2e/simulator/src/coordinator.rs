@@ -61,7 +61,7 @@ impl Model {
             Change::Remove => Some(host),
             Change::Join | Change::Decommission => None,
         };
-        let rack = |host: usize| ring.hosts[host].member.rsplit_once('-').map(|(rack, _)| rack);
+        let rack = |host: usize| ring.hosts[host].rack();
         let is_address_taken = || ring.members().any(|(_, other)| other.address == ring.hosts[host].address);
         match dead.map(|dead| &ring.hosts[dead]) {
             _ if !ring.has_majority_without(None) => return Err("there is no raft quorum"),

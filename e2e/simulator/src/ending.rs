@@ -11,7 +11,7 @@ use crate::{Flaw, Mishaps, Model, Storage};
 /// Longer than any grace period or back-off.
 const LONG_WAIT: i64 = 700;
 
-fn gibibytes(quantity: &serde_json::Value) -> Option<u32> {
+pub(crate) fn gibibytes(quantity: &serde_json::Value) -> Option<u32> {
     quantity.as_str()?.strip_suffix("Gi")?.parse().ok()
 }
 
@@ -35,6 +35,9 @@ impl Model {
                 "True health: it counts as serving, and a row has no quorum"
             );
             if !self.condition("Degraded").contains("a policy denies it") && self.migrate().is_some() {
+                continue;
+            }
+            if self.continue_rollout().is_some() {
                 continue;
             }
             if self.is_rolled_out() && self.dead_volume().is_none() {
@@ -185,6 +188,10 @@ impl Model {
         assert!(
             !wanted.iter().any(|member| self.is_labelled_for_replacement(member)),
             "Converge or explain: a label is ignored"
+        );
+        assert!(
+            !wanted.iter().any(|member| self.is_to_move(member)),
+            "Converge or explain: a move is ignored"
         );
         assert!(
             self.is_rolled_out(),

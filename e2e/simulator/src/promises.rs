@@ -65,10 +65,9 @@ impl Model {
     pub(crate) fn wanted_racks(&self) -> impl Iterator<Item = (String, u64)> {
         let racks = self.spec()["datacenter"]["racks"].as_array().into_iter().flatten();
         racks.map(|rack| {
-            (
-                format!("db-dc-{}", rack["name"].as_str().unwrap()),
-                rack["members"].as_u64().unwrap_or_default(),
-            )
+            let own = rack["members"].as_u64().unwrap_or_default();
+            let members = self.spec()["membersPerRack"].as_u64().filter(|_| own > 0).unwrap_or(own);
+            (format!("db-dc-{}", rack["name"].as_str().unwrap()), members)
         })
     }
 
@@ -320,7 +319,8 @@ impl Model {
             (order.kind == OrderKind::Join).then(|| self.spec()["enableParallelNodeOperations"] == true);
         verdict.state = match order.kind {
             OrderKind::Decommission if is_wanted && !self.is_labelled_for_replacement(&service.name) => {
-                return Err(format!("Data stays: {} is told to leave, but the spec has it", service.name));
+                self.judge_move(&service.name)?;
+                Some("move: a member is told to leave")
             }
             OrderKind::Decommission => Some("decommission: ordered"),
             OrderKind::Retire if is_wanted => Some("decommission: left, though wanted again"),
@@ -401,6 +401,7 @@ impl Model {
                 self.store.cluster.as_ref().and_then(|cluster| cluster["metadata"]["generation"].as_i64());
             let has_outlived_edit = self.is_wanted(&member)
                 && !self.consent.asked.contains(&member)
+                && !self.is_to_move(&member)
                 && self.consent.spec_acted_on == generation;
             assert!(
                 !has_outlived_edit,

@@ -86,6 +86,8 @@ pub struct Ring {
     pub replication_factor: usize,
     /// Whether the rows are in tablets, which move in steps of their own.
     pub has_tablets: bool,
+    /// Whether no rack gets a second replica of a row before every rack has one.
+    pub spreads_over_racks: bool,
     pub topology: Topology,
     /// Whether a view or an index forbids a new rack. Lifting that changes the schema.
     pub has_rack_rule: bool,
@@ -117,6 +119,7 @@ impl Default for Ring {
         Self {
             replication_factor: 1,
             has_tablets: false,
+            spreads_over_racks: false,
             topology: Topology::Raft,
             has_rack_rule: false,
             rebuilds: Vec::new(),
@@ -143,6 +146,11 @@ impl Hash for Ring {
 }
 
 impl Host {
+    /// Its StatefulSet.
+    pub fn rack(&self) -> &str {
+        self.member.rsplit_once('-').map_or("", |(rack, _)| rack)
+    }
+
     pub fn is_listed(&self) -> bool {
         matches!(self.membership, Membership::Joining | Membership::Normal)
     }
@@ -179,7 +187,7 @@ impl Ring {
     }
 
     /// Beside another datacenter every host votes, as up to 2025.1.
-    fn voters(&self) -> impl Iterator<Item = (usize, &Host)> {
+    pub(crate) fn voters(&self) -> impl Iterator<Item = (usize, &Host)> {
         self.members().filter(|(_, host)| host.is_voter || !self.foreign.is_empty())
     }
 
@@ -276,6 +284,12 @@ impl Ring {
     fn ranking(&self, row: u32) -> Vec<usize> {
         let mut members: Vec<_> = self.members().map(|(index, _)| index).collect();
         members.sort_by_key(|host| fastrand::Rng::with_seed(((*host as u64) << 8) | u64::from(row)).u32(..));
+        if self.spreads_over_racks {
+            let (by_hash, rack) = (members.clone(), |host: usize| self.hosts[host].rack());
+            members.sort_by_key(|host| {
+                by_hash.iter().take_while(|own| *own != host).filter(|own| rack(**own) == rack(*host)).count()
+            });
+        }
         members
     }
 

@@ -13,7 +13,7 @@ use crate::sidecar::Pace;
 use crate::starts::{self, GRACE_SECONDS, Start, Twist};
 use crate::task_edits::TaskEdits;
 use crate::template::racks_of;
-use crate::{Cache, Mishaps, Model, digest, failure_of, security, surroundings};
+use crate::{Cache, Mishaps, Model, digest, failure_of, moves, rollouts, security, surroundings};
 
 const MOST_MEMBERS: i32 = 5;
 
@@ -61,6 +61,8 @@ struct Schedule {
     deletes_cluster: bool,
     /// Present in a schedule that edits `spec.security`.
     security: Option<Rng>,
+    /// Present in a schedule that moves members, and edits `spec.rollout`.
+    moves: Option<Rng>,
     history: Vec<Cache>,
     /// The state of the world when a reconcile last found nothing to do.
     at_rest: Option<(u64, usize, u64, usize)>,
@@ -97,6 +99,7 @@ impl Starts {
             changes_surroundings,
             deletes_cluster,
             security: (seed % 6 == 3).then(|| Rng::with_seed(!seed)),
+            moves: (seed % 12 == 1).then(|| Rng::with_seed(!seed)),
             history: Vec::new(),
             at_rest: None,
         };
@@ -111,6 +114,7 @@ impl Schedule {
         self.tasks.iter_mut().for_each(|tasks| tasks.begin(&mut self.model, &mut self.rng));
         self.history.push(self.model.cache());
         self.change_security();
+        self.move_members();
         self.provoke();
         for _ in 0..self.rng.u8(1..6) + 2 * u8::from(self.changes.is_some()) {
             // Short gaps land inside a step of the protocol, and long ones after it.
@@ -131,6 +135,7 @@ impl Schedule {
             }
             self.change_the_rest();
             self.change_security();
+            self.move_members();
             self.model.check_rows();
         }
         for _ in 0..self.rng.u8(..8) {
@@ -154,6 +159,18 @@ impl Schedule {
         let rng = self.security.as_mut()?;
         if rng.bool() {
             security::change(&mut self.model, rng);
+        }
+        (0..rng.u8(..160)).for_each(|_| self.step());
+        Some(())
+    }
+
+    /// A move takes many changes to the ring, so it too may be left to run.
+    fn move_members(&mut self) -> Option<()> {
+        let rng = self.moves.as_mut()?;
+        match rng.u8(..4) {
+            0 | 1 => moves::change(&mut self.model, rng),
+            2 => rollouts::change(&mut self.model, rng),
+            _ => {}
         }
         (0..rng.u8(..160)).for_each(|_| self.step());
         Some(())

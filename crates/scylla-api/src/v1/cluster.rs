@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Alternator, BackupStorage, BackupTask, Bootstrap, Broadcast, BroadcastOptions, BroadcastType, Datacenter,
-    ExposeOptions, Meta, Network, NodeServiceType, RepairTask, ScyllaClusterStatus, Security,
+    ExposeOptions, Meta, Network, NodeServiceType, Rack, RepairTask, Rollout, ScyllaClusterStatus, Security,
 };
 
 /// The cluster that you want.
@@ -20,6 +20,11 @@ use super::{
     kind = "ScyllaCluster",
     namespaced,
     status = "ScyllaClusterStatus",
+    scale(
+        spec_replicas_path = ".spec.membersPerRack",
+        status_replicas_path = ".status.membersPerRack",
+        label_selector_path = ".status.selector"
+    ),
     doc = "A ScyllaDB datacenter: its racks, its members and its Scylla Manager tasks.",
     schema = "manual",
     // Deleting the CRD would delete every cluster.
@@ -54,6 +59,16 @@ pub struct ScyllaClusterSpec {
     pub agent_repository: String,
     /// The datacenter that the members form, and its racks.
     pub datacenter: Datacenter,
+    /// How many members each rack has, in the place of its own `members`. A rack whose `members` is 0 stays empty.
+    /// `kubectl scale` and autoscalers set this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub members_per_rack: Option<i32>,
+    /// IDs of hosts that are to hand their data over and leave the ring. A fresh member joins in the place of each.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub decommission_hosts: Vec<String>,
+    /// How members are restarted and moved.
+    #[serde(skip_serializing_if = "super::is_default")]
+    pub rollout: Rollout,
     /// Stops every change to the cluster and its Manager tasks. The status stays fresh, and certificates renew.
     #[serde(skip_serializing_if = "super::is_default")]
     pub paused: bool,
@@ -157,6 +172,9 @@ impl Default for ScyllaClusterSpec {
             agent_version: "latest".into(),
             agent_repository: "docker.io/scylladb/scylla-manager-agent".into(),
             datacenter: Datacenter::default(),
+            members_per_rack: None,
+            decommission_hosts: Vec::new(),
+            rollout: Rollout::default(),
             paused: false,
             stopped: false,
             deletion_protection: false,
@@ -191,6 +209,11 @@ impl Default for ScyllaClusterSpec {
 }
 
 impl ScyllaClusterSpec {
+    /// How many members the rack is to have, by its own `members` or by `membersPerRack`.
+    pub fn members_of(&self, rack: &Rack) -> i32 {
+        self.members_per_rack.filter(|_| rack.members > 0).unwrap_or(rack.members)
+    }
+
     /// The type of the members' Services, with the default filled in.
     pub fn node_service_type(&self) -> NodeServiceType {
         let service = self.expose_options.as_ref().and_then(|options| options.node_service.as_ref());
@@ -218,8 +241,8 @@ impl ScyllaClusterSpec {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct DisruptionBudget {
-    /// A number, or a percentage such as `25%`. Unset means 1. The operator itself restarts one member at a
-    /// time whatever this is, and none while it is 0.
+    /// A number, or a percentage such as `25%`. Unset means 1. The operator's own restarts go by
+    /// `spec.rollout` whatever this is, and stop while it is 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_unavailable: Option<IntOrString>,
 }

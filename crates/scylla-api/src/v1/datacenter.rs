@@ -30,7 +30,12 @@ pub struct Rack {
     pub name: String,
     /// How many ScyllaDB nodes the rack has.
     pub members: i32,
-    /// Each member's data volume. It can grow; its class and metadata can't change.
+    /// Consents to moving the members to new volumes, one by one, for an edit that their volumes can't follow:
+    /// another placement or storage class, a size that they can't take, or fewer CPUs. That streams all their data.
+    #[serde(skip_serializing_if = "super::is_default")]
+    pub allow_move: bool,
+    /// Each member's data volume. It can grow. A smaller size or another class takes `allowMove`, and its metadata
+    /// can't change.
     pub storage: Storage,
     /// Which Kubernetes Nodes the members may run on.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -85,6 +90,7 @@ impl Default for Rack {
         Self {
             name: String::new(),
             members: 0,
+            allow_move: false,
             storage: Storage::default(),
             placement: None,
             resources: ResourceRequirements::default(),

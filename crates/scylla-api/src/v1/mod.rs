@@ -24,6 +24,7 @@ mod cluster;
 mod datacenter;
 mod meta;
 mod network;
+mod rollout;
 mod security;
 mod status;
 mod tasks;
@@ -37,6 +38,7 @@ pub use network::{
     Broadcast, BroadcastOptions, BroadcastType, CqlExposeOptions, CqlIngress, ExposeOptions, Network,
     NodeService, NodeServiceType, PodIpOptions,
 };
+pub use rollout::{RestartBy, Rollout};
 pub use security::{Authentication, ClientEncryption, InternodeEncryption, Security};
 pub use status::{
     BackupTaskStatus, CertificateExpiry, ConfigStatus, MemberStatus, RackCondition, RackStatus,

@@ -14,8 +14,9 @@ pub struct ScyllaClusterStatus {
     /// The generation of the spec that this describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// What the cluster is doing, in a word: `Ready`, `Creating`, `Growing`, `Shrinking`, `Replacing`, `Restarting`,
-    /// `Upgrading`, `Restoring`, `Progressing`, `Stopping`, `Stopped`, `Paused`, `Degraded`, `Stalled` or `NotServing`.
+    /// What the cluster is doing, in a word: `Ready`, `Creating`, `Growing`, `Shrinking`, `Replacing`, `Moving`,
+    /// `Restarting`, `Upgrading`, `Restoring`, `Progressing`, `Stopping`, `Stopped`, `Paused`, `Degraded`, `Stalled` or
+    /// `NotServing`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<String>,
     /// The ScyllaDB tags that the members run, with commas between them. It may differ from `spec.version`.
@@ -33,6 +34,15 @@ pub struct ScyllaClusterStatus {
     /// Members in all racks that have been ready for `minReadySeconds`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub available_members: Option<i32>,
+    /// Members in the largest rack, for the scale subresource.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub members_per_rack: Option<i32>,
+    /// Selects the Pods of the first rack that has members, for the scale subresource.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selector: Option<String>,
+    /// The ID of the rollout that `spec.rollout.pauseAfter` has paused, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paused_rollout: Option<String>,
     /// How many racks there are.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rack_count: Option<i32>,

@@ -53,6 +53,7 @@ pub(super) fn check(findings: &mut Findings, name: &str, spec: &ScyllaClusterSpe
         "spec.podDisruptionBudget.maxUnavailable",
         "write 0 or more, or a percentage such as 25%",
     );
+    check_scaling(findings, spec);
     if let Some(upgrade) = &spec.generic_upgrade {
         findings.one_of("spec.genericUpgrade.failureStrategy", &upgrade.failure_strategy, &["Retry"]);
     }
@@ -69,6 +70,26 @@ pub(super) fn check(findings: &mut Findings, name: &str, spec: &ScyllaClusterSpe
         Ok(flags) => check_bind_addresses(findings, &flags, spec),
         Err(error) => findings.0.push(error),
     }
+}
+
+fn check_scaling(findings: &mut Findings, spec: &ScyllaClusterSpec) {
+    if let Some(count) = spec.members_per_rack {
+        let racks = spec.datacenter.racks.iter().filter(|rack| rack.members > 0).count();
+        let most = limits::MEMBERS / i32::try_from(racks.max(1)).unwrap_or(i32::MAX);
+        findings.require(
+            (1..=most).contains(&count),
+            "spec.membersPerRack",
+            format_args!("is {count}: write a number from 1 to {most}"),
+        );
+    }
+    findings.at_most("spec.decommissionHosts", &spec.decommission_hosts, limits::HOSTS);
+    let (pause, surge) = (spec.rollout.pause_after, spec.rollout.max_surge);
+    findings.require(
+        pause.is_none_or(|count| count >= 1),
+        "spec.rollout.pauseAfter",
+        "write 1 or more, or remove it",
+    );
+    findings.require(matches!(surge, None | Some(0 | 1)), "spec.rollout.maxSurge", "write 0 or 1");
 }
 
 fn check_bind_addresses(findings: &mut Findings, flags: &[Flag], spec: &ScyllaClusterSpec) {

@@ -89,6 +89,12 @@ fn the_predicted_steps_are_those_then_taken() {
         with_rack(base(), 1, bigger.clone()),
         with(with_rack(spec(&[("a", 2), ("b", 3)]), 0, bigger), json!({"scyllaArgs": "--tune=b"})),
         with(spec(&[("a", 3), ("b", 3)]), json!({"version": "2026.2.0"})),
+        with(base(), json!({"membersPerRack": 3})),
+        with_rack(
+            base(),
+            1,
+            json!({"allowMove": true, "storage": {"capacity": "1Gi", "storageClassName": "fast"}}),
+        ),
     ] {
         let mut model = Model::settled(base());
         let forecasts = [live(&model, &new), offline(&base(), &new)];
@@ -102,6 +108,32 @@ fn the_predicted_steps_are_those_then_taken() {
             );
         }
         assert!(!live(&model, &new).differs());
+    }
+}
+
+#[test]
+fn a_move_for_fewer_cpus_and_a_pause_are_predicted() {
+    let cpus =
+        |count: &str| json!({"allowMove": true, "resources": {"limits": {"cpu": count, "memory": "1Gi"}}});
+    let base = || with_rack(spec(&[("a", 2)]), 0, cpus("2"));
+    for (new, hold) in [
+        (with_rack(base(), 0, cpus("1")), None),
+        (
+            with(base(), json!({"rollout": {"pauseAfter": 1}, "scyllaArgs": "--tune=b"})),
+            Some("The rollout is paused"),
+        ),
+    ] {
+        let mut model = Model::settled(base());
+        let forecasts = [live(&model, &new), offline(&base(), &new)];
+        let taken = taken(&mut model, new);
+        for forecast in forecasts {
+            assert!(!taken.is_empty() && predicted(&forecast) == taken, "{forecast}");
+            assert!(
+                forecast.holds.iter().all(|said| hold.is_some_and(|hold| said.contains(hold))),
+                "{forecast}"
+            );
+            assert_eq!(forecast.holds.len(), usize::from(hold.is_some()), "{forecast}");
+        }
     }
 }
 

@@ -40,10 +40,14 @@ pub fn tokens<'a>(members: impl Iterator<Item = &'a Member>) -> Vec<i64> {
 }
 
 /// Rendezvous hashing: as with tokens, a member that comes or goes moves only its own share.
-/// Each datacenter has its own replicas.
+/// Each datacenter has its own replicas, and no rack gets a second one before every rack has one.
 pub fn owners_of(ring: &Ring, key: &str, replication_factor: usize) -> BTreeSet<HostId> {
-    let mut owners: Vec<_> =
-        ring.token_owners().map(|(id, member)| (&member.dc, hash((member.token_seed, key)), id)).collect();
+    let mut by_rack: Vec<_> =
+        ring.token_owners().map(|(id, own)| (&own.dc, &own.rack, hash((own.token_seed, key)), id)).collect();
+    by_rack.sort_unstable();
+    let racks = by_rack.chunk_by(|one, other| (&one.0, &one.1) == (&other.0, &other.1));
+    let ranked = racks.flat_map(|rack| rack.iter().enumerate());
+    let mut owners: Vec<_> = ranked.map(|(rank, (dc, _, hash, id))| (dc, rank, hash, *id)).collect();
     owners.sort_unstable();
     let datacenters = owners.chunk_by(|one, other| one.0 == other.0);
     datacenters

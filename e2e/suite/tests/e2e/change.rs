@@ -5,6 +5,7 @@ mod operator;
 mod pausing;
 mod pod_settings;
 mod rolling;
+mod rollouts;
 mod shards;
 mod upgrades;
 mod volumes;

@@ -4,7 +4,9 @@ mod dead_nodes;
 mod independence;
 mod last_replicas;
 mod leaving;
+mod moving;
 mod replacing;
+mod scaling;
 mod tablets;
 
 use anyhow::{Result, ensure};

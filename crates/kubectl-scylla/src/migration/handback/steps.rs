@@ -15,16 +15,18 @@ use crate::migration::world::World;
 use crate::object::Object;
 
 /// What the Go operator's CRD drops, under `spec` and under each rack.
-const OUR_FIELDS: [&str; 6] = [
+const OUR_FIELDS: [&str; 7] = [
     "/deletionProtection",
     "/enableParallelNodeOperations",
     "/managerCredentialsSecret",
     "/orphanedNodeGracePeriodSeconds",
     "/podDisruptionBudget",
+    "/rollout",
     "/security",
 ];
-const OUR_RACK_FIELDS: [&str; 7] = [
+const OUR_RACK_FIELDS: [&str; 8] = [
     "/agentSecurityContext",
+    "/allowMove",
     "/placement/topologySpreadConstraints",
     "/podSecurityContext",
     "/priorityClassName",
@@ -81,6 +83,11 @@ pub fn blockers(world: &World) -> Vec<String> {
             cluster.spec()["backupStorage"].is_object(),
             "has spec.backupStorage, without which its backups would fail. Give each backup a location and the agents \
              a config of their own, and then remove it",
+        ),
+        (
+            cluster.spec()["membersPerRack"].is_number(),
+            "has spec.membersPerRack, without which its racks would change size. Write that number as each rack's \
+             members, and then remove it",
         ),
         (cluster.spec()["paused"] == true, "is paused, which the Go operator would ignore. Resume it"),
         (cluster.spec()["stopped"] == true, "is stopped, which the Go operator would ignore. Start it"),

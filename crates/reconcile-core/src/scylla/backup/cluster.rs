@@ -70,9 +70,9 @@ impl Cluster {
 
     fn has_all(&self, count: &str) -> bool {
         let (racks, shown) = (&self.spec.datacenter.racks, &self.json["status"]["racks"]);
-        racks
-            .iter()
-            .all(|rack| shown[&rack.name][count].as_i64().unwrap_or_default() == i64::from(rack.members))
+        racks.iter().all(|rack| {
+            shown[&rack.name][count].as_i64().unwrap_or_default() == i64::from(self.spec.members_of(rack))
+        })
     }
 
     pub fn has_ready_member(&self, name: &str) -> bool {

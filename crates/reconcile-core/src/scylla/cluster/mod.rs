@@ -28,7 +28,8 @@ use model::groups;
 use objects::LazyManifest;
 use objects::user_config::UserConfigs;
 use operations::{
-    disown, forget_members, grow, guard_nodes, make_superuser, note_losses, record_hosts, secure, stop,
+    disown, forget_members, grow, guard_nodes, make_superuser, note_losses, note_moves, record_hosts, secure,
+    stop,
 };
 use planner::Planner;
 
@@ -97,6 +98,12 @@ fn follow_spec<'w>(
     configs: UserConfigs<'w>,
     certificates: fn(&mut Planner<'w>, DesiredObjects<'w>, Security) -> Vec<LazyManifest<'w>>,
 ) {
+    // Which members there are follows from these notes.
+    let earlier_steps = planner.steps();
+    planner.in_group(groups::RING, note_moves::plan);
+    if planner.steps() > earlier_steps {
+        return;
+    }
     let stopped = stop::replicas(planner);
     let is_stopped = stopped.is_some();
     planner

@@ -5,6 +5,7 @@
 
 use std::cmp::Reverse;
 
+use scylla_api::v1::RestartBy;
 use scylla_api::{labels, names};
 use scylla_protocol::{HostRecord, Membership, Order, OrderKind, decode};
 use serde_json::json;
@@ -48,8 +49,18 @@ pub(super) fn take(
         let is_absent = member.service.is_none() && member.claim.is_none() && member.pod.is_none();
         is_idle && is_sound && (is_absent || (member.state == MemberState::Joined && member.is_ready()))
     };
-    let mut queue =
-        if model.has_ring() && model.members().all(is_plain) { queue(&model, run) } else { Vec::new() };
+    let is_one_by_one = model.spec.is_some_and(|spec| {
+        spec.rollout.pause_after.is_none() && spec.rollout.restart_by != Some(RestartBy::Rack)
+    });
+    // Neither a move nor a leave that follows growth cleans every member up.
+    let is_uniform = !model.has_moves()
+        && (is_one_by_one || !matches!(run, Run::Restart | Run::Upgrade))
+        && (run != Run::CleanUp || model.next_to_leave().is_none());
+    let mut queue = if is_uniform && model.has_ring() && model.members().all(is_plain) {
+        queue(&model, run)
+    } else {
+        Vec::new()
+    };
     if queue.len() < SHORTEST_RUN || (run == Run::Join && simulated.has_unlabelled_claims()) {
         return false;
     }

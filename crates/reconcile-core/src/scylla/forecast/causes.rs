@@ -15,7 +15,9 @@ use crate::scylla::{Image, ObjectKey};
 
 const RACKS: &str = "spec.datacenter.racks";
 /// The annotations that the planners read.
-const PERMISSIONS: [&str; 4] = [
+const PERMISSIONS: [&str; 6] = [
+    labels::ALLOW_FILLING_DISKS,
+    labels::CONTINUE_ROLLOUT,
     labels::ALLOW_DISCONNECTING_CLIENTS,
     labels::MANAGER_OPT_OUT,
     labels::ALLOW_UNDER_REPLICATION,
@@ -34,6 +36,7 @@ pub(super) struct Causes {
 #[derive(Default)]
 struct RackCauses {
     path: String,
+    allows_move: bool,
     restart: Vec<String>,
     configs: Vec<String>,
 }
@@ -87,7 +90,10 @@ impl Causes {
             let restart =
                 reverts.filter(|(_, other)| settings(other) != wanted).map(|(field, _)| field.clone());
             let restart = restart.chain(configs.clone()).collect();
-            causes.racks.insert(rack.name.clone(), RackCauses { path, restart, configs });
+            causes.racks.insert(
+                rack.name.clone(),
+                RackCauses { path, allows_move: rack.allow_move, restart, configs },
+            );
         }
         causes
     }
@@ -99,10 +105,10 @@ impl Causes {
             for name in names.into_iter().filter(|name| *name != "datacenter" && old[name] != new[name]) {
                 let field = format!("{path}.{name}");
                 let mut reverted = edited.clone();
-                if let Some(parent) = reverted
-                    .pointer_mut(pointer)
-                    .filter(|_| !["members", "backups", "repairs"].contains(&name.as_str()))
-                {
+                if let Some(parent) = reverted.pointer_mut(pointer).filter(|_| {
+                    !["members", "membersPerRack", "decommissionHosts", "backups", "repairs"]
+                        .contains(&name.as_str())
+                }) {
                     parent[name] = old[name].clone();
                     self.reverts.push((field.clone(), Cluster::read(&reverted)));
                 }
@@ -153,9 +159,26 @@ impl Causes {
         }
     }
 
+    /// For a member that comes or goes, as its rack changes size or moves.
+    pub fn of_members(&self, rack: &str) -> Vec<String> {
+        let mut causes = self.of_rack(rack, "members");
+        causes.extend(self.changed(&["spec.membersPerRack", "spec.decommissionHosts"]));
+        if let Some(RackCauses { path, .. }) = self.racks.get(rack).filter(|own| own.allows_move) {
+            let fields =
+                ["allowMove", "placement", "resources", "storage"].map(|field| format!("{path}.{field}"));
+            causes.extend(self.changed(&fields));
+        }
+        causes
+    }
+
     /// For what follows from any rack's growing or shrinking.
     pub fn of_size(&self) -> Vec<String> {
-        self.racks.keys().flat_map(|rack| self.of_rack(rack, "members")).collect()
+        let mut seen = BTreeSet::new();
+        self.racks
+            .keys()
+            .flat_map(|rack| self.of_members(rack))
+            .filter(|field| seen.insert(field.clone()))
+            .collect()
     }
 
     pub fn of_restart(&self, rack: &str) -> Vec<String> {
@@ -169,7 +192,7 @@ impl Causes {
     /// For a step that was due before, and that the edit lets go ahead.
     pub fn of_release(&self) -> Vec<String> {
         let is_permission = |change: &&Change| {
-            change.field == "spec.paused"
+            ["spec.paused", "spec.rollout"].contains(&change.field.as_str())
                 || (change.field == "metadata.annotations"
                     && PERMISSIONS.iter().any(|key| change.from[key] != change.to[key]))
         };

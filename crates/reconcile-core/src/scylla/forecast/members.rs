@@ -173,7 +173,7 @@ impl Simulated {
         let template = &set["spec"]["template"];
         let containers = items(&template["spec"]["containers"]).iter();
         let containers: Value = containers
-            .map(|own| json!({"name": own["name"], "image": own["image"], "command": own["command"]}))
+            .map(|own| json!({"name": own["name"], "image": own["image"], "command": own["command"], "resources": own["resources"]}))
             .collect();
         let mut pod = json!({"metadata": template["metadata"], "spec": {"containers": containers}});
         pod["spec"]["securityContext"]["runAsUser"] = json!(StatefulSet::read(set).runs_with.user_id);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use scylla_api::manifest::ClusterManifest;
 use serde_json::Value;
 
-use crate::scylla::observed::{Cluster, config_sources, text};
+use crate::scylla::observed::{Cluster, Node, Volume, config_sources, text};
 use crate::scylla::{Kind, ObjectKey};
 
 /// What exists before the edit. By default nothing does.
@@ -19,6 +19,8 @@ pub struct Present {
     pub(super) others: BTreeMap<ObjectKey, Value>,
     pub(super) configs: BTreeMap<ObjectKey, Value>,
     pub(super) classes: BTreeMap<String, Value>,
+    pub(super) volumes: BTreeMap<String, Volume>,
+    pub(super) nodes: Vec<Node>,
 }
 
 impl Present {
@@ -57,5 +59,11 @@ impl Present {
     /// Adds a StorageClass. One that isn't added is taken to allow expansion.
     pub fn add_storage_class(&mut self, class: Value) {
         self.classes.insert(text(&class["metadata"]["name"]), class);
+    }
+
+    /// Adds the members' PersistentVolumes and the Nodes. Without them, every volume is taken to suit the placement.
+    pub fn add_machines(&mut self, volumes: &[Value], nodes: &[Value]) {
+        self.volumes.extend(volumes.iter().map(Volume::read).map(|volume| (volume.name.clone(), volume)));
+        self.nodes.extend(nodes.iter().map(Node::read));
     }
 }

@@ -86,6 +86,7 @@ pub(super) fn forward(simulated: &mut Simulated, edited: &Value, causes: &Causes
             may_need_votes = true;
         }
         simulated.assumptions.insert("Every keyspace has enough members left for its replicas.".to_owned());
+        simulated.assumptions.insert("The members that stay have room for the data.".to_owned());
     }
     if simulated.has_other_datacenters {
         simulated.assumptions.insert("The other datacenters are up, and are most of the ring.".to_owned());
@@ -131,9 +132,9 @@ pub(super) fn settle(present: &Present, now: Timestamp) -> Vec<(Kind, Value)> {
         let set = names::stateful_set(&name, &text(&datacenter["name"]), &text(&rack["name"]));
         let founded_with = new.objects.get(&Kind::StatefulSet.named(&set)).and_then(|set| set.stateful_set());
         let founded_with = founded_with.map(|set| set.runs_with.annotations()).unwrap_or_default();
-        for member in (0..rack["members"].as_u64().unwrap_or_default() as u32)
-            .map(|ordinal| names::member(&set, ordinal))
-        {
+        let own = rack["members"].as_u64().unwrap_or_default();
+        let count = cluster["spec"]["membersPerRack"].as_u64().filter(|_| own > 0).unwrap_or(own);
+        for member in (0..count as u32).map(|ordinal| names::member(&set, ordinal)) {
             let record = HostRecord {
                 host_id: member.clone(),
                 membership: Membership::Joined,

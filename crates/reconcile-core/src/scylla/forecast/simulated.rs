@@ -7,6 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use scylla_api::json::merge;
 use scylla_protocol::RingHost;
+use scylla_protocol::ring_view::Outage;
 use scylla_protocol::security::Security;
 use serde_json::{Map, Value, json};
 
@@ -33,6 +34,8 @@ pub(super) struct Simulated {
     up_to_date: UpToDate,
     is_live: bool,
     classes: BTreeMap<String, Value>,
+    volumes: BTreeMap<String, Volume>,
+    nodes: Vec<Node>,
 }
 
 impl Simulated {
@@ -51,6 +54,8 @@ impl Simulated {
             up_to_date: UpToDate::default(),
             is_live: present.is_live,
             classes: present.classes.clone(),
+            volumes: present.volumes.clone(),
+            nodes: present.nodes.clone(),
         };
         let objects = std::mem::take(&mut present.objects).into_iter();
         for (kind, object) in objects
@@ -217,6 +222,12 @@ impl Simulated {
                 world.learn_last_replicas(pod, hosts, Ok(Vec::new()));
             }
             Question::Quorums { hosts, .. } => world.learn_quorums(hosts, Ok(Vec::new())),
+            Question::Outage { hosts, .. } => {
+                self.assumptions
+                    .insert("Every keyspace and Raft keep their quorum without any one rack.".to_owned());
+                let voters = ring.iter().map(|host| host.host_id.clone()).collect();
+                world.learn_outage(hosts, Ok(Outage { lost_quorums: Vec::new(), voters: vec![voters] }));
+            }
             Question::Topology { .. } => {
                 self.assumptions.insert("The ring has Raft topology.".to_owned());
                 world.learn_topology(Ok(scylla_protocol::Topology::Raft));
@@ -239,13 +250,24 @@ impl Simulated {
                 world.learn_storage_class(name.clone(), self.classes.get(&name).or(Some(&assumed)));
             }
             Question::Volume(name) => {
-                let volume = (!self.is_lost(&name)).then(|| Volume::read(&Value::Null));
-                world.learn_volume(name, volume);
+                let mut racks = world.cluster.spec.iter().flat_map(|valid| &valid.spec.datacenter.racks);
+                if self.volumes.is_empty() && racks.any(|rack| rack.allow_move && rack.placement.is_some()) {
+                    self.assumptions.insert(
+                        "The volumes suit the placement. A member whose volume doesn't is moved.".to_owned(),
+                    );
+                }
+                let volume = self.volumes.get(&name).cloned().unwrap_or_else(|| Volume::read(&Value::Null));
+                world.learn_volume(name.clone(), Some(volume).filter(|_| !self.is_lost(&name)));
             }
             Question::AllVolumes => world.learn_all_volumes(Vec::new()),
             Question::Node(query) => {
-                let ready = json!({"status": {"conditions": [{"type": "Ready", "status": "True"}]}});
-                world.learn_node(query, Some(Node::read(&ready)));
+                let is_meant = |node: &&Node| {
+                    query.label.as_ref().map_or(Some(&node.name), |label| node.labels.get(label))
+                        == Some(&query.value)
+                };
+                let node =
+                    self.nodes.iter().find(is_meant).cloned().unwrap_or_else(|| Node::read(&Value::Null));
+                world.learn_node(query, Some(Node { is_ready: true, ..node }));
             }
             Question::Warning { uid } => world.learn_warning(uid, None),
             Question::Certificate(request) => {

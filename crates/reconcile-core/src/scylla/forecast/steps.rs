@@ -85,7 +85,7 @@ impl<'a> Describer<'a> {
                         |plan: &Plan<Action>| plan.steps.iter().any(|step| step.action == *action);
                     let mut causes: Vec<_> = match verb {
                         _ if self.causes.is_new() => vec!["spec".to_owned()],
-                        Verb::Create if key.kind == Kind::Service => self.causes.of_rack(&rack, "members"),
+                        Verb::Create if key.kind == Kind::Service => self.causes.of_members(&rack),
                         _ => alternatives
                             .iter()
                             .filter(|(_, plan)| !is_planned(plan))
@@ -130,7 +130,7 @@ impl<'a> Describer<'a> {
 
     /// For a member that is given its data at once, in the place of a join.
     pub fn addition(&mut self, member: &str, rack: &str) {
-        let causes = self.causes.of_rack(rack, "members");
+        let causes = self.causes.of_members(rack);
         let of_service = if self.causes.is_new() { vec!["spec".to_owned()] } else { causes.clone() };
         self.add(Verb::Create, Kind::Service.named(member), of_service);
         self.add(Verb::Join, member, causes);
@@ -183,7 +183,7 @@ impl<'a> Describer<'a> {
                 vec![format!("the label {}", labels::REPLACE)]
             }
             (MemberState::Retired, _) | (_, ReplacementState::None) => {
-                self.causes.of_rack(&rack_of(simulated, &Kind::Service.named(member)), "members")
+                self.causes.of_members(&rack_of(simulated, &Kind::Service.named(member)))
             }
             _ => self.causes.changed(&["spec.automaticOrphanedNodeCleanup"]),
         }
@@ -213,7 +213,7 @@ impl<'a> Describer<'a> {
                 self.add(Verb::Delete, key, if options.is_empty() { self.causes.of_size() } else { options });
             }
             _ if is_bookkeeping(key) => {}
-            _ => self.add(Verb::Delete, key, self.causes.of_rack(&rack_of(simulated, key), "members")),
+            _ => self.add(Verb::Delete, key, self.causes.of_members(&rack_of(simulated, key))),
         }
     }
 

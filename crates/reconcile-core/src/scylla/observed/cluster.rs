@@ -50,6 +50,9 @@ pub struct Cluster {
     pub(crate) may_under_replicate: bool,
     pub(crate) may_lose_shards: bool,
     pub(crate) may_disconnect_clients: bool,
+    pub(crate) may_fill_disks: bool,
+    /// The ID of the paused rollout that may go on.
+    pub(crate) continued_rollout: String,
     /// The version that it may go to by any path.
     pub(crate) forced_version: String,
     /// Of all that its objects are built from.
@@ -88,6 +91,8 @@ impl Cluster {
             may_under_replicate: metadata["annotations"][labels::ALLOW_UNDER_REPLICATION] == "true",
             may_lose_shards: metadata["annotations"][labels::ALLOW_FEWER_SHARDS] == "true",
             may_disconnect_clients: metadata["annotations"][labels::ALLOW_DISCONNECTING_CLIENTS] == "true",
+            may_fill_disks: metadata["annotations"][labels::ALLOW_FILLING_DISKS] == "true",
+            continued_rollout: text(&metadata["annotations"][labels::CONTINUE_ROLLOUT]),
             inputs: Fingerprint::of(
                 &["uid", "labels", "annotations"]
                     .iter()

@@ -5,9 +5,29 @@ use scylla_api::labels;
 use scylla_protocol::{
     Address, HostRecord, Loss, Order, OrderKind, Refusal, Replacement, ServiceAddresses, Snapshots, decode,
 };
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::json::{items, optional_text, time};
+
+/// Why a member needs a new volume.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum MoveReason {
+    Listed,
+    FewerShards,
+    Placement,
+    OtherClass,
+    SmallerVolume,
+    LargerVolume,
+}
+
+/// A reason that only a Node or a StorageClass shows. It is noted on the Service, since no cache holds those.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct MoveDue {
+    pub reason: MoveReason,
+    /// The UID of the claim.
+    pub volume: String,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Service {
@@ -23,6 +43,8 @@ pub(crate) struct Service {
     /// The annotation of an order or a replacement that doesn't parse. It must not be taken for none.
     pub unreadable: Option<&'static str>,
     pub cleanup_due: bool,
+    pub move_due: Option<MoveDue>,
+    pub is_canary: bool,
     pub replace_requested: bool,
     /// The host whose last replicas a person has agreed to lose.
     pub accepted_loss: Option<String>,
@@ -59,6 +81,8 @@ impl Service {
             loss: decode(&annotations[labels::LOST]),
             snapshots: decode(&annotations[labels::SNAPSHOTS]),
             cleanup_due: annotations[labels::CLEANUP_DUE].is_string(),
+            move_due: decode(&annotations[labels::MOVE]),
+            is_canary: annotations[labels::CANARY].is_string(),
             replace_requested: metadata["labels"][labels::REPLACE].is_string(),
             accepted_loss: optional_text(&metadata["labels"][labels::ACCEPT_DATA_LOSS]),
             in_maintenance: metadata["labels"][labels::MAINTENANCE].is_string(),

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use scylla_api::k8s_openapi::api::core::v1::Taint;
+use scylla_api::v1::Storage;
 use scylla_api::{Quantity, labels};
 use scylla_protocol::security::Security;
 use scylla_protocol::{HostRecord, decode};
@@ -30,6 +31,8 @@ pub(crate) struct Claim {
     pub protection: Protection,
     pub is_bootstrapped: bool,
     owner: Option<i64>,
+    /// The [`asked_storage`] of its template, if it was made while its rack allowed moves.
+    pub asked_storage: Option<String>,
     pub storage_class: Option<String>,
     /// What it asks for.
     pub capacity: Option<Quantity>,
@@ -62,6 +65,7 @@ impl Claim {
             protection: decode(&annotations[labels::PROTECTION]).unwrap_or_default(),
             is_bootstrapped: annotations[labels::BOOTSTRAPPED] == "true",
             owner: text(&annotations[labels::FILE_OWNER]).parse().ok(),
+            asked_storage: optional_text(&annotations[labels::ASKED_STORAGE]),
             storage_class: optional_text(&spec["storageClassName"]),
             capacity: text(&spec["resources"]["requests"]["storage"]).parse().ok(),
             actual_capacity: text(&status["capacity"]["storage"]).parse().ok(),
@@ -70,6 +74,12 @@ impl Claim {
                 .find_map(|found| optional_text(&found["message"])),
         }
     }
+}
+
+/// A class and a size, in one spelling.
+pub(crate) fn asked_storage(storage: &Storage) -> String {
+    let size = storage.capacity.parse::<Quantity>().unwrap_or_default();
+    format!("{size} {}", storage.storage_class_name.as_deref().unwrap_or_default()).trim_end().to_owned()
 }
 
 /// How to find one Node.

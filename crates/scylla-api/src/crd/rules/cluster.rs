@@ -33,6 +33,16 @@ pub(super) fn add(tree: &mut Tree) {
     tree.rule("spec", parallel_operations_need_2026_2());
     tree.set("spec.scyllaArgs", "maxLength", 16 * 1024);
     tree.rule("spec", bind_addresses_match_the_ip_family());
+
+    tree.rule("spec.rollout.pauseAfter", Rule::new("self >= 1", "write 1 or more, or remove it"));
+    tree.rule("spec.rollout.maxSurge", Rule::new("self == 0 || self == 1", "write 0 or 1"));
+    tree.set("spec.decommissionHosts", "maxItems", limits::HOSTS);
+    tree.set("spec.decommissionHosts[]", "maxLength", 36);
+    let rule = Rule::new(
+        matches("self", "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"),
+        "write a host ID in lower case, as status.memberStatuses has it",
+    );
+    tree.rule("spec.decommissionHosts[]", rule);
 }
 
 fn parallel_operations_need_2026_2() -> Rule {

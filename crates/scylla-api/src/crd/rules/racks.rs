@@ -22,6 +22,7 @@ pub(super) fn add(tree: &mut Tree) {
     let fix =
         format!("the racks have more than {limit} members in all: lower some, or use a second ScyllaCluster");
     tree.rule("spec.datacenter.racks", Rule::new(format!("{counted}.sum() <= {limit}"), fix));
+    add_members_per_rack(tree);
 
     tree.set(&format!("{RACK}.storage.capacity"), "maxLength", SHORT_TEXT);
     let rule = Rule::new(
@@ -40,6 +41,22 @@ pub(super) fn add(tree: &mut Tree) {
     }
     tree.rule(RACK, limit_is_set("cpu", "2"));
     tree.rule(RACK, limit_is_set("memory", "8Gi"));
+}
+
+fn add_members_per_rack(tree: &mut Tree) {
+    let (limit, racks) = (limits::MEMBERS, "self.datacenter.racks");
+    let fix =
+        format!("write a number from 1 to {limit}. To stop the cluster and keep its data, set spec.stopped");
+    tree.rule("spec.membersPerRack", Rule::new(format!("self >= 1 && self <= {limit}"), fix));
+    let rule = Rule::new(
+        format!(
+            "!has(self.membersPerRack) || self.membersPerRack > {limit} || !{} \
+             || size({racks}.filter(r, has(r.members) && r.members > 0)) * self.membersPerRack <= {limit}",
+            has(racks)
+        ),
+        format!("gives the racks more than {limit} members in all: lower it, or use a second ScyllaCluster"),
+    );
+    tree.rule("spec", rule.blaming("membersPerRack"));
 }
 
 fn add_names(tree: &mut Tree) {

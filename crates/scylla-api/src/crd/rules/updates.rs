@@ -5,6 +5,8 @@ use super::strings::SHORT_TEXT;
 use crate::crd::cel::{DNS_LABEL, Rule, get, has, is_capacity, is_dns_name, matches, text};
 use crate::crd::tree::Tree;
 
+const MOVE_FIX: &str = "restore it, or set allowMove to move the members to new volumes";
+
 pub(super) fn add(tree: &mut Tree) {
     let (name, old_name) = (text("self.datacenter.name"), text("oldSelf.datacenter.name"));
     let rule = Rule::new(
@@ -23,6 +25,7 @@ pub(super) fn add(tree: &mut Tree) {
 
     add_fixed_storage(tree);
     add_members_stay_written(tree);
+    add_members_per_rack_stays(tree);
     add_no_shrinking(tree);
     add_rack_removal(tree);
 }
@@ -38,22 +41,29 @@ fn fixed_choice(field: &str, choices: [&str; 3]) -> Rule {
     .blaming(field)
 }
 
+/// The old consent counts too, so that the edit which began a move can be reverted as a whole.
+fn may_move() -> String {
+    format!("{} || {}", get("r.allowMove", "false"), get("old.allowMove", "false"))
+}
+
 /// Racks are matched by name, so they may be reordered.
 fn add_fixed_storage(tree: &mut Tree) {
     // No class's name has a space, and an unset class differs from an empty one.
     let [class, old_class] = ["r", "old"].map(|rack| get(&format!("{rack}.storage.storageClassName"), "' '"));
     let same_class =
         format!("{class} == {old_class} || !({old_class} in ['', ' '] || {})", is_dns_name(&old_class));
+    let same_class = format!("{same_class} || {}", may_move());
     let (metadata, old_metadata) = (has("r.storage.metadata"), has("old.storage.metadata"));
     let same_metadata = format!(
         "{metadata} ? {old_metadata} && r.storage.metadata == old.storage.metadata : !{old_metadata}"
     );
 
-    for (field, same) in [("storageClassName", same_class), ("metadata", same_metadata)] {
+    for (same, fix) in [
+        (same_class, format!("storage.storageClassName can't change in place: {MOVE_FIX}")),
+        (same_metadata, "storage.metadata can't change: restore it, and edit the claims instead".to_owned()),
+    ] {
         let namesake = "has(old.name) && old.name == r.name";
         let changed = format!("has(r.name) && oldSelf.exists(old, {namesake} && !({same}))");
-        let fix =
-            format!("storage.{field} can't change: restore it, or add a new rack and scale this one to 0");
         tree.rule("spec.datacenter.racks", Rule::no_rack("self == oldSelf", "self", &changed, &fix));
     }
 }
@@ -64,6 +74,20 @@ fn add_members_stay_written(tree: &mut Tree) {
     let left_out = format!("has(r.name) && !has(r.members) && oldSelf.exists(old, {had_members})");
     let fix = "members is missing, and the rack has some: write their number, or 0 to remove them all";
     tree.rule("spec.datacenter.racks", Rule::no_rack("self == oldSelf", "self", &left_out, fix));
+}
+
+/// Without it each rack would go back to a count that may be years old.
+fn add_members_per_rack_stays(tree: &mut Tree) {
+    let racks = "self.datacenter.racks";
+    let shrinks = "has(r.members) && r.members > 0 && r.members < oldSelf.membersPerRack";
+    let rule = Rule::new(
+        format!(
+            "has(self.membersPerRack) || !has(oldSelf.membersPerRack) || !{} || !{racks}.exists(r, {shrinks})",
+            has(racks)
+        ),
+        "can't be removed while that would shrink a rack: first write its value as each rack's members",
+    );
+    tree.rule("spec", rule.blaming("membersPerRack"));
 }
 
 /// A raise that the volumes never followed may be taken back, so the status has a say.
@@ -79,7 +103,8 @@ fn add_no_shrinking(tree: &mut Tree) {
         is_below(existing)
     );
     let lowered = format!(
-        "has(old.name) && old.name == r.name && {} && {old_capacity} != {capacity} && {} && {} && {}",
+        "has(old.name) && old.name == r.name && !({}) && {} && {old_capacity} != {capacity} && {} && {} && {}",
+        may_move(),
         has(old_capacity),
         is_capacity(old_capacity),
         is_capacity(capacity),
@@ -87,10 +112,9 @@ fn add_no_shrinking(tree: &mut Tree) {
     );
     let shrunk =
         format!("has(r.name) && {} && {old_racks}.exists(old, {lowered}) && !({still_fits})", has(capacity));
-    let fix = "storage.capacity can't go below the volumes that exist: restore it, or add a new rack and scale this \
-               one to 0";
+    let fix = format!("storage.capacity can't go below the volumes that exist: {MOVE_FIX}");
     let no_racks = format!("!{} || !{}", has(racks), has(old_racks));
-    tree.rule("", Rule::no_rack(&no_racks, racks, &shrunk, fix).blaming("spec.datacenter.racks"));
+    tree.rule("", Rule::no_rack(&no_racks, racks, &shrunk, &fix).blaming("spec.datacenter.racks"));
 }
 
 /// CEL can't read `metadata.generation`, so these rules can't tell that a status is out of date.

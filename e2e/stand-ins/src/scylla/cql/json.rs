@@ -17,6 +17,10 @@ pub fn read(node: &Node, select: &Select) -> Option<Vec<String>> {
             let status = if member.status == Status::Joining { "BOOT" } else { "NORMAL" };
             json!({"peer": member.address, "dc": member.dc, "up": live.contains(id), "status": status})
         })),
+        // Every member votes, as up to 2025.1.
+        ("system", "raft_state") => Vec::from_iter(ring.token_owners().map(|(id, _)| {
+            json!({"group_id": "group0", "disposition": "CURRENT", "server_id": id, "can_vote": true})
+        })),
         ("system", table) => ring.roles.rows(table)?,
         ("system_schema", "indexes") => Vec::from_iter(
             ring.keyspaces

@@ -148,6 +148,11 @@ async fn storage_service(node: &Node, method: &str, route: &[&str], parameters: 
             tablets::quiesce(node).await;
             Ok(Value::Null)
         }
+        ("GET", ["load"]) => {
+            let bytes: usize =
+                node.state().stored.rows.iter().map(|(key, cell)| key.len() + cell.value.len()).sum();
+            Ok(json!(bytes as f64))
+        }
         ("GET", ["hostid", "local"]) => Ok(json!(node.id)),
         ("GET", ["host_id"]) => membership::host_ids(node),
         ("GET", ["tokens"]) => Ok(membership::tokens(node, None)),

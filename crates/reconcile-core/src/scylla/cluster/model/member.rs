@@ -7,7 +7,7 @@ use std::sync::Arc;
 use scylla_api::names;
 use scylla_protocol::{Cause, HostRecord, Membership, Order, OrderKind, Refusal, Replacement};
 
-use crate::scylla::observed::{Claim, ConfigMeanings, Object, Pod, Service, StatefulSet};
+use crate::scylla::observed::{Claim, ConfigMeanings, MoveReason, Object, Pod, Service, StatefulSet};
 use crate::scylla::{Image, Kind, ObjectKey};
 
 pub type Objects = BTreeMap<ObjectKey, Arc<Object>>;
@@ -75,8 +75,10 @@ pub struct Member<'w> {
     pub state: MemberState,
     pub replacing: ReplacementState,
     pub ordinal: u32,
-    /// Whether the spec has it.
+    /// Whether the spec has it, or it is its rack's surge member.
     pub is_wanted: bool,
+    /// Why it can't stay on its volume, if the spec consents to its move.
+    pub move_reason: Option<MoveReason>,
     /// Whether its rack's StatefulSet can't be brought up to date for now.
     pub is_template_held: bool,
     /// What a new Pod would start with.
@@ -99,6 +101,7 @@ impl<'w> Member<'w> {
             replacing: ReplacementState::None,
             ordinal: 0,
             is_wanted: false,
+            move_reason: None,
             is_template_held: false,
             configs: ConfigMeanings::default(),
             set: None,

@@ -8,11 +8,11 @@ use scylla_api::names;
 use scylla_api::v1::{self, ScyllaClusterSpec};
 use scylla_protocol::OrderKind;
 
-use super::groups;
 use super::member::{Found, Member, MemberState, find};
 use super::security::SecurityInUse;
 use super::version::{Stage, Version};
 use super::world::World;
+use super::{groups, moves};
 use crate::scylla::observed::{Choices, Claim, Object, Part, Pod, RunsWith, Spec, StatefulSet};
 use crate::scylla::upgrade::UpgradeState;
 use crate::scylla::{Image, Kind};
@@ -34,6 +34,14 @@ pub struct Rack<'w> {
     pub choices: Choices,
     /// Why its next template would be less secure than was asked for, and what to do.
     pub security_conflict: Option<String>,
+    /// How many members the spec gives it.
+    pub size: u32,
+    /// Whether its spec allows moves, and no upgrade or migration is in their way.
+    pub may_move: bool,
+    /// Whether it is the rack whose members move now.
+    pub is_moving: bool,
+    /// Whether it has one member more than the spec says, for that.
+    pub has_surge: bool,
     /// All that are wanted, started or not yet removed, by ordinal.
     pub members: Vec<Member<'w>>,
 }
@@ -45,7 +53,13 @@ impl<'w> Rack<'w> {
         let copy = world.objects.get(&Kind::ConfigMap.named(names::user_config_copy(&set_name)));
         let flags = world.cluster.spec.as_ref().map_or(&[][..], |valid| &valid.flags);
         let choices = copy.and_then(|copy| copy.choices()).unwrap_or(&Choices::default()).with_flags(flags);
+        let size =
+            spec.zip(world.cluster.spec.as_ref().ok()).map(|(rack, valid)| valid.spec.members_of(rack));
         let mut rack = Self {
+            size: size.and_then(|size| size.try_into().ok()).unwrap_or_default(),
+            may_move: false,
+            is_moving: false,
+            has_surge: false,
             name,
             set_name,
             spec,
@@ -78,9 +92,6 @@ impl<'w> Rack<'w> {
             ..Member::read(&world.objects, names::member(&rack.set_name, ordinal))
         };
         rack.members = (0..count.min(MAX_MEMBERS_OF_RACK)).map(member).collect();
-        if rack.lost_shards(world).is_some() {
-            rack.hold_template();
-        }
         rack
     }
 
@@ -113,12 +124,20 @@ impl<'w> Rack<'w> {
     }
 
     /// A member that the spec would give fewer shards, with how many it has and would get. With tablets, it
-    /// would never boot again.
+    /// would never boot again. One that is to move is safe for as long as it has its old Pod.
     pub fn lost_shards(&self, world: &World) -> Option<(&Member<'w>, u32, u32)> {
-        let spec = world.cluster.spec.as_ref().ok().filter(|_| !world.cluster.may_lose_shards)?;
-        let wanted = spec.shards(self.spec?)?;
+        let wanted = self.least_shards(world)?;
+        let keeps_them =
+            |member: &Member, has| self.may_move && member.pod.is_some_and(|pod| pod.shards >= Some(has));
         let counts = self.members.iter().filter_map(|member| Some((member, member.shards()?, wanted)));
-        counts.filter(|(_, has, _)| *has > wanted).max_by_key(|(_, has, _)| *has)
+        counts
+            .filter(|(member, has, _)| *has > wanted && !keeps_them(member, *has))
+            .max_by_key(|(_, has, _)| *has)
+    }
+
+    /// The spec's, unless a person has said that members boot with fewer than they had.
+    pub(super) fn least_shards(&self, world: &World) -> Option<u32> {
+        world.cluster.spec.as_ref().ok().filter(|_| !world.cluster.may_lose_shards)?.shards(self.spec?)
     }
 
     /// Whether a Pod fails to start, and none shows that the template works.
@@ -135,7 +154,7 @@ impl<'w> Rack<'w> {
     }
 
     pub fn wanted(&self) -> u32 {
-        self.spec.and_then(|spec| spec.members.try_into().ok()).unwrap_or_default()
+        self.size + u32::from(self.has_surge)
     }
 
     pub fn replicas(&self) -> u32 {
@@ -204,15 +223,20 @@ impl<'w> Model<'w> {
             racks.iter_mut().for_each(|rack| rack.check_security(&spec.security, &security));
         }
         let version = Version::of(world, spec, racks.iter().flat_map(|rack| &rack.members));
-        let is_stopping = spec.is_some_and(|spec| spec.stopped)
-            && version.upgrade().is_none()
-            && !racks.iter().flat_map(|rack| &rack.members).any(Member::has_terminating_claim);
         // A retired member's Pod is never renewed, and may wait for those above it to leave.
         let has_go_pods = |rack: &Rack| {
             rack.members.iter().any(|m| m.state != MemberState::Retired && m.pod.is_some_and(|pod| pod.is_go))
         };
         let is_migrating =
             racks.iter().any(|rack| rack.set.is_some_and(|set| set.is_go) || has_go_pods(rack));
+        if let Some(spec) = spec.filter(|_| !is_migrating && version.upgrade().is_none()) {
+            moves::arrange(world, spec, &mut racks);
+        }
+        racks.iter_mut().filter(|rack| rack.lost_shards(world).is_some()).for_each(Rack::hold_template);
+        let must_run = |member: &Member| member.has_terminating_claim() || member.has_irreplaceable_pod();
+        let is_stopping = spec.is_some_and(|spec| spec.stopped)
+            && version.upgrade().is_none()
+            && !racks.iter().flat_map(|rack| &rack.members).any(must_run);
         Self { is_migrating, world, spec, racks, version, security, is_stopping }
     }
 
@@ -225,8 +249,8 @@ impl<'w> Model<'w> {
     /// New settings may be meant for the new version, so they come with it.
     pub fn awaits_upgrade(&self) -> bool {
         match self.version.stage {
-            // The upgrade, for its part, waits for the migration.
-            Stage::Pending => !self.is_migrating,
+            // The upgrade, for its part, waits for the migration and for moves.
+            Stage::Pending => !self.is_migrating && !self.has_moves(),
             Stage::UnderWay(upgrade) => upgrade.state == UpgradeState::PreHooks,
             Stage::Direct | Stage::Refused(_) => false,
         }
@@ -248,19 +272,6 @@ impl<'w> Model<'w> {
     /// Those that the spec no longer has, and that are not yet retired.
     pub fn unwanted(&self) -> impl Iterator<Item = &Member<'w>> {
         self.members().filter(|m| !m.is_wanted && m.state != MemberState::Retired && m.service.is_some())
-    }
-
-    /// Those whose Pod lacks the latest template: rack by rack, from the top.
-    pub fn outdated(&self) -> impl Iterator<Item = &Member<'w>> {
-        let members = self.racks.iter().flat_map(|rack| rack.members.iter().rev());
-        members.filter(|m| m.is_started() && m.state != MemberState::Retired && m.is_updated() == Some(false))
-    }
-
-    /// One that is out of service already costs the least.
-    pub fn next_to_restart(&self) -> Option<&Member<'w>> {
-        self.outdated()
-            .filter(|member| member.state == MemberState::Joined)
-            .min_by_key(|member| member.is_ready())
     }
 
     pub fn is_held(&self, group: &str) -> bool {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use scylla_api::names;
+use scylla_protocol::ring_view::Outage;
 use scylla_protocol::security::{Client, ForeignLinks};
 use scylla_protocol::{Disk, Phase, Refusal, RingHost, RingView, Topology};
 
@@ -153,6 +154,16 @@ impl<'w> Reader<'w> {
             return Err("it was not asked");
         };
         answer.as_deref().map_err(String::as_str)
+    }
+
+    /// What the ring is left with while these hosts are down, by the word of `peer`.
+    pub fn outage(&mut self, peer: &Member, hosts: Vec<String>) -> Result<&'w Outage, &'w str> {
+        let &ip = peer.pod.and_then(|pod| pod.ips.first()).ok_or("its Pod is not running")?;
+        let Some(answer) = self.world.outages.get(&hosts) else {
+            self.questions.insert(Question::Outage { pod: peer.name.clone(), ip, hosts });
+            return Err("it was not asked");
+        };
+        answer.as_ref().map_err(String::as_str)
     }
 
     pub fn schema_versions(&mut self, member: &Member) -> Result<&'w [String], &'w str> {

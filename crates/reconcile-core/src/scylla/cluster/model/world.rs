@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use scylla_protocol::ring_view::Outage;
 use scylla_protocol::security::{Client, ForeignLinks};
 use scylla_protocol::{RingHost, RingView, Topology};
 use serde_json::Value;
@@ -62,6 +63,15 @@ pub enum Question {
     },
     /// Ask a member's sidecar which keyspaces lack a quorum without some hosts. Answer with [`World::learn_quorums`].
     Quorums {
+        /// The Pod's name.
+        pod: String,
+        /// The Pod's address.
+        ip: IpAddr,
+        /// The IDs of those hosts.
+        hosts: Vec<String>,
+    },
+    /// Ask a member's sidecar what the ring is left with while some hosts are down. Answer with [`World::learn_outage`].
+    Outage {
         /// The Pod's name.
         pod: String,
         /// The Pod's address.
@@ -153,6 +163,7 @@ pub struct World {
     pub(crate) last_replicas: BTreeMap<(String, Vec<String>), Keyspaces>,
     /// By the hosts that are down.
     pub(crate) lost_quorums: BTreeMap<Vec<String>, Keyspaces>,
+    pub(crate) outages: BTreeMap<Vec<String>, Result<Outage, String>>,
     pub(crate) topology: Option<Result<Topology, String>>,
     pub(crate) clients: Option<Result<Vec<Client>, String>>,
     pub(crate) foreign_links: Option<Result<ForeignLinks, String>>,
@@ -197,6 +208,7 @@ impl World {
             schemas: BTreeMap::new(),
             last_replicas: BTreeMap::new(),
             lost_quorums: BTreeMap::new(),
+            outages: BTreeMap::new(),
             topology: None,
             clients: None,
             foreign_links: None,
@@ -265,6 +277,7 @@ impl World {
         self.schemas.clear();
         self.last_replicas.clear();
         self.lost_quorums.clear();
+        self.outages.clear();
         self.topology = None;
         self.clients = None;
         self.foreign_links = None;
@@ -329,6 +342,11 @@ impl World {
     /// Answers [`Question::Quorums`], or says why the member named no keyspaces.
     pub fn learn_quorums(&mut self, hosts: Vec<String>, lost: Keyspaces) {
         self.lost_quorums.insert(hosts, lost);
+    }
+
+    /// Answers [`Question::Outage`], or says why the member couldn't tell.
+    pub fn learn_outage(&mut self, hosts: Vec<String>, outage: Result<Outage, String>) {
+        self.outages.insert(hosts, outage);
     }
 
     /// Answers [`Question::Topology`], or says why the agent gave none.

@@ -28,7 +28,8 @@ pub fn list<'w>(
 ) -> Vec<LazyManifest<'w>> {
     let model = planner.model;
     // The budget counts Pods, and so would miss a dead host that has none.
-    let forbids_evictions = model.is_streaming() || !planner.dead_hosts().is_empty();
+    let has_dead_hosts = |planner: &mut Planner| !planner.dead_hosts().is_empty();
+    let forbids_evictions = model.is_streaming() || model.has_irreplaceable_pods() || has_dead_hosts(planner);
     let token = (configs.token.clone(), cql_access(planner, &configs.choices));
     let mut all = shared(model, desired, token, role_binding(planner), forbids_evictions);
     all.append(&mut configs.copies);

@@ -1,12 +1,10 @@
-//! Having a live member that the spec no longer has hand its data over and leave: the top one of the largest rack.
+//! Having a live member hand its data over and leave, since the spec no longer has it, or it needs a new volume.
 
-use crate::scylla::cluster::model::MemberState;
 use crate::scylla::cluster::planner::Planner;
 use crate::scylla::cluster::safety;
 
 pub fn plan(planner: &mut Planner) {
-    let joined = planner.model.unwanted().filter(|member| member.state == MemberState::Joined);
-    let Some(member) = joined.max_by_key(|member| member.ordinal) else { return };
+    let Some(member) = planner.model.next_to_leave() else { return };
     let name = &member.name;
     match safety::decommission(planner, member) {
         Ok(permit) => {

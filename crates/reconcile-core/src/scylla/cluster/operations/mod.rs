@@ -6,6 +6,7 @@ pub(super) mod grow;
 pub(super) mod guard_nodes;
 pub(super) mod make_superuser;
 pub(super) mod note_losses;
+pub(super) mod note_moves;
 pub(super) mod record_hosts;
 pub(super) mod secure;
 pub(super) mod stop;
@@ -30,6 +31,7 @@ macro_rules! operations {
 // The most urgent comes first. A group's name completes "That holds up ...".
 operations! {
     forget_upgrade: RING,
+    forget_canaries: "restarts",
     remove_retired: RING,
     finish_replacement: RING,
     record_dead_joins: RING,

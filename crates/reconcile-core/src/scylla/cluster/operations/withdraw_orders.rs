@@ -3,7 +3,7 @@
 use scylla_api::labels;
 use scylla_protocol::{Disk, Order, OrderKind, Phase};
 
-use crate::scylla::cluster::model::{Member, MemberState, Model, Stage};
+use crate::scylla::cluster::model::{Member, MemberState, Model, Rack, Stage};
 use crate::scylla::cluster::planner::Planner;
 use crate::scylla::cluster::safety::{self, Absence};
 use crate::scylla::upgrade::UpgradeState;
@@ -25,7 +25,10 @@ pub fn plan(planner: &mut Planner) {
 fn is_needed(model: &Model, member: &Member, order: &Order) -> bool {
     use OrderKind::*;
     match order.kind {
-        Decommission => !member.is_wanted || member.is_labelled_for_replacement(),
+        Decommission => {
+            let is_moving = |rack: &Rack| rack.movers().any(|own| own.name == member.name);
+            !member.is_wanted || member.is_labelled_for_replacement() || model.rack_of(member).is_some_and(is_moving)
+        }
         RemoveNode => model.members().any(|dead| {
             !dead.is_wanted
                 && dead.state != MemberState::Retired

@@ -14,7 +14,9 @@ mod peers;
 mod permit;
 mod placement;
 mod pods;
+mod racks;
 mod replicas;
+mod space;
 mod volumes;
 
 pub(super) use clients::{check_may_close_plain_ports, check_may_require_passwords};
@@ -26,9 +28,11 @@ pub(super) use orders::{
     remove_node, retire, snapshot, start,
 };
 pub(super) use permit::{Denial, OrderPermit, Permit, annotation};
+pub(super) use placement::is_volume_ruled_out;
 pub(super) use pods::{
     check_upgrade_may_begin, needs_snapshot_to_restart, recreate_set, release_volume, remove_node_guard,
     remove_set, renew_broken, restart, stop_given_up,
 };
 pub(super) use replicas::Replicas;
+pub(super) use space::check_data_fits;
 pub(super) use volumes::{delete_dead_volume, delete_retired_claim, give_up_volume, has_failed_to_join};

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::last_replicas::check_no_data_is_lost;
 use super::losses::check_losses_are_confirmed;
 use super::permit::{Denial, OrderPermit, Permit, annotation, check_may_scale, quietly_unless};
+use super::space::check_data_fits;
 use crate::Note;
 use crate::scylla::Action;
 use crate::scylla::cluster::model::{Member, MemberState, Model, Reader, ReplacementState};
@@ -164,7 +165,7 @@ pub fn clean_up<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Result<O
     Ok(OrderPermit::new(member, Order::new(OrderKind::Cleanup, volume), Permit::default()))
 }
 
-/// Growth and cleanups come first.
+/// Growth and the other members' cleanups come first.
 pub fn decommission<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Result<OrderPermit<'w>, Denial> {
     let (model, (volume, record)) =
         (reader.model, member.volume().zip(member.record()).ok_or(Denial::Quiet)?);
@@ -179,12 +180,15 @@ pub fn decommission<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Resu
     if model.is_growing() {
         return Err("every member that stays must be in the ring first".into());
     }
-    let has_work =
-        |other: &&Member| other.needs_cleanup() || other.replacing == ReplacementState::ClaimDeleted;
+    let has_work = |other: &&Member| {
+        (other.needs_cleanup() && other.name != member.name)
+            || other.replacing == ReplacementState::ClaimDeleted
+    };
     if let Some(other) = model.members().find(has_work) {
         return Err(format!("member {} has work to finish first", other.name).into());
     }
     reader.peers().check_whole()?;
+    check_data_fits(reader, member)?;
     let order = Order::about(OrderKind::Decommission, volume, &record.host_id);
     let force = reader.world.cluster.may_under_replicate;
     Ok(OrderPermit::new(member, Order { force, ..order }, Permit::default()))

@@ -12,16 +12,11 @@ use crate::scylla::observed::{Node, Volume};
 
 /// Only a node affinity or a taint that rules the volume out is an error. The rest is the scheduler's to find.
 pub(super) fn check_volume_can_follow(reader: &mut Reader, member: &Member) -> Result<(), Denial> {
-    let rack = reader.model.racks.iter().find(|rack| rack.members.iter().any(|own| own.name == member.name));
-    let name = member.claim.and_then(|claim| claim.volume.as_ref()).filter(|_| reader.world.sees_machines);
-    let Some((rack, volume)) = rack.and_then(|rack| rack.spec).zip(name.and_then(|name| reader.volume(name)))
-    else {
-        return Ok(());
-    };
-    let (placement, node) =
-        (rack.placement.as_ref(), volume.home.as_ref().and_then(|home| reader.node(home)));
+    let Some((placement, volume, node)) = whereabouts(reader, member) else { return Ok(()) };
     let why = if let Some(place) = placement.and_then(|placement| forbidden_place(placement, volume, node)) {
-        format!("{place}, which its rack's placement.nodeAffinity rules out. Correct the placement")
+        format!(
+            "{place}, which its rack's placement.nodeAffinity rules out. Correct the placement, set the rack's allowMove to move all its members"
+        )
     } else if let Some((node, taint)) = node.and_then(|node| Some((node, untolerated(placement, node)?))) {
         reader.recheck_within(Duration::from_secs(15));
         format!(
@@ -36,6 +31,23 @@ pub(super) fn check_volume_can_follow(reader: &mut Reader, member: &Member) -> R
         "Member {name} is not restarted: its volume is bound to {why}, or move the member to a new volume with {command}."
     );
     Err(Denial::Problem(Note::new("PlacementConflict", message)))
+}
+
+/// By its rack's node affinity. A taint may be gone in a minute, and is no reason to move.
+pub fn is_volume_ruled_out(reader: &mut Reader, member: &Member) -> bool {
+    whereabouts(reader, member).is_some_and(|(placement, volume, node)| {
+        placement.and_then(|own| forbidden_place(own, volume, node)).is_some()
+    })
+}
+
+/// Where the member is to run, its volume, and the Node that holds that.
+fn whereabouts<'w>(
+    reader: &mut Reader<'w>,
+    member: &Member,
+) -> Option<(Option<&'w Placement>, &'w Volume, Option<&'w Node>)> {
+    let rack = reader.model.rack_of(member)?.spec?;
+    let volume = reader.volume(member.claim?.volume.as_ref().filter(|_| reader.world.sees_machines)?)?;
+    Some((rack.placement.as_ref(), volume, volume.home.as_ref().and_then(|home| reader.node(home))))
 }
 
 fn untolerated<'n>(placement: Option<&Placement>, node: &'n Node) -> Option<&'n Taint> {

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use scylla_api::names;
+use scylla_api::v1::RestartBy;
+use scylla_api::{labels, names};
 use scylla_protocol::{Disk, OrderKind, Phase};
 
 use super::clients::check_clients_have_logins;
 use super::last_replicas::check_no_data_is_lost;
-use super::permit::{Denial, Permit, check_may_scale, quietly_unless};
+use super::permit::{Denial, Permit, annotation, check_may_scale, quietly_unless};
 use super::placement::check_volume_can_follow;
+use super::racks::check_may_lose_rack;
 use crate::Note;
 use crate::scylla::cluster::model::{Member, MemberState, Model, Rack, Reader, ReplacementState, groups};
 use crate::scylla::observed::{Object, Volume};
@@ -19,7 +21,57 @@ use crate::scylla::{Action, Kind, ObjectKey};
 pub fn restart<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>, why: &str) -> Result<Permit, Denial> {
     check_may_restart(reader, member)?;
     quietly_unless(!lacks_snapshot(reader, member))?;
-    take_down(reader, member, why)
+    let model = reader.model;
+    // A rollout's first members go one by one, since nothing has shown yet that the template works.
+    let is_by_rack = model.spec.is_some_and(|spec| spec.rollout.restart_by == Some(RestartBy::Rack))
+        && model.canary_limit().is_none()
+        && model.started().all(|other| other.state == MemberState::Joined && other.is_ready());
+    match model.rack_of(member).filter(|_| is_by_rack) {
+        Some(rack) => restart_with_rack(reader, rack, member, why),
+        None => take_down(reader, member, why),
+    }
+}
+
+/// The budget has its say by the first eviction. It counts Pods and knows no racks, so the others are deleted.
+fn restart_with_rack<'w>(
+    reader: &mut Reader<'w>,
+    rack: &'w Rack<'w>,
+    member: &'w Member<'w>,
+    why: &str,
+) -> Result<Permit, Denial> {
+    let is_beside =
+        |other: &&Member| other.name != member.name && other.set.is_some_and(|set| set.rack == rack.name);
+    let mut others = Vec::from_iter(reader.model.outdated().filter(is_beside));
+    others.retain(|other| {
+        can_come_back(reader.model, other)
+            && !other.has_terminating_claim()
+            && check_volume_can_follow(reader, other).is_ok()
+            && check_clients_have_logins(reader, other).is_ok()
+    });
+    let permit = take_down(reader, member, why)?;
+    if others.is_empty() {
+        return Ok(permit);
+    } else if let Err(reason) = check_may_lose_rack(reader, rack, member) {
+        return take_down(
+            reader,
+            member,
+            &format!("{why}. Its rack restarts one member at a time: {reason}"),
+        );
+    }
+    let pods = others.into_iter().filter_map(|other| Some((Kind::Pod.named(&other.name), other.pod?.object)));
+    let why = format!("{why} with the rest of its rack");
+    Ok(pods.fold(permit, |permit, (key, pod)| permit.and_delete(key, pod, "PodDeleted", &why)))
+}
+
+/// The note that it is a canary is stored first, so that no crash lets one more restart.
+fn check_rollout_goes_on(model: &Model, member: &Member) -> Result<(), Denial> {
+    quietly_unless(model.paused_rollout().is_none())?;
+    if model.canary_limit().is_none() || member.is_canary() || !member.is_ready() {
+        return Ok(());
+    }
+    let note = annotation(member, [(labels::CANARY, Some("true".to_owned()))].into());
+    let message = format!("Member {} restarts before the rollout pauses.", member.name);
+    Err(Denial::First(Permit::default().and(note, "CanaryChosen", message)))
 }
 
 /// Whether only the upgrade's snapshot of its data stands between the member and its restart.
@@ -51,6 +103,7 @@ fn check_may_restart<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Res
         bystanders(model, is_mending).all(|other| model.is_available(other) || awaits_fix(other)),
     )?;
     check_settled(model, is_mending)?;
+    check_rollout_goes_on(model, member)?;
     check_volume_can_follow(reader, member)?;
     let peers = reader.peers();
     if !reader.view(member).is_ok_and(|view| view.phase == Phase::Normal) && !peers.sees_up(member) {
@@ -108,6 +161,9 @@ fn check_settled(model: &Model, is_mending: bool) -> Result<(), String> {
 pub fn check_upgrade_may_begin(reader: &mut Reader) -> Result<(), String> {
     let model = reader.model;
     check_may_scale(model)?;
+    if model.has_moves() {
+        return Err("members must first move to their new volumes".into());
+    }
     // A retired member's place may be filled again at any moment, and a removed rack takes no new template.
     let members = model.racks.iter().flat_map(|rack| rack.members.iter().map(move |member| (rack, member)));
     let mut started = members.filter(|(_, member)| member.is_started());
@@ -266,7 +322,8 @@ pub fn recreate_set(model: &Model, rack: &Rack, why: &str) -> Result<Permit, Den
         let stays = member.is_wanted
             && member.state != MemberState::Retired
             && member.replacing == ReplacementState::None;
-        stays && (!member.is_started() || member.is_updated() == Some(true))
+        // One that is to move gets the template with its new volume.
+        stays && (!member.is_started() || member.is_updated() == Some(true) || member.move_reason.is_some())
     };
     let key = Kind::StatefulSet.named(&rack.set_name);
     if model.has_orders() || !rack.members.iter().all(is_at_rest) {

@@ -3,6 +3,7 @@
 use scylla_protocol::OrderKind;
 
 use super::permit::{Denial, check_may_scale, quietly_unless};
+use super::space::check_new_volumes_fit;
 use crate::Note;
 use crate::scylla::cluster::model::{Member, MemberState, Model, Rack, Reader, ReplacementState, Stage};
 
@@ -34,6 +35,12 @@ impl Replicas {
         if let Some(member) = running().find(|member| member.has_terminating_claim()) {
             return Err(format!("member {} has a new volume, since its claim is deleted", member.name));
         }
+        if let Some(member) = running().find(|member| member.has_irreplaceable_pod()) {
+            return Err(format!(
+                "member {} has moved, since it could not start again on its volume",
+                member.name
+            ));
+        }
         let is_busy =
             |member: &&Member| !matches!(member.work(), None | Some(OrderKind::Found | OrderKind::Retire));
         match running().next().and(model.members().find(is_busy)) {
@@ -47,12 +54,14 @@ impl Replicas {
         let model = reader.model;
         // An upgrade waits for such a member to go, which waits for those above it to leave, and they for growth.
         let is_half_removed = |m: &Member| m.state == MemberState::Retired && !m.is_wanted;
-        let upgrade =
-            if matches!(model.version.stage, Stage::Pending) && !model.started().any(is_half_removed) {
-                Err("the upgrade goes first")
-            } else {
-                Ok(())
-            };
+        let upgrade = if matches!(model.version.stage, Stage::Pending)
+            && !model.has_moves()
+            && !model.started().any(is_half_removed)
+        {
+            Err("the upgrade goes first")
+        } else {
+            Ok(())
+        };
         if let Err(why) = check_may_scale(model).and(upgrade) {
             return Err(Denial::Note(Note::new(
                 "ScalingHeld",
@@ -67,7 +76,12 @@ impl Replicas {
         let is_rack_settled =
             |(rack, count): (&Rack, u32)| rack.members.iter().take(count as usize).all(is_settled);
         quietly_unless(self.of(model).all(is_rack_settled) && !model.is_ring_changing())?;
+        quietly_unless(!model.racks.iter().any(Rack::awaits_claim_template))?;
         reader.peers().check_whole()?;
+        if let Some(rack) = model.racks.get(index).filter(|rack| rack.is_moving && next.ordinal == rack.size)
+        {
+            check_new_volumes_fit(reader, rack)?;
+        }
         if !(model.allows_parallel_joins() && model.has_ring()) {
             self.0[index] += 1;
             return Ok(());

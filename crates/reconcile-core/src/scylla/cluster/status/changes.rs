@@ -30,9 +30,13 @@ pub(super) fn explain_upgrade(planner: &mut Planner) {
 pub(super) fn explain_shards(planner: &mut Planner) {
     for rack in &planner.model.racks {
         let Some((member, has, wanted)) = rack.lost_shards(planner.world) else { continue };
+        let other_way = match rack.may_move {
+            true => "so that it runs: it moves only from the Pod that it had",
+            false => "or set the rack's allowMove to move its members to new volumes",
+        };
         let message = format!(
             "Rack {} is not changed: member {} has {has} shards, and with tablets it would not boot with {wanted}. Give \
-             it {has} again, by its CPU limit or --smp, or add a smaller rack and scale this one to 0. If no keyspace \
+             it {has} again, by its CPU limit or --smp, {other_way}. If no keyspace \
              has tablets, annotate the ScyllaCluster {}=true.",
             rack.name,
             member.name,
@@ -44,7 +48,17 @@ pub(super) fn explain_shards(planner: &mut Planner) {
 
 pub(super) fn explain_rollout(planner: &mut Planner) {
     let left = planner.model.outdated().count();
-    if left > 0 {
+    if let Some(id) = planner.model.paused_rollout() {
+        let cluster = &planner.world.cluster;
+        let message = format!(
+            "The rollout is paused by spec.rollout.pauseAfter. Members still to be restarted: {left}. To back out, take \
+             the edit back. To go on, run `kubectl -n {} annotate --overwrite scyllacluster {} {}={id}`.",
+            cluster.namespace,
+            cluster.name,
+            labels::CONTINUE_ROLLOUT
+        );
+        planner.wait("RolloutPaused", message);
+    } else if left > 0 {
         planner.wait("RollingOut", format!("Members still to be restarted for the latest spec: {left}."));
     }
 }
@@ -53,7 +67,8 @@ pub(super) fn explain_volumes(planner: &mut Planner) {
     for rack in &planner.model.racks {
         if let Some(size) = rack.smallest_size().filter(|_| rack.asks_to_shrink()) {
             let message = format!(
-                "The volumes of rack {} have {size}, and can't shrink. Restore storage.capacity.",
+                "The volumes of rack {} have {size}, and can't shrink. Restore storage.capacity, or set the rack's \
+                 allowMove to move its members to smaller ones.",
                 rack.name
             );
             planner.problem("VolumeMismatch", message);
@@ -93,8 +108,8 @@ pub(super) fn explain_volumes(planner: &mut Planner) {
 /// Claims outlive their cluster, and so may not be what the next spec says.
 fn explain_claim(planner: &mut Planner, rack: &Rack, member: &Member) -> Option<()> {
     let (claim, name) = (member.claim.filter(|claim| !claim.object.deleting)?, member.claim_key().name);
-    let class = rack.spec?.storage.storage_class_name.as_ref().filter(|class| !class.is_empty());
-    let is_of_other_class = class.is_some_and(|class| claim.storage_class.as_ref() != Some(class));
+    rack.spec.filter(|_| member.move_reason.is_none())?;
+    let is_of_other_class = rack.is_other_class(claim.storage_class.as_deref());
     if claim.volume.is_none() && (is_of_other_class || claim.capacity != rack.wanted_size()) {
         let message = format!(
             "Claim {name} has another class or size than the spec says. It holds no data: delete it and the Pod."
@@ -103,7 +118,7 @@ fn explain_claim(planner: &mut Planner, rack: &Rack, member: &Member) -> Option<
     } else if is_of_other_class {
         planner.problem(
             "VolumeMismatch",
-            format!("Claim {name} has another storage class than the spec says. It is used as it is. To move its data to that class, replace the member."),
+            format!("Claim {name} has another storage class than the spec says. It is used as it is. To move its data to that class, set the rack's allowMove."),
         );
     }
     let (has, asks) = claim.actual_capacity.zip(claim.capacity).filter(|(has, asks)| has < asks)?;

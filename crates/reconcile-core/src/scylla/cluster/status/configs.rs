@@ -9,7 +9,7 @@ use scylla_protocol::files::{SNITCH_CONFIG, USER_CONFIG};
 
 use crate::Note;
 use crate::scylla::Kind;
-use crate::scylla::cluster::model::World;
+use crate::scylla::cluster::model::{World, some_of};
 use crate::scylla::cluster::objects::{DesiredObjects, user_config};
 use crate::scylla::cluster::planner::Planner;
 use crate::scylla::observed::{LiveSettings, config_sources, text};
@@ -82,6 +82,19 @@ pub(crate) fn ignored_settings(world: &World) -> Vec<Note> {
     let Ok(parsed) = &world.cluster.spec else { return Vec::new() };
     let mut found =
         Vec::from_iter(ignored_fields(&parsed.spec).map(|field| format!("spec.{field} has no effect.")));
+    found.extend(ignored_counts(&parsed.spec));
+    let has_host = |host: &String| {
+        let records = world.objects.values().filter_map(|object| object.service()?.record.as_ref());
+        records.into_iter().any(|record| record.host_id == *host)
+    };
+    let unknown =
+        Vec::from_iter(parsed.spec.decommission_hosts.iter().filter(|host| !has_host(host)).cloned());
+    found.extend((!unknown.is_empty()).then(|| {
+        format!(
+            "spec.decommissionHosts has hosts that are no members, and can be taken out: {}.",
+            some_of(&unknown)
+        )
+    }));
     let first_secret = parsed.spec.datacenter.racks.first().map(|rack| config_sources(rack)[1].clone());
     let token_of = |key| world.user_configs.get(key)?.as_ref()?.reading.as_ref().ok()?.token.as_ref();
     for (source, config) in
@@ -105,6 +118,18 @@ pub(crate) fn ignored_settings(world: &World) -> Vec<Note> {
         }
     }
     found.into_iter().map(|message| Note::new("SettingIgnored", message)).collect()
+}
+
+fn ignored_counts(spec: &ScyllaClusterSpec) -> Option<String> {
+    let count = spec.members_per_rack?;
+    let racks = spec.datacenter.racks.iter().filter(|rack| spec.members_of(rack) != rack.members);
+    let names = Vec::from_iter(racks.map(|rack| rack.name.clone()));
+    (!names.is_empty()).then(|| {
+        format!(
+            "spec.membersPerRack is {count}, so members has no effect in these racks: {}.",
+            some_of(&names)
+        )
+    })
 }
 
 fn ignored_fields(spec: &ScyllaClusterSpec) -> impl Iterator<Item = &'static str> {

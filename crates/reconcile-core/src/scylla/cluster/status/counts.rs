@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use scylla_api::labels;
 use scylla_api::v1::{
     CertificateExpiry, MemberStatus, RackCondition, RackStatus, ScyllaClusterStatus, UpgradeStatus,
 };
@@ -23,6 +24,16 @@ pub(super) fn status(reader: &mut Reader) -> ScyllaClusterStatus {
     status.available_members = count(model.started().filter(|member| model.is_available(member)));
     status.rack_count = count(model.racks.iter());
     status.upgrade = upgrade(model);
+    status.paused_rollout = model.paused_rollout();
+    // An autoscaler multiplies this, so a surge member must not count.
+    let counted = |rack: &Rack| {
+        rack.members.iter().filter(|m| is_counted(m) && !(rack.has_surge && m.ordinal == rack.size)).count()
+    };
+    status.members_per_rack = model.racks.iter().map(counted).max().and_then(|most| most.try_into().ok());
+    status.selector = model.racks.iter().find(|rack| rack.size > 0).map(|rack| {
+        let (cluster, rack) = (&model.world.cluster.name, rack.name);
+        format!("{}={cluster},{}={rack},{}=scylladb-node", labels::CLUSTER, labels::RACK, labels::POD_TYPE)
+    });
     let wanted = model.spec.map(|_| model.racks.iter().map(Rack::wanted).sum::<u32>());
     status.ready = status.ready_members.zip(wanted).map(|(ready, wanted)| format!("{ready}/{wanted}"));
     status.version = running_versions(model);

@@ -9,6 +9,7 @@ mod disks;
 mod events;
 mod manager;
 mod members;
+mod moves;
 mod pods;
 mod readiness;
 mod report;
@@ -25,6 +26,7 @@ use crate::scylla::Kind;
 /// Adds words for whatever isn't as the spec has it.
 pub(super) fn explain(planner: &mut Planner) {
     members::explain(planner);
+    moves::explain(planner);
     dead_hosts::explain(planner);
     changes::explain_upgrade(planner);
     changes::explain_shards(planner);

@@ -54,7 +54,8 @@ pub(super) fn patience(model: &Model, reason: &str) -> Option<Duration> {
 /// For a wait that should have passed by itself, and has not changed `since`.
 pub(super) fn standstill(reader: &mut Reader, waits: &[Note], since: Timestamp) -> Option<Note> {
     let first = waits.first()?;
-    let is_meant = |note: &Note| ["MemberInMaintenance", "WaitingForLostMember"].contains(&note.reason);
+    let is_meant =
+        |note: &Note| ["MemberInMaintenance", "RolloutPaused", "WaitingForLostMember"].contains(&note.reason);
     if reader.world.cluster.paused || waits.iter().any(is_meant) || is_any_member_working(reader) {
         return None;
     }
@@ -100,6 +101,8 @@ pub(super) fn activity(model: &Model) -> &'static str {
         .any(|member| member.replacement().is_some() || member.is_labelled_for_replacement())
     {
         "Replacing"
+    } else if model.has_moves() {
+        "Moving"
     } else if model.is_growing() {
         if model.has_ring() && model.world.cluster.generation > 1 { "Growing" } else { "Creating" }
     } else if model.members().any(|member| !member.is_wanted || member.state == MemberState::Retired) {

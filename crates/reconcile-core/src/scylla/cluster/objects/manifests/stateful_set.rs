@@ -10,7 +10,7 @@ use super::desired::{DesiredObjects, Form, moving_in, with};
 use super::pod::{MEMBER_POD, RackNames};
 use super::settings::{PodSettings, canonical_quantity};
 use crate::Fingerprint;
-use crate::scylla::observed::{ClaimTemplate, ConfigMeanings, StatefulSet, Strings};
+use crate::scylla::observed::{ClaimTemplate, ConfigMeanings, StatefulSet, Strings, asked_storage};
 use crate::scylla::{Image, Kind};
 
 /// What the planner has decided about a rack, beyond its spec.
@@ -94,6 +94,9 @@ impl<'a> DesiredObjects<'a> {
     fn claim_template(&self, rack: &Rack) -> ClaimTemplate {
         let mut metadata = rack.storage.metadata.clone().unwrap_or_default();
         metadata.labels.extend(self.rack_labels(&rack.name));
+        if rack.allow_move {
+            metadata.annotations.insert(labels::ASKED_STORAGE.to_owned(), asked_storage(&rack.storage));
+        }
         ClaimTemplate {
             labels: metadata.labels,
             annotations: metadata.annotations,

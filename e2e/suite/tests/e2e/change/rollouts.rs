@@ -1,0 +1,42 @@
+//! `spec.rollout`: a pause after the first member, and then a rack at a time.
+
+use anyhow::ensure;
+use serde_json::json;
+
+use crate::harness::{self, cluster_manifest};
+use crate::ring::some_rows;
+
+const MEMBERS: [&str; 6] = ["db-dc-a-0", "db-dc-a-1", "db-dc-b-0", "db-dc-b-1", "db-dc-c-0", "db-dc-c-1"];
+
+#[tokio::test]
+async fn a_rollout_pauses_after_one_member_and_goes_on_by_racks() {
+    harness::shared(async |test| {
+        let mut manifest = cluster_manifest("db", &[("a", 2), ("b", 2), ("c", 2)]);
+        manifest["spec"]["rollout"] = json!({"pauseAfter": 1, "restartBy": "Rack"});
+        test.roll_out(&manifest).await?;
+        test.member(MEMBERS[0]).write_copies(&some_rows(), 3).await?;
+        test.scylla_refuses("continue db", &["has no paused rollout"]).await?;
+
+        let before = test.pod_lives().await?;
+        manifest["spec"]["forceRedeploymentReason"] = "new kernel".into();
+        test.apply(&manifest).await?;
+        test.says("db", "Progressing", &["RolloutPaused", "still to be restarted: 5"]).await?;
+        let paused = test.pod_lives().await?;
+        ensure!(
+            before.iter().filter(|pod| !paused.contains(pod)).count() == 1,
+            "{before:?}, then {paused:?}"
+        );
+
+        test.scylla("continue db").await?;
+        test.rolled_out("db").await?;
+        let events = test.cluster_events().await?;
+        for member in [MEMBERS[2], MEMBERS[4]] {
+            let together =
+                format!("Deleted Pod {member}, so that it gets the new spec with the rest of its rack");
+            ensure!(events.contains(&together), "{events}");
+        }
+        test.one_ring(&MEMBERS).await?;
+        test.has_rows(MEMBERS[0], &some_rows()).await
+    })
+    .await;
+}
