@@ -230,6 +230,7 @@ ScyllaCluster db
   6. delete         Service db-dc-a-1  spec.datacenter.racks[0].members
 
 Assumed: Every keyspace has enough members left for its replicas.
+Assumed: The members that stay have room for the data.
 6 steps, 3 DESTRUCTIVE (marked !).";
     assert_eq!(offline(&old, &new).to_string(), expected);
 }

@@ -6,7 +6,7 @@ use crate::Step;
 use crate::scylla::{Action, Kind};
 
 /// The reasons of steps that only keep the operator's own records.
-const RECORDS: [&str; 4] = ["ChangeFinished", "CleanupDue", "HostRecorded", "RefusalCleared"];
+const RECORDS: [&str; 5] = ["CanaryChosen", "ChangeFinished", "CleanupDue", "HostRecorded", "RefusalCleared"];
 
 /// Whether a step tells a person something that the other events don't.
 pub fn is_news(step: &Step<Action>) -> bool {
