@@ -65,6 +65,9 @@ pub const SECURITY: &str = "internal.scylla-operator.scylladb.com/security";
 /// Annotation on a claim: the ID of the user who owns its files. Without it they are root's.
 #[doc(hidden)]
 pub const FILE_OWNER: &str = "internal.scylla-operator.scylladb.com/file-owner";
+/// Annotation on a claim: `true` if a StatefulSet made it, empty, for a member that doesn't run as root.
+#[doc(hidden)]
+pub const MADE_EMPTY: &str = "internal.scylla-operator.scylladb.com/made-empty";
 /// Annotation on the copy of a user's config: what it chooses about security, as JSON.
 #[doc(hidden)]
 pub const CONFIG_CHOICES: &str = "internal.scylla-operator.scylladb.com/config-choices";

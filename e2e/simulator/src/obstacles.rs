@@ -2,6 +2,7 @@
 
 use reconcile_core::scylla::Kind;
 use scylla_api::labels;
+use serde_json::json;
 
 use crate::Model;
 use crate::kubelet::{Keys, Pod};
@@ -43,6 +44,8 @@ pub(crate) enum Obstacle {
     NeedsSeries(Series),
     /// The volumes of this rack can't have the spec's size, and the smallest has this many GiB.
     FixedSize(usize, u32),
+    /// A datacenter that has joined another needs this Secret of theirs.
+    SharedSecret(&'static str),
 }
 
 impl Model {
@@ -75,6 +78,11 @@ impl Model {
             (!self.machines.can_expand).then_some(Obstacle::FixedSize(rack, smallest))
         });
         let mut all: Vec<_> = self.obstacles_in_ring().chain(fixed_size).collect();
+        let is_missing =
+            |name: &&str| !self.ring.foreign.is_empty() && self.store.get(Kind::Secret, name).is_none();
+        all.extend(
+            ["db-superuser", "db-internode-ca"].into_iter().filter(is_missing).map(Obstacle::SharedSecret),
+        );
         all.splice(..0, self.refuses.map(|_| Obstacle::Policy));
         if let Some(series) = self.needed_series() {
             // No release brings back a majority of disks.
@@ -343,6 +351,16 @@ impl Model {
             Obstacle::FixedSize(rack, size) if said.contains("storage.capacity") => {
                 self.set_capacity(rack, &format!("{size}Gi"));
                 self.reached.insert("volumes: growth refused, and reverted");
+                true
+            }
+            Obstacle::SharedSecret(name) if said.contains(&format!("Secret {name} does not exist")) => {
+                let theirs = Self::settled(crate::spec(&[("a", 1)]));
+                let secret = theirs.store.get(Kind::Secret, name).unwrap();
+                self.store.create(
+                    Kind::Secret.named(name),
+                    json!({"type": secret["type"], "data": secret["data"]}),
+                );
+                self.note(format!("PERSON copies the other datacenter's Secret {name}"));
                 true
             }
             _ => false,

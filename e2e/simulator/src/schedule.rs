@@ -293,7 +293,10 @@ impl Schedule {
         let is_dropped = |name| racks.iter().all(|(kept, _)| *kept != name);
         let has_member = |name| self.model.store.get(Kind::Service, &format!("db-dc-{name}-0")).is_some();
         let drops_members = drops_members
-            || ((self.changes.is_some() || self.deletes_cluster || self.model.has_go_rack())
+            || ((self.changes.is_some()
+                || self.moves.is_some()
+                || self.deletes_cluster
+                || self.model.has_go_rack())
                 && self.racks.iter().any(|(name, _)| is_dropped(*name) && has_member(name)));
         let total: i32 = racks.iter().map(|(_, members)| members).sum();
         if racks != self.racks && !drops_members && (1..=MOST_MEMBERS).contains(&total) {

@@ -146,3 +146,28 @@ fn a_founder_that_has_no_record_yet_comes_back_on_its_own_version() {
     assert_whole(&model);
     assert_eq!(count(&model, "Began the upgrade"), 1);
 }
+
+#[test]
+fn a_member_that_was_joining_brings_no_root_container_into_the_next_cluster() {
+    let mut model = Model::settled(spec(&[("a", 1)]));
+    model.store.set_spec(spec(&[("a", 2)]));
+    run_until(&mut model, "Join of h1 (db-dc-a-1): begun");
+    (0..5).for_each(|_| model.step_world());
+    let deleted = model.delete_cluster(false);
+    (0..5).for_each(|_| model.step_world());
+    model.apply_again(&deleted);
+    model.settle();
+    model.assert_one_ring_of(2);
+    assert!(!model.reached.contains("security: files got a new owner"));
+}
+
+#[test]
+fn a_first_member_that_never_started_brings_no_root_container_into_the_next_cluster() {
+    let mut model = Model::with(spec(&[("a", 1)]));
+    model.set("version", "2026.1.99");
+    model.settle();
+    make_again(&mut model, |spec| spec["version"] = "2026.1.3".into());
+    model.settle();
+    model.assert_one_ring_of(1);
+    assert!(!model.reached.contains("security: files got a new owner"));
+}

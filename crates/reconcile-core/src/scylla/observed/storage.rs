@@ -30,6 +30,7 @@ pub(crate) struct Claim {
     pub security: Option<Security>,
     pub protection: Protection,
     pub is_bootstrapped: bool,
+    pub was_made_empty: bool,
     owner: Option<i64>,
     /// The [`asked_storage`] of its template, if it was made while its rack allowed moves.
     pub asked_storage: Option<String>,
@@ -64,6 +65,7 @@ impl Claim {
             security: decode(&annotations[labels::SECURITY]),
             protection: decode(&annotations[labels::PROTECTION]).unwrap_or_default(),
             is_bootstrapped: annotations[labels::BOOTSTRAPPED] == "true",
+            was_made_empty: annotations[labels::MADE_EMPTY] == "true",
             owner: text(&annotations[labels::FILE_OWNER]).parse().ok(),
             asked_storage: optional_text(&annotations[labels::ASKED_STORAGE]),
             storage_class: optional_text(&spec["storageClassName"]),

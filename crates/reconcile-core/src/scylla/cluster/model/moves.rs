@@ -66,7 +66,11 @@ impl<'w> Rack<'w> {
     }
 
     fn add_surge(&mut self, world: &'w World) {
-        let Some(first) = self.members.first() else { return };
+        // A rack shrinks only from the top, so those above the surge member's place leave first.
+        let mut above = self.members.iter().skip(self.size as usize + 1);
+        let is_shrinking =
+            above.any(|member| member.service.is_some() && member.state != MemberState::Retired);
+        let Some(first) = self.members.first().filter(|_| !is_shrinking) else { return };
         if self.members.len() == self.size as usize {
             let name = scylla_api::names::member(&self.set_name, self.size);
             let (configs, is_template_held) = (first.configs, self.is_template_held);

@@ -163,7 +163,9 @@ pub fn asks_for_root(rack: &v1::Rack) -> bool {
 impl Member<'_> {
     /// As on a claim that was restored from a snapshot.
     pub fn has_unknown_files(&self) -> bool {
-        self.claim.is_some_and(|claim| claim.volume.is_some() && claim.file_owner().is_none())
+        self.claim.is_some_and(|claim| {
+            claim.volume.is_some() && claim.file_owner().is_none() && !claim.was_made_empty
+        })
     }
 
     /// As its Pod has it, or else its next one will.

@@ -2,11 +2,12 @@
 //! with. Claims outlive the cluster, so one that is applied again goes on from there.
 
 use scylla_api::{labels, names};
+use scylla_protocol::security::User;
 use scylla_protocol::{AnnotationChanges, OrderKind, encode};
 use serde_json::json;
 
 use crate::scylla::Kind;
-use crate::scylla::cluster::model::{Member, MemberState};
+use crate::scylla::cluster::model::{Member, MemberState, Model, Rack, user_id};
 use crate::scylla::cluster::planner::Planner;
 use crate::scylla::observed::{BOOTSTRAPPED, Choices, Claim, Pod, Protection};
 
@@ -19,11 +20,17 @@ pub fn plan(planner: &mut Planner) {
     for rack in &planner.model.racks {
         let copy = planner.world.objects.get(&Kind::ConfigMap.named(names::user_config_copy(&rack.set_name)));
         let of_file = copy.and_then(|copy| copy.choices()).map(Choices::protection).unwrap_or_default();
-        rack.members.iter().for_each(|member| _ = record(planner, member, of_file, is_bootstrapped));
+        rack.members.iter().for_each(|member| _ = record(planner, rack, member, of_file, is_bootstrapped));
     }
 }
 
-fn record(planner: &mut Planner, member: &Member, of_file: Protection, is_bootstrapped: bool) -> Option<()> {
+fn record(
+    planner: &mut Planner,
+    rack: &Rack,
+    member: &Member,
+    of_file: Protection,
+    is_bootstrapped: bool,
+) -> Option<()> {
     let (claim, key) = (member.claim.filter(|claim| !claim.object.deleting)?, member.claim_key());
     let is_news = |record: &&_| claim.record.as_ref() != Some(*record);
     let on_service = member.service.and_then(|own| own.record.as_ref());
@@ -44,6 +51,7 @@ fn record(planner: &mut Planner, member: &Member, of_file: Protection, is_bootst
     changes.extend(settings.map(|settings| (labels::POD_SETTINGS, Some(settings.to_string()))));
     if claim.tells_of_host() || !changes.is_empty() {
         changes.extend(security_changes(member, &claim, of_file));
+        changes.extend(security_of_peers(planner.model, rack, member).into_iter().flatten());
     }
     let lacks_mark = is_bootstrapped && !claim.is_bootstrapped;
     changes.extend(lacks_mark.then(|| (labels::BOOTSTRAPPED, Some("true".to_owned()))));
@@ -76,4 +84,14 @@ fn security_changes(member: &Member, claim: &Claim, of_file: Protection) -> Anno
         changes.insert(labels::PROTECTION, encode(&protection));
     }
     changes
+}
+
+/// For a member that was joining when its cluster was deleted. A record with no owner would pass for root's files.
+fn security_of_peers(model: &Model, rack: &Rack, member: &Member) -> Option<AnnotationChanges> {
+    let is_unknown = !member.claim?.tells_of_host() && member.runs_with().is_none();
+    let kept = model.security.kept.filter(|kept| is_unknown && kept.user > User::Root)?;
+    Some(
+        [(labels::SECURITY, encode(&kept)), (labels::FILE_OWNER, Some(user_id(rack.spec?).to_string()))]
+            .into(),
+    )
 }

@@ -76,7 +76,7 @@ impl Replicas {
         let is_rack_settled =
             |(rack, count): (&Rack, u32)| rack.members.iter().take(count as usize).all(is_settled);
         quietly_unless(self.of(model).all(is_rack_settled) && !model.is_ring_changing())?;
-        quietly_unless(!model.racks.iter().any(Rack::awaits_claim_template))?;
+        quietly_unless(!model.racks.get(index).is_some_and(Rack::awaits_claim_template))?;
         reader.peers().check_whole()?;
         if let Some(rack) = model.racks.get(index).filter(|rack| rack.is_moving && next.ordinal == rack.size)
         {
@@ -86,7 +86,9 @@ impl Replicas {
             self.0[index] += 1;
             return Ok(());
         }
-        for (rack, count) in model.racks.iter().zip(&mut self.0) {
+        for (rack, count) in
+            model.racks.iter().zip(&mut self.0).filter(|(rack, _)| !rack.awaits_claim_template())
+        {
             let above = rack.members.iter().skip(*count as usize);
             *count += above.take_while(|m| m.is_wanted && m.state != MemberState::Retired).count() as u32;
         }

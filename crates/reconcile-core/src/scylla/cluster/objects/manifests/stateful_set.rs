@@ -3,7 +3,7 @@
 use scylla_api::json::drop_nulls;
 use scylla_api::v1::Rack;
 use scylla_api::{labels, names};
-use scylla_protocol::security::Security;
+use scylla_protocol::security::{Security, User};
 use serde_json::{Value, json};
 
 use super::desired::{DesiredObjects, Form, moving_in, with};
@@ -64,7 +64,7 @@ impl<'a> DesiredObjects<'a> {
             container["image"] = sidecar_image.into();
         }
 
-        let claim = live.map_or_else(|| self.claim_template(rack), |live| live.claim_template.clone());
+        let claim = live.map_or_else(|| self.claim_template(rack, shape), |live| live.claim_template.clone());
         let when_deleted = if self.cluster.is_scratch { "Delete" } else { "Retain" };
         let spec = json!({
             "replicas": shape.replicas,
@@ -91,9 +91,12 @@ impl<'a> DesiredObjects<'a> {
         )
     }
 
-    fn claim_template(&self, rack: &Rack) -> ClaimTemplate {
+    fn claim_template(&self, rack: &Rack, shape: &RackShape) -> ClaimTemplate {
         let mut metadata = rack.storage.metadata.clone().unwrap_or_default();
         metadata.labels.extend(self.rack_labels(&rack.name));
+        if shape.security.user > User::Root {
+            metadata.annotations.insert(labels::MADE_EMPTY.to_owned(), "true".to_owned());
+        }
         if rack.allow_move {
             metadata.annotations.insert(labels::ASKED_STORAGE.to_owned(), asked_storage(&rack.storage));
         }
