@@ -70,10 +70,14 @@ pub async fn remove(kube: &Connection, RemoveArgs { member, wait, consent }: Rem
     let service = kube.get(kind::SERVICE, &member).await?;
     let (cluster, host) = (cluster_of(&service)?, host_of(&service)?.to_owned());
     let rack = service.label(labels::RACK).unwrap_or_default();
-    // A second run must not shrink the rack again.
-    let shrink = |now: &Object| match items(&now.spec()["decommissionHosts"]).contains(&json!(host)) {
-        true => Ok(json!({})),
-        false => without_one_member(now, rack),
+    let shrink = |now: &Object| {
+        // A second run must not shrink the rack again.
+        ensure!(
+            !items(&now.spec()["decommissionHosts"]).contains(&json!(host)),
+            "nothing was changed, since {member} is marked to leave already. If that was by `move`, lower the members of \
+         rack {rack} yourself"
+        );
+        without_one_member(now, rack)
     };
     shrink(&kube.get(kind::CLUSTER, cluster).await?)?;
     say(format!(

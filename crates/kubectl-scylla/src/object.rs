@@ -120,6 +120,12 @@ impl Object {
     pub fn racks(&self) -> &[Value] {
         items(&self.spec()["datacenter"]["racks"])
     }
+
+    /// How many members the spec gives one of those.
+    pub fn members_of(&self, rack: &Value) -> u64 {
+        let own = count(&rack["members"]);
+        self.spec()["membersPerRack"].as_u64().filter(|_| own > 0).unwrap_or(own)
+    }
 }
 
 impl fmt::Display for Object {

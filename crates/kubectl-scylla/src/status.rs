@@ -112,7 +112,7 @@ pub fn news(cluster: &Object) -> Vec<(&'static str, String)> {
 
 fn summary(cluster: &Object, now: Timestamp) -> String {
     let (spec, status) = (cluster.spec(), cluster.status());
-    let wanted = cluster.racks().iter().map(|rack| count(&rack["members"])).fold(0, u64::saturating_add);
+    let wanted = cluster.racks().iter().map(|rack| cluster.members_of(rack)).fold(0, u64::saturating_add);
     // The Go operator tells no state.
     let state = status["state"].as_str().unwrap_or(if cluster.is("Available") {
         "Available"
@@ -165,7 +165,7 @@ fn summary(cluster: &Object, now: Timestamp) -> String {
 
 fn racks(cluster: &Object) -> String {
     let row = |rack: &Value| {
-        let (name, wanted) = (text(&rack["name"]), count(&rack["members"]));
+        let (name, wanted) = (text(&rack["name"]), cluster.members_of(rack));
         let status = &cluster.status()["racks"][name];
         let share = |field: &str| format!("{}/{wanted}", count(&status[field]));
         let [version, capacity] =

@@ -147,7 +147,7 @@ pub const MOVE: &str = "internal.scylla-operator.scylladb.com/move";
 /// Annotation on a claim: the class and size that its StatefulSet asked for, whatever admission made of them.
 #[doc(hidden)]
 pub const ASKED_STORAGE: &str = "internal.scylla-operator.scylladb.com/asked-storage";
-/// Annotation on a member's Service: it is among the first of a rollout that pauses after those.
+/// Annotation on a member's Service: the ID of a rollout that pauses after its first members, and this is one.
 #[doc(hidden)]
 pub const CANARY: &str = "internal.scylla-operator.scylladb.com/canary";
 

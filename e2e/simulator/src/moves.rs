@@ -37,6 +37,14 @@ impl Model {
             || self.has_unfit_volume(member) == Some(true)
     }
 
+    /// The one above the spec's members, in each rack that has a member to move.
+    pub(crate) fn surge_members(&self) -> Vec<String> {
+        let moves = |(set, size): &(String, u64)| {
+            (0..*size).any(|ordinal| self.is_to_move(&format!("{set}-{ordinal}")))
+        };
+        self.wanted_racks().filter(moves).map(|(set, size)| format!("{set}-{size}")).collect()
+    }
+
     fn has_unfit_volume(&self, member: &str) -> Option<bool> {
         let index = self.wanted_racks().position(|(set, _)| ordinal_in(&set, member).is_some())?;
         let rack =
@@ -91,7 +99,11 @@ pub(crate) fn change(model: &mut Model, rng: &mut Rng) {
         4 | 5 => {
             // Taking the placement back restarts those that have moved.
             model.consent.forbids_restarts = false;
-            let placement = model.placement_on_new_machines();
+            let mut placement = model.placement_on_new_machines();
+            // Some members may stay where they are.
+            let rule =
+                &mut placement["nodeAffinity"][REQUIRED]["nodeSelectorTerms"][0]["matchExpressions"][0];
+            rule["values"].as_array_mut().unwrap().retain(|_| rng.u8(..4) > 0);
             model.move_rack(rack, "new machines", |rack| rack["placement"] = placement);
         }
         6..9 => {

@@ -2,6 +2,7 @@
 
 use reconcile_core::scylla::Kind;
 use scylla_api::labels;
+use scylla_protocol::Topology;
 use serde_json::json;
 
 use crate::Model;
@@ -46,6 +47,8 @@ pub(crate) enum Obstacle {
     FixedSize(usize, u32),
     /// A datacenter that has joined another needs this Secret of theirs.
     SharedSecret(&'static str),
+    /// Passwords are asked of a ring that has no Raft topology.
+    Gossip,
 }
 
 impl Model {
@@ -83,6 +86,8 @@ impl Model {
         all.extend(
             ["db-superuser", "db-internode-ca"].into_iter().filter(is_missing).map(Obstacle::SharedSecret),
         );
+        let wants_passwords = self.spec()["security"]["authentication"] == "Password";
+        all.extend((wants_passwords && self.ring.topology == Topology::Gossip).then_some(Obstacle::Gossip));
         all.splice(..0, self.refuses.map(|_| Obstacle::Policy));
         if let Some(series) = self.needed_series() {
             // No release brings back a majority of disks.
@@ -153,7 +158,7 @@ impl Model {
         let lacks_consent = ring
             .members()
             .any(|(index, host)| !host.is_up && (!self.has_consent_to_lose(index) || is_lost_too(host)))
-            || wanted.iter().any(|member| {
+            || wanted.iter().chain(&self.surge_members()).any(|member| {
                 (has_left_by_hand(member) || is_stranded(member)) && !self.is_labelled_for_replacement(member)
             });
         let has_successor_left = wanted.iter().any(|member| {
@@ -362,6 +367,10 @@ impl Model {
                 );
                 self.note(format!("PERSON copies the other datacenter's Secret {name}"));
                 true
+            }
+            Obstacle::Gossip if said.contains("The next upgrade of spec.version turns that on") => {
+                let next = self.ring.features.map(|(major, minor)| format!("{major}.{}.0", minor + 1));
+                next.map(|version| self.set("version", version)).is_some()
             }
             _ => false,
         }

@@ -6,6 +6,7 @@ use fastrand::Rng;
 use reconcile_core::scylla::{Action, Kind};
 use scylla_api::labels;
 use scylla_protocol::Topology;
+use serde_json::json;
 
 use crate::changes::Changes;
 use crate::deletion::APPLIED_AGAIN;
@@ -114,6 +115,7 @@ impl Schedule {
         self.tasks.iter_mut().for_each(|tasks| tasks.begin(&mut self.model, &mut self.rng));
         self.history.push(self.model.cache());
         self.change_security();
+        self.restart_by_racks();
         self.move_members();
         self.provoke();
         for _ in 0..self.rng.u8(1..6) + 2 * u8::from(self.changes.is_some()) {
@@ -162,6 +164,18 @@ impl Schedule {
         }
         (0..rng.u8(..160)).for_each(|_| self.step());
         Some(())
+    }
+
+    /// Only three racks with a replica each can spare one, and it takes two members to show that.
+    fn restart_by_racks(&mut self) {
+        if self.moves.is_some() && self.racks.len() == 3 {
+            self.model.ring.spreads_over_racks = true;
+            self.edit_racks(|racks| racks[..2].iter_mut().for_each(|rack| rack.1 = 2));
+            self.model.settle_quickly();
+            self.model.consent.forbids_restarts = false;
+            self.model.set("rollout", json!({"restartBy": "Rack"}));
+            self.model.set("forceRedeploymentReason", "by racks");
+        }
     }
 
     /// A move takes many changes to the ring, so it too may be left to run.

@@ -18,6 +18,7 @@ use std::io::Read;
 
 use serde_json::Value;
 
+use crate::v1::ScyllaClusterSpec;
 use crate::yaml::tree::{self, Node};
 use crate::{FieldError, decode_spec, validate};
 use schema::MAX_MISTAKES;
@@ -120,7 +121,19 @@ impl Manifests {
 
 fn check_spec(cluster: &Value) -> Vec<FieldError> {
     let name = cluster["metadata"]["name"].as_str().unwrap_or_default();
-    decode_spec(&cluster["spec"]).map_or_else(|error| vec![error], |spec| validate(name, &spec))
+    decode_spec(&cluster["spec"])
+        .map_or_else(|error| vec![error], |spec| [validate(name, &spec), check_hosts(&spec)].concat())
+}
+
+/// The API server refuses these. A controller only says that no member has such a host.
+fn check_hosts(spec: &ScyllaClusterSpec) -> Vec<FieldError> {
+    let is_id = |host: &str| {
+        host.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+            && host.chars().all(|c| matches!(c, '0'..='9' | 'a'..='f' | '-'))
+    };
+    let wrong = spec.decommission_hosts.iter().enumerate().filter(|(_, host)| !is_id(host));
+    let fix = "write a host ID in lower case, as status.memberStatuses has it";
+    wrong.map(|(index, _)| FieldError::new(format!("spec.decommissionHosts[{index}]"), fix)).collect()
 }
 
 impl ClusterManifest {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use simulator::{Mishaps, Model, spec};
 
 use crate::leaving::{assert_whole, count, ring_of, run_until};
-use crate::rolling::{NONE, restarted};
+use crate::rolling::{NONE, restarted, template_of};
 
 /// Such as `+a-2` for a join and `-a-1` for a decommission, oldest first.
 pub fn ring_changes(model: &Model) -> String {
@@ -170,6 +170,56 @@ fn a_pod_that_could_not_start_again_is_neither_evicted_nor_stopped() {
     model.delete_pod("db-dc-a-0");
     model.wait(700);
     model.assert_says("Degraded", &["FewerShards", "db-dc-a-0", "moves only from the Pod that it had"]);
+}
+
+#[test]
+fn the_budget_stays_closed_if_only_the_consent_is_taken_out() {
+    let mut model = pair();
+    set_cpus(&mut model, "1");
+    run_until(&mut model, "Updated StatefulSet");
+    model.amend("takes the consent out", |spec| spec["datacenter"]["racks"][0]["allowMove"] = false.into());
+    model.wait(700);
+    model.assert_says("Degraded", &["FewerShards"]);
+    assert_eq!(model.store.get(Kind::PodDisruptionBudget, "db").unwrap()["spec"]["maxUnavailable"], 0);
+}
+
+#[test]
+fn members_that_the_placement_allows_only_restart() {
+    let mut model = pair();
+    let rule = json!({"key": "kubernetes.io/hostname", "operator": "NotIn", "values": ["node-1"]});
+    let terms = json!({"nodeSelectorTerms": [{"matchExpressions": [rule]}]});
+    let placement = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}});
+    model.move_rack(0, "fewer machines", |rack| rack["placement"] = placement);
+    model.settle();
+    assert_whole(&model);
+    assert_eq!(ring_changes(&model), "+a-2 -a-1 +a-1 -a-2");
+    assert_eq!(count(&model, "Pod db-dc-a-0, so that it gets the new spec"), 1, "{:#?}", model.log);
+}
+
+#[test]
+fn nothing_leaves_for_a_template_that_is_refused() {
+    let mut model = pair();
+    model.set("rollout", json!({"maxSurge": 0}));
+    set_class(&mut model, 0, "fast");
+    model.settle();
+    model.log.clear();
+    model.refuses = Some(|action| action.key().kind == Kind::StatefulSet);
+    set_cpus(&mut model, "1");
+    model.wait(700);
+    assert_eq!(ring_changes(&model), "");
+}
+
+#[test]
+fn a_listed_host_lets_no_setting_of_the_next_version_in_early() {
+    let mut model = ring_of(2, 1);
+    let template = template_of(&model, "db-dc-a");
+    model.set("decommissionHosts", vec![model.ring.host_of("db-dc-a-0").unwrap()]);
+    model.set("version", "2026.2.0");
+    model.set("scyllaArgs", "--new-in-this-version");
+    run_until(&mut model, "Told member db-dc-a-0 to leave");
+    assert_eq!(template_of(&model, "db-dc-a"), template);
+    model.settle();
+    assert_whole(&model);
 }
 
 #[test]

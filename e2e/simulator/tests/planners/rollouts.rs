@@ -53,6 +53,17 @@ fn a_rollout_pauses_after_its_first_members_until_a_person_continues_that_very_o
 }
 
 #[test]
+fn an_edit_to_another_rack_in_a_pause_gets_first_members_of_its_own() {
+    let mut model = three_racks(json!({"pauseAfter": 1}));
+    model.rollout_restart("db-dc-b");
+    model.settle();
+    model.rollout_restart("db-dc-a");
+    model.settle();
+    assert_eq!(restarted(&model), ["b-1", "a-1"]);
+    model.assert_says("Progressing", &["RolloutPaused"]);
+}
+
+#[test]
 fn backing_out_of_a_pause_restarts_only_the_first_members() {
     for (field, value) in [("scyllaArgs", "--tune=a"), ("version", "2026.2.0")] {
         let mut model = cluster(&[("a", 3)], 3, json!({"pauseAfter": 1}));

@@ -44,7 +44,8 @@ pub(crate) struct Service {
     pub unreadable: Option<&'static str>,
     pub cleanup_due: bool,
     pub move_due: Option<MoveDue>,
-    pub is_canary: bool,
+    /// The ID of the rollout that it was last among the first of.
+    pub canary_of: Option<String>,
     pub replace_requested: bool,
     /// The host whose last replicas a person has agreed to lose.
     pub accepted_loss: Option<String>,
@@ -82,7 +83,7 @@ impl Service {
             snapshots: decode(&annotations[labels::SNAPSHOTS]),
             cleanup_due: annotations[labels::CLEANUP_DUE].is_string(),
             move_due: decode(&annotations[labels::MOVE]),
-            is_canary: annotations[labels::CANARY].is_string(),
+            canary_of: optional_text(&annotations[labels::CANARY]),
             replace_requested: metadata["labels"][labels::REPLACE].is_string(),
             accepted_loss: optional_text(&metadata["labels"][labels::ACCEPT_DATA_LOSS]),
             in_maintenance: metadata["labels"][labels::MAINTENANCE].is_string(),

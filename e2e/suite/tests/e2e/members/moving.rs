@@ -74,9 +74,10 @@ async fn the_plugin_removes_a_member_that_is_not_the_top_one() {
         let old = test.with_rows(&cluster_manifest("db", &[("a", 2)]), &TWO, 1).await?;
         let on_node = format!("move --yes --node {}", node_of(test, TWO[0]).await?);
         test.scylla_refuses(&on_node, &["kubectl cordon"]).await?;
-        for _ in 0..2 {
-            test.scylla("remove db-dc-a-0 --yes").await?;
-        }
+        test.scylla("pause db").await?;
+        test.scylla("remove db-dc-a-0 --yes").await?;
+        test.scylla_refuses("remove db-dc-a-0 --yes", &["marked to leave already"]).await?;
+        test.scylla("resume db").await?;
         test.replaced(TWO[0], &old[0]).await?;
         test.whole_with_rows(&TWO[..1]).await?;
         test.says("db", "SettingsIgnored", &[&old[0]]).await.map(drop)

@@ -19,6 +19,8 @@ async fn kubectl_scale_and_an_autoscaler_size_every_rack() {
         scale("2").await?;
         test.whole_with_rows(&FOUR).await?;
 
+        let status = test.scylla("status db").await?;
+        ensure!(status.contains("2/2") && !status.contains("2/1"), "{status}");
         let shown = test.kubectl(&["get", "scyllacluster", "db", "--subresource=scale", "-o=json"]).await?;
         let shown: Value = serde_json::from_str(&shown)?;
         ensure!(shown["status"]["replicas"] == 2, "{shown:#}");

@@ -96,6 +96,12 @@ impl<'w> Rack<'w> {
         self.members.iter_mut().skip(self.size as usize).take(1).for_each(|m| m.is_wanted = self.has_surge);
     }
 
+    /// Whether its members move for an edit to the rack, which their successors must then have.
+    pub fn moves_for_edit(&self) -> bool {
+        self.awaits_claim_template()
+            || self.movers().any(|member| member.move_reason != Some(MoveReason::Listed))
+    }
+
     /// The members that the spec keeps, and that need a new volume. The others leave anyway.
     pub fn movers(&self) -> impl DoubleEndedIterator<Item = &Member<'w>> {
         self.members.iter().take(self.size as usize).filter(|member| member.move_reason.is_some())
@@ -111,12 +117,23 @@ impl Member<'_> {
 }
 
 impl<'w> Model<'w> {
+    /// What to add to advice about `allowMove`, if the rack has that already.
+    pub fn why_it_cannot_move(&self, rack: &Rack) -> &'static str {
+        match rack.spec.is_some_and(|spec| spec.allow_move) && self.version.upgrade().is_some() {
+            true => " No member moves during an upgrade, so take this edit back until that has ended.",
+            false => "",
+        }
+    }
+
     pub fn has_moves(&self) -> bool {
         self.members().any(|member| member.move_reason.is_some())
     }
 
+    /// A template keeps its fewer shards even if the consent to move is taken out.
     pub fn has_irreplaceable_pods(&self) -> bool {
+        let mut losing = self.racks.iter().filter_map(|rack| rack.lost_shards(self.world));
         self.members().any(Member::has_irreplaceable_pod)
+            || losing.any(|(member, ..)| member.is_updated() == Some(false))
     }
 
     pub fn rack_of(&self, member: &Member) -> Option<&Rack<'w>> {
@@ -129,7 +146,9 @@ impl<'w> Model<'w> {
         let unwanted = self.unwanted().filter(|member| member.state == MemberState::Joined);
         let may_begin = |rack: &&Rack| {
             let needs_surge = self.spec.is_some_and(|spec| spec.rollout.max_surge != Some(0));
-            rack.is_moving && (rack.has_surge || !needs_surge) && !rack.awaits_claim_template()
+            // Its successor would be no better.
+            let is_outdated = rack.is_template_held || rack.awaits_claim_template();
+            rack.is_moving && (rack.has_surge || !needs_surge) && !is_outdated
         };
         unwanted
             .max_by_key(|member| member.ordinal)

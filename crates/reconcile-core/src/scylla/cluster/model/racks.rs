@@ -242,15 +242,16 @@ impl<'w> Model<'w> {
 
     /// Whether the rack's template and configs stay as they are, so that no Pod gets a new version's settings
     /// without it. But no upgrade begins while a template doesn't work, and the edit may be what mends that.
+    /// Nor does one begin before a move has ended.
     pub fn holds_edits(&self, rack: &Rack) -> bool {
-        self.awaits_upgrade() && !rack.has_failing_template()
+        self.awaits_upgrade() && !rack.has_failing_template() && !rack.moves_for_edit()
     }
 
     /// New settings may be meant for the new version, so they come with it.
     pub fn awaits_upgrade(&self) -> bool {
         match self.version.stage {
-            // The upgrade, for its part, waits for the migration and for moves.
-            Stage::Pending => !self.is_migrating && !self.has_moves(),
+            // The upgrade, for its part, waits for the migration.
+            Stage::Pending => !self.is_migrating,
             Stage::UnderWay(upgrade) => upgrade.state == UpgradeState::PreHooks,
             Stage::Direct | Stage::Refused(_) => false,
         }

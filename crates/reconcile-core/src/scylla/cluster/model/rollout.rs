@@ -8,8 +8,13 @@ use crate::Fingerprint;
 use crate::scylla::upgrade::UpgradeState;
 
 impl Member<'_> {
+    /// Of this rollout, or of one that an edit has since taken the place of.
     pub fn is_canary(&self) -> bool {
-        self.service.is_some_and(|service| service.is_canary)
+        self.service.is_some_and(|service| service.canary_of.is_some())
+    }
+
+    pub fn is_canary_of(&self, rollout: &str) -> bool {
+        self.service.is_some_and(|service| service.canary_of.as_deref() == Some(rollout))
     }
 }
 
@@ -39,12 +44,13 @@ impl<'w> Model<'w> {
     /// The ID of the rollout, if its canaries have restarted and the next member waits for a person.
     pub fn paused_rollout(&self) -> Option<String> {
         let (limit, next) = (self.canary_limit()?, self.next_to_restart()?);
-        let canaries = self.active().filter(|member| member.is_canary()).count();
-        (canaries >= limit && next.is_ready() && !next.is_canary()).then(|| self.rollout_id())
+        let id = self.rollout_id();
+        let canaries = self.active().filter(|member| member.is_canary_of(&id)).count();
+        (canaries >= limit && next.is_ready() && !next.is_canary()).then_some(id)
     }
 
     /// Any edit that restarts members changes it, so that a person's word holds for what they have seen.
-    fn rollout_id(&self) -> String {
+    pub fn rollout_id(&self) -> String {
         let mut bases =
             Vec::from_iter(self.racks.iter().filter_map(|rack| Some(rack.set?.basis?.to_string())));
         bases.sort();

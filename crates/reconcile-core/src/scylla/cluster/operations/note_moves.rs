@@ -32,7 +32,8 @@ fn reason(planner: &mut Planner, rack: &Rack, member: &Member) -> Option<MoveRea
     let is_proven = member.is_ready()
         && member.is_updated() == Some(true)
         && member.service?.move_due.is_none()
-        && !planner.model.holds_edits(rack);
+        && !planner.model.awaits_upgrade()
+        && !planner.model.is_stopping;
     if !is_proven && safety::is_volume_ruled_out(planner, member) {
         return Some(MoveReason::Placement);
     }

@@ -27,8 +27,9 @@ pub(super) fn check_volume_can_follow(reader: &mut Reader, member: &Member) -> R
         return Ok(());
     };
     let (name, command) = (&member.name, reader.model.replace_command(member));
+    let hint = reader.model.rack_of(member).map_or("", |rack| reader.model.why_it_cannot_move(rack));
     let message = format!(
-        "Member {name} is not restarted: its volume is bound to {why}, or move the member to a new volume with {command}."
+        "Member {name} is not restarted: its volume is bound to {why}, or move the member to a new volume with {command}.{hint}"
     );
     Err(Denial::Problem(Note::new("PlacementConflict", message)))
 }

@@ -66,10 +66,10 @@ fn restart_with_rack<'w>(
 /// The note that it is a canary is stored first, so that no crash lets one more restart.
 fn check_rollout_goes_on(model: &Model, member: &Member) -> Result<(), Denial> {
     quietly_unless(model.paused_rollout().is_none())?;
-    if model.canary_limit().is_none() || member.is_canary() || !member.is_ready() {
+    if model.canary_limit().is_none() || member.is_canary_of(&model.rollout_id()) || !member.is_ready() {
         return Ok(());
     }
-    let note = annotation(member, [(labels::CANARY, Some("true".to_owned()))].into());
+    let note = annotation(member, [(labels::CANARY, Some(model.rollout_id()))].into());
     let message = format!("Member {} restarts before the rollout pauses.", member.name);
     Err(Denial::First(Permit::default().and(note, "CanaryChosen", message)))
 }
@@ -183,6 +183,15 @@ fn take_down(reader: &Reader, member: &Member, why: &str) -> Result<Permit, Deni
     // The budget counts a retired Pod as a member that is down, and that Pod may be waiting for this one.
     if !member.is_ready() || reader.model.started().any(|other| other.state == MemberState::Retired) {
         return Ok(Permit::default().and_delete(key, pod.object, "PodDeleted", why));
+    }
+    // The budget is closed until a move ends, and that waits for a replacement which has begun.
+    if reader.model.has_irreplaceable_pods() {
+        return match member.replacing {
+            ReplacementState::ClaimDeleted => {
+                Ok(Permit::default().and_delete(key, pod.object, "PodDeleted", why))
+            }
+            _ => Err("no Pod is evicted while a member could not start again on its volume".into()),
+        };
     }
     let budget = Kind::PodDisruptionBudget.named(&world.cluster.name);
     if world.objects.get(&budget).is_some_and(|budget| budget.is_spent_budget()) {
@@ -322,8 +331,10 @@ pub fn recreate_set(model: &Model, rack: &Rack, why: &str) -> Result<Permit, Den
         let stays = member.is_wanted
             && member.state != MemberState::Retired
             && member.replacing == ReplacementState::None;
-        // One that is to move gets the template with its new volume.
-        stays && (!member.is_started() || member.is_updated() == Some(true) || member.move_reason.is_some())
+        // One that is to move gets the template with its new volume, and the others' restarts may wait for the move.
+        let cannot_restart = member.move_reason.is_some()
+            || (rack.movers().next().is_some() && (model.has_irreplaceable_pods() || model.awaits_upgrade()));
+        stays && (!member.is_started() || member.is_updated() == Some(true) || cannot_restart)
     };
     let key = Kind::StatefulSet.named(&rack.set_name);
     if model.has_orders() || !rack.members.iter().all(is_at_rest) {

@@ -37,10 +37,11 @@ pub(super) fn explain_shards(planner: &mut Planner) {
         let message = format!(
             "Rack {} is not changed: member {} has {has} shards, and with tablets it would not boot with {wanted}. Give \
              it {has} again, by its CPU limit or --smp, {other_way}. If no keyspace \
-             has tablets, annotate the ScyllaCluster {}=true.",
+             has tablets, annotate the ScyllaCluster {}=true.{}",
             rack.name,
             member.name,
-            labels::ALLOW_FEWER_SHARDS
+            labels::ALLOW_FEWER_SHARDS,
+            planner.model.why_it_cannot_move(rack)
         );
         planner.problem("FewerShards", message);
     }
