@@ -1,5 +1,6 @@
 //! Racks, members and the ring, worked out once for each plan. Nothing here writes.
 
+mod assembly;
 mod file_owners;
 pub(super) mod groups;
 mod loss;

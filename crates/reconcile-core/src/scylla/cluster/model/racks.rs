@@ -8,15 +8,14 @@ use scylla_api::names;
 use scylla_api::v1::{self, ScyllaClusterSpec};
 use scylla_protocol::OrderKind;
 
+use super::groups;
 use super::member::{Found, Member, MemberState, find};
 use super::security::SecurityInUse;
 use super::version::{Stage, Version};
 use super::world::World;
-use super::{groups, moves};
 use crate::scylla::observed::{Choices, Claim, Object, Part, Pod, RunsWith, Spec, StatefulSet};
 use crate::scylla::upgrade::UpgradeState;
 use crate::scylla::{Image, Kind};
-use crate::{Pairing, diff_by_key};
 
 /// Bounds the work that a hand-scaled StatefulSet can cause.
 const MAX_MEMBERS_OF_RACK: u32 = 10_000;
@@ -47,7 +46,12 @@ pub struct Rack<'w> {
 }
 
 impl<'w> Rack<'w> {
-    fn read(world: &'w World, name: &'w str, set_name: String, spec: Option<&'w v1::Rack>) -> Self {
+    pub(super) fn read(
+        world: &'w World,
+        name: &'w str,
+        set_name: String,
+        spec: Option<&'w v1::Rack>,
+    ) -> Self {
         let set = find(&world.objects, &Kind::StatefulSet.named(&set_name), Object::stateful_set);
         let is_template_held = is_held(world, groups::POD_FILES) || is_held(world, &groups::template(name));
         let copy = world.objects.get(&Kind::ConfigMap.named(names::user_config_copy(&set_name)));
@@ -95,12 +99,12 @@ impl<'w> Rack<'w> {
         rack
     }
 
-    fn hold_template(&mut self) {
+    pub(super) fn hold_template(&mut self) {
         self.is_template_held = true;
         self.members.iter_mut().for_each(|member| member.is_template_held = true);
     }
 
-    fn check_security(&mut self, asked: &v1::Security, in_use: &SecurityInUse) {
+    pub(super) fn check_security(&mut self, asked: &v1::Security, in_use: &SecurityInUse) {
         let Some(spec) = self.spec else { return };
         let of_config =
             in_use.check(asked, &self.choices).map_err(|why| format!("in its scylla.yaml or flags, {why}"));
@@ -197,49 +201,6 @@ pub struct Model<'w> {
 }
 
 impl<'w> Model<'w> {
-    pub fn of(world: &'w World) -> Self {
-        let spec = world.cluster.spec.as_ref().ok().map(|valid| &valid.spec);
-        let declared = spec.iter().flat_map(|spec| {
-            let set_name =
-                |rack: &v1::Rack| names::stateful_set(&world.cluster.name, &spec.datacenter.name, &rack.name);
-            spec.datacenter.racks.iter().map(move |rack| (set_name(rack), rack))
-        });
-        let sets = world.objects.iter().filter_map(|(key, object)| {
-            Some((key.name.clone(), object.stateful_set().filter(|_| world.owns(object))?))
-        });
-        let mut racks: Vec<_> = diff_by_key(declared, sets, |rack| rack.0.clone(), |set| set.0.clone())
-            .into_iter()
-            .map(|pairing| match pairing {
-                Pairing::Missing((name, rack)) | Pairing::Both((name, rack), _) => {
-                    Rack::read(world, &rack.name, name, Some(rack))
-                }
-                Pairing::Extra((name, set)) => Rack::read(world, &set.rack, name, None),
-            })
-            .collect();
-        let sets = racks.iter().filter(|rack| rack.spec.is_some() || !rack.members.is_empty());
-        let sets = sets.filter_map(|rack| rack.set.map(|set| *set));
-        let security = SecurityInUse::of(world, sets, racks.iter().flat_map(|rack| &rack.members));
-        if let Some(spec) = spec {
-            racks.iter_mut().for_each(|rack| rack.check_security(&spec.security, &security));
-        }
-        let version = Version::of(world, spec, racks.iter().flat_map(|rack| &rack.members));
-        // A retired member's Pod is never renewed, and may wait for those above it to leave.
-        let has_go_pods = |rack: &Rack| {
-            rack.members.iter().any(|m| m.state != MemberState::Retired && m.pod.is_some_and(|pod| pod.is_go))
-        };
-        let is_migrating =
-            racks.iter().any(|rack| rack.set.is_some_and(|set| set.is_go) || has_go_pods(rack));
-        if let Some(spec) = spec.filter(|_| !is_migrating && version.upgrade().is_none()) {
-            moves::arrange(world, spec, &mut racks);
-        }
-        racks.iter_mut().filter(|rack| rack.lost_shards(world).is_some()).for_each(Rack::hold_template);
-        let must_run = |member: &Member| member.has_terminating_claim() || member.has_irreplaceable_pod();
-        let is_stopping = spec.is_some_and(|spec| spec.stopped)
-            && version.upgrade().is_none()
-            && !racks.iter().flat_map(|rack| &rack.members).any(must_run);
-        Self { is_migrating, world, spec, racks, version, security, is_stopping }
-    }
-
     /// Whether the rack's template and configs stay as they are, so that no Pod gets a new version's settings
     /// without it. But no upgrade begins while a template doesn't work, and the edit may be what mends that.
     /// Nor does one begin before a move has ended.

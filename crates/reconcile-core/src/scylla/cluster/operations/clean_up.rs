@@ -7,8 +7,11 @@ use crate::scylla::cluster::safety;
 pub fn plan(planner: &mut Planner) {
     let model = planner.model;
     // The next to leave hands over only what is its own. It is cleaned up only if that might make its data fit.
-    let leaver = model.next_to_leave().filter(|own| own.needs_cleanup() && safety::check_data_fits(planner, own).is_ok());
-    let due = model.members().filter(|m| m.needs_cleanup() && leaver.is_none_or(|leaver| leaver.name != m.name));
+    let leaver = model
+        .next_to_leave()
+        .filter(|own| own.needs_cleanup() && safety::check_data_fits(planner, own).is_ok());
+    let due =
+        model.members().filter(|m| m.needs_cleanup() && leaver.is_none_or(|leaver| leaver.name != m.name));
     // One that keeps failing lets the others go first.
     let Some(member) = due.min_by_key(|member| member.refusal().map(|refusal| refusal.at)) else { return };
     let name = &member.name;

@@ -8,8 +8,9 @@ use crate::scylla::cluster::safety;
 
 pub fn plan(planner: &mut Planner) {
     let model = planner.model;
-    let has_other_volumes =
-        |rack: &Rack| rack.has_outgrown_template() || rack.awaits_claim_template() || rack.has_template_of_other_class();
+    let has_other_volumes = |rack: &Rack| {
+        rack.has_outgrown_template() || rack.awaits_claim_template() || rack.has_template_of_other_class()
+    };
     let may_be_due = model.racks.iter().any(|rack| rack.is_migrating() || has_other_volumes(rack));
     let Some(desired) = DesiredObjects::of(&model.world.cluster).filter(|_| may_be_due) else { return };
     let configs = user_config::read(planner, desired);

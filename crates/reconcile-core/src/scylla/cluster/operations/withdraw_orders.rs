@@ -27,7 +27,9 @@ fn is_needed(model: &Model, member: &Member, order: &Order) -> bool {
     match order.kind {
         Decommission => {
             let is_moving = |rack: &Rack| rack.movers().any(|own| own.name == member.name);
-            !member.is_wanted || member.is_labelled_for_replacement() || model.rack_of(member).is_some_and(is_moving)
+            !member.is_wanted
+                || member.is_labelled_for_replacement()
+                || model.rack_of(member).is_some_and(is_moving)
         }
         RemoveNode => model.members().any(|dead| {
             !dead.is_wanted
