@@ -84,7 +84,15 @@ async fn the_predicted_steps_are_those_then_taken() {
 
         rack(&mut manifest, 0)["members"] = 2.into();
         rack(&mut manifest, 1)["members"] = 0.into();
-        ensure!(goes_as_planned(test, &manifest).await?.len() == 5);
+        ensure!(
+            goes_as_planned(test, &manifest).await?
+                == [
+                    "join db-dc-a-1",
+                    "clean-up db-dc-a-0",
+                    "leave db-dc-b-0",
+                    "delete-volume data-db-dc-b-0"
+                ]
+        );
 
         rack(&mut manifest, 0)["storage"]["capacity"] = "2Gi".into();
         ensure!(goes_as_planned(test, &manifest).await?.len() == 3);
