@@ -16,15 +16,20 @@ async fn gag_sidecars(test: &Api) -> Result<()> {
     let (name, api) = (&test.namespace, "admissionregistration.k8s.io/v1");
     let account = format!("system:serviceaccount:{name}:db-member");
     let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["services"]});
-    let spec = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": format!("request.userInfo.username != '{account}'")}]});
+    // The chart's own policy refuses whoever poses as a member, so an annotation probes for this one.
+    let expression = format!(
+        "request.userInfo.username != '{account}' && !object.metadata.?annotations[?'{name}'].hasValue()"
+    );
+    let spec =
+        json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": expression}]});
     test.apply(&json!({"apiVersion": api, "kind": "ValidatingAdmissionPolicy", "metadata": {"name": name}, "spec": spec})).await?;
     let spec = json!({"policyName": name, "validationActions": ["Deny"]});
     test.apply(&json!({"apiVersion": api, "kind": "ValidatingAdmissionPolicyBinding", "metadata": {"name": name}, "spec": spec})).await?;
     eventually("the policy is in force", async || {
-        let tried = test
-            .kubectl(&["annotate", "service", THREE[2], "probe=1", "--dry-run=server", "--as", &account])
-            .await;
-        ensure!(tried.is_err_and(|error| error.to_string().contains("ValidatingAdmissionPolicy")));
+        let probe = format!("{name}=probe");
+        let tried = test.kubectl(&["annotate", "service", THREE[2], &probe, "--dry-run=server"]).await;
+        let refusal = format!("ValidatingAdmissionPolicy '{name}'");
+        ensure!(tried.is_err_and(|error| error.to_string().contains(&refusal)));
         Ok(())
     })
     .await
