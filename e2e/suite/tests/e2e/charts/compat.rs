@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::{
@@ -11,17 +11,27 @@ use super::{
     uninstall_operator,
 };
 use crate::harness::{self, Api, Controller, cluster_manifest, settings};
+use crate::ring::text;
 
 const THEIRS: &str = "scylla-operator";
 const OURS: &str = "scylla";
 const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
+/// The Go operator has the first two as well.
+const PLURALS: [&str; 6] = [
+    "scyllaclusters",
+    "scylladbmanagertasks",
+    "scyllabackups",
+    "scyllakeyspaces",
+    "scyllarestores",
+    "scyllaroles",
+];
 
 /// Makes the CRD one that kubectl wrote, with another schema and none of Helm's marks.
 async fn disown_crd(test: &Api, ours: &Value) -> Result<()> {
     let mut spec = ours["spec"].clone();
     spec["versions"][0]["schema"]["openAPIV3Schema"] =
         json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    let metadata = json!({"name": CRD_NAME, "managedFields": [{}]});
+    let metadata = json!({"name": ours["metadata"]["name"], "managedFields": [{}]});
     let crd = json!({"apiVersion": ours["apiVersion"], "kind": CRD, "metadata": metadata, "spec": spec});
     test.kubectl_with_input(&["replace", "--filename", "-"], &crd.to_string()).await.map(drop)
 }
@@ -49,7 +59,8 @@ fn their_chart(folder: &Path) -> Result<String> {
     Ok(chart.to_string_lossy().into_owned())
 }
 
-async fn move_in_and_out(test: &Api, original: &Value) -> Result<()> {
+async fn move_in_and_out(test: &Api, crds: &[Value]) -> Result<()> {
+    let [original, tasks, only_ours @ ..] = crds else { bail!("too few CRDs") };
     let (scratch, values) = (tempfile::tempdir()?, installed_values(test).await?);
     let values = values.path().to_string_lossy();
     let live = async || {
@@ -66,6 +77,12 @@ async fn move_in_and_out(test: &Api, original: &Value) -> Result<()> {
     _ = test.operator().helm(&upgrade).await;
     uninstall_operator(test).await?;
     disown_crd(test, original).await?;
+    disown_crd(test, tasks).await?;
+    // A user wouldn't have these yet. Manager's store needs them here, so the new release inherits them.
+    let marks = json!({"meta.helm.sh/release-name": OURS, "meta.helm.sh/release-namespace": test.namespace});
+    for crd in only_ours {
+        test.patch(CRD, text(&crd["metadata"]["name"]), &json!({"metadata": {"annotations": marks}})).await?;
+    }
     ensure!(!has_our_schema().await?);
 
     test.helm(&["install", THEIRS, &their_chart(scratch.path())?]).await?;
@@ -77,6 +94,7 @@ async fn move_in_and_out(test: &Api, original: &Value) -> Result<()> {
     test.helm(&["install", OURS, OPERATOR_CHART, "--values", &values, "--set", "image.repository=scylladb"])
         .await?;
     ensure!(has_our_schema().await?);
+    ensure!(test.get(CRD, text(&tasks["metadata"]["name"])).await?.pointer(SCHEMA) == tasks.pointer(SCHEMA));
     ensure!(
         test.find("ClusterRole", "scylla-scylla-operator-crd").await?.is_none(),
         "the Job's rights are left"
@@ -99,12 +117,18 @@ async fn move_in_and_out(test: &Api, original: &Value) -> Result<()> {
 #[tokio::test]
 async fn a_plain_install_beside_the_go_release_keeps_our_schema_in_its_crd() {
     harness::exclusive(async |test| {
-        let original = test.get(CRD, CRD_NAME).await?;
-        let outcome = move_in_and_out(test, &original).await;
+        let names = PLURALS.map(|plural| format!("{plural}.scylla.scylladb.com"));
+        let mut originals = Vec::new();
+        for name in &names {
+            originals.push(test.get(CRD, name).await?);
+        }
+        let outcome = move_in_and_out(test, &originals).await;
         test.helm(&["uninstall", OURS, "--ignore-not-found"]).await?;
-        // The CRD goes back to the suite's release. The owners come last, since a patch adds its own.
-        for part in ["labels", "annotations", "managedFields"] {
-            test.patch(CRD, CRD_NAME, &json!({"metadata": {part: original["metadata"][part]}})).await?;
+        // The CRDs go back to the suite's release. The owners come last, since a patch adds its own.
+        for (name, original) in names.iter().zip(&originals) {
+            for part in ["labels", "annotations", "managedFields"] {
+                test.patch(CRD, name, &json!({"metadata": {part: original["metadata"][part]}})).await?;
+            }
         }
         outcome
     })
