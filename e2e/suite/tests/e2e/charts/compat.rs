@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::{
@@ -16,15 +16,8 @@ use crate::ring::text;
 const THEIRS: &str = "scylla-operator";
 const OURS: &str = "scylla";
 const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
-/// The Go operator has the first two as well.
-const PLURALS: [&str; 6] = [
-    "scyllaclusters",
-    "scylladbmanagertasks",
-    "scyllabackups",
-    "scyllakeyspaces",
-    "scyllarestores",
-    "scyllaroles",
-];
+/// The Go operator has this CRD too, beside ScyllaCluster's.
+const TASKS_CRD: &str = "scylladbmanagertasks.scylla.scylladb.com";
 
 /// Makes the CRD one that kubectl wrote, with another schema and none of Helm's marks.
 async fn disown_crd(test: &Api, ours: &Value) -> Result<()> {
@@ -60,7 +53,7 @@ fn their_chart(folder: &Path) -> Result<String> {
 }
 
 async fn move_in_and_out(test: &Api, crds: &[Value]) -> Result<()> {
-    let [original, tasks, only_ours @ ..] = crds else { bail!("too few CRDs") };
+    let (original, tasks) = (&test.get(CRD, CRD_NAME).await?, &test.get(CRD, TASKS_CRD).await?);
     let (scratch, values) = (tempfile::tempdir()?, installed_values(test).await?);
     let values = values.path().to_string_lossy();
     let live = async || {
@@ -78,10 +71,11 @@ async fn move_in_and_out(test: &Api, crds: &[Value]) -> Result<()> {
     uninstall_operator(test).await?;
     disown_crd(test, original).await?;
     disown_crd(test, tasks).await?;
-    // A user wouldn't have these yet. Manager's store needs them here, so the new release inherits them.
+    // Manager's store needs our other CRDs, so they can't be deleted. The new release inherits them.
     let marks = json!({"meta.helm.sh/release-name": OURS, "meta.helm.sh/release-namespace": test.namespace});
-    for crd in only_ours {
-        test.patch(CRD, text(&crd["metadata"]["name"]), &json!({"metadata": {"annotations": marks}})).await?;
+    let names = crds.iter().map(|crd| text(&crd["metadata"]["name"]));
+    for name in names.filter(|name| ![CRD_NAME, TASKS_CRD].contains(name)) {
+        test.patch(CRD, name, &json!({"metadata": {"annotations": marks}})).await?;
     }
     ensure!(!has_our_schema().await?);
 
@@ -94,7 +88,7 @@ async fn move_in_and_out(test: &Api, crds: &[Value]) -> Result<()> {
     test.helm(&["install", OURS, OPERATOR_CHART, "--values", &values, "--set", "image.repository=scylladb"])
         .await?;
     ensure!(has_our_schema().await?);
-    ensure!(test.get(CRD, text(&tasks["metadata"]["name"])).await?.pointer(SCHEMA) == tasks.pointer(SCHEMA));
+    ensure!(test.get(CRD, TASKS_CRD).await?.pointer(SCHEMA) == tasks.pointer(SCHEMA));
     ensure!(
         test.find("ClusterRole", "scylla-scylla-operator-crd").await?.is_none(),
         "the Job's rights are left"
@@ -117,15 +111,14 @@ async fn move_in_and_out(test: &Api, crds: &[Value]) -> Result<()> {
 #[tokio::test]
 async fn a_plain_install_beside_the_go_release_keeps_our_schema_in_its_crd() {
     harness::exclusive(async |test| {
-        let names = PLURALS.map(|plural| format!("{plural}.scylla.scylladb.com"));
-        let mut originals = Vec::new();
-        for name in &names {
-            originals.push(test.get(CRD, name).await?);
-        }
+        let mut originals = test.list(CRD, "").await?;
+        let release = &settings().operator_release;
+        originals.retain(|crd| crd["metadata"]["annotations"]["meta.helm.sh/release-name"] == **release);
         let outcome = move_in_and_out(test, &originals).await;
         test.helm(&["uninstall", OURS, "--ignore-not-found"]).await?;
         // The CRDs go back to the suite's release. The owners come last, since a patch adds its own.
-        for (name, original) in names.iter().zip(&originals) {
+        for original in &originals {
+            let name = text(&original["metadata"]["name"]);
             for part in ["labels", "annotations", "managedFields"] {
                 test.patch(CRD, name, &json!({"metadata": {part: original["metadata"][part]}})).await?;
             }

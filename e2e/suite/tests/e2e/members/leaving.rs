@@ -16,7 +16,8 @@ async fn gag_sidecars(test: &Api) -> Result<()> {
     let (name, api) = (&test.namespace, "admissionregistration.k8s.io/v1");
     let account = format!("system:serviceaccount:{name}:db-member");
     let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["services"]});
-    // The chart's own policy refuses whoever poses as a member, so an annotation probes for this one.
+    // It also refuses one annotation, by which we see that it is in force. Writing as the member
+    // wouldn't show that, since the chart's own policy refuses such a write too.
     let expression = format!(
         "request.userInfo.username != '{account}' && !object.metadata.?annotations[?'{name}'].hasValue()"
     );
