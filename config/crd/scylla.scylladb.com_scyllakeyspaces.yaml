@@ -72,9 +72,6 @@ spec:
                 maxProperties: 64
                 minProperties: 1
                 type: object
-                x-kubernetes-validations:
-                - message: give at least one datacenter a replica
-                  rule: self.exists(name, self[name] > 0)
               tablets:
                 description: Whether the keyspace has tablets, or else vnodes. Unset means ScyllaDB's default. ScyllaDB can't change it once the keyspace exists.
                 type: boolean

@@ -79,3 +79,5 @@ backend_start_api() { move_on_control_plane $PARKED_API_MANIFEST $API_MANIFEST; 
 backend_audit_log() { docker exec "$CONTROL_PLANE" cat /var/log/audit/writes.log; }
 
 backend_save_logs() { kind export logs --name "$CLUSTER" "$1" >/dev/null; }
+
+backend_link() { die "only local clusters can be linked: set BACKEND=local"; }

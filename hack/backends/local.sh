@@ -69,7 +69,7 @@ backend_create() {
   mkdir -p "$STATE"/{logs,pids,nodes}
   pack_pause_image
   start_control_plane
-  for ((added = 1; added <= $1; added++)); do
+  for ((added = ${FIRST_NODE:-1}; added < ${FIRST_NODE:-1} + $1; added++)); do
     write_node_config "node-$added"
     backend_start_node "node-$added"
   done
@@ -84,6 +84,23 @@ backend_run() {
   network_exists control-plane ||
     die "the cluster $CLUSTER did not outlive a reboot. Remove it with: CLUSTER=$CLUSTER hack/cluster down"
   in_network control-plane "$@"
+}
+
+# A veth pair joins the two control planes, so there is still no way out of the two. Services stay apart.
+backend_link() {
+  local other=$1 node
+  [ -d "$CLUSTERS/$other/nodes" ] || die "there is no local cluster named $other"
+  in_network control-plane ip link delete other 2>/dev/null || true
+  in_network control-plane ip link add other type veth peer name other netns "$other.control-plane"
+  in_network control-plane sh -c 'ip address add 10.201.0.1/30 dev other && ip link set other up'
+  CLUSTER=$other in_network control-plane sh -c 'ip address add 10.201.0.2/30 dev other && ip link set other up'
+  for node in $(STATE=$CLUSTERS/$other backend_nodes); do
+    in_network control-plane ip route add "10.244.${node#node-}.0/24" via 10.201.0.2
+  done
+  for node in $(backend_nodes); do
+    CLUSTER=$other in_network control-plane ip route add "10.244.${node#node-}.0/24" via 10.201.0.1
+  done
+  sed 's|127.0.0.1:6443"|10.201.0.2:6443", tls-server-name: kubernetes.default.svc|' "$CLUSTERS/$other/kubeconfig"
 }
 
 backend_audit_log() { cat "$STATE/logs/audit.log"; }

@@ -38,6 +38,13 @@ give_agents_storage() {
     kubectl_in_cluster apply --namespace "$1" --filename - >/dev/null
 }
 
+install_operator() {
+  step "Installing the volume provisioner"
+  kubectl_in_cluster apply --filename "$ROOT/e2e/stand-ins/provisioner.yaml" >/dev/null
+  step "Installing the operator's chart in the namespace $OPERATOR_NAMESPACE"
+  "$ROOT/hack/install-operator"
+}
+
 # Starts or reuses the cluster CLUSTER. It comes first, so that missing rights or tools show at once.
 prepare_environment() {
   local restarted=--all deployment
@@ -54,10 +61,7 @@ prepare_environment() {
   kubectl_in_cluster delete pods --namespace "$OPERATOR_NAMESPACE" --all >/dev/null
   kubectl_in_cluster delete pods --namespace "$MANAGER_NAMESPACE" "$restarted" >/dev/null
 
-  step "Installing the volume provisioner"
-  kubectl_in_cluster apply --filename "$ROOT/e2e/stand-ins/provisioner.yaml" >/dev/null
-  step "Installing the operator's chart in the namespace $OPERATOR_NAMESPACE"
-  "$ROOT/hack/install-operator"
+  install_operator
   step "Installing Scylla Manager's chart in the namespace $MANAGER_NAMESPACE"
   "$ROOT/hack/install-manager"
   give_agents_storage "$MANAGER_NAMESPACE"

@@ -115,6 +115,12 @@ async fn answer(controller: &Controller, cluster: &Key, question: Question) -> R
             let outage = ask_sidecar(controller, namespace, &pod, ip, &path, REPLICAS_DEADLINE).await;
             Box::new(|world| world.learn_outage(hosts, outage.map_err(|error| error.to_string())))
         }
+        Question::Replication { pod, ip } => {
+            let found =
+                ask_sidecar(controller, namespace, &pod, ip, ring_view::REPLICATION_PATH, VIEW_DEADLINE)
+                    .await;
+            Box::new(|world| world.learn_replication(found.map_err(|error| error.to_string())))
+        }
         Question::Topology { ip, token } => {
             let topology = Scylla::behind_agent(ip, token.expose()).topology().await;
             Box::new(move |world| {

@@ -88,6 +88,16 @@ impl KubeFlags {
         Ok(Connection::new(api, namespace, self.request_timeout.filter(|timeout| !timeout.is_zero())))
     }
 
+    /// For another namespace. With a kubeconfig or a context, none of the credentials here is sent there.
+    pub fn elsewhere(&self, namespace: String, kubeconfig: Option<PathBuf>, context: Option<String>) -> Self {
+        let mut other = self.clone();
+        if kubeconfig.is_some() || context.is_some() {
+            let kubeconfig = kubeconfig.or(other.kubeconfig);
+            other = Self { kubeconfig, context, request_timeout: other.request_timeout, ..Self::default() };
+        }
+        Self { namespace: Some(namespace), ..other }
+    }
+
     /// Those that choose the server and the user, to pass on.
     pub fn for_kubectl(&self) -> Vec<String> {
         let kubeconfig = self.kubeconfig.as_ref().map(|file| file.display().to_string());

@@ -4,6 +4,7 @@ use operator_runtime::resource;
 use reconcile_core::Resource;
 pub use reconcile_core::scylla::CLUSTER;
 pub use reconcile_core::scylla::backup::{BACKUP, RESTORE};
+pub use reconcile_core::scylla::schema::KEYSPACE;
 use scylla_api::k8s_openapi::api::{
     admissionregistration, apps, batch, coordination, core, networking, policy, rbac, storage,
 };

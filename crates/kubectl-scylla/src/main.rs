@@ -4,6 +4,7 @@ mod backup;
 mod backups;
 mod completion;
 mod connection;
+mod datacenters;
 mod flags;
 mod gather;
 mod kind;
@@ -15,9 +16,11 @@ mod object;
 mod one_off;
 mod pause;
 mod plan;
+mod recover;
 mod restart;
 mod restore;
 mod run;
+mod sidecars;
 mod status;
 mod terminal;
 mod tools;
@@ -61,6 +64,12 @@ enum Command {
     Move(moves::MoveArgs),
     /// Shrink a rack by a chosen member's host and volume
     Remove(moves::RemoveArgs),
+    /// Go on without the hosts that have cost the ring its Raft majority
+    Recover(recover::Args),
+    /// Copy the shared Secrets for another datacenter, and print its manifests
+    AddDatacenter(datacenters::add::Args),
+    /// Take a datacenter's replicas away, and then have its members leave the ring
+    RetireDatacenter(datacenters::retire::Args),
     /// Take a member out of service, or put it back
     Maintenance(member::MaintenanceArgs),
     /// Keep the operator from changing a cluster
@@ -100,6 +109,9 @@ async fn run(Cli { command, kube }: Cli) -> anyhow::Result<ExitCode> {
         Command::Replace(args) => member::replace(&kube.connect().await?, args).await?,
         Command::Move(args) => moves::relocate(&kube.connect().await?, args).await?,
         Command::Remove(args) => moves::remove(&kube.connect().await?, args).await?,
+        Command::Recover(args) => recover::run(&kube.connect().await?, args).await?,
+        Command::AddDatacenter(args) => datacenters::add::run(&kube, args).await?,
+        Command::RetireDatacenter(args) => datacenters::retire::run(&kube.connect().await?, args).await?,
         Command::Maintenance(args) => member::maintenance(&kube.connect().await?, args).await?,
         Command::Pause(args) => pause::set(&kube.connect().await?, args, true).await?,
         Command::Resume(args) => pause::set(&kube.connect().await?, args, false).await?,

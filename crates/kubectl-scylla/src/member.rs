@@ -86,13 +86,8 @@ pub async fn replace(kube: &Connection, ReplaceArgs { member, wait, consent }: R
         if let Some(now) = kube.find(kind::SERVICE, &kube.namespace, &member).await?.filter(is_done) {
             return Ok(Progress::Done(host_of(&now).to_owned()));
         }
-        let news = status::news(&kube.get(kind::CLUSTER, cluster.name()).await?);
-        let news: Vec<_> = news.into_iter().map(|(_, words)| words).collect();
-        Ok(Progress::Going(if news.is_empty() {
-            "Waiting for the operator.".into()
-        } else {
-            news.join("\n")
-        }))
+        let news = status::all_news(&kube.get(kind::CLUSTER, cluster.name()).await?);
+        Ok(Progress::Going(if news.is_empty() { "Waiting for the operator.".into() } else { news }))
     })
     .await?;
     ensure!(new_host != old_host, "the label {} was removed, and {member} is the same host", labels::REPLACE);

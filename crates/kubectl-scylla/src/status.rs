@@ -88,6 +88,11 @@ pub async fn await_ready(kube: &Connection, name: &str) -> Result<()> {
     .await
 }
 
+/// The [`news`], a line for each.
+pub fn all_news(cluster: &Object) -> String {
+    Vec::from_iter(news(cluster).into_iter().map(|(_, words)| words)).join("\n")
+}
+
 pub fn render(cluster: &Object, pods: &[Object], now: Timestamp) -> String {
     let parts =
         [Some(summary(cluster, now)), Some(racks(cluster)), members(cluster, pods, now), tasks(cluster)];

@@ -23,6 +23,10 @@ pub struct Consent {
 }
 
 impl Consent {
+    pub fn is_given(&self) -> bool {
+        self.yes
+    }
+
     pub fn ask(&self, question: &str) -> Result<()> {
         if self.yes {
             return Ok(());

@@ -26,11 +26,14 @@ const IMAGE_DIR: &str = "/etc/scylla";
 const POLL: Duration = Duration::from_secs(2);
 /// ScyllaDB reads its file again in the background.
 const CONFIRMATIONS: u32 = 20;
+/// A setting that is removed from the file keeps its value, so its default is written instead.
+const NO_LEADER: &str = "00000000-0000-0000-0000-000000000000";
 
 pub struct Config {
     pub files: ConfigFiles,
     /// The name and the password's hash of the role that ScyllaDB makes if it has none.
     superuser: Option<(String, Hidden)>,
+    pub recovery_leader: Option<String>,
 }
 
 impl Config {
@@ -42,13 +45,16 @@ impl Config {
         };
         let texts = [image, Pinned::ManagedConfig.read()?, Pinned::UserConfig.read()?];
         let files = ConfigFiles::read(texts.each_ref().map(String::as_str), flags, security);
-        let mut config = Self { files: files.context("Can't merge scylla.yaml")?, superuser: None };
+        let mut config =
+            Self { files: files.context("Can't merge scylla.yaml")?, superuser: None, recovery_leader: None };
         config.take_live_settings();
         Ok(config)
     }
 
     pub fn settings(&self) -> Map<String, Value> {
-        self.files.settings(self.superuser.as_ref())
+        let mut settings = self.files.settings(self.superuser.as_ref());
+        settings.extend(self.recovery_leader.clone().map(|host| ("recovery_leader".to_owned(), host.into())));
+        settings
     }
 
     /// Fills ScyllaDB's config folder. `address` is where `cqlsh` finds it.
@@ -120,6 +126,11 @@ impl Config {
             if node.has_served() && mounted != version {
                 version = mounted;
                 self.take_live_settings();
+            }
+            if *node.has_recovered.borrow()
+                && self.recovery_leader.as_ref().is_some_and(|host| host != NO_LEADER)
+            {
+                (self.recovery_leader, given) = (Some(NO_LEADER.to_owned()), String::new());
             }
             if self.files.live_fingerprint() != given {
                 if let Err(error) = self.write().and_then(|()| Ok(kill(scylla, Signal::SIGHUP)?)) {

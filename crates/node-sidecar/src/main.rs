@@ -17,6 +17,8 @@ mod peers;
 mod progress;
 mod quorums;
 mod record;
+mod recovery;
+mod replication;
 mod run;
 mod secrets;
 mod server;

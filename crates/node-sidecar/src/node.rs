@@ -32,6 +32,8 @@ pub struct Node {
     pub scylla: Scylla,
     pub disk: watch::Sender<Disk>,
     pub in_maintenance: watch::Sender<bool>,
+    /// Whether a recovery from a lost majority has ended since ScyllaDB started.
+    pub has_recovered: watch::Sender<bool>,
     pub progress: watch::Sender<Option<Progress>>,
     pub live_config: watch::Sender<Option<LiveConfig>>,
     pub cql_route: OnceLock<CqlRoute>,
@@ -48,6 +50,7 @@ impl Node {
             scylla: Scylla::on_loopback(),
             disk: watch::Sender::new(disk),
             in_maintenance: watch::Sender::new(false),
+            has_recovered: watch::Sender::new(false),
             progress: watch::Sender::default(),
             live_config: watch::Sender::default(),
             cql_route: OnceLock::new(),

@@ -66,6 +66,12 @@ async fn check(node: &Node, order: &Order) -> Result<Result<(), String>, CallErr
     };
     let (foreign, local) = (addresses(&|host| host.foreign), addresses(&|host| !host.foreign));
     let dead = addresses(&|host| order.kind == OrderKind::RemoveNode && order.is_about(&host.host_id)).pop();
+    if let Some(dead) = dead.filter(|dead| foreign.contains(dead)) {
+        let keyspaces = node.scylla.keyspaces_on(&[dead]).await?.join(", ");
+        return Ok(keyspaces.is_empty().then_some(()).ok_or_else(|| {
+            format!("its datacenter has replicas of {keyspaces}. Set those to 0, as with a ScyllaKeyspace")
+        }));
+    }
     if let Some(dead) = dead
         && let Some(keyspace) = node.scylla.keyspace_without_place(dead, &local).await?
     {

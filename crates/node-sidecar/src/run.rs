@@ -25,7 +25,7 @@ use crate::disk::Volume;
 use crate::identity::Identity;
 use crate::log::Log;
 use crate::node::{CqlRoute, Node, Stage};
-use crate::{image, iotune, orders, progress, record, secrets, server, watchdog};
+use crate::{image, iotune, orders, progress, record, recovery, secrets, server, watchdog};
 
 #[derive(Debug, clap::Args)]
 pub struct Settings {
@@ -125,6 +125,7 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
         reason = log.ignored_setting() => End::IgnoredSetting(reason),
         why = record::keep(&identity, &node, &volume, &start_config) => End::Restart(why),
         why = orders::carry_out_orders(&identity, &node, &start_config.volume) => End::Restart(why),
+        why = recovery::take_part(&identity, &node, &start_config) => End::Restart(why),
         () = await_new_seeds(&node, &identity, &start_config) => End::Restart("its seeds have changed"),
         never = config.follow(&node, pid) => match never {},
     };
@@ -298,6 +299,7 @@ async fn start(
         launch.io_properties = iotune::properties();
     }
     let local_address = launch.local_address(start_config);
+    config.recovery_leader = start_config.recovery_leader().map(str::to_owned);
     config.write_all(&local_address)?;
     let service = format!("{}.{}.svc", names::client_service(&settings.cluster), settings.pod_namespace);
     let tls_name = (!config.files.choices().has_own_tls).then_some(service);

@@ -7,13 +7,13 @@ use axum::extract::State;
 use axum::http::{StatusCode, Uri};
 use axum::routing::get;
 use axum::{Json, Router};
-use scylla_protocol::ring_view::Outage;
+use scylla_protocol::ring_view::{Outage, Replication};
 use scylla_protocol::security::{self, Client, ForeignLinks};
 use scylla_protocol::{RingView, files, ring_view};
 use tokio::sync::Mutex;
 
 use crate::node::Node;
-use crate::{connections, disk, outage, quorums};
+use crate::{connections, disk, outage, quorums, replication};
 
 type Names = Result<Json<Vec<String>>, (StatusCode, String)>;
 
@@ -26,6 +26,7 @@ pub fn routes(node: Arc<Node>) -> Router {
         .route(ring_view::LAST_REPLICAS_PATH, get(last_replicas))
         .route(ring_view::QUORUMS_PATH, get(lost_quorums))
         .route(ring_view::OUTAGE_PATH, get(outage))
+        .route(ring_view::REPLICATION_PATH, get(replication))
         .route(security::CLIENTS_PATH, get(clients))
         .route(security::FOREIGN_LINKS_PATH, get(foreign_links))
         .with_state(node)
@@ -82,8 +83,13 @@ async fn lost_quorums(State(node): State<Arc<Node>>, uri: Uri) -> Names {
     quorums::lost(&node, hosts(&uri)?).await.map(Json).map_err(|why| (verdict(false), why))
 }
 
-/// Both connect to other members, and anyone may ask.
+/// These log in to CQL or connect to other members, and anyone may ask.
 static ONE_PROBE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
+
+async fn replication(State(node): State<Arc<Node>>) -> Result<Json<Replication>, (StatusCode, String)> {
+    let _turn = ONE_PROBE_AT_A_TIME.lock().await;
+    replication::read(&node).await.map(Json).map_err(|why| (verdict(false), why))
+}
 
 async fn clients(State(node): State<Arc<Node>>) -> Result<Json<BTreeSet<Client>>, (StatusCode, String)> {
     let _turn = ONE_PROBE_AT_A_TIME.lock().await;

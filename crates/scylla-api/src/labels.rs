@@ -150,6 +150,9 @@ pub const ASKED_STORAGE: &str = "internal.scylla-operator.scylladb.com/asked-sto
 /// Annotation on a member's Service: the ID of a rollout that pauses after its first members, and this is one.
 #[doc(hidden)]
 pub const CANARY: &str = "internal.scylla-operator.scylladb.com/canary";
+/// Annotation on a member's Service: its part in a recovery from a lost majority, as JSON.
+#[doc(hidden)]
+pub const RECOVERY: &str = "internal.scylla-operator.scylladb.com/recovery";
 
 /// Label that a person puts on a member's Service, with any value: give up this member's volume.
 pub const REPLACE: &str = "scylla/replace";

@@ -160,6 +160,10 @@ impl Scylla {
             (answers.has_quorum, answers.excluded) =
                 tokio::join!(self.has_quorum(), self.get("/storage_service/nodes/excluded"));
         }
+        if answers.has_quorum == Some(false) {
+            let has_option = self.setting("recovery_leader").await.is_some();
+            answers.can_recover = Some(has_option && topology == Some(Topology::Raft));
+        }
         answers
     }
 

@@ -10,6 +10,7 @@ mod member_list;
 mod order;
 mod pod;
 mod record;
+mod recovery;
 pub mod ring_view;
 pub mod security;
 
@@ -21,4 +22,5 @@ pub use pod::{
     AGENT_PORT, API_ADDRESS, API_PORT, CQL_PORT, CQL_TLS_PORT, INTERNODE_PORT, INTERNODE_TLS_PORT, files,
 };
 pub use record::{HostRecord, Loss, Membership, Replacement, Snapshots};
+pub use recovery::{Group0, Recovery, RecoveryStep};
 pub use ring_view::{Disk, LiveConfig, Phase, Progress, RingHost, RingView, Topology};

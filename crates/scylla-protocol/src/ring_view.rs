@@ -1,5 +1,6 @@
 //! What a sidecar says about its node and the ring, at `GET /ring`.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,8 @@ pub const LAST_REPLICAS_PATH: &str = "/last-replicas";
 pub const QUORUMS_PATH: &str = "/quorums";
 /// The route of the [`Outage`] of the hosts in `?hosts=ID,ID`.
 pub const OUTAGE_PATH: &str = "/outage";
+/// The route of the [`Replication`].
+pub const REPLICATION_PATH: &str = "/replication";
 
 /// ScyllaDB's own aim with tablets is to keep its disk below this percentage.
 pub const FILLING: u8 = 90;
@@ -119,6 +122,9 @@ pub struct RingView {
     /// Whether Raft has a quorum, if a host is down and ScyllaDB can tell. Not every host has a vote.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub has_quorum: Option<bool>,
+    /// Whether ScyllaDB can found a new Raft group, if it has no quorum. Absent from a sidecar that can't see to that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub can_recover: Option<bool>,
     /// The dead hosts that ScyllaDB no longer waits for, if a host is down and this node is able to exclude one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub excluded: Option<Vec<String>>,
@@ -157,6 +163,22 @@ pub struct Outage {
     pub lost_quorums: Vec<String>,
     /// The host IDs of Raft's voters. While those change there are two sets, and each needs a majority.
     pub voters: Vec<Vec<String>>,
+}
+
+/// What the schema says of each datacenter's replicas, read when it was asked for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Replication {
+    /// That of the member which answers.
+    pub datacenter: String,
+    /// How many replicas each keyspace with `NetworkTopologyStrategy` has, in each datacenter that has any.
+    pub keyspaces: BTreeMap<String, BTreeMap<String, u32>>,
+}
+
+impl Replication {
+    /// The keyspaces that have replicas in the member's datacenter, and how many.
+    pub fn local(&self) -> impl Iterator<Item = (&String, u32)> {
+        self.keyspaces.iter().filter_map(|(name, counts)| Some((name, *counts.get(&self.datacenter)?)))
+    }
 }
 
 /// What has become of the settings that need no restart.

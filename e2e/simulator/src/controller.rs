@@ -280,6 +280,9 @@ impl Model {
                 let outage = self.view(&pod, mishaps).map(|_| self.outage(&hosts));
                 world.learn_outage(hosts, outage);
             }
+            Question::Replication { pod, .. } => {
+                world.learn_replication(self.view(&pod, mishaps).map(|_| self.schema.replication()));
+            }
             Question::Topology { .. } => world.learn_topology(Ok(self.ring.topology)),
             Question::Clients { pod, .. } => {
                 world.learn_clients(self.view(&pod, mishaps).map(|_| self.clients()))
@@ -311,7 +314,7 @@ impl Model {
         Some(())
     }
 
-    fn view(&self, name: &str, mishaps: Mishaps) -> Result<RingView, String> {
+    pub(crate) fn view(&self, name: &str, mishaps: Mishaps) -> Result<RingView, String> {
         let found = self.pods.iter().enumerate().find(|(_, pod)| pod.keys.pod.name == name);
         let (index, pod) = found.ok_or("no route to host")?;
         let bit = 1 << (index % 8);
@@ -319,6 +322,7 @@ impl Model {
             pod.sidecar.as_ref().filter(|_| mishaps.silent & bit == 0).ok_or("connection refused")?;
         let mut view = sidecar.view(&self.ring);
         view.pod_uid = format!("uid-{}", pod.uid);
+        view.can_recover.take_if(|_| pod.template.is_go);
         if mishaps.blank & bit != 0 && view.ring.take().is_some() {
             view.phase = Default::default();
         }

@@ -79,7 +79,7 @@ impl Model {
             {
                 return Err("its addition would make some existing keyspace RF-rack-invalid");
             }
-            None if change == Change::Decommission && ring.size() == 1 => {
+            None if change == Change::Decommission && ring.size() + ring.foreign.len() == 1 => {
                 return Err("Cannot decommission last node");
             }
             None if change == Change::Decommission => ring.refusal.map_or(Ok(()), Err)?,
@@ -94,7 +94,7 @@ impl Model {
             .ring
             .members()
             .any(|(index, other)| !other.is_up && Some(index) != dead && !ignored.contains(&index))
-            || self.ring.foreign.contains(&false)
+            || self.ring.awaits_foreign_host()
         {
             return Err("Canceled. Dead nodes");
         }
@@ -142,6 +142,7 @@ impl Model {
             }
         }
         self.ring.seat_voters();
+        self.ring.replicate_log();
         self.ring.enable_features();
     }
 
@@ -195,6 +196,10 @@ impl Model {
             Change::Remove => subject.membership = Membership::Out,
         }
         ring.stream(available);
+        if ring.size() == 0 {
+            // The other datacenter has every row.
+            ring.owed = 0;
+        }
         if let (true, Change::Replace { old }) = (ring.has_tablets, change) {
             ring.begin_rebuild(old, host);
         }

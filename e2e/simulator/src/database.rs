@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use reconcile_core::scylla::node::{Answers, StartConfig};
-use scylla_protocol::{Disk, RingView};
+use scylla_protocol::{Disk, RingView, Topology};
 
 use crate::Model;
 use crate::ring::{Change, Membership, Ring, Rows};
@@ -59,8 +59,13 @@ impl Database {
                 answers.foreign.insert(address.to_string());
             }
             let is_one_down = answers.view(disk).hosts().iter().any(|host| !host.up);
-            answers.has_quorum = is_one_down.then(|| ring.has_majority_without(None) && !own.is_cut_off);
+            answers.has_quorum = is_one_down
+                .then(|| ring.has_majority_without(None) && !own.is_cut_off && own.group == Some(ring.group));
+            answers.can_recover =
+                (answers.has_quorum == Some(false)).then_some(ring.topology == Topology::Raft);
             let excluded = listed().filter(|(_, host)| host.is_banned).map(|(_, host)| host.id.clone());
+            let excluded =
+                excluded.chain(answers.foreign.clone().into_iter().filter(|_| ring.has_excluded_foreign));
             (answers.excluded, answers.topology) =
                 (is_one_down.then(|| excluded.collect()), Some(ring.topology));
         }
@@ -70,6 +75,13 @@ impl Database {
 
 impl Model {
     pub(crate) fn step_database(&mut self, pod: usize, database: &mut Database) {
+        if database.mode == Mode::Starting
+            && self.ring.hosts[database.host].group.is_none()
+            && let Some(mode) = self.find_new_group(database)
+        {
+            database.mode = mode;
+            return;
+        }
         let (host, template) = (&self.ring.hosts[database.host], self.pods[pod].template);
         let mode = match (database.mode, host.membership) {
             (Mode::Starting, _) if template.flaw == Some(Flaw::BadFlag) => {

@@ -58,6 +58,14 @@ impl Model {
             let is_called = self.holds("Degraded");
             let has_no_majority = obstacles.first() == Some(&Obstacle::NoMajority) && is_explained;
             if is_called && has_no_majority && waits > advised_at + 2 {
+                if said.contains("recover db`") && self.recover().is_ok() {
+                    assert!(
+                        self.trace.iter().filter(|line| line.contains("asks for a recovery")).count() < 4,
+                        "Converge or explain: no recovery helps"
+                    );
+                    (ending, advised_at) = ("ending: converged after a recovery", waits);
+                    continue;
+                }
                 // An order that was refused is tried again from time to time.
                 if !said.contains("will try again") {
                     self.check_silent();

@@ -19,6 +19,7 @@ mod moves;
 mod network;
 mod obstacles;
 mod promises;
+mod recovery;
 mod releases;
 mod ring;
 mod rollouts;
@@ -193,6 +194,9 @@ impl Model {
                 }
             }
             if before == self.progress() {
+                if self.see_to_replicas() {
+                    continue;
+                }
                 self.report_last_plan();
                 if self.tasks.is_installed {
                     self.make_managers_role();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use reconcile_core::scylla::Action;
 use reconcile_core::scylla::{Kind, ObjectKey};
 use scylla_api::labels;
-use scylla_protocol::{AnnotationChanges, Order, OrderKind};
+use scylla_protocol::{AnnotationChanges, Order, OrderKind, Recovery, RecoveryStep, decode};
 use serde_json::Value;
 
 use crate::Model;
@@ -20,6 +20,8 @@ use crate::workloads::ordinal_in;
 pub(crate) struct Consent {
     /// Members that were labelled for replacement, and have given up no volume since.
     pub asked: BTreeSet<String>,
+    /// The hosts that a person has given up in a recovery, with their last replicas.
+    pub recovered_without: BTreeSet<String>,
     /// The generation of the spec that an undisturbed reconcile last ran to the end with.
     pub spec_acted_on: Option<i64>,
     /// Whether a person has the maintenance label on each Service, by UID.
@@ -85,9 +87,10 @@ impl Model {
 
     pub(crate) fn is_loss_accepted(&self, host: usize) -> bool {
         let mut services = self.store.of_kind(Kind::Service);
-        services.any(|(_, own)| {
-            own.json["metadata"]["labels"][labels::ACCEPT_DATA_LOSS] == self.ring.hosts[host].id
-        })
+        self.consent.recovered_without.contains(&self.ring.hosts[host].id)
+            || services.any(|(_, own)| {
+                own.json["metadata"]["labels"][labels::ACCEPT_DATA_LOSS] == self.ring.hosts[host].id
+            })
     }
 
     pub(crate) fn has_consent_to_lose(&self, index: usize) -> bool {
@@ -106,6 +109,7 @@ impl Model {
             || (host.is_replacement && is_unfinished);
         host.is_given_up
             || host.cannot_boot
+            || self.consent.recovered_without.contains(&host.id)
             || (is_labelled && self.consent.asked.contains(&host.member))
             || (is_lost && is_automatic)
     }
@@ -284,6 +288,14 @@ impl Model {
                 .filter(|_| rebuild["banned"] == true)
                 .and_then(|id| self.ring.find(id));
             verdict.given_up.extend(banned.filter(|host| self.has_consent_to_lose(*host)));
+        }
+        let recovery =
+            decode::<Recovery>(&changes[labels::RECOVERY]).filter(|own| own.step == RecoveryStep::GivenUp);
+        if let Some(host) = recovery.and_then(|own| self.ring.find(&own.host)) {
+            if !self.has_consent_to_lose(host) {
+                return Err(format!("Data stays: a recovery gives up h{host}, and nobody did"));
+            }
+            verdict.given_up.push(host);
         }
         let is_serving =
             |(_, host): (usize, &Host)| host.member == service.name && host.is_up && host.is_seen_up;

@@ -41,6 +41,10 @@ pub(crate) struct Host {
     pub cannot_boot: bool,
     pub is_banned: bool,
     pub is_voter: bool,
+    /// Its Raft group, by how many recoveries came before. Absent once it has forgotten it.
+    pub group: Option<u8>,
+    /// How much of that group's log it has.
+    pub log: i64,
     pub has_disk: bool,
     /// Its mode, which nothing but a restart resets.
     pub says_leaving: bool,
@@ -102,6 +106,12 @@ pub struct Ring {
     pub snapshot_refusal: Option<&'static str>,
     /// Whether each host of another datacenter is up. The first is at 192.0.2.1.
     pub foreign: Vec<bool>,
+    /// Whether all of those are banned.
+    pub has_excluded_foreign: bool,
+    /// The newest Raft group. Another datacenter's hosts are in the first.
+    pub(crate) group: u8,
+    /// Those of its log that are not about members.
+    pub(crate) other_entries: i64,
     /// No release before this one can start any more.
     pub(crate) features: Option<Series>,
     pub(crate) hosts: Vec<Host>,
@@ -130,6 +140,9 @@ impl Default for Ring {
             has_two_schemas: false,
             snapshot_refusal: None,
             foreign: Vec::new(),
+            has_excluded_foreign: false,
+            group: 0,
+            other_entries: 0,
             features: None,
             operations: Vec::new(),
             owed: 0,
@@ -141,7 +154,8 @@ impl Default for Ring {
 /// The settings are left out, since no search changes them.
 impl Hash for Ring {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (&self.foreign, self.features, &self.hosts, &self.operations, &self.rebuilds, self.owed).hash(state);
+        (&self.foreign, self.features, &self.hosts, &self.operations, &self.rebuilds, self.owed, self.group)
+            .hash(state);
     }
 }
 
@@ -188,13 +202,23 @@ impl Ring {
 
     /// Beside another datacenter every host votes, as up to 2025.1.
     pub(crate) fn voters(&self) -> impl Iterator<Item = (usize, &Host)> {
-        self.members().filter(|(_, host)| host.is_voter || !self.foreign.is_empty())
+        self.members().filter(|(_, host)| host.is_voter || !self.foreign_voters().is_empty())
+    }
+
+    fn foreign_voters(&self) -> &[bool] {
+        if self.group == 0 { &self.foreign } else { &[] }
+    }
+
+    /// Whether a change to the ring would wait for a host of the other datacenter.
+    pub(crate) fn awaits_foreign_host(&self) -> bool {
+        self.foreign.contains(&false) && !self.has_excluded_foreign
     }
 
     /// An odd number votes, five at most. A dead voter's seat goes to a live host that has none.
     pub(crate) fn seat_voters(&mut self) {
+        let in_group = self.members().filter(|(_, host)| host.group == Some(self.group));
         let mut members: Vec<_> =
-            self.members().map(|(index, host)| (!host.is_up, !host.is_voter, index)).collect();
+            in_group.map(|(index, host)| (!host.is_up, !host.is_voter, index)).collect();
         members.sort();
         let seats = (members.len().saturating_sub(1) | 1).min(MAX_VOTERS);
         for (rank, (.., index)) in members.into_iter().enumerate() {
@@ -204,13 +228,13 @@ impl Ring {
 
     pub(crate) fn has_majority_without(&self, absent: Option<usize>) -> bool {
         let local = self.voters().filter(|(index, host)| host.is_up && Some(*index) != absent).count();
-        (local + self.foreign.iter().filter(|is_up| **is_up).count()) * 2
-            > self.voters().count() + self.foreign.len()
+        let foreign = self.foreign_voters();
+        (local + foreign.iter().filter(|is_up| **is_up).count()) * 2 > self.voters().count() + foreign.len()
     }
 
     pub(crate) fn can_regain_majority(&self) -> bool {
         let local = self.voters().filter(|(_, host)| host.has_disk && !host.is_banned).count();
-        (local + self.foreign.len()) * 2 > self.voters().count() + self.foreign.len()
+        (local + self.foreign_voters().len()) * 2 > self.voters().count() + self.foreign_voters().len()
     }
 
     /// The address of each host of the other datacenter, and whether it is up.
@@ -238,6 +262,8 @@ impl Ring {
             cannot_boot: false,
             is_banned: false,
             is_voter: false,
+            group: Some(self.group),
+            log: 0,
             has_disk: true,
             says_leaving: false,
             is_decommissioned: false,

@@ -9,6 +9,7 @@ use reconcile_core::scylla::schema::{
 use reconcile_core::scylla::{Kind, Login};
 use reconcile_core::{Fingerprint, Outcome, Refusals, Resource};
 use scylla_api::json::merge;
+use scylla_protocol::ring_view::Replication;
 use serde_json::{Value, json};
 use stand_ins::roles::Roles;
 
@@ -23,6 +24,9 @@ pub struct Schema {
     pub done: Vec<String>,
     /// The ScyllaRoles and ScyllaKeyspaces, by kind and name.
     pub objects: BTreeMap<(&'static str, String), Value>,
+    /// Whether the controller is, for as long as the world settles.
+    pub is_down: bool,
+    pub repairs_hang: bool,
     upkeep: BTreeMap<String, (Fingerprint, UpkeepState)>,
 }
 
@@ -46,6 +50,19 @@ impl Schema {
             self.roles.execute(text, exists)?;
         }
         Ok(())
+    }
+
+    /// The controller forgets its repairs.
+    pub fn restart(&mut self) {
+        self.upkeep.clear();
+        self.repairs_hang = false;
+    }
+
+    pub(crate) fn replication(&self) -> Replication {
+        let mut keyspaces =
+            BTreeMap::from_iter(self.keyspaces.iter().map(|(name, own)| (name.clone(), own.0.clone())));
+        keyspaces.values_mut().for_each(|counts| counts.retain(|_, count| *count > 0));
+        Replication { datacenter: "dc".into(), keyspaces }
     }
 
     fn all(&self, resource: Resource) -> Vec<Value> {
@@ -92,6 +109,22 @@ impl Model {
         {
             self.reconcile_schema(usize::MAX);
         }
+    }
+
+    /// Runs the controller for a cluster that joins or leaves another's ring. Says whether it has changed anything.
+    pub(crate) fn see_to_replicas(&mut self) -> bool {
+        let Some(cluster) = self.store.cluster.as_ref().filter(|_| !self.schema.is_down) else {
+            return false;
+        };
+        let mut conditions = cluster["status"]["conditions"].as_array().into_iter().flatten();
+        let has_joined = conditions.any(|own| own["type"] == "Replicated" && own["status"] == "True");
+        let is_retiring = self.wanted_members().is_empty() && !self.ring.foreign.is_empty();
+        if !is_retiring && (has_joined || cluster["spec"]["externalSeeds"][0].is_null()) {
+            return false;
+        }
+        self.report_last_plan();
+        let before = self.store.version;
+        self.reconcile_schema(usize::MAX) > 0 || before != self.store.version
     }
 
     /// Takes steps until a plan has none, or the controller is killed after `writes`. Gives how many it has taken.
@@ -167,7 +200,8 @@ impl Model {
     fn rows_of(&self, table: Table) -> Vec<Value> {
         let keyspaces = self.schema.keyspaces.iter().map(|(name, (replicas, has_tablets))| {
             let mut options = Value::from_iter(replicas.iter().map(|(name, count)| (name, count.to_string())));
-            options["class"] = "org.apache.cassandra.locator.NetworkTopologyStrategy".into();
+            let class = if replicas.contains_key("replication_factor") { "Simple" } else { "NetworkTopology" };
+            options["class"] = format!("org.apache.cassandra.locator.{class}Strategy").into();
             json!({"keyspace_name": name, "table_name": "rows", "replication": options, "initial_tablets": has_tablets.then_some(0)})
         });
         let own = self.ring.members().map(|(_, host)| ("dc", host.address.to_string(), host.is_up));
@@ -177,7 +211,7 @@ impl Model {
             Table::Local => vec![json!({"data_center": "dc"})],
             Table::Tablets => Vec::new(),
             Table::ClusterStatus => hosts
-                .map(|(dc, peer, up)| json!({"peer": peer, "dc": dc, "up": up, "status": "NORMAL"}))
+                .map(|(dc, peer, up)| json!({"peer": peer, "dc": dc, "up": up, "status": "NORMAL", "excluded": dc == "other" && self.ring.has_excluded_foreign}))
                 .collect(),
             _ => keyspaces.collect(),
         }
@@ -198,7 +232,8 @@ impl Model {
             Action::Begin(upkeep) => {
                 let task = if upkeep.task == UpkeepTask::Repair { "repair" } else { "cleanup" };
                 self.schema.done.push(format!("{task} {}", upkeep.keyspace));
-                self.schema.upkeep.insert(upkeep.keyspace.clone(), (upkeep.id, UpkeepState::Done));
+                let state = if self.schema.repairs_hang { UpkeepState::Running } else { UpkeepState::Done };
+                self.schema.upkeep.insert(upkeep.keyspace.clone(), (upkeep.id, state));
             }
             Action::Patch { resource, name, version, patch } => {
                 assert_eq!(

@@ -145,7 +145,12 @@ impl Model {
     }
 
     /// A write that holds only if the Service is still as `seen`.
-    fn annotate_service(&mut self, pod: usize, seen: &Object, changes: &AnnotationChanges) -> bool {
+    pub(crate) fn annotate_service(
+        &mut self,
+        pod: usize,
+        seen: &Object,
+        changes: &AnnotationChanges,
+    ) -> bool {
         let keys = Rc::clone(&self.pods[pod].keys);
         let is_current = self.store.is_at(&keys.service, &seen.version);
         if is_current {
@@ -199,6 +204,7 @@ impl Model {
                     (volume.has_joining_marker, sidecar.disk) = (true, Disk::Joining);
                 }
                 let host = *volume.host.get_or_insert_with(|| self.ring.add_host(&keys.pod.name, address));
+                self.check_is_not_lost(host);
                 self.ring.hosts[host].address = address;
                 sidecar.database =
                     Some(Database { start_config: Rc::new(start_config), host, mode: Mode::Starting });
@@ -257,6 +263,9 @@ impl Model {
             !start_config.is_another_host(&view),
             "No inheritance: h{host} runs under another host's record"
         );
+        if let Some(why) = self.take_part_in_recovery(pod, sidecar.database.as_ref()?, (&service, &view)) {
+            return Some(why);
+        }
         if node::is_stuck_leaving(&view, &service) {
             self.reached.insert("decommission: mode stuck at LEAVING");
             return Some("a failed decommission has left it LEAVING");
@@ -314,7 +323,8 @@ impl Model {
             }
             None => match node::plan_order(&view, &service, &start_config.volume, sidecar.has_claimed) {
                 OrderStep::Rest => {
-                    sidecar.is_idle = view.phase == Phase::Normal && !service.has_order();
+                    sidecar.is_idle =
+                        view.phase == Phase::Normal && !service.has_order() && service.recovery().is_none();
                     return None;
                 }
                 OrderStep::Write(changes) => {
@@ -362,7 +372,17 @@ impl Model {
             self.ring.ticks += 1;
             return refused("there is no raft quorum");
         }
+        let is_foreign = |id: &String| self.ring.find(id).is_none();
+        self.ring.has_excluded_foreign |= order.ignore.iter().any(is_foreign);
         match order.kind {
+            OrderKind::RemoveNode if order.host.as_ref().is_some_and(|id| self.ring.find(id).is_none()) => {
+                assert!(
+                    self.consent.recovered_without.contains(order.host.as_ref().unwrap()),
+                    "Data stays: a foreign host"
+                );
+                self.ring.foreign.pop();
+                return Call::Ended(Attempt::Done);
+            }
             OrderKind::Cleanup | OrderKind::RemoveNode | OrderKind::Decommission => {}
             OrderKind::Exclude => {
                 self.ring.ticks += 1;
@@ -396,9 +416,10 @@ impl Model {
             assert!(!calls.any(|(_, call)| matches!(call, Call::Cleaning)), "One at a time: two cleanups");
             return Call::Cleaning;
         }
-        if let Err(why) =
-            node::check_replication(order, &[("shop".to_owned(), self.ring.replication_factor)], ring_size)
-        {
+        let is_elsewhere =
+            self.schema.keyspaces.get("shop").is_some_and(|(own, _)| own.get("dc") == Some(&0));
+        let replicas = if is_elsewhere { 0 } else { self.ring.replication_factor };
+        if let Err(why) = node::check_replication(order, &[("shop".to_owned(), replicas)], ring_size) {
             self.reached.insert("decommission: held for a keyspace's replicas");
             return refused(&why);
         }

@@ -19,7 +19,7 @@ impl Operation {
 
 impl Ring {
     fn can_move_tablets(&self) -> bool {
-        self.members().all(|(_, host)| host.is_up || host.is_banned) && !self.foreign.contains(&false)
+        self.members().all(|(_, host)| host.is_up || host.is_banned) && !self.awaits_foreign_host()
     }
 
     pub fn is_rebuilding(&self) -> bool {

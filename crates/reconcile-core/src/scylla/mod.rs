@@ -28,6 +28,8 @@ pub mod observed;
 #[cfg(test)]
 mod properties;
 #[cfg_attr(not(feature = "unstable"), doc(hidden))]
+pub mod recovery;
+#[cfg_attr(not(feature = "unstable"), doc(hidden))]
 pub mod schema;
 mod secret;
 mod upgrade;

@@ -15,8 +15,8 @@ pub struct ScyllaClusterStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
     /// What the cluster is doing, in a word: `Ready`, `Creating`, `Growing`, `Shrinking`, `Replacing`, `Moving`,
-    /// `Restarting`, `Upgrading`, `Restoring`, `Progressing`, `Stopping`, `Stopped`, `Paused`, `Degraded`, `Stalled` or
-    /// `NotServing`.
+    /// `Restarting`, `Upgrading`, `Restoring`, `Recovering`, `Progressing`, `Stopping`, `Stopped`, `Paused`, `Degraded`,
+    /// `Stalled` or `NotServing`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<String>,
     /// The ScyllaDB tags that the members run, with commas between them. It may differ from `spec.version`.

@@ -74,7 +74,7 @@ pub(super) fn check_no_orders<'a>(
 ) {
     use labels::{
         ACCEPT_DATA_LOSS, CLEANUP_DUE, HOST_ID, HOST_VOLUME, JOINED, LEFT_HOST_ID, LOST, ORDER, REBUILD,
-        REFUSAL, REPLACE, SNAPSHOTS,
+        RECOVERY, REFUSAL, REPLACE, SNAPSHOTS,
     };
     let own = [
         ACCEPT_DATA_LOSS,
@@ -86,6 +86,7 @@ pub(super) fn check_no_orders<'a>(
         LOST,
         ORDER,
         REBUILD,
+        RECOVERY,
         REFUSAL,
         REPLACE,
         SNAPSHOTS,

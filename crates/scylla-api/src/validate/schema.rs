@@ -72,11 +72,11 @@ pub fn validate_role(name: &str, spec: &ScyllaRoleSpec) -> Vec<FieldError> {
 pub fn validate_keyspace(name: &str, spec: &ScyllaKeyspaceSpec) -> Vec<FieldError> {
     let (mut findings, name) = (Findings::default(), spec.keyspace_name(name));
     findings.syntax("spec.name", &name, &KEYSPACE_NAME);
-    let counts = || spec.replication.values();
     findings.require(
-        counts().all(|count| (0..=limits::REPLICAS).contains(count)) && counts().any(|count| *count > 0),
+        !spec.replication.is_empty()
+            && spec.replication.values().all(|count| (0..=limits::REPLICAS).contains(count)),
         "spec.replication",
-        format_args!("give each datacenter 0 to {} replicas, and one of them at least 1", limits::REPLICAS),
+        format_args!("name at least one datacenter, and give each 0 to {} replicas", limits::REPLICAS),
     );
     findings.require(
         spec.deletion_policy != Some(DeletionPolicy::Delete)

@@ -46,6 +46,11 @@ impl Scylla {
         .await
     }
 
+    /// The user keyspaces with a replica on one of these hosts.
+    pub async fn keyspaces_on(&self, hosts: &[IpAddr]) -> Result<Vec<String>, CallError> {
+        self.keyspaces_with(|range| range.count_on(hosts) > 0).await
+    }
+
     /// How many replicas of tablets are at an address that passes `test`.
     pub async fn count_tablets(&self, test: impl Fn(&str) -> bool) -> Result<u32, CallError> {
         let mut count = 0;

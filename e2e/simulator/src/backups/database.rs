@@ -8,7 +8,7 @@ pub fn read(data: &Data, tables: &[Table]) -> Database {
     let mut database = Database::default();
     for &table in tables {
         let keyspaces = data.iter().filter(|(_, (own, _))| own.has_table || table != Table::Tables).map(|(name, (own, _))| {
-            json!({"keyspace_name": name, "table_name": "rows", "replication": {"dc": own.replication_factor.to_string()}})
+            json!({"keyspace_name": name, "table_name": "rows", "replication": {"dc": own.replicas_in("dc").to_string()}})
         });
         let rows = match table {
             Table::Keyspaces | Table::Tables => keyspaces.collect(),
@@ -36,7 +36,11 @@ pub fn execute(data: &mut Data, text: &str) -> Result<(), String> {
         let replication_factor =
             text.split("'dc': ").nth(1).unwrap().split('}').next().unwrap().parse().unwrap();
         data.entry(name).or_insert((
-            Keyspace { replication_factor, has_table: false, ..Keyspace::default() },
+            Keyspace {
+                replication: [("dc".to_owned(), replication_factor)].into(),
+                has_table: false,
+                ..Keyspace::default()
+            },
             Default::default(),
         ));
         return Ok(());

@@ -1,10 +1,12 @@
 //! A cluster that is one datacenter of a ring, and members that join together.
 
+use reconcile_core::scylla::schema::KEYSPACE;
 use scylla_api::labels;
 use serde_json::{Value, json};
 use simulator::{Flaw, Model, spec};
 
 use crate::leaving::{TOP, count};
+use crate::roles::{after_any_crash, readiness};
 use crate::rolling::{NONE, make_mistake, mend, restarted};
 
 fn second_datacenter(members: i32) -> Value {
@@ -13,7 +15,7 @@ fn second_datacenter(members: i32) -> Value {
     spec
 }
 
-fn beside(foreign: usize, members: i32) -> Model {
+pub fn beside(foreign: usize, members: i32) -> Model {
     let mut model = Model::with(second_datacenter(members));
     (model.ring.foreign, model.ring.replication_factor) = (vec![true; foreign], 2);
     model.settle();
@@ -122,4 +124,110 @@ fn members_join_together_only_if_the_spec_allows_and_all_are_cleaned_up() {
             (is_parallel, 1)
         );
     }
+}
+
+fn replication(model: &Model, keyspace: &str) -> Value {
+    json!(model.schema.keyspaces[keyspace].0)
+}
+
+/// The other datacenter has a keyspace of each kind, and ScyllaDB's own as they are born.
+fn joining() -> Model {
+    let mut model = Model::with(second_datacenter(2));
+    (model.ring.foreign, model.ring.replication_factor) = (vec![true; 4], 1);
+    let others = || [("other".to_owned(), 3)].into();
+    let born = [("replication_factor".to_owned(), 3)].into();
+    for (name, replicas, has_tablets) in [
+        ("shop", others(), true),
+        ("events", others(), false),
+        ("audit", others(), false),
+        ("system_distributed", born, false),
+    ] {
+        model.schema.keyspaces.insert(name.into(), (replicas, has_tablets));
+    }
+    ["shop", "events"]
+        .into_iter()
+        .for_each(|name| model.declare(KEYSPACE, name, json!({"replication": {"dc": 2}})));
+    model
+}
+
+#[test]
+fn a_second_datacenter_is_not_ready_before_it_has_its_replicas_whatever_write_a_crash_follows() {
+    let mut model = joining();
+    model.schema.is_down = true;
+    model.settle();
+    assert!(
+        model.holds("Available") && model.condition("Ready").starts_with("False WaitingForSchemaController")
+    );
+
+    (model.schema.is_down, model.schema.repairs_hang) = (false, true);
+    model.settle();
+    assert!(
+        model.condition("Ready").starts_with("False Replicating: ScyllaKeyspace events"),
+        "{}",
+        model.condition("Ready")
+    );
+    model.wait(7000);
+    assert!(!model.holds("Degraded"), "{}", model.condition("Degraded"));
+
+    model.schema.restart();
+    after_any_crash(&mut model, |own| {
+        for name in ["shop", "events", "audit", "system_distributed"] {
+            assert_eq!(replication(own, name), json!({"dc": 2, "other": 3}), "{name}");
+            let last = own.schema.done.iter().rfind(|line| line.contains(name)).unwrap();
+            assert_eq!(last.starts_with("repair"), name != "shop", "{:#?}", own.schema.done);
+        }
+    });
+    model.settle();
+    assert!(model.is_rolled_out() && model.holds("Replicated"));
+
+    model.schema.repairs_hang = true;
+    model.declare(KEYSPACE, "events", json!({"replication": {"dc": 1}}));
+    model.reconcile_schema(usize::MAX);
+    model.settle();
+    assert!(model.is_rolled_out(), "a later change is the keyspace's own matter");
+}
+
+#[test]
+fn a_datacenter_retires_only_once_no_keyspace_names_it() {
+    let mut model = joining();
+    model.settle();
+    model.edit(second_datacenter(0));
+    model.wait(7000);
+    model.assert_says("Progressing", &["WaitingForReplicas", "has replicas of events, shop."]);
+    assert_eq!((count(&model, "to leave the ring"), model.holds("Degraded")), (0, false));
+
+    ["shop", "events"]
+        .into_iter()
+        .for_each(|name| model.declare(KEYSPACE, name, json!({"replication": {"dc": 0}})));
+    model.settle();
+    model.assert_says("Degraded", &["DatacenterRetired", "claim data-db-dc-a-0"]);
+    assert_eq!(model.ring.size(), 0);
+    for name in ["shop", "events", "audit", "system_distributed"] {
+        assert!(replication(&model, name)["dc"].as_u64().unwrap_or_default() == 0, "{name}");
+        let mut steps = model.schema.done.iter().rev().filter(|line| line.contains(name));
+        assert!(steps.nth(1).unwrap().starts_with("repair"), "{name}: {:#?}", model.schema.done);
+    }
+}
+
+#[test]
+fn the_last_replica_in_the_ring_stays_and_a_lost_datacenters_go_without_a_repair() {
+    let mut model = joining();
+    model.settle();
+    model.schema.done.clear();
+    model.ring.foreign.fill(false);
+    model.declare(KEYSPACE, "events", json!({"replication": {"dc": 0, "other": 0}}));
+    model.reconcile_schema(usize::MAX);
+    assert!(model.schema.done.is_empty(), "hosts that are only down may be back with writes");
+
+    model.ring.has_excluded_foreign = true;
+    model.reconcile_schema(usize::MAX);
+    assert!(model.schema.done.iter().all(|line| line.starts_with("ALTER")));
+    assert_eq!(
+        [replication(&model, "events"), replication(&model, "audit")],
+        [json!({"dc": 2, "other": 0}), json!({"dc": 2})]
+    );
+    model.ring.foreign.clear();
+    model.reconcile_schema(usize::MAX);
+    assert!(readiness(&model, KEYSPACE, "events").starts_with("False LastReplica"));
+    assert_eq!(replication(&model, "events")["dc"], 1);
 }

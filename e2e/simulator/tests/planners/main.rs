@@ -23,6 +23,7 @@ mod moving;
 mod node_guards;
 mod objects;
 mod placement;
+mod recovering;
 mod registration;
 mod replacing;
 mod restores;

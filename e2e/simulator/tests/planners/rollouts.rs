@@ -1,5 +1,6 @@
 //! `spec.rollout`: a pause after the first members, and a rack at a time.
 
+use reconcile_core::scylla::Kind;
 use scylla_protocol::Topology;
 use serde_json::{Value, json};
 use simulator::{Flaw, Mishaps, Model, spec};
@@ -130,4 +131,42 @@ fn a_budget_of_zero_holds_a_rack_too() {
     roll(&mut model, "a");
     model.assert_says("Progressing", &["allows no disruption"]);
     assert!(restarted(&model).is_empty());
+}
+
+#[test]
+fn a_drain_may_take_the_rest_of_a_rack_that_the_ring_can_spare_and_nothing_else() {
+    let open_rack = |model: &Model| {
+        let budget = &model.store.get(Kind::PodDisruptionBudget, "db").unwrap()["spec"];
+        let rack = budget["selector"]["matchExpressions"][1]["values"][0].as_str();
+        assert!(rack.is_none() || budget["maxUnavailable"] == 0);
+        rack.map(str::to_owned)
+    };
+    let draining = |mut model: Model, is_cordoned: bool| {
+        let cordon = json!({"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"});
+        model.machines.taints.extend(is_cordoned.then_some(cordon));
+        model.settle();
+        assert_eq!(open_rack(&model), None);
+        model.machines.unschedulable.insert("db-dc-b-0".into());
+        model.delete_pod("db-dc-b-0");
+        model.settle();
+        model
+    };
+    let by_rack = || json!({"restartBy": "Rack"});
+    let mut closed = three_racks(by_rack());
+    closed.set("podDisruptionBudget", json!({"maxUnavailable": "0%"}));
+    let two_replicas = cluster(&[("a", 2), ("b", 2), ("c", 2)], 2, by_rack());
+    for (model, is_cordoned) in [
+        (three_racks(json!({})), true),
+        (three_racks(by_rack()), false),
+        (two_replicas, true),
+        (closed, true),
+    ] {
+        assert_eq!(open_rack(&draining(model, is_cordoned)), None);
+    }
+
+    let mut model = draining(three_racks(by_rack()), true);
+    assert_eq!(open_rack(&model).as_deref(), Some("b"));
+    model.power_off("db-dc-c-1");
+    model.settle();
+    assert_eq!(open_rack(&model), None);
 }

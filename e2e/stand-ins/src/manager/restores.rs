@@ -101,7 +101,7 @@ impl Manager {
                 rows.push(json!({"keyspace": name, "type": kind, "name": element, "cql_stmt": cql}))
             };
             let replicas = String::from_iter(
-                snapshot.dcs.iter().map(|dc| format!(", '{dc}': '{}'", own.replication_factor)),
+                snapshot.dcs.iter().map(|dc| format!(", '{dc}': '{}'", own.replicas_in(dc))),
             );
             let options = format!(
                 "replication = {{'class': 'org.apache.cassandra.locator.NetworkTopologyStrategy'{replicas}}} AND \

@@ -16,6 +16,7 @@ const IDENTITY: &str = "data/system/local-7ad54392bcdd35a684174e047860b377/host-
 const RING: &str = "data/system/topology-5be1feb739293f8fa4fd38b4f66c0b30/ring.json";
 const SEEDS: &str = "data/system/discovery-1ef3d7924f263706a049fc39024f49c5/seeds.json";
 const BOOTED: &str = "data/system/local-7ad54392bcdd35a684174e047860b377/bootstrapped.json";
+const FORGOTTEN: &str = "data/system/local-7ad54392bcdd35a684174e047860b377/has-no-group.json";
 const ROWS: &str = "data/test/rows/rows.json";
 const SNAPSHOTS: &str = "data/system/snapshots/tags.json";
 
@@ -78,6 +79,14 @@ impl Disk {
 
     pub fn mark_booted(&self) {
         self.save(BOOTED, &true);
+    }
+
+    pub fn has_forgotten_group(&self) -> bool {
+        host::read_json(&self.workdir.join(FORGOTTEN)).unwrap_or_default()
+    }
+
+    pub fn set_forgotten_group(&self, is_forgotten: bool) {
+        self.save(FORGOTTEN, &is_forgotten);
     }
 
     pub fn save_ring(&self, ring: &Ring) {

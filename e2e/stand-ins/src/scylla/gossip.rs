@@ -161,7 +161,7 @@ async fn roll_back(node: &Node, operations: &[String]) {
         for id in operations {
             let operation = &ring.operations[id];
             let restarted = ring.members[&operation.driver].generation > operation.driver_generation;
-            if ring.has_majority(&survey.reached)
+            if ring.has_majority(&node.id, &survey.reached)
                 && (restarted || !survey.reached.contains(&operation.driver))
             {
                 ring.roll_back(id, "Rolled back: Failed stream ranges: the node went down");

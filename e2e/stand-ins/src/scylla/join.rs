@@ -154,7 +154,7 @@ async fn join(node: &Node, mut ring: Ring, live: &BTreeSet<HostId>) -> Result<()
     );
     ensure!(ring.snitch == config.snitch, "Snitch check failed: {} is not {}", config.snitch, ring.snitch);
     check_topology(node, &ring)?;
-    let mut member = as_member(node, Status::Joining);
+    let mut member = Member { group: ring.group(), ..as_member(node, Status::Joining) };
     let change = match &config.replaces {
         None => Change::new(Kind::Join, None, Vec::new()),
         Some(old) => {
@@ -213,5 +213,6 @@ fn as_member(node: &Node, status: Status) -> Member {
         dc: node.config.dc.clone(),
         rack: node.config.rack.clone(),
         token_seed: fastrand::u64(..),
+        group: 0,
     }
 }

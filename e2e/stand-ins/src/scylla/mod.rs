@@ -15,6 +15,7 @@ mod leave;
 mod log;
 mod node;
 pub(crate) mod placement;
+mod recovery;
 mod rest;
 pub mod ring;
 mod rows;
@@ -116,6 +117,7 @@ async fn boot(node: &Arc<Node>) -> Result<()> {
     }
     join::check_standing(node)?;
     join::check_topology(node, &node.ring())?;
+    recovery::check_may_boot(node)?;
     if node.mode() != Mode::Starting {
         return Ok(());
     }
@@ -124,6 +126,7 @@ async fn boot(node: &Arc<Node>) -> Result<()> {
     gossip::start(node).await?;
     node.enter(Mode::Joining);
     join::enter_ring(node).await?;
+    recovery::enter_group(node).await?;
     node.disk.mark_booted();
     cql::make_superuser(node).await;
     node.enter(Mode::Normal);

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
-use super::ring::{HostId, Keyspace, Member, Ring};
+use super::ring::{EVERY_DATACENTER, HostId, Keyspace, Member, Ring};
 
 const TOKENS_PER_MEMBER: u32 = 256;
 
@@ -41,7 +41,7 @@ pub fn tokens<'a>(members: impl Iterator<Item = &'a Member>) -> Vec<i64> {
 
 /// Rendezvous hashing: as with tokens, a member that comes or goes moves only its own share.
 /// Each datacenter has its own replicas, and no rack gets a second one before every rack has one.
-pub fn owners_of(ring: &Ring, key: &str, replication_factor: usize) -> BTreeSet<HostId> {
+pub fn owners_of(ring: &Ring, key: &str, keyspace: &Keyspace) -> BTreeSet<HostId> {
     let mut by_rack: Vec<_> =
         ring.token_owners().map(|(id, own)| (&own.dc, &own.rack, hash((own.token_seed, key)), id)).collect();
     by_rack.sort_unstable();
@@ -51,7 +51,7 @@ pub fn owners_of(ring: &Ring, key: &str, replication_factor: usize) -> BTreeSet<
     owners.sort_unstable();
     let datacenters = owners.chunk_by(|one, other| one.0 == other.0);
     datacenters
-        .flat_map(|owners| owners.iter().take(replication_factor))
+        .flat_map(|owners| owners.iter().take(keyspace.replicas_in(owners[0].0)))
         .map(|(.., id)| (*id).clone())
         .collect()
 }
@@ -62,17 +62,20 @@ pub fn row_id(keyspace: &str, key: &str) -> String {
 
 /// That of the row with this ID.
 pub fn keyspace_of(ring: &Ring, row: &str) -> Keyspace {
-    row.split_once('.').and_then(|(name, _)| ring.keyspaces.get(name)).copied().unwrap_or_default()
+    row.split_once('.').and_then(|(name, _)| ring.keyspaces.get(name)).cloned().unwrap_or_default()
 }
 
 /// It goes by the replication factor, even where there are fewer members than that.
 pub fn quorum(ring: &Ring, row: &str) -> usize {
     let datacenters: BTreeSet<_> = ring.token_owners().map(|(_, member)| &member.dc).collect();
-    keyspace_of(ring, row).replication_factor * datacenters.len() / 2 + 1
+    let keyspace = keyspace_of(ring, row);
+    let named = keyspace.replication.keys().filter(|name| *name != EVERY_DATACENTER);
+    let all: BTreeSet<_> = datacenters.into_iter().chain(named).collect();
+    all.into_iter().map(|name| keyspace.replicas_in(name)).sum::<usize>() / 2 + 1
 }
 
 pub fn replicas(ring: &Ring, row: &str) -> BTreeSet<HostId> {
-    owners_of(ring, row, keyspace_of(ring, row).replication_factor)
+    owners_of(ring, row, &keyspace_of(ring, row))
 }
 
 #[cfg(test)]

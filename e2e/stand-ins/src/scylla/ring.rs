@@ -49,6 +49,8 @@ pub struct Member {
     pub rack: String,
     /// Stands for the member's tokens. A replacement inherits it.
     pub token_seed: u64,
+    /// Its Raft group, by how many recoveries came before.
+    pub group: u64,
 }
 
 /// In the order of priority.
@@ -101,10 +103,18 @@ impl Operation {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+/// How many replicas each datacenter has. The count under [`EVERY_DATACENTER`] holds for those that aren't named.
+pub type Replication = BTreeMap<String, usize>;
+pub const EVERY_DATACENTER: &str = "replication_factor";
+
+pub fn everywhere(replicas: usize) -> Replication {
+    [(EVERY_DATACENTER.to_owned(), replicas)].into()
+}
+
+#[derive(Clone, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 pub struct Keyspace {
     pub revision: u64,
-    pub replication_factor: usize,
+    pub replication: Replication,
     pub tablets: bool,
     pub has_table: bool,
     pub has_index: bool,
@@ -112,11 +122,21 @@ pub struct Keyspace {
     pub keeps_tombstones: bool,
 }
 
+impl Keyspace {
+    pub fn replicas_in(&self, datacenter: &str) -> usize {
+        self.replication
+            .get(datacenter)
+            .or(self.replication.get(EVERY_DATACENTER))
+            .copied()
+            .unwrap_or_default()
+    }
+}
+
 impl Default for Keyspace {
     fn default() -> Self {
         Self {
             revision: 0,
-            replication_factor: 3,
+            replication: everywhere(3),
             tablets: false,
             has_table: true,
             has_index: false,
@@ -147,11 +167,11 @@ impl Ring {
     pub fn merge(&mut self, other: &Ring) {
         for (id, theirs) in &other.members {
             let ours = self.members.entry(id.clone()).or_insert_with(|| theirs.clone());
-            let status = ours.status.max(theirs.status);
+            let (status, group) = (ours.status.max(theirs.status), ours.group.max(theirs.group));
             if theirs.generation > ours.generation {
                 *ours = theirs.clone();
             }
-            ours.status = status;
+            (ours.status, ours.group) = (status, group);
         }
         for (id, theirs) in &other.operations {
             if self.operations.get(id).is_none_or(|ours| theirs.precedence() > ours.precedence()) {
@@ -159,8 +179,8 @@ impl Ring {
             }
         }
         for (name, theirs) in &other.keyspaces {
-            let ours = self.keyspaces.entry(name.clone()).or_insert(*theirs);
-            *ours = (*ours).max(*theirs);
+            let ours = self.keyspaces.entry(name.clone()).or_insert_with(|| theirs.clone());
+            *ours = theirs.max(ours).clone();
         }
         for (name, theirs) in &other.dropped {
             let ours = self.dropped.entry(name.clone()).or_default();
@@ -216,9 +236,19 @@ impl Ring {
         self.present().find(|(id, member)| *id == id_or_address || member.address == id_or_address)
     }
 
-    pub fn has_majority(&self, reachable: &BTreeSet<HostId>) -> bool {
-        let reached = self.with_status(Status::Normal).filter(|id| reachable.contains(*id)).count();
-        reached * 2 > self.with_status(Status::Normal).count()
+    /// The newest Raft group.
+    pub fn group(&self) -> u64 {
+        self.members.values().map(|member| member.group).max().unwrap_or_default()
+    }
+
+    /// In the group of the member `own`.
+    pub fn has_majority(&self, own: &str, reachable: &BTreeSet<HostId>) -> bool {
+        let group = self.members.get(own).map_or(self.group(), |member| member.group);
+        // Those that have gone on to a later group still have their seats in this one.
+        let voters =
+            || self.members.iter().filter(|(_, own)| own.status == Status::Normal && own.group >= group);
+        voters().filter(|(id, own)| reachable.contains(*id) && own.group == group).count() * 2
+            > voters().count()
     }
 
     /// A member does not show as leaving while its tablets move, nor while it is being replaced.
@@ -290,6 +320,7 @@ pub mod tests {
             dc: "dc".into(),
             rack: "rack".into(),
             token_seed,
+            group: 0,
         };
         Ring {
             members: ids.iter().zip(1..).map(|(id, n)| (id.to_string(), member(n))).collect(),
@@ -318,7 +349,7 @@ pub mod tests {
     #[test]
     fn half_is_no_majority() {
         let reachable = ["a".to_owned(), "b".to_owned()].into();
-        assert!(ring_of(&["a", "b", "c"]).has_majority(&reachable));
-        assert!(!ring_of(&["a", "b", "c", "d"]).has_majority(&reachable));
+        assert!(ring_of(&["a", "b", "c"]).has_majority("a", &reachable));
+        assert!(!ring_of(&["a", "b", "c", "d"]).has_majority("a", &reachable));
     }
 }

@@ -73,15 +73,15 @@ pub async fn stream(node: &Node, from: &Ring, to: &Ring) -> Result<()> {
 pub async fn read_barrier(node: &Node) -> Result<Ring> {
     let reached = gossip::survey(node).await.reached;
     let ring = node.ring();
-    ensure!(ring.has_majority(&reached), "there is no raft quorum");
+    ensure!(ring.has_majority(&node.id, &reached), "there is no raft quorum");
     Ok(ring)
 }
 
 pub async fn define_keyspace(node: &Node, name: &str, keyspace: Keyspace) -> Result<()> {
     let before = read_barrier(node).await?;
     let mut after = before.clone();
-    let old = after.keyspaces.insert(name.to_owned(), keyspace);
-    if old.is_some_and(|old| old.replication_factor != keyspace.replication_factor) {
+    let old = after.keyspaces.insert(name.to_owned(), keyspace.clone());
+    if old.is_some_and(|old| old.replication != keyspace.replication) {
         stream(node, &before, &after).await?;
     }
     node.edit_ring(|ring| ring.merge(&after));

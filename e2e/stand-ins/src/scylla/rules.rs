@@ -24,11 +24,11 @@ pub fn check(ring: &Ring, operation: &Operation, enforces_rack_rule: bool) -> Re
     let rack_count = |ring: &Ring| BTreeSet::from_iter(racks_of_members(ring)).len();
     let shrinks = matches!(operation.kind, Kind::Decommission | Kind::Remove);
     for (name, keyspace) in ring.keyspaces.iter().filter(|(_, keyspace)| keyspace.tablets) {
-        let (replicas, racks) = (keyspace.replication_factor, rack_count(&future));
+        let (replicas, racks) = (keyspace.replicas_in(dc), rack_count(&future));
         ensure!(
             !(enforces_rack_rule || keyspace.has_index)
                 || racks == rack_count(ring)
-                || replicas == 1
+                || replicas <= 1
                 || replicas == racks,
             "the change would make keyspace '{name}' RF-rack-invalid"
         );
@@ -44,7 +44,7 @@ pub fn check(ring: &Ring, operation: &Operation, enforces_rack_rule: bool) -> Re
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::scylla::ring::{Keyspace, Step, tests::ring_of};
+    use crate::scylla::ring::{Keyspace, Step, everywhere, tests::ring_of};
 
     /// Decommissions the only member of the second rack, leaving two in the first.
     fn refusal(replication_factor: usize, tablets: bool, enforces_rack_rule: bool) -> Option<String> {
@@ -52,7 +52,12 @@ mod tests {
         ring.members.get_mut("c").unwrap().rack = "second".into();
         ring.keyspaces.insert(
             "ks".into(),
-            Keyspace { revision: 1, replication_factor, tablets, ..Keyspace::default() },
+            Keyspace {
+                revision: 1,
+                replication: everywhere(replication_factor),
+                tablets,
+                ..Keyspace::default()
+            },
         );
         let operation = Operation {
             kind: Kind::Decommission,

@@ -174,7 +174,7 @@ pub async fn await_majority_for(node: &Node, timeout: Option<Duration>) -> Resul
     let began = Instant::now();
     loop {
         let reached = gossip::survey(node).await.reached;
-        if node.ring().has_majority(&reached) {
+        if node.ring().has_majority(&node.id, &reached) {
             return Ok(());
         }
         let patience = timeout.unwrap_or(Duration::from_millis(node.faults.current().quorum_timeout_ms));

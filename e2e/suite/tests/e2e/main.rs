@@ -13,6 +13,7 @@ mod charts;
 mod compat;
 mod conformance;
 mod create;
+mod datacenters;
 mod example;
 mod faults;
 mod health;

@@ -5,6 +5,7 @@ mod independence;
 mod last_replicas;
 mod leaving;
 mod moving;
+mod recovering;
 mod replacing;
 mod scaling;
 mod tablets;

@@ -55,7 +55,7 @@ impl Api {
     /// `line` is split at its spaces.
     fn spawn_plugin(&self, line: &str) -> Result<Child> {
         let mut kubectl = with_plugin("kubectl")?;
-        Ok(kubectl.args(["scylla", "-n", &self.namespace]).args(line.split(' ')).spawn()?)
+        Ok(kubectl.arg("scylla").args(self.flags()).args(line.split(' ')).spawn()?)
     }
 
     pub async fn scylla(&self, line: &str) -> Result<String> {

@@ -60,7 +60,7 @@ pub fn blockers(world: &World) -> Vec<String> {
         return Vec::new();
     }
     let has_work = |service: &Object| {
-        [labels::ORDER, labels::REBUILD, labels::CLEANUP_DUE]
+        [labels::ORDER, labels::REBUILD, labels::CLEANUP_DUE, labels::RECOVERY]
             .iter()
             .any(|key| service.annotation(key).is_some())
     };

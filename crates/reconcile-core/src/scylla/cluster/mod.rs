@@ -28,8 +28,8 @@ use model::groups;
 use objects::LazyManifest;
 use objects::user_config::UserConfigs;
 use operations::{
-    disown, forget_members, grow, guard_nodes, make_superuser, note_losses, note_moves, record_hosts, secure,
-    stop,
+    disown, forget_members, grow, guard_nodes, make_superuser, note_losses, note_moves, record_hosts,
+    recover, secure, stop,
 };
 use planner::Planner;
 
@@ -127,8 +127,12 @@ fn follow_spec<'w>(
         operations::plan_while_stopped(planner);
         return status::explain_stop(planner);
     }
-    planner.in_group(groups::RING, note_losses::plan);
-    operations::plan(planner);
+    if planner.model.is_regaining_majority() {
+        planner.in_group("the recovery", recover::plan);
+    } else {
+        planner.in_group(groups::RING, note_losses::plan);
+        operations::plan(planner);
+    }
     status::explain(planner);
 }
 

@@ -228,6 +228,10 @@ impl Simulated {
                 let voters = ring.iter().map(|host| host.host_id.clone()).collect();
                 world.learn_outage(hosts, Ok(Outage { lost_quorums: Vec::new(), voters: vec![voters] }));
             }
+            Question::Replication { .. } => {
+                self.assumptions.insert("No keyspace has replicas in this datacenter any more.".to_owned());
+                world.learn_replication(Ok(Default::default()));
+            }
             Question::Topology { .. } => {
                 self.assumptions.insert("The ring has Raft topology.".to_owned());
                 world.learn_topology(Ok(scylla_protocol::Topology::Raft));

@@ -171,6 +171,7 @@ mod tests {
             volume: String::new(),
             replacement_flags: Vec::new(),
             host_id: None,
+            recovery: None,
             from_service: Vec::new(),
             external_seeds: Vec::new(),
             has_load_balancer: false,

@@ -7,6 +7,7 @@ mod log;
 mod orders;
 mod progress;
 mod reading;
+mod recovery;
 mod start;
 mod storage;
 mod tablets;
@@ -21,6 +22,7 @@ pub use orders::{
 };
 pub use progress::{Meter, RANGE_GAUGES, TABLET_GAUGE, tablets_held};
 pub use reading::{Answers, may_become_ready, record_changes};
+pub use recovery::{GROUP_ID_QUERY, RecoveryTask, commit_index_query, plan_recovery, plan_recovery_at_once};
 pub use start::{Start, StartConfig, plan_start};
 pub use storage::storage_config;
 pub use tablets::has_place;

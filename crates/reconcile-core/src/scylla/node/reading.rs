@@ -31,6 +31,8 @@ pub struct Answers {
     pub outgoing: BTreeSet<String>,
     /// Whether a read barrier found a Raft quorum.
     pub has_quorum: Option<bool>,
+    /// Whether it can found a new Raft group, if it has no quorum.
+    pub can_recover: Option<bool>,
     /// The hosts that are banned as dead.
     pub excluded: Option<Vec<String>>,
     /// What coordinates changes to the ring.
@@ -73,6 +75,7 @@ impl Answers {
             host_id: self.host_id.clone(),
             ring,
             has_quorum: self.has_quorum,
+            can_recover: self.can_recover,
             excluded: self.excluded.clone(),
             topology: self.topology,
             ..RingView::default()

@@ -2,7 +2,9 @@
 
 use scylla_api::v1::BroadcastType;
 use scylla_protocol::Address;
-use scylla_protocol::{AnnotationChanges, HostRecord, MemberList, Membership, Order, OrderKind};
+use scylla_protocol::{
+    AnnotationChanges, HostRecord, MemberList, Membership, Order, OrderKind, Recovery, RecoveryStep,
+};
 use scylla_protocol::{Disk, Phase, RingView};
 
 use crate::scylla::observed::Object;
@@ -41,9 +43,18 @@ pub struct StartConfig {
     pub replacement_flags: Vec<String>,
     /// The host that this member is recorded to be.
     pub(super) host_id: Option<String>,
+    /// The recovery that was noted on its Service, whichever host that is about.
+    pub(super) recovery: Option<Box<Recovery>>,
 }
 
 impl StartConfig {
+    /// ScyllaDB's `recovery_leader`. Once it has forgotten its Raft group it doesn't boot without, and a new node
+    /// doesn't boot with it.
+    pub fn recovery_leader(&self) -> Option<&str> {
+        let own = self.recovery.as_ref().filter(|recovery| self.host_id.as_ref() == Some(&recovery.host))?;
+        own.leader.as_deref().filter(|_| matches!(own.step, RecoveryStep::Recover | RecoveryStep::Recovered))
+    }
+
     /// Whether the volume turns out to hold somebody else, as a wrong snapshot or a reused disk does.
     pub fn is_another_host(&self, view: &RingView) -> bool {
         self.host_id.as_ref().zip(view.host_id.as_ref()).is_some_and(|(recorded, found)| recorded != found)
@@ -133,15 +144,21 @@ pub fn plan_start(
             volume: claim.uid.clone(),
             replacement_flags,
             host_id,
+            recovery: own.recovery.clone().map(Box::new),
         })
     };
 
+    let is_kept_down =
+        |recovery: &Recovery| recovery.stays_down() && record.is_some_and(|own| own.host_id == recovery.host);
     match (record.map(|record| record.membership), disk) {
         _ if order.is_some_and(|order| order.kind == OrderKind::Retire) => {
             return Start::Hold(Phase::Left, "");
         }
         // ScyllaDB would refuse to boot, over and over.
         (Some(Membership::Left), _) => return Start::Hold(Phase::Left, ""),
+        _ if own.recovery.as_ref().is_some_and(is_kept_down) => {
+            return Start::Hold(Phase::Preparing, "it is given up in a recovery from a lost majority");
+        }
         (_, Disk::Data) => {
             // It knows its ring, so it may be its own seed. Others help if addresses have changed.
             let mut seeds = if joined_peers.is_empty() { peers(false) } else { joined_peers };
@@ -234,6 +251,7 @@ mod tests {
             volume: "mine".into(),
             replacement_flags: vec![],
             host_id: None,
+            recovery: None,
         })
     }
 

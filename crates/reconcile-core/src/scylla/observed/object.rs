@@ -144,6 +144,11 @@ impl Object {
         self.service()?.order.as_ref().filter(|order| order.claimed)
     }
 
+    /// The recovery from a lost majority that is noted on it, if it is a Service.
+    pub fn recovery(&self) -> Option<&scylla_protocol::Recovery> {
+        self.service()?.recovery.as_ref()
+    }
+
     /// Whether it is a Service with an order for its member.
     pub fn has_order(&self) -> bool {
         self.service().is_some_and(|service| service.order.is_some())

@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 use scylla_api::labels;
 use scylla_protocol::{
-    Address, HostRecord, Loss, Order, OrderKind, Refusal, Replacement, ServiceAddresses, Snapshots, decode,
+    Address, HostRecord, Loss, Order, OrderKind, Recovery, Refusal, Replacement, ServiceAddresses, Snapshots,
+    decode,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -39,6 +40,7 @@ pub(crate) struct Service {
     pub refusal: Option<Refusal>,
     pub replacement: Option<Replacement>,
     pub loss: Option<Loss>,
+    pub recovery: Option<Recovery>,
     pub snapshots: Option<Snapshots>,
     /// The annotation of an order or a replacement that doesn't parse. It must not be taken for none.
     pub unreadable: Option<&'static str>,
@@ -79,6 +81,7 @@ impl Service {
             order_time: time(&annotations[labels::ORDER_TIME]),
             refusal: decode(&annotations[labels::REFUSAL]),
             replacement,
+            recovery: decode(&annotations[labels::RECOVERY]),
             loss: decode(&annotations[labels::LOST]),
             snapshots: decode(&annotations[labels::SNAPSHOTS]),
             cleanup_due: annotations[labels::CLEANUP_DUE].is_string(),
@@ -100,6 +103,7 @@ impl Service {
             || self.cleanup_due
             || self.replace_requested
             || self.loss.is_some()
+            || self.recovery.is_some()
             || self.snapshots.is_some()
     }
 }

@@ -130,6 +130,10 @@ impl Node {
             created: time(&metadata["creationTimestamp"]),
         }
     }
+
+    pub(crate) fn is_cordoned(&self) -> bool {
+        self.taints.iter().any(|taint| taint.key == "node.kubernetes.io/unschedulable")
+    }
 }
 
 /// A PersistentVolume.

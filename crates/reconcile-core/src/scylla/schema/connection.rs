@@ -6,7 +6,7 @@ use scylla_protocol::{CQL_PORT, CQL_TLS_PORT, decode, files};
 use serde_json::Value;
 
 use super::database::{Database, Table};
-use super::declared::SchemaCluster;
+use super::declared::{Course, SchemaCluster};
 use super::planner::Planner;
 use super::world::{Endpoint, Failure, Question, Tls};
 use crate::scylla::certificate::KeyPair;
@@ -100,7 +100,7 @@ pub(super) fn database<'w>(planner: &mut Planner<'w>) -> Reading<'w> {
              Secret, and name that in its spec.security.superuserSecret."
         );
         return Err(Obstacle::Idle(Note::new("NoSuperuser", message)));
-    } else if !has_passwords(access) && world.keyspaces.is_empty() {
+    } else if !has_passwords(access) && !needs_keyspaces(planner) {
         return Err(no_passwords(name));
     }
     let mut endpoint = endpoint(planner, cluster, access).ok_or_else(|| not_set_up(name))?;
@@ -160,8 +160,13 @@ pub(super) fn logged_in<'w>(
     database.login.as_ref().map(|login| (database, login)).ok_or_else(anonymous)
 }
 
+fn needs_keyspaces(planner: &Planner) -> bool {
+    !planner.world.keyspaces.is_empty()
+        || planner.cluster().is_some_and(|own| own.facts.course == Course::Retiring)
+}
+
 fn tables(planner: &Planner) -> Vec<Table> {
-    let (has_roles, has_keyspaces) = (!planner.world.roles.is_empty(), !planner.world.keyspaces.is_empty());
+    let (has_roles, has_keyspaces) = (!planner.world.roles.is_empty(), needs_keyspaces(planner));
     let needs: [(bool, &[Table]); 4] = [
         (true, &[Table::Local, Table::Roles]),
         (has_roles, &[Table::RolePermissions, Table::RoleAttributes, Table::ServiceLevels]),

@@ -41,7 +41,8 @@ impl Table {
                 "SELECT JSON keyspace_name, initial_tablets FROM system_schema.scylla_keyspaces"
             }
             Self::Tables => "SELECT JSON keyspace_name, table_name FROM system_schema.tables",
-            Self::ClusterStatus => "SELECT JSON peer, dc, up, status FROM system.cluster_status",
+            // Nor `excluded`.
+            Self::ClusterStatus => "SELECT JSON * FROM system.cluster_status",
             Self::Tablets => "SELECT JSON keyspace_name FROM system.tablets WHERE stage > '' ALLOW FILTERING",
         }
     }
@@ -109,6 +110,8 @@ pub(crate) struct Host {
     pub datacenter: String,
     /// Up, and neither joining nor leaving.
     pub is_normal: bool,
+    /// Banned for good.
+    pub is_excluded: bool,
 }
 
 /// The columns of all those tables. Any may be null.
@@ -133,10 +136,28 @@ struct Row {
     initial_tablets: Option<i64>,
     peer: Option<IpAddr>,
     up: Option<bool>,
+    excluded: Option<bool>,
     status: Option<String>,
 }
 
 impl Database {
+    pub(super) fn datacenters(&self) -> BTreeSet<&String> {
+        self.hosts.iter().map(|host| &host.datacenter).filter(|name| !name.is_empty()).collect()
+    }
+
+    /// How many of its hosts are in a normal state.
+    pub(super) fn members_of(&self, datacenter: &str) -> i32 {
+        let members = self.hosts.iter().filter(|host| host.datacenter == datacenter && host.is_normal);
+        members.count().try_into().unwrap_or(i32::MAX)
+    }
+
+    /// Whether no host of it can ever be back. One whose datacenter is not known yet may be of any.
+    pub(super) fn is_lost(&self, datacenter: &str) -> bool {
+        let mut own =
+            self.hosts.iter().filter(|host| host.datacenter == datacenter || host.datacenter.is_empty());
+        datacenter != self.datacenter && !self.hosts.is_empty() && own.all(|host| host.is_excluded)
+    }
+
     /// Takes in one row of [`Table::query`]. The error quotes nothing of it.
     pub fn add(&mut self, table: Table, json: &str) -> Result<(), String> {
         let row: Row = serde_json::from_str(json).map_err(|_| format!("a row of {table:?} can't be read"))?;
@@ -166,7 +187,8 @@ impl Database {
             Table::Tables => self.tables.entry(key).or_default().push(name),
             Table::ClusterStatus => {
                 let is_normal = row.up == Some(true) && row.status.as_deref() == Some("NORMAL");
-                let host = |address| Host { address, datacenter: row.dc.unwrap_or_default(), is_normal };
+                let (datacenter, is_excluded) = (row.dc.unwrap_or_default(), row.excluded == Some(true));
+                let host = |address| Host { address, datacenter, is_normal, is_excluded };
                 self.hosts.extend(row.peer.filter(|_| row.status.as_deref() != Some("LEFT")).map(host));
             }
             Table::Tablets => _ = self.moving.insert(key),

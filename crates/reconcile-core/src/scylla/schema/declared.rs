@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::scylla::Declared;
-use crate::scylla::observed::{is_bootstrapping, text};
+use crate::scylla::observed::{is_bootstrapping, items, text};
 use crate::{FieldManager, Owner, Resource};
 
 /// The field manager under which Secrets and statuses are applied.
@@ -18,6 +18,9 @@ pub const ROLE: Resource = Resource::new("scylla.scylladb.com/v1alpha1", "Scylla
 /// The kind of a ScyllaKeyspace.
 pub const KEYSPACE: Resource =
     Resource::new("scylla.scylladb.com/v1alpha1", "ScyllaKeyspace", "scyllakeyspaces");
+
+/// The condition that says whether a cluster with external seeds has got its replicas.
+pub(crate) const REPLICATED: &str = "Replicated";
 
 /// A ScyllaCluster.
 #[derive(Clone, Debug)]
@@ -37,7 +40,21 @@ pub struct ClusterFacts {
     /// Completes "ScyllaCluster x ...".
     pub(super) why_idle: Option<&'static str>,
     pub(super) is_bootstrapping: bool,
-    ready_members: i64,
+    pub(super) ready_members: i64,
+    /// How many its spec has.
+    pub(super) members: i64,
+    pub(super) has_external_seeds: bool,
+    pub(super) course: Course,
+}
+
+/// Where the cluster stands among the ring's datacenters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Course {
+    /// It has external seeds, and has never had all of its replicas. Without its status, they are looked at again.
+    Joining,
+    Staying,
+    /// Its spec has no members.
+    Retiring,
 }
 
 impl Deref for SchemaCluster {
@@ -59,7 +76,24 @@ impl SchemaCluster {
             (spec["stopped"] == true, "is stopped"),
             (ready_members == 0, "has no member that is ready"),
         ];
+        let of_rack = |rack: &Value| match rack["members"].as_i64().unwrap_or_default() {
+            0 => 0,
+            own => spec["membersPerRack"].as_i64().unwrap_or(own),
+        };
+        let members = items(&spec["datacenter"]["racks"]).iter().map(of_rack).fold(0, i64::saturating_add);
+        let holds = |kind: &str| owner.conditions.iter().any(|own| own.kind == kind && own.holds());
+        let has_external_seeds = !items(&spec["externalSeeds"]).is_empty();
+        // One that an earlier release has made, or that has got its seeds later, was Ready without the condition.
+        let has_joined = holds(REPLICATED) || (holds("Ready") && ready_members > 0);
+        let course = match members {
+            0 => Course::Retiring,
+            _ if has_external_seeds && !has_joined => Course::Joining,
+            _ => Course::Staying,
+        };
         let facts = ClusterFacts {
+            members,
+            has_external_seeds,
+            course,
             datacenter: text(&spec["datacenter"]["name"]),
             superuser_secret: name(&spec["security"]["superuserSecret"])
                 .unwrap_or_else(|| names::superuser(&owner.name)),

@@ -3,31 +3,25 @@
 //! A new replica of a tablet gets its data from ScyllaDB, and that of a vnode from the repair that follows. No
 //! replica goes before a repair, since it may be the only one to have a write.
 
-use std::collections::BTreeMap;
-
+use scylla_api::labels;
 use scylla_api::v1alpha1::DeletionPolicy;
-use scylla_api::{labels, names};
 use scylla_protocol::{decode, encode};
 use serde_json::json;
 
-use super::action::{Action, Upkeep, UpkeepTask};
+use super::action::UpkeepTask;
 use super::connection::Reading;
-use super::cql::{identifier, literal};
+use super::cql::identifier;
 use super::database::Database;
-use super::declared::Keyspace;
+use super::declared::{Course, Keyspace};
 use super::planner::{Planner, Steps, check_is_first, is_last_in_charge};
-use super::world::UpkeepState;
-use crate::Fingerprint;
-use crate::scylla::Kind;
+use super::replication::{self, Replication, check_all_normal, check_has_room, in_cql};
+use super::upkeep::{Need, see_to};
+use crate::Note;
 use crate::scylla::declared::Obstacle;
-use crate::scylla::observed::Object;
 
-const STRATEGY: &str = "NetworkTopologyStrategy";
-
-/// The replicas of each datacenter that has any.
-type Replication = BTreeMap<String, i32>;
-
-pub(super) fn plan(planner: &mut Planner, reading: &Reading) {
+/// Gives what is in the way of the first one that this datacenter is to have replicas of.
+pub(super) fn plan(planner: &mut Planner, reading: &Reading) -> Result<(), Obstacle> {
+    let mut first = Ok(());
     for keyspace in planner.world.keyspaces.values() {
         let mut steps = Steps::default();
         let outcome = if keyspace.deleting {
@@ -36,12 +30,35 @@ pub(super) fn plan(planner: &mut Planner, reading: &Reading) {
             keep(planner, keyspace, reading, &mut steps)
         };
         let status = reading.as_ref().map_or(keyspace.shown.clone(), |database| {
-            let replication = replication(database, &keyspace.cql_name).and_then(Result::ok);
+            let replication = replication::of(database, &keyspace.cql_name).and_then(Result::ok);
             let tablets = replication.as_ref().map(|_| database.with_tablets.contains(&keyspace.cql_name));
             json!({"replication": replication.filter(|own| !own.is_empty()), "tablets": tablets})
         });
-        planner.conclude(keyspace, steps, outcome, status);
+        let own = reading
+            .as_ref()
+            .map(|own| &own.datacenter)
+            .ok()
+            .or(planner.cluster().map(|own| &own.facts.datacenter));
+        let is_ours = !keyspace.deleting && own.and_then(|own| keyspace.spec.replication.get(own)) > Some(&0);
+        let busy = || Err(Obstacle::wait("ChangingReplication", "Its replicas are changing.".into()));
+        let outcome = planner.conclude(keyspace, steps, outcome, status).unwrap_or_else(busy);
+        if is_ours {
+            first = first.and(outcome.map_err(|obstacle| about(keyspace, obstacle)));
+        }
     }
+    first
+}
+
+fn about(keyspace: &Keyspace, obstacle: Obstacle) -> Obstacle {
+    let note =
+        Note::new(obstacle.note().reason, format!("{}: {}", keyspace.title(), obstacle.note().message));
+    if matches!(obstacle, Obstacle::Problem(_)) { Obstacle::Problem(note) } else { Obstacle::Wait(note) }
+}
+
+/// `when` is "before" or "after" a step.
+fn need<'k>(keyspace: &'k Keyspace, task: UpkeepTask, when: &'static str, current: &Replication) -> Need<'k> {
+    let of = json!([keyspace.uid, keyspace.generation, current]);
+    Need { task, when, keyspace: &keyspace.cql_name, cluster: &keyspace.cluster, of }
 }
 
 fn check(planner: &Planner, keyspace: &Keyspace) -> Result<(), Obstacle> {
@@ -85,7 +102,7 @@ fn keep(
     check(planner, keyspace)?;
     let (database, name, spec) = (reading.clone()?, &keyspace.cql_name, &keyspace.spec);
     let (current, has_tablets) =
-        (replication(database, name).transpose()?, database.with_tablets.contains(name));
+        (replication::of(database, name).transpose()?, database.with_tablets.contains(name));
     if current.is_some() && spec.tablets.is_some_and(|is_asked| is_asked != has_tablets) {
         let message = format!(
             "Keyspace {name} exists, and ScyllaDB can't change between tablets and vnodes. Set spec.tablets to {has_tablets}."
@@ -103,6 +120,9 @@ fn keep(
     let Some(current) = current else {
         let wanted: Replication =
             spec.replication.clone().into_iter().filter(|(_, count)| *count > 0).collect();
+        if wanted.is_empty() {
+            return Err(without_replicas(name));
+        }
         wanted.iter().try_for_each(|(datacenter, count)| check_has_room(database, datacenter, *count))?;
         let tablets =
             spec.tablets.map(|is_on| format!(" AND tablets = {{'enabled': {is_on}}}")).unwrap_or_default();
@@ -111,11 +131,21 @@ fn keep(
         steps.execute(statement, "KeyspaceCreated", format!("Created keyspace {name}."));
         return Ok(());
     };
+    if let Some(after) = without_lost_replica(keyspace, database, &current) {
+        check_not_moving(database, name)?;
+        let statement = format!("ALTER KEYSPACE {} WITH {}", identifier(name), in_cql(&after));
+        steps.execute(
+            statement,
+            "ReplicationChanged",
+            format!("Took a replica of keyspace {name} from a lost datacenter."),
+        );
+        return Ok(());
+    }
     // It is noted before its `ALTER`, which may not have been made.
     if let Some((task, _)) =
         decode::<(UpkeepTask, Replication)>(&keyspace.upkeep_due).filter(|(_, of)| *of == current)
     {
-        see_to(planner, keyspace, (task, "after"), (database, &current), steps)?;
+        see_to(planner, need(keyspace, task, "after", &current), database, steps)?;
         steps.patch(keyspace, json!({"annotations": {labels::UPKEEP_DUE: null}}), "needs no more upkeep");
         return Ok(());
     }
@@ -143,11 +173,8 @@ fn change(
         .conditions
         .iter()
         .any(|own| own.kind == "Ready" && own.holds() && own.observed_generation == keyspace.generation);
-    if database.moving.contains(name) && (next.is_some() || !was_ready) {
-        return Err(Obstacle::wait(
-            "MovingTablets",
-            format!("ScyllaDB is moving tablets of keyspace {name}."),
-        ));
+    if next.is_some() || !was_ready {
+        check_not_moving(database, name)?;
     }
     let Some((datacenter, &wanted)) = next else { return Ok(()) };
     let (from, has_tablets) = (has(datacenter), database.with_tablets.contains(name));
@@ -156,6 +183,8 @@ fn change(
     after.insert(datacenter.clone(), to);
     if is_raise {
         check_has_room(database, datacenter, wanted)?;
+    } else if after.values().all(|count| *count == 0) {
+        return Err(without_replicas(name));
     }
     check_all_normal(database)?;
     // A member repairs only the vnodes that it has a replica of.
@@ -169,13 +198,15 @@ fn change(
         return Err(Obstacle::problem("NoLocalReplica", message));
     }
     if !is_raise {
-        see_to(planner, keyspace, (UpkeepTask::Repair, "before"), (database, current), steps)?;
+        see_to(planner, need(keyspace, UpkeepTask::Repair, "before", current), database, steps)?;
     }
     // Tablets need the 0 of a datacenter that loses its last replica.
     let statement = format!("ALTER KEYSPACE {} WITH {}", identifier(name), in_cql(&after));
     after.retain(|_, count| *count > 0);
     let due = (if is_raise { UpkeepTask::Repair } else { UpkeepTask::Cleanup }, after);
-    if !has_tablets && decode(&keyspace.upkeep_due).as_ref() != Some(&due) {
+    // Members that are about to leave need no cleanup.
+    let is_retiring = !is_raise && planner.cluster().is_some_and(|own| own.facts.course == Course::Retiring);
+    if !has_tablets && !is_retiring && decode(&keyspace.upkeep_due).as_ref() != Some(&due) {
         steps.patch(
             keyspace,
             json!({"annotations": {labels::UPKEEP_DUE: encode(&due)}}),
@@ -187,94 +218,32 @@ fn change(
     Ok(())
 }
 
-/// Begins the task, and is an obstacle until that is done. `when` is "before" or "after" a step.
-fn see_to(
-    planner: &mut Planner,
+/// The next step, if one is asked for in a datacenter that is lost for good. Nothing can be repaired before it.
+fn without_lost_replica(
     keyspace: &Keyspace,
-    (task, when): (UpkeepTask, &str),
-    (database, current): (&Database, &Replication),
-    steps: &mut Steps,
-) -> Result<(), Obstacle> {
-    let (name, id) = (
-        &keyspace.cql_name,
-        Fingerprint::of(&json!([keyspace.uid, keyspace.generation, task, when, current])),
-    );
-    let (reason, what) =
-        if task == UpkeepTask::Repair { ("Repairing", "repair") } else { ("CleaningUp", "cleanup") };
-    let words = format!("{what} of keyspace {name}, which comes {when} a change of its replicas");
-    match planner.world.upkeep.get(name) {
-        Some((own, UpkeepState::Done)) if *own == id => return Ok(()),
-        Some((own, UpkeepState::Failed(why))) if *own == id => {
-            return Err(Obstacle::problem(
-                "UpkeepFailed",
-                format!("The {words}, has failed: {why}. It will be tried again."),
-            ));
-        }
-        Some((_, UpkeepState::Running)) => {}
-        _ => {
-            check_all_normal(database)?;
-            let key = Kind::Secret.named(names::auth_token(&keyspace.cluster));
-            let token =
-                planner.look_up(key).and_then(|secret| Object::read(Kind::Secret, secret).token().cloned());
-            let members = database.hosts.iter().filter(|host| host.datacenter == database.datacenter);
-            // These are repaired with the table that they belong to.
-            let is_own = |table: &&String| !table.ends_with("_scylla_cdc_log") && !table.contains('$');
-            let tables = || database.tables.get(name).into_iter().flatten().filter(is_own).cloned().collect();
-            let upkeep = Upkeep {
-                id,
-                task,
-                keyspace: name.clone(),
-                tablet_tables: database.with_tablets.contains(name).then(tables),
-                members: members.map(|host| host.address).collect(),
-                token: token.unwrap_or_else(|| String::new().into()),
-            };
-            steps.push(Action::Begin(upkeep), reason, format!("Began the {words}."));
-        }
-    }
-    Err(Obstacle::wait(reason, format!("The {words}, is under way.")))
+    database: &Database,
+    current: &Replication,
+) -> Option<Replication> {
+    let is_lowered = |datacenter: &String, count| {
+        keyspace.spec.replication.get(datacenter).is_some_and(|wanted| wanted < count)
+    };
+    let (lost, count) =
+        current.iter().find(|(own, count)| is_lowered(own, *count) && database.is_lost(own))?;
+    let mut after = current.clone();
+    after.insert(lost.clone(), count - 1);
+    after.values().any(|count| *count > 0).then_some(after)
 }
 
-/// Absent if there is no such keyspace.
-fn replication(database: &Database, name: &str) -> Option<Result<Replication, Obstacle>> {
-    let options = database.keyspaces.get(name)?;
-    let counts = options
-        .iter()
-        .filter(|(key, _)| *key != "class")
-        .map(|(key, count)| Some((key.clone(), count.parse().ok()?)));
-    let counts = counts
-        .collect::<Option<Replication>>()
-        .filter(|_| options.get("class").is_some_and(|own| own.ends_with(STRATEGY)));
-    let message =
-        || format!("Keyspace {name} has another strategy than {STRATEGY}. Change that by hand first.");
-    let counts = counts.ok_or_else(|| Obstacle::problem("OtherStrategy", message()));
-    Some(counts.map(|counts| counts.into_iter().filter(|(_, count)| *count > 0).collect()))
-}
-
-fn in_cql(replication: &Replication) -> String {
-    let counts = replication.iter().map(|(datacenter, count)| format!(", {}: {count}", literal(datacenter)));
-    format!("replication = {{'class': '{STRATEGY}'{}}}", String::from_iter(counts))
-}
-
-/// ScyllaDB would take the statement, and refuse the first table or every request at quorum.
-fn check_has_room(database: &Database, datacenter: &str, replicas: i32) -> Result<(), Obstacle> {
-    let members =
-        database.hosts.iter().filter(|host| host.datacenter == datacenter && host.is_normal).count();
-    if usize::try_from(replicas).is_ok_and(|replicas| replicas <= members) {
+fn check_not_moving(database: &Database, name: &str) -> Result<(), Obstacle> {
+    if !database.moving.contains(name) {
         return Ok(());
     }
-    let message = format!(
-        "Datacenter {datacenter:?} has {members} members that are up, and spec.replication asks for {replicas} replicas. \
-         This cluster's datacenter is {:?}.",
-        database.datacenter
-    );
-    Err(Obstacle::wait("WaitingForMembers", message))
+    Err(Obstacle::wait("MovingTablets", format!("ScyllaDB is moving tablets of keyspace {name}.")))
 }
 
-fn check_all_normal(database: &Database) -> Result<(), Obstacle> {
-    let Some(host) = database.hosts.iter().find(|host| !host.is_normal) else { return Ok(()) };
+fn without_replicas(name: &str) -> Obstacle {
     let message = format!(
-        "The replication changes once the host at {} is up, and not joining or leaving.",
-        host.address
+        "Keyspace {name} would have no replica in any datacenter. Give it one elsewhere first, or drop the keyspace."
     );
-    Err(Obstacle::wait("WaitingForRing", message))
+    Obstacle::problem("LastReplica", message)
 }

@@ -8,13 +8,17 @@ mod binding;
 mod connection;
 mod cql;
 mod database;
+mod datacenter;
 mod declared;
 mod grants;
 mod keyspaces;
 mod planner;
+mod replication;
 mod roles;
 mod status;
 mod superuser;
+mod system_keyspaces;
+mod upkeep;
 mod world;
 
 pub use action::{Action, Upkeep, UpkeepTask};
@@ -22,6 +26,8 @@ pub(crate) use connection::endpoint_of;
 pub use cql::Statement;
 pub(crate) use cql::{identifier, literal};
 pub use database::{Database, Table};
+pub(crate) use datacenter::{REPLICATING, REPLICATION_FAILED};
+pub(crate) use declared::REPLICATED;
 pub use declared::{FIELD_MANAGER, KEYSPACE, Keyspace, Named, ROLE, Role, SchemaCluster};
 pub use status::{DEGRADED, Status, report};
 pub use world::{Endpoint, Failure, Question, Tls, UpkeepState, World};
@@ -37,7 +43,8 @@ pub fn plan(world: &World, refusals: &Refusals) -> Outcome<Question, Action> {
     if !planner.has_questions() {
         superuser::plan(&mut planner, &database);
         roles::plan(&mut planner, &database);
-        keyspaces::plan(&mut planner, &database);
+        let keyspaces = keyspaces::plan(&mut planner, &database);
+        datacenter::plan(&mut planner, &database, keyspaces);
     }
     planner.finish()
 }

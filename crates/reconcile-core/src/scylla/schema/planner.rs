@@ -128,6 +128,10 @@ impl<'w> Planner<'w> {
         Some(outcome)
     }
 
+    pub fn wait(&mut self, reason: &'static str, message: String) {
+        self.plan.wait(reason, message);
+    }
+
     pub fn has_refused<Spec>(&self, object: &Named<Spec>) -> bool {
         self.refusals.reason(&object.title()).is_some()
     }
@@ -144,21 +148,23 @@ impl<'w> Planner<'w> {
     }
 
     /// Takes the object's steps, or once it has none writes its status, which has the fields of `status` too.
+    /// Gives the same as [`Self::take`].
     pub fn conclude<Spec>(
         &mut self,
         object: &Named<Spec>,
         steps: Steps,
         outcome: Result<(), Obstacle>,
         status: Value,
-    ) {
+    ) -> Option<Result<(), Obstacle>> {
         let (resource, name) = (object.resource, object.name.clone());
-        let Some(outcome) = self.take(object.title(), steps, outcome) else { return };
+        let outcome = self.take(object.title(), steps, outcome)?;
         let is_gone = object.deleting && !object.has_finalizer(FINALIZER);
         if let Some(status) = object.new_status(&outcome, status, self.world.now).filter(|_| !is_gone) {
             let note = Note::new("StatusWritten", format!("Wrote the status of {resource} {name}."));
             let group = format!("the status of {resource} {name}");
             self.plan.act_in(group, Action::Status { resource, name, uid: object.uid.clone(), status }, note);
         }
+        Some(outcome)
     }
 
     /// No keyspace is dropped, and no finalizer removed, on the word of a cache.

@@ -48,10 +48,6 @@ pub fn add_for_keyspace(tree: &mut Tree) {
     tree.set("spec.replication", "maxProperties", limits::DATACENTERS);
     tree.set("spec.replication{}", "minimum", 0);
     tree.set("spec.replication{}", "maximum", limits::REPLICAS);
-    tree.rule(
-        "spec.replication",
-        Rule::new("self.exists(name, self[name] > 0)", "give at least one datacenter a replica"),
-    );
     tree.set("spec.deletionPolicy", "default", "Retain");
 }
 

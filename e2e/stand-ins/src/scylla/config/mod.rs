@@ -138,7 +138,9 @@ impl Config {
     /// Those in the file as it is now. The timeouts stand for all that are live.
     pub fn live_settings(&self) -> impl Iterator<Item = (String, Value)> {
         let settings = host::read_yaml(&self.file).unwrap_or_default();
-        settings.into_iter().filter(|(name, value)| name.ends_with("_timeout_in_ms") && value.is_u64())
+        settings.into_iter().filter(|(name, value)| {
+            (name.ends_with("_timeout_in_ms") && value.is_u64()) || name == super::recovery::SETTING
+        })
     }
 }
 

@@ -33,6 +33,7 @@ pub fn authorize(node: &Node, role: Option<&str>, statement: &Statement) -> Resu
         }
         Statement::ListRoles => return Ok(()),
         Statement::AboutRoles(_) => ("AUTHORIZE", vec!["roles".to_owned()]),
+        Statement::ForgetGroup | Statement::DeleteRaftRows => ("MODIFY", vec![keyspace("system")]),
         Statement::CreateKeyspace { .. } => ("CREATE", vec!["data".to_owned()]),
         Statement::AlterKeyspace { name, .. } => ("ALTER", vec![keyspace(name)]),
         Statement::DropKeyspace { name } => ("DROP", vec![keyspace(name)]),

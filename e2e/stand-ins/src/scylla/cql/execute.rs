@@ -1,14 +1,14 @@
 //! Carries statements out, and answers from the system tables that a driver reads.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr};
 
 use super::frame::{self, Writer};
 use super::statement::{Select, Statement, TABLE};
 use super::{access, json};
 use crate::scylla::node::Node;
-use crate::scylla::ring::{HostId, Keyspace, Member};
-use crate::scylla::{gossip, placement, rows};
+use crate::scylla::ring::{EVERY_DATACENTER, HostId, Keyspace, Member, Replication};
+use crate::scylla::{gossip, placement, recovery, rows};
 
 /// The protocol's codes for the types of columns.
 pub const TEXT: &[u16] = &[0x0d];
@@ -120,7 +120,8 @@ pub async fn run(node: &Node, statement: Statement) -> Result<Option<Table>, Ref
         rows::define_keyspace(node, name, keyspace).await.map_err(Refusal::Unavailable)
     };
     match statement {
-        Statement::CreateKeyspace { name, may_exist, replication_factor, tablets } => {
+        Statement::CreateKeyspace { name, may_exist, replication, tablets } => {
+            let replication = by_datacenter(node, replication)?;
             match keyspace(node, &name) {
                 Ok(_) if may_exist => {}
                 Ok(_) => return Err(Refusal::Invalid(format!("Cannot add existing keyspace \"{name}\""))),
@@ -128,27 +129,33 @@ pub async fn run(node: &Node, statement: Statement) -> Result<Option<Table>, Ref
                     let revision = node.ring().dropped.get(&name).map_or(1, |end| end + 1);
                     define(
                         &name,
-                        Keyspace {
-                            revision,
-                            replication_factor,
-                            tablets,
-                            has_table: false,
-                            ..Keyspace::default()
-                        },
+                        Keyspace { revision, replication, tablets, has_table: false, ..Keyspace::default() },
                     )
                     .await?
                 }
             }
         }
-        Statement::AlterKeyspace { name, replication_factor } => {
+        Statement::AlterKeyspace { name, replication } => {
             let old = keyspace(node, &name)?;
-            if old.tablets && old.replication_factor.abs_diff(replication_factor) > 1 {
+            let is_left_out = old.replication.keys().any(|datacenter| !replication.contains_key(datacenter));
+            let is_named = !replication.contains_key(EVERY_DATACENTER);
+            let new = Keyspace {
+                revision: old.revision + 1,
+                replication: by_datacenter(node, replication)?,
+                ..old
+            };
+            let datacenters = BTreeSet::from_iter(old.replication.keys().chain(new.replication.keys()));
+            let steps: usize =
+                datacenters.iter().map(|dc| old.replicas_in(dc).abs_diff(new.replicas_in(dc))).sum();
+            if old.tablets && (steps > 1 || (is_left_out && is_named)) {
                 return Err(Refusal::Invalid(
-                    "Only one DC's RF can be changed at a time and not by more than 1".into(),
+                    "Only one DC's RF can be changed at a time and not by more than 1, and none can be left out".into(),
                 ));
             }
-            define(&name, Keyspace { revision: old.revision + 1, replication_factor, ..old }).await?;
+            define(&name, new).await?;
         }
+        Statement::ForgetGroup => node.disk.set_forgotten_group(true),
+        Statement::DeleteRaftRows => {}
         Statement::DropKeyspace { name } => {
             let mut after = rows::read_barrier(node).await.map_err(Refusal::Unavailable)?;
             rows::truncate(node, &name).await;
@@ -196,7 +203,11 @@ pub async fn run(node: &Node, statement: Statement) -> Result<Option<Table>, Ref
         Statement::Select(select) => {
             let mut rows = read(node, &select).await?;
             rows.retain(|row| {
-                select.key.as_ref().is_none_or(|key| row.get("key").is_some_and(|it| it == key.as_bytes()))
+                select.is_json
+                    || select
+                        .key
+                        .as_ref()
+                        .is_none_or(|key| row.get("key").is_some_and(|it| it == key.as_bytes()))
             });
             return Ok(Some(Table { columns, rows }));
         }
@@ -204,8 +215,21 @@ pub async fn run(node: &Node, statement: Statement) -> Result<Option<Table>, Ref
     Ok(None)
 }
 
+/// As ScyllaDB stores it: `replication_factor` stands for the datacenters that there are now.
+fn by_datacenter(node: &Node, mut asked: Replication) -> Result<Replication, Refusal> {
+    let known = BTreeSet::from_iter(node.ring().token_owners().map(|(_, member)| member.dc.clone()));
+    if let Some(count) = asked.remove(EVERY_DATACENTER) {
+        known.iter().for_each(|name| _ = asked.entry(name.clone()).or_insert(count));
+    }
+    asked.retain(|_, count| *count > 0);
+    match asked.keys().find(|name| !known.contains(*name)) {
+        Some(name) => Err(Refusal::Invalid(format!("Unrecognized strategy option {{{name}}}"))),
+        None => Ok(asked),
+    }
+}
+
 fn keyspace(node: &Node, name: &str) -> Result<Keyspace, Refusal> {
-    let found = node.ring().keyspaces.get(name).copied();
+    let found = node.ring().keyspaces.get(name).cloned();
     found.ok_or_else(|| Refusal::Invalid(format!("Keyspace {name} does not exist")))
 }
 
@@ -224,7 +248,7 @@ async fn read(node: &Node, select: &Select) -> Result<Vec<Row>, Refusal> {
             rows.into_iter().map(|text| Row::from([(JSON, text.into())])).collect()
         }
         ("system", "scylla_local") => {
-            ring.id.map(|id| pair(("raft_group0_id".into(), id))).into_iter().collect()
+            recovery::group_id(node).map(|id| pair(("raft_group0_id".into(), id))).into_iter().collect()
         }
         ("system", table @ ("local" | "peers")) => {
             let members = ring.token_owners().filter(|(id, _)| (**id == node.id) == (table == "local"));
@@ -233,7 +257,7 @@ async fn read(node: &Node, select: &Select) -> Result<Vec<Row>, Refusal> {
         ("system_schema", table) => {
             let listed =
                 ring.keyspaces.iter().filter(|(_, keyspace)| table == "keyspaces" || keyspace.tablets);
-            listed.map(|(name, keyspace)| describe_keyspace(node, name, keyspace)).collect()
+            listed.map(|(name, keyspace)| describe_keyspace(name, keyspace)).collect()
         }
         (name, _) => {
             with_table(node, name)?;
@@ -267,14 +291,14 @@ fn describe_member(node: &Node, id: &HostId, member: &Member) -> Row {
     ])
 }
 
-fn describe_keyspace(node: &Node, name: &str, keyspace: &Keyspace) -> Row {
+fn describe_keyspace(name: &str, keyspace: &Keyspace) -> Row {
     let class = "org.apache.cassandra.locator.NetworkTopologyStrategy";
-    let replication =
-        ["class", class, &node.config.dc, &keyspace.replication_factor.to_string()].map(str::to_owned);
+    let counts = keyspace.replication.iter().flat_map(|(name, count)| [name.clone(), count.to_string()]);
+    let replication = Vec::from_iter(["class", class].map(str::to_owned).into_iter().chain(counts));
     Row::from([
         ("keyspace_name", name.into()),
         ("durable_writes", vec![1]),
-        ("replication", collection(2, &replication)),
+        ("replication", collection(replication.len() / 2, &replication)),
         ("initial_tablets", vec![0; 4]),
     ])
 }

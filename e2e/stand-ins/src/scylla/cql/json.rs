@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::statement::{Select, TABLE};
 use crate::scylla::node::Node;
+use crate::scylla::recovery;
 use crate::scylla::ring::Status;
 
 /// Each row's text, if there is such a table.
@@ -15,8 +16,10 @@ pub fn read(node: &Node, select: &Select) -> Option<Vec<String>> {
         ("system", "tablets") => Vec::new(),
         ("system", "cluster_status") => Vec::from_iter(ring.present().map(|(id, member)| {
             let status = if member.status == Status::Joining { "BOOT" } else { "NORMAL" };
-            json!({"peer": member.address, "dc": member.dc, "up": live.contains(id), "status": status})
+            json!({"peer": member.address, "dc": member.dc, "up": live.contains(id), "status": status, "excluded": member.status == Status::Excluded})
         })),
+        ("system", "scylla_local") => vec![json!({"value": recovery::group_id(node)})],
+        ("system", "raft") => vec![json!({"commit_idx": ring.operations.len() + ring.keyspaces.len()})],
         // Every member votes, as up to 2025.1.
         ("system", "raft_state") => Vec::from_iter(ring.token_owners().map(|(id, _)| {
             json!({"group_id": "group0", "disposition": "CURRENT", "server_id": id, "can_vote": true})
@@ -31,10 +34,11 @@ pub fn read(node: &Node, select: &Select) -> Option<Vec<String>> {
         ("system_schema", table @ ("keyspaces" | "scylla_keyspaces" | "tables")) => {
             let listed = ring.keyspaces.iter().filter(|(_, own)| own.has_table || table != "tables");
             Vec::from_iter(listed.map(|(name, keyspace)| {
-                let class = "org.apache.cassandra.locator.NetworkTopologyStrategy";
+                let mut replication = Value::from_iter(keyspace.replication.iter().map(|(dc, count)| (dc, count.to_string())));
+                replication["class"] = "org.apache.cassandra.locator.NetworkTopologyStrategy".into();
                 json!({
                     "keyspace_name": name, "table_name": TABLE, "initial_tablets": keyspace.tablets.then_some(0),
-                    "replication": {"class": class, dc: keyspace.replication_factor.to_string()},
+                    "replication": replication,
                 })
             }))
         }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::scylla::ring::{Replication, is_uuid};
+
 /// The one table that a keyspace has.
 pub const TABLE: &str = "rows";
 
@@ -10,12 +12,12 @@ pub enum Statement {
     CreateKeyspace {
         name: String,
         may_exist: bool,
-        replication_factor: usize,
+        replication: Replication,
         tablets: bool,
     },
     AlterKeyspace {
         name: String,
-        replication_factor: usize,
+        replication: Replication,
     },
     DropKeyspace {
         name: String,
@@ -38,6 +40,10 @@ pub enum Statement {
     /// The text of one about roles, grants or service levels.
     AboutRoles(String),
     ListRoles,
+    /// Deletes the ID of this node's Raft group.
+    ForgetGroup,
+    /// Deletes rows of a table about Raft that the stand-in doesn't keep.
+    DeleteRaftRows,
     /// Creates or drops the one index that a table can have.
     Index {
         keyspace: String,
@@ -100,17 +106,25 @@ impl Parser<'_> {
         } else if self.skips("list roles of") {
             self.constant()?;
             self.expect("norecursive").map(|()| Statement::ListRoles)
+        } else if self.skips("delete value from system . scylla_local where key = 'raft_group0_id'") {
+            Ok(Statement::ForgetGroup)
+        } else if self.skips("truncate table system . discovery") {
+            Ok(Statement::DeleteRaftRows)
+        } else if self.skips("delete from system . raft") {
+            _ = self.skips("_snapshots") || self.skips("_snapshot_config");
+            self.expect("where group_id =")?;
+            self.uuid().map(|()| Statement::DeleteRaftRows)
         } else if self.skips("drop keyspace if exists") {
             Ok(Statement::DropKeyspace { name: self.name()? })
         } else if self.skips("create keyspace") {
             let (may_exist, name) = (self.skips("if not exists"), self.name()?);
-            let replication_factor = self.replication()?;
+            let replication = self.replication()?;
             self.skips("and durable_writes = true");
             let options = if self.skips("and tablets =") { self.map()? } else { BTreeMap::new() };
             let tablets = options.get("enabled").is_none_or(|enabled| enabled != "false");
-            Ok(Statement::CreateKeyspace { name, may_exist, replication_factor, tablets })
+            Ok(Statement::CreateKeyspace { name, may_exist, replication, tablets })
         } else if self.skips("alter keyspace") {
-            Ok(Statement::AlterKeyspace { name: self.name()?, replication_factor: self.replication()? })
+            Ok(Statement::AlterKeyspace { name: self.name()?, replication: self.replication()? })
         } else if self.skips("create table") {
             self.skips("if not exists");
             let keyspace = self.keyspace_of_rows()?;
@@ -178,10 +192,20 @@ impl Parser<'_> {
         }
         let key = self.skips("where key =").then(|| self.constant()).transpose()?;
         self.skips("where stage > '' allow filtering");
+        if self.skips("where group_id =") {
+            self.uuid()?;
+            self.expect("limit 1")?;
+        }
         if self.skips("using timeout") {
             self.name()?;
         }
         Ok(Select { columns, keyspace, table, key, is_local, is_json })
+    }
+
+    fn uuid(&mut self) -> Parsed<()> {
+        let found = self.0.trim_start().split_at_checked(36).filter(|(id, _)| is_uuid(id));
+        self.0 = found.ok_or_else(|| self.expected("a UUID"))?.1;
+        Ok(())
     }
 
     fn keyspace_of_rows(&mut self) -> Parsed<String> {
@@ -196,15 +220,12 @@ impl Parser<'_> {
             && self.map()?.get("mode").is_some_and(|mode| mode == "disabled"))
     }
 
-    fn replication(&mut self) -> Parsed<usize> {
+    fn replication(&mut self) -> Parsed<Replication> {
         self.expect("with replication =")?;
         let mut options = self.map()?;
         options.remove("class");
-        let mut factors: Vec<_> = options.into_values().collect();
-        factors.dedup();
-        let only = <[String; 1]>::try_from(factors).ok().and_then(|[factor]| factor.parse().ok());
-        only.filter(|factor| *factor > 0)
-            .ok_or_else(|| self.expected("one replication factor for all datacenters"))
+        let counts = options.into_iter().map(|(name, count)| Some((name, count.parse().ok()?)));
+        counts.collect::<Option<_>>().ok_or_else(|| self.expected("a number for each datacenter"))
     }
 
     fn map(&mut self) -> Parsed<BTreeMap<String, String>> {

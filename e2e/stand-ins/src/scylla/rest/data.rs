@@ -26,7 +26,7 @@ pub async fn dump(State(node): State<Arc<Node>>) -> Json<Data> {
 pub async fn load(State(node): State<Arc<Node>>, body: Bytes) -> Result<(), ApiError> {
     let Load { keyspace: name, has_index, keeps_tombstones, rows } = parse_body(&body)?;
     let old =
-        node.ring().keyspaces.get(&name).copied().filter(|own| own.has_table).context("table not found")?;
+        node.ring().keyspaces.get(&name).cloned().filter(|own| own.has_table).context("table not found")?;
     rows::store(&node, rows).await?;
     Ok(rows::define_keyspace(
         &node,

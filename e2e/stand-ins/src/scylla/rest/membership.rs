@@ -60,7 +60,8 @@ pub fn location(node: &Node, host: &str) -> Result<(String, String), ApiError> {
 
 pub fn leader(node: &Node) -> Value {
     let (ring, live) = (node.ring(), node.live());
-    let leader = ring.with_status(Status::Normal).find(|id| live.contains(*id) && ring.has_majority(&live));
+    let leader =
+        ring.with_status(Status::Normal).find(|id| live.contains(*id) && ring.has_majority(&node.id, &live));
     json!(leader.map_or("00000000-0000-0000-0000-000000000000", String::as_str))
 }
 

@@ -104,6 +104,7 @@ async fn route(node: &Node, method: &str, path: &str, parameters: &Parameters) -
         ("GET", ["v2", "config", "force_gossip_topology_changes"]) => Ok(json!(node.config.forces_gossip)),
         ("GET", ["v2", "config", name]) => {
             let value = node.state().reloaded.get(*name).or(node.config.settings.get(*name)).cloned();
+            let value = value.or((*name == super::recovery::SETTING).then(|| json!(super::recovery::UNSET)));
             value.ok_or_else(|| ApiError::bad_request(format!("No such config entry: {name}")))
         }
         ("GET", ["column_family"] | ["column_family", ""]) => Ok(storage::tables(node)),

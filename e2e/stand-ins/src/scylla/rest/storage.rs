@@ -12,6 +12,7 @@ use crate::http::ApiError;
 use crate::scylla::cql::TABLE;
 use crate::scylla::node::Node;
 use crate::scylla::placement;
+use crate::scylla::ring::everywhere;
 use crate::scylla::ring::{Keyspace, Status};
 use crate::scylla::rows;
 use crate::scylla::wire::{self, Reply, Request};
@@ -32,7 +33,10 @@ const REPLICATED_SYSTEM_KEYSPACES: [(&str, usize); 6] = [
 fn all_keyspaces(node: &Node) -> BTreeMap<String, Option<Keyspace>> {
     let local = LOCAL_KEYSPACES.map(|name| (name.to_owned(), None));
     let system = REPLICATED_SYSTEM_KEYSPACES.map(|(name, replication_factor)| {
-        (name.to_owned(), Some(Keyspace { replication_factor, ..Keyspace::default() }))
+        (
+            name.to_owned(),
+            Some(Keyspace { replication: everywhere(replication_factor), ..Keyspace::default() }),
+        )
     });
     let user = node.ring().keyspaces.into_iter().map(|(name, keyspace)| (name, Some(keyspace)));
     local.into_iter().chain(system).chain(user).collect()
@@ -56,8 +60,9 @@ pub fn keyspaces(node: &Node, parameters: &Parameters) -> Answer {
     match parameters.text("replication") {
         "" | "all" => {}
         kind @ ("tablets" | "vnodes") => {
-            keyspaces
-                .retain(|_, replication| replication.is_some_and(|it| it.tablets) == (kind == "tablets"));
+            keyspaces.retain(|_, replication| {
+                replication.as_ref().is_some_and(|it| it.tablets) == (kind == "tablets")
+            });
         }
         other => return Err(ApiError::bad_request(format!("Unknown replication {other}"))),
     }
@@ -89,7 +94,7 @@ pub fn describe_ring(node: &Node, name: &str, table: &str) -> Answer {
     let ring = node.ring();
     let ends = placement::tokens(ring.token_owners().map(|(_, member)| member));
     let ranges = ends.last().into_iter().chain(&ends).zip(&ends).map(|(start, end)| {
-        let owners = placement::owners_of(&ring, &end.to_string(), keyspace.replication_factor);
+        let owners = placement::owners_of(&ring, &end.to_string(), &keyspace);
         let owners = || owners.iter().map(|id| &ring.members[id]);
         let addresses: Value = owners().map(|member| member.address.clone()).collect();
         let details: Value =

@@ -3,8 +3,8 @@
 use anyhow::ensure;
 use serde_json::json;
 
-use crate::harness::{self, cluster_manifest};
-use crate::ring::some_rows;
+use crate::harness::{self, cluster_manifest, rack};
+use crate::ring::{some_rows, text};
 
 const MEMBERS: [&str; 6] = ["db-dc-a-0", "db-dc-a-1", "db-dc-b-0", "db-dc-b-1", "db-dc-c-0", "db-dc-c-1"];
 
@@ -37,6 +37,41 @@ async fn a_rollout_pauses_after_one_member_and_goes_on_by_racks() {
         }
         test.one_ring(&MEMBERS).await?;
         test.has_rows(MEMBERS[0], &some_rows()).await
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_drain_takes_a_whole_rack_and_nothing_beside_it() {
+    harness::exclusive(async |test| {
+        let mut manifest = cluster_manifest("db", &[("a", 2), ("b", 2), ("c", 2)]);
+        manifest["spec"]["rollout"] = json!({"restartBy": "Rack"});
+        for index in 0..3 {
+            let zone = json!({"key": "topology.kubernetes.io/zone", "operator": "In", "values": [format!("zone-{}", index + 1)]});
+            let terms = json!({"nodeSelectorTerms": [{"matchExpressions": [zone]}]});
+            rack(&mut manifest, index)["placement"] =
+                json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}});
+        }
+        test.roll_out(&manifest).await?;
+        test.member(MEMBERS[0]).write_copies(&some_rows(), 3).await?;
+        let node = text(&test.get("Pod", MEMBERS[4]).await?["spec"]["nodeName"]).to_owned();
+        let drain = ["drain", &node, "--pod-selector=scylla/cluster=db", "--delete-emptydir-data", "--timeout=150s"];
+
+        // Their volumes keep both members off every other Node, so neither is back before the other goes.
+        let drained = test.while_serving(&MEMBERS[..4], async || {
+            test.kubectl(&drain).await?;
+            let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": MEMBERS[0]}});
+            let path = format!("/api/v1/namespaces/{}/pods/{}/eviction", test.namespace, MEMBERS[0]);
+            let answer = test.kubectl_with_input(&["create", "--raw", &path, "-f", "-"], &eviction.to_string()).await;
+            ensure!(answer.is_err_and(|error| error.to_string().contains("disruption budget")));
+            Ok(())
+        });
+        let drained = drained.await;
+        test.kubectl(&["uncordon", &node]).await?;
+        ensure!(drained?.is_empty());
+        test.rolled_out("db").await?;
+        ensure!(test.get("PodDisruptionBudget", "db").await?["spec"]["maxUnavailable"] == 1);
+        test.one_ring(&MEMBERS).await.map(drop)
     })
     .await;
 }

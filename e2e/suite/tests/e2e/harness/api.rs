@@ -18,6 +18,8 @@ pub(super) const JSON: &str = "application/json";
 pub struct Api {
     pub(super) client: Client,
     pub namespace: String,
+    /// For kubectl, in any cluster but the suite's own.
+    pub kubeconfig: Option<String>,
 }
 
 /// An HTTP reply of any status.
@@ -43,16 +45,29 @@ impl Reply {
 
 impl Api {
     pub(super) async fn connect(namespace: &str) -> Result<Self> {
-        let kubeconfig = Kubeconfig::read_from(&settings().kubeconfig)?;
+        Self::connect_by(None, namespace).await
+    }
+
+    pub(super) async fn connect_by(file: Option<String>, namespace: &str) -> Result<Self> {
+        let kubeconfig = match &file {
+            Some(file) => Kubeconfig::read_from(file)?,
+            None => Kubeconfig::read_from(&settings().kubeconfig)?,
+        };
         let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
         // A probe's 503 is an answer, and tests do their own retrying.
         config.default_retry = false;
         config.proxy_url = None;
-        Ok(Self { client: config.try_into()?, namespace: namespace.to_owned() })
+        Ok(Self { client: config.try_into()?, namespace: namespace.to_owned(), kubeconfig: file })
     }
 
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        Self { client: self.client.clone(), namespace: namespace.to_owned() }
+        Self { namespace: namespace.to_owned(), ..self.clone() }
+    }
+
+    /// Those that lead kubectl and the plugin here.
+    pub fn flags(&self) -> Vec<&str> {
+        let file = self.kubeconfig.iter().flat_map(|file| ["--kubeconfig", file]);
+        file.chain(["--namespace", &self.namespace]).collect()
     }
 
     pub async fn get(&self, kind: &str, name: &str) -> Result<Value> {

@@ -42,7 +42,7 @@ impl Api {
 
     /// For `-f -`.
     pub async fn kubectl_with_input(&self, args: &[&str], input: &str) -> Result<String> {
-        run("kubectl", &[&["--namespace", &self.namespace], args].concat(), input).await
+        run("kubectl", &[&self.flags(), args].concat(), input).await
     }
 
     /// Runs a command in a member's `scylla` container.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::commands::hack;
-use super::{Test, settings};
+use super::{Api, Test, dump, settings};
 
 /// A test that has the cluster to itself. Only such a test can reach these faults.
 pub struct Exclusive(pub(super) Test);
@@ -65,6 +65,19 @@ impl Exclusive {
         let values =
             format!("watchNamespaces={{{}}},managerController.installationId={installation}", self.namespace);
         hack("install-operator", &["last-release", "--set", &values]).await.map(drop)
+    }
+
+    /// Runs `body` with the same namespace in another Kubernetes cluster, whose Pods reach those of this one.
+    pub async fn with_second_cluster(&self, body: impl AsyncFnOnce(&Api) -> Result<()>) -> Result<()> {
+        let file = tempfile::NamedTempFile::new()?;
+        std::fs::write(&file, hack("second-cluster", &["up"]).await?)?;
+        let other = Api::connect_by(Some(file.path().display().to_string()), &self.namespace).await?;
+        other.kubectl(&["create", "namespace", &self.namespace]).await?;
+        let outcome = body(&other).await;
+        if let Err(failure) = &outcome {
+            _ = dump::write(&other, &settings().artifacts.join("second-cluster"), failure).await;
+        }
+        outcome.and(hack("second-cluster", &["down"]).await.map(drop))
     }
 
     pub(super) async fn resume_cluster(&self) -> Result<()> {

@@ -72,6 +72,7 @@ impl Reader<'_> {
         let is_banned = member.replacement().is_some_and(|replacement| replacement.banned);
         if (service.replace_requested && !member.is_retrying())
             || (is_banned && member.replacing != ReplacementState::NewVolume)
+            || member.is_lost_in_recovery()
             || (member.cannot_boot() && !member.is_in_maintenance())
         {
             return Consent::Given;

@@ -5,7 +5,9 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use scylla_api::names;
-use scylla_protocol::{Cause, HostRecord, Membership, Order, OrderKind, Refusal, Replacement};
+use scylla_protocol::{
+    Cause, HostRecord, Membership, Order, OrderKind, Recovery, RecoveryStep, Refusal, Replacement,
+};
 
 use crate::scylla::observed::{Claim, ConfigMeanings, MoveReason, Object, Pod, Service, StatefulSet};
 use crate::scylla::{Image, Kind, ObjectKey};
@@ -165,6 +167,21 @@ impl<'w> Member<'w> {
 
     pub fn accepts_loss_of(&self, host: &str) -> bool {
         self.service.is_some_and(|service| service.accepted_loss.as_deref() == Some(host))
+    }
+
+    /// Its part in a recovery from a lost majority, unless that was an earlier host's.
+    pub fn recovery(&self) -> Option<&'w Recovery> {
+        let record = if self.is_retrying() {
+            self.record_of_volume().filter(|_| self.claim.is_some())
+        } else {
+            self.record()
+        };
+        self.service?.recovery.as_ref().filter(|own| record.is_some_and(|record| record.host_id == own.host))
+    }
+
+    /// Whether a recovery has gone on without it. It has no vote in the new Raft group.
+    pub fn is_lost_in_recovery(&self) -> bool {
+        self.recovery().is_some_and(|own| own.step == RecoveryStep::GivenUp)
     }
 
     /// Whether someone else has deleted its claim, so that the volume lasts only as long as the Pod.

@@ -10,6 +10,7 @@ mod moves;
 mod peers;
 mod racks;
 mod reader;
+mod recovery;
 mod ring;
 mod rollout;
 mod security;

@@ -244,6 +244,11 @@ impl<'w> Model<'w> {
         self.members().any(|member| member.state == MemberState::Joined)
     }
 
+    /// Whether the spec has no members, so that the whole datacenter is to leave the ring.
+    pub fn is_retiring(&self) -> bool {
+        self.spec.is_some() && self.racks.iter().all(|rack| rack.size == 0)
+    }
+
     /// Whether a member of the spec has yet to join.
     pub fn is_growing(&self) -> bool {
         self.members().any(|member| member.is_wanted && member.state != MemberState::Joined)

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use scylla_api::names;
-use scylla_protocol::ring_view::Outage;
+use scylla_protocol::ring_view::{Outage, Replication};
 use scylla_protocol::security::{Client, ForeignLinks};
 use scylla_protocol::{Disk, Phase, Refusal, RingHost, RingView, Topology};
 
@@ -161,6 +161,15 @@ impl<'w> Reader<'w> {
         let &ip = peer.pod.and_then(|pod| pod.ips.first()).ok_or("its Pod is not running")?;
         let Some(answer) = self.world.outages.get(&hosts) else {
             self.questions.insert(Question::Outage { pod: peer.name.clone(), ip, hosts });
+            return Err("it was not asked");
+        };
+        answer.as_ref().map_err(String::as_str)
+    }
+
+    pub fn replication(&mut self, member: &Member) -> Result<&'w Replication, &'w str> {
+        let &ip = member.pod.and_then(|pod| pod.ips.first()).ok_or("its Pod is not running")?;
+        let Some(answer) = &self.world.replication else {
+            self.questions.insert(Question::Replication { pod: member.name.clone(), ip });
             return Err("it was not asked");
         };
         answer.as_ref().map_err(String::as_str)

@@ -118,7 +118,11 @@ impl<'w> RingViews<'w> {
         }
         // A member that has just started votes before gossip has it up, and may be the one to be given up.
         // No peer listens to an excluded one.
-        may_vote_unseen.retain(|record| !views.excluded_hosts.contains(&*record.host_id));
+        may_vote_unseen.retain(|record| {
+            let is_in_old_group =
+                views.owners.get(&*record.host_id).is_some_and(|own| own.is_lost_in_recovery());
+            !views.excluded_hosts.contains(&*record.host_id) && !is_in_old_group
+        });
         views.has_quorum = views.has_quorum.filter(|has_quorum| !has_quorum || may_vote_unseen.is_empty());
         views
     }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use scylla_protocol::ring_view::Outage;
+use scylla_protocol::ring_view::{Outage, Replication};
 use scylla_protocol::security::{Client, ForeignLinks};
 use scylla_protocol::{RingHost, RingView, Topology};
 use serde_json::Value;
@@ -78,6 +78,13 @@ pub enum Question {
         ip: IpAddr,
         /// The IDs of those hosts.
         hosts: Vec<String>,
+    },
+    /// Ask a member's sidecar which datacenters each keyspace names. Answer with [`World::learn_replication`].
+    Replication {
+        /// The Pod's name.
+        pod: String,
+        /// The Pod's address.
+        ip: IpAddr,
     },
     /// Ask the agent of a Pod whose sidecar can't tell what coordinates the ring. Answer with [`World::learn_topology`].
     Topology {
@@ -164,6 +171,7 @@ pub struct World {
     /// By the hosts that are down.
     pub(crate) lost_quorums: BTreeMap<Vec<String>, Keyspaces>,
     pub(crate) outages: BTreeMap<Vec<String>, Result<Outage, String>>,
+    pub(crate) replication: Option<Result<Replication, String>>,
     pub(crate) topology: Option<Result<Topology, String>>,
     pub(crate) clients: Option<Result<Vec<Client>, String>>,
     pub(crate) foreign_links: Option<Result<ForeignLinks, String>>,
@@ -209,6 +217,7 @@ impl World {
             last_replicas: BTreeMap::new(),
             lost_quorums: BTreeMap::new(),
             outages: BTreeMap::new(),
+            replication: None,
             topology: None,
             clients: None,
             foreign_links: None,
@@ -278,6 +287,7 @@ impl World {
         self.last_replicas.clear();
         self.lost_quorums.clear();
         self.outages.clear();
+        self.replication = None;
         self.topology = None;
         self.clients = None;
         self.foreign_links = None;
@@ -347,6 +357,11 @@ impl World {
     /// Answers [`Question::Outage`], or says why the member couldn't tell.
     pub fn learn_outage(&mut self, hosts: Vec<String>, outage: Result<Outage, String>) {
         self.outages.insert(hosts, outage);
+    }
+
+    /// Answers [`Question::Replication`], or says why the sidecar couldn't tell.
+    pub fn learn_replication(&mut self, replication: Result<Replication, String>) {
+        self.replication = Some(replication);
     }
 
     /// Answers [`Question::Topology`], or says why the agent gave none.

@@ -14,7 +14,7 @@ use super::user_config::UserConfigs;
 use crate::scylla::cluster::model::groups::{self, POD_FILES};
 use crate::scylla::cluster::model::{MemberState, Model, Rack};
 use crate::scylla::cluster::planner::{Disposable, Planner, stays_users};
-use crate::scylla::cluster::safety::Replicas;
+use crate::scylla::cluster::safety::{Replicas, rack_to_drain};
 use crate::scylla::observed::Choices;
 use crate::scylla::{Hidden, Kind, Manifest, ObjectKey};
 
@@ -30,8 +30,9 @@ pub fn list<'w>(
     // The budget counts Pods, and so would miss a dead host that has none.
     let has_dead_hosts = |planner: &mut Planner| !planner.dead_hosts().is_empty();
     let forbids_evictions = model.is_streaming() || model.has_irreplaceable_pods() || has_dead_hosts(planner);
+    let open_rack = if forbids_evictions { None } else { rack_to_drain(planner).map(|rack| rack.name) };
     let token = (configs.token.clone(), cql_access(planner, &configs.choices));
-    let mut all = shared(model, desired, token, role_binding(planner), forbids_evictions);
+    let mut all = shared(model, desired, token, role_binding(planner), (forbids_evictions, open_rack));
     all.append(&mut configs.copies);
     all.extend(ingresses(planner, desired));
     let mut last = vec![managed_config(model, desired)];
@@ -86,7 +87,7 @@ fn shared<'w>(
     desired: DesiredObjects<'w>,
     token: (Hidden, CqlAccess),
     binding: ObjectKey,
-    forbids_evictions: bool,
+    (forbids_evictions, open_rack): (bool, Option<&'w str>),
 ) -> Vec<LazyManifest<'w>> {
     let cluster = desired.name();
     let mut members: Vec<_> = model.members().map(|member| member.name.clone()).collect();
@@ -118,8 +119,8 @@ fn shared<'w>(
         LazyManifest::new(
             groups::BUDGET,
             Kind::PodDisruptionBudget.named(cluster),
-            forbids_evictions,
-            move || desired.disruption_budget(forbids_evictions),
+            (forbids_evictions, open_rack),
+            move || desired.disruption_budget(forbids_evictions, open_rack),
         ),
     ]
 }

@@ -8,6 +8,7 @@ pub(super) mod make_superuser;
 pub(super) mod note_losses;
 pub(super) mod note_moves;
 pub(super) mod record_hosts;
+pub(super) mod recover;
 pub(super) mod secure;
 pub(super) mod stop;
 
@@ -38,9 +39,11 @@ operations! {
     retire: RING,
     withdraw_orders: RING,
     exclude_dead: RING,
+    remove_lost_hosts: RING,
     replace: RING,
     remove_dead: RING,
     join: RING,
+    end_recovery: RING,
     clean_up: RING,
     decommission: RING,
     hand_over: RING,

@@ -22,9 +22,16 @@ pub fn plan(planner: &mut Planner) {
     }
 }
 
+fn is_about_lost_host(model: &Model, order: &Order) -> bool {
+    let is_of_no_member = |host: &String| model.members().flat_map(Member::hosts).all(|own| own != host);
+    let named = if order.host.is_some() { order.host.as_slice() } else { &order.ignore };
+    named.iter().any(|host| model.has_recovered_without(host) && is_of_no_member(host))
+}
+
 fn is_needed(model: &Model, member: &Member, order: &Order) -> bool {
     use OrderKind::*;
     match order.kind {
+        RemoveNode | Exclude if is_about_lost_host(model, order) => true,
         Decommission => {
             let is_moving = |rack: &Rack| rack.movers().any(|own| own.name == member.name);
             !member.is_wanted
@@ -87,7 +94,8 @@ fn reason_to_withdraw_unclaimed(
 ) -> Option<&'static str> {
     let model = planner.model;
     let mut may_ban = |host: &String| {
-        model.members().any(|dead| dead.hosts().any(|own| own == host) && planner.may_ban(dead, host))
+        model.has_recovered_without(host)
+            || model.members().any(|dead| dead.hosts().any(|own| own == host) && planner.may_ban(dead, host))
     };
     let is_asked_for = match order.kind {
         _ if order.starts_scylla() => member.needs_start(),
@@ -105,7 +113,9 @@ fn reason_to_withdraw_unclaimed(
 
 /// Whether the sidecar that claimed the order is no longer at it.
 fn has_stopped_working(planner: &mut Planner, member: &Member, order: &Order) -> bool {
-    let Some(pod) = member.pod.filter(|pod| pod.running) else { return true };
+    let Some(pod) = member.pod.filter(|pod| pod.running && !member.is_lost_in_recovery()) else {
+        return true;
+    };
     match planner.view(member) {
         Ok(view) if order.starts_scylla() => view.disk == Disk::Data && view.phase == Phase::Booting,
         Ok(view) => {

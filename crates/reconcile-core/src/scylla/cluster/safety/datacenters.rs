@@ -1,10 +1,39 @@
-//! Could the other datacenters still talk to this one, at the next stage of encryption between nodes?
+//! Can the other datacenters do with this change to ours?
 
+use scylla_api::labels;
 use scylla_protocol::security::Internode;
 
-use crate::scylla::cluster::model::{Reader, some_of};
+use super::permit::Denial;
+use crate::Note;
+use crate::scylla::cluster::model::{Member, Reader, some_of};
 
-/// Their stage can't be read, since they may be in another Kubernetes cluster. But their ports show it.
+/// No member of a retiring datacenter leaves while a keyspace names it. Its data would be piled onto the last
+/// members, and ScyllaDB lets those go too, with vnodes, and then has no quorum.
+pub(super) fn check_replicas_are_gone(reader: &mut Reader, member: &Member) -> Result<(), Denial> {
+    let is_alone = !reader.peers().hosts().any(|(_, host)| host.foreign);
+    if !reader.model.is_retiring() || is_alone || reader.world.cluster.may_under_replicate {
+        return Ok(());
+    }
+    let replication = reader.replication(member).map_err(|why| {
+        format!(
+            "it can't tell which keyspaces have replicas here: {why}. If none has, annotate the ScyllaCluster {}=true",
+            labels::ALLOW_UNDER_REPLICATION
+        )
+    })?;
+    let left = Vec::from_iter(replication.local().map(|(name, _)| name.clone()));
+    if left.is_empty() {
+        return Ok(());
+    }
+    let message = format!(
+        "No member leaves while datacenter {} has replicas of {}. Give each of your keyspaces 0 there, in a \
+         ScyllaKeyspace. ScyllaDB's own follow by themselves.",
+        replication.datacenter,
+        some_of(&left)
+    );
+    Err(Denial::Note(Note::new("WaitingForReplicas", message)))
+}
+
+/// Could they still talk to this one, at the next stage of encryption between nodes? Their stage can't be read, since they may be in another Kubernetes cluster. But their ports show it.
 pub fn check_datacenters_follow(reader: &mut Reader, from: Internode, to: Internode) -> Result<(), String> {
     let peers = reader.peers();
     let only_listens_more = matches!(from, Internode::None | Internode::All);

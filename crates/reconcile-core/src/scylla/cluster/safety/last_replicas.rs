@@ -40,7 +40,9 @@ pub(super) fn check_no_data_is_lost<'w>(
     banned: &[String],
 ) -> Result<(), Denial> {
     let others = banned.iter().filter_map(|host| Some((peers.owner(host)?, host.as_str())));
-    let unaccepted = others.chain([(member, target)]).filter(|(owner, host)| !owner.accepts_loss_of(host));
+    let is_accepted =
+        |owner: &Member, host| owner.accepts_loss_of(host) || peers.model.has_recovered_without(host);
+    let unaccepted = others.chain([(member, target)]).filter(|(owner, host)| !is_accepted(owner, host));
     let commands: Vec<_> =
         unaccepted.map(|(owner, host)| reader.model.accept_loss_command(owner, host)).collect();
     if commands.is_empty() {

@@ -15,6 +15,7 @@ mod permit;
 mod placement;
 mod pods;
 mod racks;
+mod recovery;
 mod replicas;
 mod space;
 mod volumes;
@@ -33,6 +34,8 @@ pub(super) use pods::{
     check_upgrade_may_begin, needs_snapshot_to_restart, recreate_set, release_volume, remove_node_guard,
     remove_set, renew_broken, restart, stop_given_up,
 };
+pub(super) use racks::rack_to_drain;
+pub(super) use recovery::{begin_recovery, continue_recovery, remove_lost_hosts};
 pub(super) use replicas::Replicas;
 pub(super) use space::check_data_fits;
 pub(super) use volumes::{delete_dead_volume, delete_retired_claim, give_up_volume, has_failed_to_join};

@@ -4,6 +4,7 @@ use scylla_api::labels;
 use scylla_protocol::{Disk, HostRecord, Membership, Order, OrderKind, Replacement, Topology, encode};
 use serde_json::json;
 
+use super::datacenters::check_replicas_are_gone;
 use super::last_replicas::check_no_data_is_lost;
 use super::losses::check_losses_are_confirmed;
 use super::permit::{Denial, OrderPermit, Permit, annotation, check_may_scale, quietly_unless};
@@ -188,6 +189,7 @@ pub fn decommission<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Resu
         return Err(format!("member {} has work to finish first", other.name).into());
     }
     reader.peers().check_whole()?;
+    check_replicas_are_gone(reader, member)?;
     check_data_fits(reader, member)?;
     let order = Order::about(OrderKind::Decommission, volume, &record.host_id);
     let force = reader.world.cluster.may_under_replicate;
@@ -284,6 +286,15 @@ pub fn retire<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Result<Per
     if !is_empty {
         let peers = reader.peers().without(member);
         quietly_unless(peers.host_of(member).is_none())?;
+        if member.state == MemberState::Left && reader.model.is_retiring() && !reader.model.has_ring() {
+            let message = format!(
+                "Member {} has left the ring as the last of its datacenter. No peer is here to confirm that, so its \
+                 claim is kept. Delete the ScyllaCluster, and then claim {}.",
+                member.name,
+                member.claim_key().name
+            );
+            return Err(Denial::Problem(Note::new("DatacenterRetired", message)));
+        }
         let check = peers.check_ring_exists(member).and_then(|()| peers.check_volume_is_out(member));
         // A healthy member with no peer is left to ScyllaDB, which says why it can't leave.
         check.map_err(|why| if member.is_ready() { Denial::Quiet } else { why.into() })?;

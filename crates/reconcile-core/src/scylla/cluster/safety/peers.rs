@@ -30,7 +30,19 @@ impl<'w> Peers<'w> {
         self.check_up_but(|_| false)
     }
 
-    /// The same, and every member is available.
+    /// The same of all but these hosts, which may be down.
+    pub(super) fn check_up_beside(&self, hosts: &[String]) -> Result<(), String> {
+        let is_other = |member: &Member| !member.hosts().any(|own| hosts.iter().any(|host| host == own));
+        if let Some((member, why)) = self.silent().find(|(member, _)| is_other(member)) {
+            return Err(format!("member {} {why}", member.name));
+        }
+        match self.hosts().find(|(_, host)| !host.up && !hosts.contains(&host.host_id)) {
+            Some((reporter, host)) => Err(self.describe(reporter, host, "down")),
+            None => self.check_quiet(),
+        }
+    }
+
+    /// Every member says that all hosts are up and at rest, and is available.
     pub(super) fn check_whole(&self) -> Result<(), String> {
         self.check_available().and_then(|()| self.check_all_up())
     }
@@ -93,7 +105,10 @@ impl<'w> Peers<'w> {
         for (reporter, host) in
             self.hosts().filter(|(_, host)| !host.up && !host.joining && host.host_id != target)
         {
-            let is_given_up = self.owner(&host.host_id).is_some_and(|member| may_ban(member, &host.host_id));
+            let is_given_up = match self.owner(&host.host_id) {
+                Some(member) => may_ban(member, &host.host_id),
+                None => self.model.has_recovered_without(&host.host_id),
+            };
             if !is_given_up || self.anyone_sees_up(&host.host_id) {
                 return Err(self.describe(reporter, host, "down, and it must return or be replaced too"));
             }

@@ -52,6 +52,7 @@ pub(super) fn explain(planner: &mut Planner) {
     if is_any_host_down(planner) {
         explain_majority(planner);
     }
+    explain_lost_datacenter(planner);
     for rack in model.racks.iter().filter(|rack| rack.set.is_some_and(|set| set.revision.is_none())) {
         let message = format!("Kubernetes has yet to take up the change to StatefulSet {}.", rack.set_name);
         planner.wait("WaitingForStatefulSet", message);
@@ -84,21 +85,50 @@ fn is_any_host_down(planner: &mut Planner) -> bool {
 pub(super) fn explain_majority(planner: &mut Planner) {
     let peers = planner.peers();
     if let (Some(_), Err(why)) = (peers.reporters().next(), peers.check_majority()) {
-        planner.wait("NoMajority", format!("The ring can't change until more members are back: {why}."));
+        let message =
+            format!("The ring can't change until more members are back: {why}.{}", recovery_advice(planner));
+        planner.wait("NoMajority", message);
     }
+}
+
+/// Another datacenter's outage is no matter of this one, until it takes the majority along.
+fn explain_lost_datacenter(planner: &mut Planner) {
+    let is_any_down = planner.any_ring().iter().any(|host| host.foreign && !host.up);
+    if is_any_down && !planner.model.is_regaining_majority() && planner.peers().has_quorum() == Some(false) {
+        let message = format!(
+            "Hosts of another datacenter are down, and Raft has no majority, so the schema and the ring can't change. \
+             Bring them back.{}",
+            recovery_advice(planner)
+        );
+        planner.problem("DatacenterDown", message);
+    }
+}
+
+fn recovery_advice(planner: &Planner) -> String {
+    let cluster = &planner.world.cluster;
+    if planner.model.is_regaining_majority() {
+        return String::new();
+    }
+    format!(
+        " If they are gone for good, run `kubectl scylla -n {} recover {}`.",
+        cluster.namespace, cluster.name
+    )
 }
 
 /// Without a majority no volume is given up, and a lost one doesn't come back by itself.
 fn explain_irreplaceable<'w>(planner: &mut Planner<'w>, member: &'w Member<'w>) {
-    if member.is_ready() || !planner.model.has_ring() || !planner.has_consent(member) {
+    let model = planner.model;
+    if member.is_ready() || !model.has_ring() || model.is_regaining_majority() || !planner.has_consent(member)
+    {
         return;
     }
     let peers = planner.peers().without(member);
     let vote = if peers.reporters().next().is_some() { peers.check_majority() } else { peers.check_quiet() };
     if let Err(why) = vote {
         let message = format!(
-            "Member {} is given up, but the ring can't change: {why}. Bring it back, or the other members.",
-            member.name
+            "Member {} is given up, but the ring can't change: {why}. Bring it back, or the other members.{}",
+            member.name,
+            if peers.reporters().next().is_some() { recovery_advice(planner) } else { String::new() }
         );
         planner.problem("MajorityLost", message);
     }

@@ -4,6 +4,7 @@ mod backups;
 mod changes;
 mod configs;
 mod counts;
+mod datacenter;
 mod dead_hosts;
 mod disks;
 mod events;

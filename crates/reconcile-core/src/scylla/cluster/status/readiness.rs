@@ -11,7 +11,11 @@ use crate::scylla::cluster::model::{Member, MemberState, Model, Reader};
 use crate::scylla::observed::BOOTSTRAPPED;
 
 /// These need a person, but are not in the way of the spec. The edit that mends one must be able to roll out.
-const ADVISORY: [&str; 4] = ["BackupFailing", "BackupOverdue", "DiskFilling", "VolumeMismatch"];
+const ADVISORY: [&str; 5] =
+    ["BackupFailing", "BackupOverdue", "DatacenterDown", "DiskFilling", "VolumeMismatch"];
+/// These are asked for, or take as long as there is data to stream.
+const LONG_WAITS: [&str; 4] =
+    ["MemberInMaintenance", "RolloutPaused", "WaitingForLostMember", "WaitingForReplicas"];
 /// Outlasts one failed request, or one failed pull of an image.
 const MOMENT: Duration = Duration::from_secs(15);
 /// Outlasts a reboot, and an autoscaler's making a Node.
@@ -54,8 +58,7 @@ pub(super) fn patience(model: &Model, reason: &str) -> Option<Duration> {
 /// For a wait that should have passed by itself, and has not changed `since`.
 pub(super) fn standstill(reader: &mut Reader, waits: &[Note], since: Timestamp) -> Option<Note> {
     let first = waits.first()?;
-    let is_meant =
-        |note: &Note| ["MemberInMaintenance", "RolloutPaused", "WaitingForLostMember"].contains(&note.reason);
+    let is_meant = |note: &Note| LONG_WAITS.contains(&note.reason);
     if reader.world.cluster.paused || waits.iter().any(is_meant) || is_any_member_working(reader) {
         return None;
     }
@@ -94,6 +97,8 @@ fn is_any_member_working(reader: &mut Reader) -> bool {
 pub(super) fn activity(model: &Model) -> &'static str {
     if model.is_stopping {
         "Stopping"
+    } else if model.recovering().next().is_some() {
+        "Recovering"
     } else if model.version.upgrade().is_some() {
         "Upgrading"
     } else if model

@@ -6,7 +6,7 @@ use scylla_api::v1::ScyllaClusterStatus;
 
 use super::manager::ManagerConditions;
 use super::serving::{self, Serving};
-use super::{backups, configs, counts, disks, readiness, security};
+use super::{backups, configs, counts, datacenter, disks, readiness, security};
 use crate::scylla::cluster::model::{Member, Model, Reader, World};
 use crate::scylla::{Action, schema};
 use crate::{Condition, ConditionStatus, Note, Plan, Report};
@@ -21,6 +21,7 @@ pub fn report(world: &World, plan: &Plan<Action>, failures: Vec<Note>) -> Report
     let mut problems: Vec<_> =
         failures.into_iter().chain(plan.problems.iter().cloned()).chain(tasks.problem).collect();
     let bootstrap = backups::bootstrap(cluster, &mut problems);
+    let replication = datacenter::replication(model, &mut problems);
     if model.is_controlled_by_go() {
         // The rest of the status is the Go operator's. It may write over ours at once, so we don't race it.
         let degraded = condition(world, "Degraded", true, &problems, tasks.degraded);
@@ -34,8 +35,13 @@ pub fn report(world: &World, plan: &Plan<Action>, failures: Vec<Note>) -> Report
     let available = condition(world, "Available", unavailable.is_none(), unavailable.as_slice(), None);
     let retry =
         has_failed.then(|| Note::new("Retrying", "A request failed. The Degraded condition says why."));
-    let waits: Vec<_> =
-        retry.into_iter().chain(plan.waits.iter().cloned()).chain(tasks.wait).chain(bootstrap).collect();
+    let waits: Vec<_> = retry
+        .into_iter()
+        .chain(plan.waits.iter().cloned())
+        .chain(tasks.wait)
+        .chain(bootstrap)
+        .chain(replication)
+        .collect();
     let progressing = condition(world, "Progressing", !waits.is_empty(), &waits, tasks.progressing);
     let last_progress = last_progress(world, &progressing);
     problems.retain(|problem| readiness::is_confirmed(reader, problem, last_progress));

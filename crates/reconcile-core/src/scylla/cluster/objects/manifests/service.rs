@@ -148,14 +148,19 @@ impl<'a> DesiredObjects<'a> {
     }
 
     /// A restart of any member fails a join or a decommission, and a replacement may never boot again after one.
-    pub fn disruption_budget(&self, forbids_evictions: bool) -> Manifest {
+    /// The Pods of `open_rack` are left out, and all others must stay.
+    pub fn disruption_budget(&self, forbids_evictions: bool, open_rack: Option<&str>) -> Manifest {
         let size =
             self.spec.pod_disruption_budget.as_ref().and_then(|budget| budget.max_unavailable.as_ref());
+        let mut rules = vec![json!({"key": "batch.kubernetes.io/job-name", "operator": "DoesNotExist"})];
+        rules.extend(
+            open_rack.map(|rack| json!({"key": labels::RACK, "operator": "NotIn", "values": [rack]})),
+        );
         let spec = json!({
-            "maxUnavailable": if forbids_evictions { json!(0) } else { size.map_or(json!(1), |size| json!(size)) },
+            "maxUnavailable": if forbids_evictions || open_rack.is_some() { json!(0) } else { size.map_or(json!(1), |size| json!(size)) },
             "selector": {
                 "matchLabels": self.cluster_labels(),
-                "matchExpressions": [{"key": "batch.kubernetes.io/job-name", "operator": "DoesNotExist"}],
+                "matchExpressions": rules,
             },
         });
         self.object(
