@@ -2583,7 +2583,7 @@ spec:
                     - message: write 1 or more, or remove it
                       rule: self >= 1
                   restartBy:
-                    description: '`Member` or `Rack`. With `Rack`, a rack''s members restart together whenever every keyspace and Raft keep their quorum without that rack. Unset means `Member`.'
+                    description: '`Member` or `Rack`. With `Rack`, a rack''s members restart together, and may be drained together, whenever every keyspace and Raft keep their quorum without that rack. Unset means `Member`.'
                     enum:
                     - Member
                     - Rack

@@ -10,8 +10,8 @@ pub struct Rollout {
     /// back. Unset means no pause.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pause_after: Option<i32>,
-    /// `Member` or `Rack`. With `Rack`, a rack's members restart together whenever every keyspace and Raft keep
-    /// their quorum without that rack. Unset means `Member`.
+    /// `Member` or `Rack`. With `Rack`, a rack's members restart together, and may be drained together, whenever
+    /// every keyspace and Raft keep their quorum without that rack. Unset means `Member`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restart_by: Option<RestartBy>,
     /// 1 or 0: how many extra members a rack gets while its members move to new volumes. With 0 it needs no extra
