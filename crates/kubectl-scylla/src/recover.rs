@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use reconcile_core::scylla::recovery::{lost_hosts, survives};
 use scylla_api::labels;
 use scylla_protocol::ring_view::LAST_REPLICAS_PATH;
-use scylla_protocol::{Recovery, RecoveryStep, RingHost, RingView, decode};
+use scylla_protocol::{Disk, Phase, Recovery, RecoveryRequest, RingHost, RingView, decode, encode};
 use serde_json::json;
 
 use crate::connection::Connection;
@@ -24,6 +24,9 @@ pub struct Args {
     /// With --yes: go ahead even if some data has no replica left
     #[arg(long)]
     accept_data_loss: bool,
+    /// Call a recovery off that has given nothing up yet
+    #[arg(long, conflicts_with_all = ["accept_data_loss", "wait"])]
+    cancel: bool,
     /// Follow the recovery until the cluster is Ready
     #[arg(long)]
     wait: bool,
@@ -33,7 +36,10 @@ pub struct Args {
 
 type Views = BTreeMap<String, Result<RingView>>;
 
-pub async fn run(kube: &Connection, Args { cluster, accept_data_loss, wait, consent }: Args) -> Result<()> {
+pub async fn run(
+    kube: &Connection,
+    Args { cluster, accept_data_loss, cancel, wait, consent }: Args,
+) -> Result<()> {
     let cluster = kube.get(kind::CLUSTER, &cluster).await?;
     for field in ["paused", "stopped"] {
         ensure!(
@@ -41,35 +47,66 @@ pub async fn run(kube: &Connection, Args { cluster, accept_data_loss, wait, cons
             "nothing was changed, since {cluster} is {field}. Unset spec.{field} first"
         );
     }
-    let (views, services) =
-        (sidecars::views(kube, &cluster).await?, kube.list_of(&cluster, kind::SERVICE).await?);
+    let services = kube.list_of(&cluster, kind::SERVICE).await?;
+    let survivors =
+        Vec::from_iter(services.iter().filter(|own| part_of(own).is_some_and(|own| !own.stays_down())));
+    if cancel {
+        let member = survivors.first().with_context(|| format!("no recovery of {cluster} is under way"))?;
+        ensure!(
+            ask(kube, member.name(), &RecoveryRequest::Cancel).await?.is_none(),
+            "it is too late to call it off"
+        );
+        return Ok(say("The recovery is called off.")?);
+    }
+    // A recovery restarts its members, which must not be taken for lost.
+    let is_under_way = survivors.iter().any(|own| part_of(own).is_some_and(|own| own.is_under_way()));
+    if is_under_way && !survivors.iter().any(|own| is_given_up(own)) {
+        say("A recovery is under way already. The cluster's status says what it waits for.")?;
+    } else {
+        begin(kube, &cluster, &services, accept_data_loss, &consent).await?;
+    }
+    if wait { await_end(kube, &cluster).await } else { Ok(()) }
+}
+
+async fn begin(
+    kube: &Connection,
+    cluster: &Object,
+    services: &[Object],
+    accept_data_loss: bool,
+    consent: &Consent,
+) -> Result<()> {
+    let views = sidecars::views(kube, cluster).await?;
     let given =
         Vec::from_iter(views.iter().filter_map(|(name, view)| Some((name.as_str(), view.as_ref().ok()?))));
     if given.is_empty()
         && let Some(Err(error)) = views.values().next()
     {
-        return Err(anyhow!("nothing was changed, since no member answers: {error:#}"));
+        bail!("nothing was changed, since no member answers: {error:#}");
     }
     let lost = lost_hosts(&given).map_err(|why| anyhow!("nothing was changed, since {why}"))?;
     let ids = Vec::from_iter(lost.iter().map(|host| host.host_id.clone()));
-    let survivors = Vec::from_iter(given.iter().filter(|(_, view)| survives(view)));
-    let (witness, host) = survivors
-        .iter()
-        .find_map(|(name, view)| Some((*name, view.host_id.as_ref()?)))
-        .context("no member has a host ID")?;
-    let path = format!("{LAST_REPLICAS_PATH}?hosts={}", ids.join(","));
-    let gone: Vec<String> = sidecars::get(kube, witness, &path)
-        .await
-        .context("nothing was changed, since it is not known which data would be lost")?;
+    for (name, view) in
+        given.iter().filter(|(_, view)| view.phase == Phase::Booting && view.disk == Disk::Data)
+    {
+        ensure!(
+            view.host_id.is_none() || services.iter().any(|own| own.name() == *name && is_given_up(own)),
+            "nothing was changed, since member {name} is starting. If it never will, run `kubectl scylla replace {name}` first"
+        );
+    }
+    let survivors = Vec::from_iter(given.iter().filter(|(_, view)| survives(view)).map(|(name, _)| *name));
+    let witness = survivors.first().context("no member is up")?;
+    let gone: Vec<String> =
+        sidecars::get(kube, witness, &format!("{LAST_REPLICAS_PATH}?hosts={}", ids.join(",")))
+            .await
+            .context("nothing was changed, since it is not known which data would be lost")?;
 
-    let names = Vec::from_iter(survivors.iter().map(|(name, _)| *name));
     say(format!(
         "The ring has no Raft quorum. It would go on with {}, and give up these hosts:\n",
-        names.join(", ")
+        survivors.join(", ")
     ))?;
     say(table(
         ["HOST", "ADDRESS", "MEMBER", "STATE"],
-        lost.iter().map(|host| describe(host, &services, &views)),
+        lost.iter().map(|host| describe(host, services, &views)),
     ))?;
     say(consequences(&lost, &gone))?;
     ensure!(
@@ -77,19 +114,16 @@ pub async fn run(kube: &Connection, Args { cluster, accept_data_loss, wait, cons
         "nothing was changed, since data would be lost. Add --accept-data-loss to go ahead"
     );
     consent.ask("Are these hosts gone for good, and shall the ring go on without them?")?;
+    let part = ask(kube, witness, &RecoveryRequest::Without(ids.clone())).await?;
+    ensure!(
+        part.is_some_and(|own| own.lost == ids),
+        "the operator has refused. The event RecoveryRefused of {cluster} says why"
+    );
+    Ok(say("The operator has begun the recovery.")?)
+}
 
-    let request = |service: &Object| {
-        ensure!(
-            service.annotation(labels::HOST_ID) == Some(host),
-            "nothing was changed, since {witness} has become another host meanwhile"
-        );
-        let request = Recovery::new(RecoveryStep::Asked, host, &ids);
-        Ok(json!({"metadata": {"annotations": Recovery::annotations(Some(&request))}}))
-    };
-    kube.edit(kind::SERVICE, witness, request).await?;
-    await_answer(kube, &cluster, witness).await?;
-    say("The operator has begun the recovery.")?;
-    if wait { await_end(kube, &cluster).await } else { Ok(()) }
+fn is_given_up(service: &Object) -> bool {
+    service.label(labels::REPLACE).is_some()
 }
 
 fn describe(host: &RingHost, services: &[Object], views: &Views) -> [String; 4] {
@@ -122,22 +156,27 @@ fn consequences(lost: &[&RingHost], gone: &[String]) -> String {
     lines.join("\n")
 }
 
-fn step_of(service: &Object) -> Option<RecoveryStep> {
-    decode::<Recovery>(&service.annotation(labels::RECOVERY)?.into()).map(|recovery| recovery.step)
+fn part_of(service: &Object) -> Option<Recovery> {
+    decode(&service.annotation(labels::RECOVERY)?.into())
 }
 
-async fn await_answer(kube: &Connection, cluster: &Object, witness: &str) -> Result<()> {
-    follow(async || match step_of(&kube.get(kind::SERVICE, witness).await?) {
-        Some(RecoveryStep::Asked) => Ok(Progress::Going("Waiting for the operator.".into())),
-        Some(_) => Ok(Progress::Done(())),
-        None => Err(anyhow!("the operator has refused. The event RecoveryRefused of {cluster} says why")),
+/// Gives the member's part in a recovery, once the operator has decided.
+async fn ask(kube: &Connection, member: &str, request: &RecoveryRequest) -> Result<Option<Recovery>> {
+    let patch = json!({"metadata": {"annotations": {labels::RECOVERY_REQUEST: encode(request)}}});
+    kube.edit(kind::SERVICE, member, |_| Ok(patch.clone())).await?;
+    follow(async || {
+        let service = kube.get(kind::SERVICE, member).await?;
+        Ok(match service.annotation(labels::RECOVERY_REQUEST) {
+            Some(_) => Progress::Going("Waiting for the operator.".into()),
+            None => Progress::Done(part_of(&service)),
+        })
     })
     .await
 }
 
 async fn await_end(kube: &Connection, cluster: &Object) -> Result<()> {
     follow(async || {
-        if kube.list_of(cluster, kind::SERVICE).await?.iter().all(|service| step_of(service).is_none()) {
+        if kube.list_of(cluster, kind::SERVICE).await?.iter().all(|service| part_of(service).is_none()) {
             return Ok(Progress::Done(()));
         }
         Ok(Progress::Going(status::all_news(&kube.get(kind::CLUSTER, cluster.name()).await?)))

@@ -69,7 +69,7 @@ async fn check(node: &Node, order: &Order) -> Result<Result<(), String>, CallErr
     if let Some(dead) = dead.filter(|dead| foreign.contains(dead)) {
         let keyspaces = node.scylla.keyspaces_on(&[dead]).await?.join(", ");
         return Ok(keyspaces.is_empty().then_some(()).ok_or_else(|| {
-            format!("its datacenter has replicas of {keyspaces}. Set those to 0, as with a ScyllaKeyspace")
+            format!("its datacenter has replicas of {keyspaces}. Set those to 0: with a ScyllaKeyspace, or before ScyllaDB 2026.1 by hand")
         }));
     }
     if let Some(dead) = dead

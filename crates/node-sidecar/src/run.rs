@@ -16,7 +16,7 @@ use reconcile_core::scylla::node::{Launch, Start, StartConfig, plan_start};
 use scylla_api::{Flag, names};
 use scylla_protocol::files;
 use scylla_protocol::security::{Authentication, Security};
-use scylla_protocol::{Disk, Phase, ring_view};
+use scylla_protocol::{Disk, Phase, STOPPED_BY_SIDECAR, ring_view};
 use tokio::net::TcpListener;
 
 use crate::child::{Child, Signals};
@@ -139,7 +139,7 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
             tracing::warn!("Stopping ScyllaDB, since {why}");
             stop(&node, scylla, Signal::SIGTERM, Duration::ZERO).await;
             log.end().await;
-            image::write_termination_message(&format!("ScyllaDB was stopped, since {why}"));
+            image::write_termination_message(&format!("{STOPPED_BY_SIDECAR}, since {why}"));
             return Ok(1);
         }
         End::IgnoredSetting(reason) => {

@@ -153,6 +153,9 @@ pub const CANARY: &str = "internal.scylla-operator.scylladb.com/canary";
 /// Annotation on a member's Service: its part in a recovery from a lost majority, as JSON.
 #[doc(hidden)]
 pub const RECOVERY: &str = "internal.scylla-operator.scylladb.com/recovery";
+/// Annotation on a member's Service: a person's request to begin or call off such a recovery, as JSON.
+#[doc(hidden)]
+pub const RECOVERY_REQUEST: &str = "internal.scylla-operator.scylladb.com/recovery-request";
 
 /// Label that a person puts on a member's Service, with any value: give up this member's volume.
 pub const REPLACE: &str = "scylla/replace";

@@ -19,8 +19,9 @@ pub use annotation::{AnnotationChanges, decode, encode};
 pub use member_list::{MEMBER_LIST_KEY, MemberList, MemberListEntry};
 pub use order::{Cause, Order, OrderKind, Refusal, SNAPSHOT_PREFIX};
 pub use pod::{
-    AGENT_PORT, API_ADDRESS, API_PORT, CQL_PORT, CQL_TLS_PORT, INTERNODE_PORT, INTERNODE_TLS_PORT, files,
+    AGENT_PORT, API_ADDRESS, API_PORT, CQL_PORT, CQL_TLS_PORT, INTERNODE_PORT, INTERNODE_TLS_PORT,
+    STOPPED_BY_SIDECAR, files,
 };
 pub use record::{HostRecord, Loss, Membership, Replacement, Snapshots};
-pub use recovery::{Group0, Recovery, RecoveryStep};
+pub use recovery::{Group0, Recovery, RecoveryRequest, RecoveryStep};
 pub use ring_view::{Disk, LiveConfig, Phase, Progress, RingHost, RingView, Topology};

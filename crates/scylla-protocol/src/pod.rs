@@ -67,3 +67,6 @@ pub mod files {
     /// The agent's token, in [`AGENT_DIR`].
     pub const AGENT_TOKEN: &str = "auth-token.yaml";
 }
+
+/// How a container's termination message begins if its sidecar has meant to restart ScyllaDB.
+pub const STOPPED_BY_SIDECAR: &str = "ScyllaDB was stopped";

@@ -28,11 +28,18 @@ pub struct Recovery {
     pub other_fields: Map<String, Value>,
 }
 
+/// What a person asks for, on the Service of any member. The controller removes it, whatever it decides.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RecoveryRequest {
+    /// Go on without exactly these hosts, which are ordered by ID.
+    Without(Vec<String>),
+    /// Call it off, if nothing is given up yet.
+    Cancel,
+}
+
 /// A lost member goes through `StayDown` and `GivenUp`, and a surviving one from `Wait` to `End`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RecoveryStep {
-    /// A person's request, on the Service of any surviving member.
-    Asked,
     /// ScyllaDB must not run, since the lost members could keep the old group going.
     StayDown,
     /// The same for good. The member is replaced.
@@ -74,6 +81,12 @@ impl Recovery {
 
     pub fn stays_down(&self) -> bool {
         matches!(self.step, RecoveryStep::StayDown | RecoveryStep::GivenUp)
+    }
+
+    /// Whether it is a surviving member's, which has yet to be in the new group.
+    pub fn is_under_way(&self) -> bool {
+        use RecoveryStep::*;
+        matches!(self.step, Wait | Restart | Restarted | Recover | Unknown)
     }
 
     pub fn annotations(recovery: Option<&Self>) -> AnnotationChanges {

@@ -3,7 +3,8 @@
 use reconcile_core::scylla::node::{self, RecoveryTask};
 use reconcile_core::scylla::observed::Object;
 use reconcile_core::scylla::{Kind, recovery};
-use scylla_protocol::{Group0, Recovery, RecoveryStep, RingView};
+use scylla_api::labels;
+use scylla_protocol::{Group0, Recovery, RecoveryRequest, RingView, encode};
 use serde_json::json;
 
 use crate::database::{Database, Mode};
@@ -36,14 +37,16 @@ impl Model {
         let views = Vec::from_iter(views.iter().map(|(name, view)| (*name, view)));
         let lost = recovery::lost_hosts(&views).map_err(|why| why.to_string())?;
         let lost = Vec::from_iter(lost.into_iter().map(|host| host.host_id.clone()));
-        let (witness, view) = views.iter().find(|(_, view)| recovery::survives(view)).unwrap();
-        let request = Recovery::new(RecoveryStep::Asked, view.host_id.as_ref().unwrap(), &lost);
-        let service = Kind::Service.named(*witness);
-        self.store
-            .patch(&service, &json!({"metadata": {"annotations": Recovery::annotations(Some(&request))}}));
+        let witness = views.iter().find(|(_, view)| recovery::survives(view)).unwrap().0.to_owned();
+        self.ask_about_recovery(&witness, &RecoveryRequest::Without(lost.clone()));
         self.note(format!("PERSON asks for a recovery without {lost:?}"));
         self.consent.recovered_without.extend(lost);
         Ok(())
+    }
+
+    pub fn ask_about_recovery(&mut self, member: &str, request: &RecoveryRequest) {
+        let patch = json!({"metadata": {"annotations": {labels::RECOVERY_REQUEST: encode(request)}}});
+        self.store.patch(&Kind::Service.named(member), &patch);
     }
 
     /// As a change of the schema does.

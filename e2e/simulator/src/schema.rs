@@ -209,7 +209,10 @@ impl Model {
             own.chain(self.ring.foreign.iter().map(|is_up| ("other", "192.0.2.1".to_owned(), *is_up)));
         match table {
             Table::Local => vec![json!({"data_center": "dc"})],
-            Table::Tablets => Vec::new(),
+            Table::Tablets | Table::Views => Vec::new(),
+            Table::Topology => Vec::from_iter(
+                self.ring.members().map(|(_, host)| json!({"datacenter": "dc", "rack": host.rack(), "node_state": "normal"})),
+            ),
             Table::ClusterStatus => hosts
                 .map(|(dc, peer, up)| json!({"peer": peer, "dc": dc, "up": up, "status": "NORMAL", "excluded": dc == "other" && self.ring.has_excluded_foreign}))
                 .collect(),

@@ -50,6 +50,12 @@ pub(crate) fn check_no_quorum(survivors: &[(&str, &RingView)]) -> Result<(), Obj
     unsure.map_or(Ok(()), |(name, _)| Err(Objection::Unsure((*name).to_owned())))
 }
 
+fn too_old(member: &str) -> String {
+    format!(
+        "the sidecar of member {member} is too old. Change spec.forceRedeploymentReason, and delete that Pod"
+    )
+}
+
 /// The hosts that would be given up, ordered by ID. `views` has the name and view of each member that gives one.
 pub fn lost_hosts<'v>(views: &[(&str, &'v RingView)]) -> Result<Vec<&'v RingHost>, Objection> {
     let survivors = Vec::from_iter(views.iter().copied().filter(|(_, view)| survives(view)));
@@ -57,17 +63,18 @@ pub fn lost_hosts<'v>(views: &[(&str, &'v RingView)]) -> Result<Vec<&'v RingHost
     if survivors.is_empty() {
         return object("no member is up. Bring one back, or restore a backup into a new cluster".into());
     }
+    // An earlier release's says nothing of the topology, nor of a quorum.
+    let is_old = |view: &RingView| view.topology.is_none() && has_quorum(view).is_none();
+    if let Some((name, _)) = survivors.iter().find(|(_, view)| is_old(view)) {
+        return object(too_old(name));
+    }
     check_no_quorum(&survivors)?;
     let mut lost = BTreeMap::new();
     for (name, view) in &survivors {
         match view.can_recover {
             Some(true) => {}
             Some(false) => return object("it takes ScyllaDB 2025.2 or later, with Raft topology".into()),
-            None => {
-                return object(format!(
-                    "the sidecar of member {name} is too old. Change spec.forceRedeploymentReason, and delete that Pod"
-                ));
-            }
+            None => return object(too_old(name)),
         }
         for host in view.hosts() {
             let RingHost { host_id, address, .. } = host;

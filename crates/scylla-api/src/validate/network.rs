@@ -74,7 +74,7 @@ pub(super) fn check_no_orders<'a>(
 ) {
     use labels::{
         ACCEPT_DATA_LOSS, CLEANUP_DUE, HOST_ID, HOST_VOLUME, JOINED, LEFT_HOST_ID, LOST, ORDER, REBUILD,
-        RECOVERY, REFUSAL, REPLACE, SNAPSHOTS,
+        RECOVERY, RECOVERY_REQUEST, REFUSAL, REPLACE, SNAPSHOTS,
     };
     let own = [
         ACCEPT_DATA_LOSS,
@@ -87,6 +87,7 @@ pub(super) fn check_no_orders<'a>(
         ORDER,
         REBUILD,
         RECOVERY,
+        RECOVERY_REQUEST,
         REFUSAL,
         REPLACE,
         SNAPSHOTS,

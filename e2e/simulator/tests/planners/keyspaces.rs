@@ -112,3 +112,14 @@ fn this_datacenter_gives_up_its_vnodes_last() {
         assert!(readiness(&model, KEYSPACE, "shop").starts_with("True"), "{replication}");
     }
 }
+
+#[test]
+fn another_datacenters_step_does_not_cancel_the_repair_that_is_due() {
+    let mut model = with_shop(1, false);
+    (model.ring.foreign, model.schema.repairs_hang) = (vec![true], true);
+    model.declare(KEYSPACE, "shop", json!({"replication": {"dc": 2}}));
+    model.reconcile_schema(usize::MAX);
+    model.schema.keyspaces.get_mut("shop").unwrap().0.insert("other".into(), 1);
+    model.reconcile_schema(usize::MAX);
+    assert!(readiness(&model, KEYSPACE, "shop").starts_with("False Repairing"));
+}

@@ -2,6 +2,7 @@
 
 use reconcile_core::scylla::Kind;
 use scylla_api::labels;
+use scylla_protocol::RecoveryRequest;
 use serde_json::json;
 use simulator::{Mishaps, Model};
 
@@ -111,7 +112,7 @@ fn it_is_refused_while_there_is_a_quorum_and_a_request_does_not_lie_in_wait() {
     (0..9).for_each(|_| model.step_world());
     model.settle();
     assert_over(&model);
-    assert_eq!(count(&model, "No recovery begins: the ring has a Raft quorum"), 1);
+    assert_eq!(count(&model, "is refused: the ring has a Raft quorum"), 1);
     LOST.into_iter().for_each(|member| power_off(&mut model, member));
     model.wait(700);
     assert_eq!([count(&model, NEW_GROUP), count(&model, "Deleted")], [0, 0]);
@@ -140,11 +141,17 @@ fn lost_members_that_come_back_stay_down_unless_it_is_called_off_in_time() {
     assert_eq!([count(&model, NEW_GROUP), count(&model, "Deleted PersistentVolumeClaim")], [1, 2]);
 
     called_off.reconcile(None, Mishaps::default());
-    called_off.assert_says("Progressing", &["Nothing is given up yet", &format!("{}-`", labels::RECOVERY)]);
-    for name in called_off.store.names(Kind::Service) {
-        let patch = json!({"metadata": {"annotations": {labels::RECOVERY: null}}});
-        called_off.store.patch(&Kind::Service.named(name), &patch);
-    }
+    called_off.assert_says("Progressing", &["Nothing is given up yet", "recover db --cancel`"]);
+    let mut too_late = called_off.clone();
+    run_until(&mut too_late, "to found a new group");
+    too_late.ask_about_recovery("db-dc-a-2", &RecoveryRequest::Cancel);
+    too_late.restore_machines();
+    too_late.settle();
+    assert_over(&too_late);
+    assert_eq!([count(&too_late, "too late to call it off"), count(&too_late, NEW_GROUP)], [1, 1]);
+
+    called_off.ask_about_recovery("db-dc-a-2", &RecoveryRequest::Cancel);
+    called_off.settle();
     called_off.restore_machines();
     called_off.settle();
     assert_over(&called_off);
@@ -161,9 +168,13 @@ fn a_survivor_that_dies_half_way_is_given_up_too() {
         lose_node(&mut model, &victim);
         model.wait(700);
         model.assert_says("Progressing", &[&format!("member {victim} must be up")]);
-        if model.recover().is_err() {
-            model.label(&victim, labels::REPLACE, true);
+        if model.recover().is_ok() {
+            model.settle();
+            assert_eq!(count(&model, "may only be restarting for the recovery"), 1);
         }
+        model.label(&victim, labels::REPLACE, true);
+        model.settle();
+        _ = model.recover();
         model.wait(700);
         assert_over(&model);
     }
@@ -187,6 +198,43 @@ fn a_lost_datacenter_is_removed_and_one_that_lives_is_never_left_out() {
 #[test]
 fn a_sidecar_that_cannot_take_part_is_named_before_anything_begins() {
     let mut model = without_majority(3, 2, lose_node);
-    model.view_overrides.insert("db-dc-a-2".into(), Ok(json!({"canRecover": null})));
+    let as_released = json!({"canRecover": null, "hasQuorum": null, "topology": null});
+    model.view_overrides.insert("db-dc-a-2".into(), Ok(as_released));
     assert!(model.recover().unwrap_err().contains("the sidecar of member db-dc-a-2 is too old"));
+}
+
+#[test]
+fn a_second_request_leaves_no_survivor_behind_whenever_it_comes() {
+    for turns in 0..40 {
+        let mut model = without_majority(5, 3, lose_node);
+        model.recover().unwrap();
+        for _ in 0..turns {
+            model.reconcile(None, Mishaps { ends_after: Some(1), ..Mishaps::default() });
+            model.step_world();
+        }
+        model.ask_about_recovery(
+            "db-dc-a-3",
+            &RecoveryRequest::Without(["h0", "h1", "h2"].map(Into::into).into()),
+        );
+        model.settle();
+        assert_over(&model);
+    }
+}
+
+#[test]
+fn a_member_that_the_dead_founder_had_yet_to_let_in_is_replaced() {
+    let mut model = ring_of(8, 8);
+    (0..4).for_each(|ordinal| lose_node(&mut model, &format!("db-dc-a-{ordinal}")));
+    model.settle();
+    model.recover().unwrap();
+    (0..2).for_each(|_| run_until(&mut model, "to join the new Raft group"));
+    (0..9).for_each(|_| model.step_world());
+    lose_node(&mut model, "db-dc-a-7");
+    for member in ["db-dc-a-7", "db-dc-a-4"] {
+        model.wait(700);
+        model.assert_says("Progressing", &[&format!("label service {member} scylla/replace=")]);
+        model.label(member, labels::REPLACE, true);
+    }
+    model.wait(700);
+    assert_over(&model);
 }

@@ -219,3 +219,36 @@ async fn keyspaces_gain_and_lose_replicas_with_their_rows_and_go_only_by_their_p
     })
     .await;
 }
+
+#[tokio::test]
+#[cfg_attr(not(feature = "real"), ignore = "needs lists of racks")]
+async fn a_keyspace_with_an_index_changes_its_replicas_rack_by_rack() {
+    harness::shared(async |test| {
+        let member = "db-dc-a-0";
+        test.roll_out(&cluster_manifest("db", &[("a", 1), ("b", 1), ("c", 1)])).await?;
+        test.member(member).write_copies(&some_rows(), 3).await?;
+        test.member(member).cql().await?.run("CREATE INDEX by_value ON spread.rows (value)").await?;
+        for replicas in [1, 3] {
+            let spec = json!({"cluster": "db", "replication": {"dc": replicas}});
+            let (version, metadata) = ("scylla.scylladb.com/v1alpha1", json!({"name": "spread"}));
+            test.apply(
+                &json!({"apiVersion": version, "kind": "ScyllaKeyspace", "metadata": metadata, "spec": spec}),
+            )
+            .await?;
+            eventually(&format!("it has {replicas} replicas"), async || {
+                let keyspace = test.get("ScyllaKeyspace", "spread").await?;
+                let is_ready = condition(&keyspace, "Ready")["status"] == "True";
+                ensure!(
+                    is_ready && keyspace["status"]["replication"]["dc"] == replicas,
+                    "{:#}",
+                    keyspace["status"]
+                );
+                Ok(())
+            })
+            .await?;
+            test.has_rows(member, &some_rows()).await?;
+        }
+        Ok(())
+    })
+    .await;
+}

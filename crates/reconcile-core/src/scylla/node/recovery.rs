@@ -47,7 +47,7 @@ pub fn plan_recovery_at_once(
         StayDown | GivenUp => stop("the member is given up in a recovery"),
         Restart if booted_at != Some(Restart) => stop("a recovery begins with a restart"),
         Restart | Recover | End => None,
-        Asked | Wait | Restarted | Recovered | Unknown => Some(RecoveryTask::Rest),
+        Wait | Restarted | Recovered | Unknown => Some(RecoveryTask::Rest),
     }
 }
 

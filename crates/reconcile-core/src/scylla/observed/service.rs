@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use scylla_api::labels;
 use scylla_protocol::{
-    Address, HostRecord, Loss, Order, OrderKind, Recovery, Refusal, Replacement, ServiceAddresses, Snapshots,
-    decode,
+    Address, HostRecord, Loss, Order, OrderKind, Recovery, RecoveryRequest, Refusal, Replacement,
+    ServiceAddresses, Snapshots, decode,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -41,6 +41,7 @@ pub(crate) struct Service {
     pub replacement: Option<Replacement>,
     pub loss: Option<Loss>,
     pub recovery: Option<Recovery>,
+    pub recovery_request: Option<RecoveryRequest>,
     pub snapshots: Option<Snapshots>,
     /// The annotation of an order or a replacement that doesn't parse. It must not be taken for none.
     pub unreadable: Option<&'static str>,
@@ -82,6 +83,7 @@ impl Service {
             refusal: decode(&annotations[labels::REFUSAL]),
             replacement,
             recovery: decode(&annotations[labels::RECOVERY]),
+            recovery_request: decode(&annotations[labels::RECOVERY_REQUEST]),
             loss: decode(&annotations[labels::LOST]),
             snapshots: decode(&annotations[labels::SNAPSHOTS]),
             cleanup_due: annotations[labels::CLEANUP_DUE].is_string(),

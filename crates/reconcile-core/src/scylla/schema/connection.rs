@@ -171,7 +171,10 @@ fn tables(planner: &Planner) -> Vec<Table> {
         (true, &[Table::Local, Table::Roles]),
         (has_roles, &[Table::RolePermissions, Table::RoleAttributes, Table::ServiceLevels]),
         (has_roles || has_keyspaces, &[Table::Keyspaces, Table::Tables]),
-        (has_keyspaces, &[Table::ScyllaKeyspaces, Table::ClusterStatus, Table::Tablets]),
+        (
+            has_keyspaces,
+            &[Table::ScyllaKeyspaces, Table::ClusterStatus, Table::Tablets, Table::Views, Table::Topology],
+        ),
     ];
     needs.into_iter().filter(|(is_needed, _)| *is_needed).flat_map(|(_, tables)| tables).copied().collect()
 }

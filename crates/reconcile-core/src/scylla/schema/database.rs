@@ -22,6 +22,8 @@ pub enum Table {
     Tables,
     ClusterStatus,
     Tablets,
+    Views,
+    Topology,
 }
 
 impl Table {
@@ -36,13 +38,16 @@ impl Table {
             Self::RoleAttributes => "SELECT JSON role, name, value FROM system.role_attributes",
             // Not every release has the column `shares`.
             Self::ServiceLevels => "SELECT JSON * FROM system.service_levels_v2",
-            Self::Keyspaces => "SELECT JSON keyspace_name, replication FROM system_schema.keyspaces",
+            // Nor `replication_v2`.
+            Self::Keyspaces => "SELECT JSON * FROM system_schema.keyspaces",
             Self::ScyllaKeyspaces => {
                 "SELECT JSON keyspace_name, initial_tablets FROM system_schema.scylla_keyspaces"
             }
             Self::Tables => "SELECT JSON keyspace_name, table_name FROM system_schema.tables",
             // Nor `excluded`.
             Self::ClusterStatus => "SELECT JSON * FROM system.cluster_status",
+            Self::Views => "SELECT JSON keyspace_name FROM system_schema.views",
+            Self::Topology => "SELECT JSON datacenter, rack, node_state FROM system.topology",
             Self::Tablets => "SELECT JSON keyspace_name FROM system.tablets WHERE stage > '' ALLOW FILTERING",
         }
     }
@@ -67,7 +72,13 @@ pub struct Database {
     pub(super) service_levels: BTreeMap<String, StoredLevel>,
     /// Each keyspace's replication options.
     pub(crate) keyspaces: BTreeMap<String, Strings>,
+    /// The same, for those that list racks, such as `'dc:0': 'a'`.
+    rack_lists: BTreeMap<String, Strings>,
     pub(super) with_tablets: BTreeSet<String>,
+    /// An index is a view too.
+    pub(super) with_views: BTreeSet<String>,
+    /// By datacenter.
+    racks: BTreeMap<String, BTreeSet<String>>,
     pub(crate) tables: BTreeMap<String, Vec<String>>,
     pub(crate) hosts: Vec<Host>,
     /// The keyspaces that have a tablet on its way.
@@ -117,7 +128,7 @@ pub(crate) struct Host {
 /// The columns of all those tables. Any may be null.
 #[derive(Deserialize)]
 struct Row {
-    #[serde(alias = "data_center")]
+    #[serde(alias = "data_center", alias = "datacenter")]
     dc: Option<String>,
     #[serde(alias = "role", alias = "keyspace_name", alias = "service_level")]
     key: Option<String>,
@@ -126,13 +137,15 @@ struct Row {
     #[serde(alias = "member_of", alias = "permissions")]
     set: Option<BTreeSet<String>>,
     salted_hash: Option<Hidden>,
-    #[serde(alias = "resource", alias = "table_name")]
+    #[serde(alias = "resource", alias = "table_name", alias = "rack")]
     name: Option<String>,
     value: Option<String>,
     timeout: Option<String>,
     workload_type: Option<String>,
     shares: Option<i32>,
     replication: Option<Strings>,
+    replication_v2: Option<Strings>,
+    node_state: Option<String>,
     initial_tablets: Option<i64>,
     peer: Option<IpAddr>,
     up: Option<bool>,
@@ -143,6 +156,17 @@ struct Row {
 impl Database {
     pub(super) fn datacenters(&self) -> BTreeSet<&String> {
         self.hosts.iter().map(|host| &host.datacenter).filter(|name| !name.is_empty()).collect()
+    }
+
+    pub(super) fn racks_of(&self, datacenter: &str) -> impl Iterator<Item = &str> {
+        self.racks.get(datacenter).into_iter().flatten().map(String::as_str)
+    }
+
+    /// Empty if the keyspace gives the datacenter a number.
+    pub(super) fn listed_racks(&self, keyspace: &str, datacenter: &str) -> Vec<&str> {
+        let options = self.rack_lists.get(keyspace).into_iter().flatten();
+        let own = options.filter(|(key, _)| key.rsplit_once(':').is_some_and(|(own, _)| own == datacenter));
+        own.map(|(_, rack)| rack.as_str()).filter(|rack| !rack.is_empty()).collect()
     }
 
     /// How many of its hosts are in a normal state.
@@ -182,7 +206,15 @@ impl Database {
                 let timeout_ms = timeout.and_then(|timeout| timeout.as_millis().try_into().ok());
                 self.service_levels.insert(key, StoredLevel::new(timeout_ms, row.workload_type, row.shares));
             }
-            Table::Keyspaces => _ = self.keyspaces.insert(key, row.replication.unwrap_or_default()),
+            Table::Keyspaces => {
+                self.rack_lists.extend(row.replication_v2.map(|options| (key.clone(), options)));
+                self.keyspaces.insert(key, row.replication.unwrap_or_default());
+            }
+            Table::Views => _ = self.with_views.insert(key),
+            Table::Topology if row.node_state.as_deref() == Some("normal") => {
+                self.racks.entry(row.dc.unwrap_or_default()).or_default().insert(name);
+            }
+            Table::Topology => {}
             Table::ScyllaKeyspaces => self.with_tablets.extend(row.initial_tablets.map(|_| key)),
             Table::Tables => self.tables.entry(key).or_default().push(name),
             Table::ClusterStatus => {

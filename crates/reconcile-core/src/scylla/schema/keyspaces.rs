@@ -14,10 +14,14 @@ use super::cql::identifier;
 use super::database::Database;
 use super::declared::{Course, Keyspace};
 use super::planner::{Planner, Steps, check_is_first, is_last_in_charge};
+use super::rack_lists::step_toward;
 use super::replication::{self, Replication, check_all_normal, check_has_room, in_cql};
 use super::upkeep::{Need, see_to};
 use crate::Note;
 use crate::scylla::declared::Obstacle;
+
+/// The upkeep that must follow once a datacenter has that many replicas, whatever the others have by then.
+type Due = (UpkeepTask, String, i32);
 
 /// Gives what is in the way of the first one that this datacenter is to have replicas of.
 pub(super) fn plan(planner: &mut Planner, reading: &Reading) -> Result<(), Obstacle> {
@@ -56,8 +60,8 @@ fn about(keyspace: &Keyspace, obstacle: Obstacle) -> Obstacle {
 }
 
 /// `when` is "before" or "after" a step.
-fn need<'k>(keyspace: &'k Keyspace, task: UpkeepTask, when: &'static str, current: &Replication) -> Need<'k> {
-    let of = json!([keyspace.uid, keyspace.generation, current]);
+fn need<'k>(keyspace: &'k Keyspace, task: UpkeepTask, when: &'static str, replicas: (&str, i32)) -> Need<'k> {
+    let of = json!([keyspace.uid, keyspace.generation, replicas]);
     Need { task, when, keyspace: &keyspace.cql_name, cluster: &keyspace.cluster, of }
 }
 
@@ -126,26 +130,32 @@ fn keep(
         wanted.iter().try_for_each(|(datacenter, count)| check_has_room(database, datacenter, *count))?;
         let tablets =
             spec.tablets.map(|is_on| format!(" AND tablets = {{'enabled': {is_on}}}")).unwrap_or_default();
-        let statement =
-            format!("CREATE KEYSPACE IF NOT EXISTS {} WITH {}{tablets}", identifier(name), in_cql(&wanted));
+        let statement = format!(
+            "CREATE KEYSPACE IF NOT EXISTS {} WITH {}{tablets}",
+            identifier(name),
+            in_cql(&wanted, None)
+        );
         steps.execute(statement, "KeyspaceCreated", format!("Created keyspace {name}."));
         return Ok(());
     };
-    if let Some(after) = without_lost_replica(keyspace, database, &current) {
-        check_not_moving(database, name)?;
-        let statement = format!("ALTER KEYSPACE {} WITH {}", identifier(name), in_cql(&after));
-        steps.execute(
-            statement,
-            "ReplicationChanged",
-            format!("Took a replica of keyspace {name} from a lost datacenter."),
+    if !current.is_empty() && current.keys().all(|datacenter| database.is_lost(datacenter)) {
+        let message = format!(
+            "Keyspace {name} has replicas only in a datacenter that is lost. Drop it, and restore it from a backup."
         );
-        return Ok(());
+        return Err(Obstacle::problem("LastReplica", message));
+    }
+    // Nothing can be repaired while a lost datacenter has replicas.
+    let is_lowered = |datacenter: &String, wanted| current.get(datacenter).is_some_and(|has| wanted < has);
+    if let Some((lost, wanted)) =
+        spec.replication.iter().find(|(own, wanted)| is_lowered(own, *wanted) && database.is_lost(own))
+    {
+        check_not_moving(database, name)?;
+        return step_toward(steps, database, (name, &current), (lost, *wanted));
     }
     // It is noted before its `ALTER`, which may not have been made.
-    if let Some((task, _)) =
-        decode::<(UpkeepTask, Replication)>(&keyspace.upkeep_due).filter(|(_, of)| *of == current)
-    {
-        see_to(planner, need(keyspace, task, "after", &current), database, steps)?;
+    let is_made = |(_, datacenter, count): &Due| current.get(datacenter).unwrap_or(&0) == count;
+    if let Some((task, datacenter, count)) = decode(&keyspace.upkeep_due).filter(is_made) {
+        see_to(planner, need(keyspace, task, "after", (&datacenter, count)), database, steps)?;
         steps.patch(keyspace, json!({"annotations": {labels::UPKEEP_DUE: null}}), "needs no more upkeep");
         return Ok(());
     }
@@ -198,12 +208,9 @@ fn change(
         return Err(Obstacle::problem("NoLocalReplica", message));
     }
     if !is_raise {
-        see_to(planner, need(keyspace, UpkeepTask::Repair, "before", current), database, steps)?;
+        see_to(planner, need(keyspace, UpkeepTask::Repair, "before", (datacenter, from)), database, steps)?;
     }
-    // Tablets need the 0 of a datacenter that loses its last replica.
-    let statement = format!("ALTER KEYSPACE {} WITH {}", identifier(name), in_cql(&after));
-    after.retain(|_, count| *count > 0);
-    let due = (if is_raise { UpkeepTask::Repair } else { UpkeepTask::Cleanup }, after);
+    let due: Due = (if is_raise { UpkeepTask::Repair } else { UpkeepTask::Cleanup }, datacenter.clone(), to);
     // Members that are about to leave need no cleanup.
     let is_retiring = !is_raise && planner.cluster().is_some_and(|own| own.facts.course == Course::Retiring);
     if !has_tablets && !is_retiring && decode(&keyspace.upkeep_due).as_ref() != Some(&due) {
@@ -213,25 +220,7 @@ fn change(
             "needs upkeep after its next step",
         );
     }
-    let message = format!("Changed the replicas of keyspace {name} in {datacenter} from {from} to {to}.");
-    steps.execute(statement, "ReplicationChanged", message);
-    Ok(())
-}
-
-/// The next step, if one is asked for in a datacenter that is lost for good. Nothing can be repaired before it.
-fn without_lost_replica(
-    keyspace: &Keyspace,
-    database: &Database,
-    current: &Replication,
-) -> Option<Replication> {
-    let is_lowered = |datacenter: &String, count| {
-        keyspace.spec.replication.get(datacenter).is_some_and(|wanted| wanted < count)
-    };
-    let (lost, count) =
-        current.iter().find(|(own, count)| is_lowered(own, *count) && database.is_lost(own))?;
-    let mut after = current.clone();
-    after.insert(lost.clone(), count - 1);
-    after.values().any(|count| *count > 0).then_some(after)
+    step_toward(steps, database, (name, current), (datacenter, wanted))
 }
 
 fn check_not_moving(database: &Database, name: &str) -> Result<(), Obstacle> {

@@ -13,6 +13,7 @@ mod declared;
 mod grants;
 mod keyspaces;
 mod planner;
+mod rack_lists;
 mod replication;
 mod roles;
 mod status;

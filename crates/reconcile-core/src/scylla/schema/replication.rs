@@ -28,14 +28,22 @@ pub(super) fn of(database: &Database, name: &str) -> Option<Result<Replication, 
     Some(counts.map(|counts| counts.into_iter().filter(|(_, count)| *count > 0).collect()))
 }
 
-pub(super) fn in_cql(replication: &Replication) -> String {
-    let counts = replication.iter().map(|(datacenter, count)| format!(", {}: {count}", literal(datacenter)));
+/// `listed` gives one datacenter's racks in place of its number. Another's list is kept if its length is given.
+pub(super) fn in_cql(replication: &Replication, listed: Option<(&str, &[&str])>) -> String {
+    let counts = replication.iter().map(|(datacenter, count)| {
+        let racks = listed
+            .filter(|(own, _)| own == datacenter)
+            .map(|(_, racks)| racks.iter().map(|rack| literal(rack)));
+        let replicas =
+            racks.map_or(count.to_string(), |racks| format!("[{}]", Vec::from_iter(racks).join(", ")));
+        format!(", {}: {replicas}", literal(datacenter))
+    });
     format!("replication = {{'class': '{STRATEGY}'{}}}", String::from_iter(counts))
 }
 
 /// `place` completes "Keyspace k now has replicas ...".
 pub(super) fn alter(steps: &mut Steps, name: &str, to: &Replication, place: &str) {
-    let statement = format!("ALTER KEYSPACE {} WITH {}", identifier(name), in_cql(to));
+    let statement = format!("ALTER KEYSPACE {} WITH {}", identifier(name), in_cql(to, None));
     steps.execute(statement, "ReplicationChanged", format!("Keyspace {name} now has replicas {place}."));
 }
 

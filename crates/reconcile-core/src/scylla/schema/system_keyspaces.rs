@@ -11,7 +11,7 @@ use super::replication::{self, Replication, check_all_normal};
 use super::upkeep::{Need, see_to};
 use crate::scylla::declared::Obstacle;
 
-const NAMES: [&str; 3] = ["system_distributed", "system_traces", "audit"];
+const NAMES: [&str; 4] = ["system_auth", "system_distributed", "system_traces", "audit"];
 const REPLICAS: i32 = 3;
 
 /// Gives what is in the way of the first one that is not as it should be.

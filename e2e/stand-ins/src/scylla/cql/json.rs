@@ -19,13 +19,16 @@ pub fn read(node: &Node, select: &Select) -> Option<Vec<String>> {
             json!({"peer": member.address, "dc": member.dc, "up": live.contains(id), "status": status, "excluded": member.status == Status::Excluded})
         })),
         ("system", "scylla_local") => vec![json!({"value": recovery::group_id(node)})],
+        ("system", "topology") => Vec::from_iter(
+            ring.token_owners().map(|(_, own)| json!({"datacenter": own.dc, "rack": own.rack, "node_state": "normal"})),
+        ),
         ("system", "raft") => vec![json!({"commit_idx": ring.operations.len() + ring.keyspaces.len()})],
         // Every member votes, as up to 2025.1.
         ("system", "raft_state") => Vec::from_iter(ring.token_owners().map(|(id, _)| {
             json!({"group_id": "group0", "disposition": "CURRENT", "server_id": id, "can_vote": true})
         })),
         ("system", table) => ring.roles.rows(table)?,
-        ("system_schema", "indexes") => Vec::from_iter(
+        ("system_schema", "indexes" | "views") => Vec::from_iter(
             ring.keyspaces
                 .iter()
                 .filter(|(_, own)| own.has_index)

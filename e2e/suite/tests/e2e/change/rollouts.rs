@@ -27,16 +27,19 @@ async fn a_rollout_pauses_after_one_member_and_goes_on_by_racks() {
             "{before:?}, then {paused:?}"
         );
 
-        test.scylla("continue db").await?;
-        test.rolled_out("db").await?;
+        let one_of_each_rack = [MEMBERS[0], MEMBERS[2], MEMBERS[4]];
+        test.while_serving(&one_of_each_rack, async || {
+            test.scylla("continue db").await?;
+            test.rolled_out("db").await.map(drop)
+        })
+        .await?;
         let events = test.cluster_events().await?;
         for member in [MEMBERS[2], MEMBERS[4]] {
             let together =
                 format!("Deleted Pod {member}, so that it gets the new spec with the rest of its rack");
             ensure!(events.contains(&together), "{events}");
         }
-        test.one_ring(&MEMBERS).await?;
-        test.has_rows(MEMBERS[0], &some_rows()).await
+        test.one_ring(&MEMBERS).await.map(drop)
     })
     .await;
 }

@@ -86,6 +86,24 @@ async fn the_plugin_removes_a_member_that_is_not_the_top_one() {
 }
 
 #[tokio::test]
+async fn a_chosen_member_leaves_while_a_client_goes_on() {
+    harness::shared(async |test| {
+        let members = [TWO[0], TWO[1], "db-dc-b-0", "db-dc-b-1"];
+        let old = test.with_rows(&cluster_manifest("db", &[("a", 2), ("b", 2)]), &members, 3).await?;
+        test.while_serving(&TWO, async || {
+            test.scylla("remove db-dc-b-0 --yes").await?;
+            test.replaced(members[2], &old[2]).await?;
+            test.rolled_out("db").await.map(drop)
+        })
+        .await?;
+        let hosts = test.one_ring(&members[..3]).await?;
+        ensure!(hosts[..2] == old[..2] && !hosts.contains(&old[2]), "{old:?}, then {hosts:?}");
+        Ok(())
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn the_plugin_empties_a_cordoned_node() {
     harness::exclusive(async |test| {
         let old = test.with_rows(&cluster_manifest("db", &[("a", 1)]), &TWO[..1], 1).await?;

@@ -22,7 +22,7 @@ async fn one_member_of_three_gets_a_majority_back_and_the_dead_are_replaced() {
 
         test.stop_scylla_in_maintenance(stopped).await?;
         test.edit_files(wiped, "rm -r ./*").await?;
-        test.says("db", "Progressing", &["NoMajority", "recover db`"]).await?;
+        test.says("db", "Progressing", &["no Raft majority", "recover db`"]).await?;
         eventually("it names what is lost", async || {
             let words = ["NO REPLICA LEFT", "back: single.", wiped, stopped, &old[0], "--accept-data-loss"];
             test.scylla_refuses("recover db --yes", &words).await

@@ -1,6 +1,6 @@
 //! What the members' Services say of a recovery from a lost majority.
 
-use scylla_protocol::{Recovery, RecoveryStep};
+use scylla_protocol::{Recovery, RecoveryRequest, RecoveryStep};
 
 use super::member::Member;
 use super::racks::Model;
@@ -13,8 +13,18 @@ impl<'w> Model<'w> {
 
     /// Whether a surviving member has yet to be in the new Raft group. Until then the ring can't change.
     pub fn is_regaining_majority(&self) -> bool {
-        use RecoveryStep::*;
-        self.recovering().any(|(_, own)| !matches!(own.step, GivenUp | Recovered | End))
+        self.recovery_request().is_some()
+            || self.recovering().any(|(_, own)| own.is_under_way() || own.step == RecoveryStep::StayDown)
+    }
+
+    /// With the member whose Service has it.
+    pub fn recovery_request(&self) -> Option<(&Member<'w>, &'w RecoveryRequest)> {
+        self.members().find_map(|member| Some((member, member.service?.recovery_request.as_ref()?)))
+    }
+
+    /// Whether no member has been told yet to forget its Raft group.
+    pub fn may_cancel_recovery(&self) -> bool {
+        self.recovering().all(|(_, own)| own.leader.is_none() && own.step != RecoveryStep::GivenUp)
     }
 
     /// Whether a recovery has gone on without this host, which may be one of no member.

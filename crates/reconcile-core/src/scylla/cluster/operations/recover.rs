@@ -1,16 +1,13 @@
 //! Giving a ring a Raft majority again, once a person has asked for it. The lost members are then replaced as usual.
 
-use scylla_api::labels;
-use scylla_protocol::RecoveryStep;
-
 use crate::scylla::cluster::planner::Planner;
 use crate::scylla::cluster::safety;
 
 /// It takes the place of all other operations, since none can end without a majority.
 pub fn plan(planner: &mut Planner) {
     let model = planner.model;
-    let answer = match model.recovering().find(|(_, own)| own.step == RecoveryStep::Asked) {
-        Some((asker, asked)) => safety::begin_recovery(planner, asker, asked),
+    let answer = match model.recovery_request() {
+        Some((asker, request)) => safety::answer_recovery_request(planner, asker, request),
         None => safety::continue_recovery(planner),
     };
     match answer {
@@ -23,14 +20,10 @@ pub fn plan(planner: &mut Planner) {
             planner.problem("RecoveryFailed", message);
         }
     }
-    if model.recovering().all(|(_, own)| own.leader.is_none() && own.step != RecoveryStep::GivenUp) {
-        let cluster = &planner.world.cluster;
+    if model.may_cancel_recovery() {
+        let (namespace, name) = (&planner.world.cluster.namespace, &planner.world.cluster.name);
         let message = format!(
-            "Nothing is given up yet. To call it off, run `kubectl -n {} annotate service -l {}={} {}-`.",
-            cluster.namespace,
-            labels::CLUSTER,
-            cluster.name,
-            labels::RECOVERY
+            "Nothing is given up yet. To call it off, run `kubectl scylla -n {namespace} recover {name} --cancel`."
         );
         planner.wait("Recovering", message);
     }

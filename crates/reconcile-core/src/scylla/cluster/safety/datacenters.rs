@@ -11,15 +11,20 @@ use crate::scylla::cluster::model::{Member, Reader, some_of};
 /// members, and ScyllaDB lets those go too, with vnodes, and then has no quorum.
 pub(super) fn check_replicas_are_gone(reader: &mut Reader, member: &Member) -> Result<(), Denial> {
     let is_alone = !reader.peers().hosts().any(|(_, host)| host.foreign);
-    if !reader.model.is_retiring() || is_alone || reader.world.cluster.may_under_replicate {
+    if !reader.model.is_retiring() || is_alone {
         return Ok(());
     }
-    let replication = reader.replication(member).map_err(|why| {
-        format!(
-            "it can't tell which keyspaces have replicas here: {why}. If none has, annotate the ScyllaCluster {}=true",
-            labels::ALLOW_UNDER_REPLICATION
-        )
-    })?;
+    let replication = match reader.replication(member) {
+        Ok(replication) => replication,
+        Err(_) if reader.world.cluster.may_under_replicate => return Ok(()),
+        Err(why) => {
+            let annotation = labels::ALLOW_UNDER_REPLICATION;
+            return Err(Denial::Because(format!(
+                "it can't tell which keyspaces have replicas here: {why}. If none has, annotate the ScyllaCluster \
+                 {annotation}=true"
+            )));
+        }
+    };
     let left = Vec::from_iter(replication.local().map(|(name, _)| name.clone()));
     if left.is_empty() {
         return Ok(());

@@ -9,6 +9,7 @@ mod datacenters;
 mod exclusion;
 mod last_replicas;
 mod losses;
+mod lost_hosts;
 mod orders;
 mod peers;
 mod permit;
@@ -24,6 +25,7 @@ pub(super) use clients::{check_may_close_plain_ports, check_may_require_password
 pub(super) use datacenters::check_datacenters_follow;
 pub(super) use exclusion::exclude;
 pub(super) use last_replicas::{keyspaces_only_on, keyspaces_to_hand_over};
+pub(super) use lost_hosts::remove_lost_hosts;
 pub(super) use orders::{
     Absence, await_tablets, check_can_take, clean_up, decommission, enable_raft_topology, join_in_parallel,
     remove_node, retire, snapshot, start,
@@ -35,7 +37,7 @@ pub(super) use pods::{
     remove_set, renew_broken, restart, stop_given_up,
 };
 pub(super) use racks::rack_to_drain;
-pub(super) use recovery::{begin_recovery, continue_recovery, remove_lost_hosts};
+pub(super) use recovery::{answer_recovery_request, continue_recovery};
 pub(super) use replicas::Replicas;
 pub(super) use space::check_data_fits;
 pub(super) use volumes::{delete_dead_volume, delete_retired_claim, give_up_volume, has_failed_to_join};

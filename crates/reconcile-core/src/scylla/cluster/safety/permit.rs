@@ -26,6 +26,10 @@ impl Permit {
         self.and((!object.deleting).then(|| Action::delete(key, object)), reason, message)
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn into_steps(self) -> Vec<(Action, Note)> {
         self.0
     }

@@ -1,11 +1,12 @@
 //! May the surviving members found a new Raft group? Two groups would be two databases, so the lost members are
 //! kept down first, and nothing is given up before every survivor has said afresh that there is no quorum.
 
-use scylla_protocol::{Order, OrderKind, Phase, Recovery, RecoveryStep, RingView};
+use scylla_api::labels;
+use scylla_protocol::{Phase, Recovery, RecoveryRequest, RecoveryStep, RingView};
 
-use super::orders::record_bans;
-use super::permit::{Denial, OrderPermit, Permit, annotation, quietly_unless};
-use crate::scylla::cluster::model::{Member, Model, Reader, some_of};
+use super::permit::{Denial, Permit, annotation};
+use crate::scylla::Kind;
+use crate::scylla::cluster::model::{Member, Model, Reader};
 use crate::scylla::recovery::{self, Objection};
 
 impl Permit {
@@ -26,74 +27,87 @@ fn views<'w>(reader: &mut Reader<'w>) -> Vec<(&'w str, &'w RingView)> {
 }
 
 /// Takes up the request on the Service of `asker`, or drops it, so that it doesn't lie in wait for a later outage.
-pub fn begin_recovery<'w>(
+pub fn answer_recovery_request<'w>(
     reader: &mut Reader<'w>,
     asker: &Member,
-    asked: &Recovery,
+    request: &RecoveryRequest,
 ) -> Result<Permit, Denial> {
+    let answer = match request {
+        RecoveryRequest::Without(lost) => begin(reader, lost),
+        RecoveryRequest::Cancel if reader.model.may_cancel_recovery() => {
+            Ok(withdraw(reader.model, "a person has asked for that"))
+        }
+        RecoveryRequest::Cancel => Err(Objection::Other("it is too late to call it off".into())),
+    };
+    let removal = annotation(asker, [(labels::RECOVERY_REQUEST, None)].into());
+    match answer {
+        // The request goes last, in a plan of its own, so that a crash only repeats this.
+        Ok(permit) if !permit.is_empty() => Ok(permit),
+        Ok(permit) => {
+            Ok(permit.and(removal, "RecoveryAccepted", "The request about a recovery is taken up.".into()))
+        }
+        Err(why @ Objection::Unsure(_)) => Err(why.to_string().into()),
+        Err(why) => Ok(Permit::default().and(
+            removal,
+            "RecoveryRefused",
+            format!("The request about a recovery is refused: {why}."),
+        )),
+    }
+}
+
+fn begin<'w>(reader: &mut Reader<'w>, lost: &[String]) -> Result<Permit, Objection> {
     let (model, views) = (reader.model, views(reader));
-    let lost = recovery::lost_hosts(&views).and_then(|lost| {
-        let is_as_told = lost.iter().map(|host| &host.host_id).eq(&asked.lost);
-        is_as_told.then_some(()).ok_or(Objection::Other("other hosts are lost than were named".into()))
-    });
-    match lost {
-        Ok(()) => {}
-        Err(why @ Objection::Unsure(_)) => return Err(why.to_string().into()),
-        Err(why) => {
-            let message = format!("No recovery begins: {why}.");
-            return Ok(Permit::default().and_recovery(asker, None, "RecoveryRefused", message));
+    if !recovery::lost_hosts(&views)?.iter().map(|host| &host.host_id).eq(lost) {
+        return Err(Objection::Other("other hosts are lost than were named".into()));
+    }
+    for (member, own) in model.recovering() {
+        if !own.stays_down() && lost.contains(&own.host) && !reader.has_consent(member) {
+            return Err(Objection::Other(format!(
+                "member {} may only be restarting for the recovery",
+                member.name
+            )));
         }
     }
-    // The request goes last, so that a crash only repeats this.
-    let others = model.members().filter(|member| member.name != asker.name);
-    Ok(others.chain([asker]).fold(Permit::default(), |permit, member| {
-        let (name, Some(host)) = (&member.name, member.record().map(|own| &own.host_id)) else {
-            return permit;
-        };
-        let (step, message) = if asked.lost.contains(host) {
-            (RecoveryStep::StayDown, format!("Member {name} is lost, and is kept down for the recovery."))
-        } else if views.iter().any(|(own, view)| own == name && recovery::survives(view)) {
-            (RecoveryStep::Wait, format!("Member {name} takes part in a recovery from the lost majority."))
+    let part = |member: &'w Member<'w>| {
+        let host = &member.record()?.host_id;
+        let survives = || views.iter().any(|(name, view)| *name == member.name && recovery::survives(view));
+        let step = if lost.contains(host) {
+            RecoveryStep::StayDown
         } else {
-            return permit;
+            survives().then_some(RecoveryStep::Wait)?
         };
-        let next = Recovery::new(step, host, &asked.lost);
+        let next = Recovery::new(step, host, lost);
         // One that an earlier try has given up stays so.
-        if member.recovery().is_some_and(|own| *own == next || own.step == RecoveryStep::GivenUp) {
-            return permit;
-        }
+        let is_noted =
+            |own: &Recovery| *own == next || (own.step == RecoveryStep::GivenUp && own.host == *host);
+        (!member.service?.recovery.as_ref().is_some_and(is_noted)).then_some((member, next))
+    };
+    let mut parts = Vec::from_iter(model.members().filter_map(part));
+    // So the lost are all kept down once the survivors all take part.
+    parts.sort_by_key(|(_, next)| !next.stays_down());
+    Ok(parts.into_iter().fold(Permit::default(), |permit, (member, next)| {
+        let what = if next.stays_down() { "is lost, and is kept down for" } else { "takes part in" };
+        let message = format!("Member {} {what} the recovery from the lost majority.", member.name);
         permit.and_recovery(member, Some(&next), "RecoveryBegun", message)
     }))
 }
 
 /// The next step of the survivors, one member at a time.
-pub fn continue_recovery(reader: &mut Reader) -> Result<Permit, Denial> {
+pub fn continue_recovery<'w>(reader: &mut Reader<'w>) -> Result<Permit, Denial> {
     use RecoveryStep::*;
     let model = reader.model;
     let survivors = Vec::from_iter(model.recovering().filter(|(_, own)| !own.stays_down()));
     let at = |step| survivors.iter().copied().find(|(_, own)| own.step == step);
     let leader = survivors.iter().find_map(|(_, own)| own.leader.as_ref());
-    if survivors.is_empty() {
-        return Ok(withdraw(model, "no surviving member takes part in it any more"));
-    }
-    let mut views = Vec::new();
-    for &(member, own) in &survivors {
-        let name = member.name.as_str();
-        match reader.view(member).ok().filter(|view| recovery::survives(view)) {
-            Some(view) => views.push((name, view)),
-            None if at(Recovered).is_some() && leader != Some(&own.host) && reader.has_consent(member) => {
-                let message = format!("The recovery goes on without member {name}, which is given up.");
-                return Ok(Permit::default().and_recovery(
-                    member,
-                    Some(&own.at(GivenUp)),
-                    "RecoveryBegun",
-                    message,
-                ));
-            }
-            None => return Err(format!("member {name} must be up").into()),
-        }
-    }
+    let views = views_of_survivors(reader, &survivors, leader)?;
     if leader.is_none() {
+        let is_named =
+            |id: &String| survivors.iter().any(|(_, own)| own.host == *id || own.lost.contains(id));
+        if survivors.is_empty()
+            || !views.iter().flat_map(|(_, view)| view.hosts()).all(|host| is_named(&host.host_id))
+        {
+            return Ok(withdraw(model, "not every host of the ring is lost or takes part"));
+        }
         match recovery::check_no_quorum(&views) {
             Err(why @ Objection::HasQuorum) => return Ok(withdraw(model, &why.to_string())),
             checked => checked.map_err(|why| why.to_string())?,
@@ -125,6 +139,48 @@ pub fn continue_recovery(reader: &mut Reader) -> Result<Permit, Denial> {
     Ok(give_up_the_lost(model).and_recovery(member, Some(&next), "MemberRecovering", message))
 }
 
+/// All must be up. One that is given up meanwhile is left behind, if the new group has a quorum without it.
+fn views_of_survivors<'w>(
+    reader: &mut Reader<'w>,
+    survivors: &[(&'w Member<'w>, &Recovery)],
+    leader: Option<&String>,
+) -> Result<Vec<(&'w str, &'w RingView)>, Denial> {
+    let has_quorum = survivors.iter().any(|(member, own)| {
+        own.step == RecoveryStep::Recovered
+            && reader.view(member).is_ok_and(|view| view.has_quorum == Some(true))
+    });
+    // ScyllaDB lets a member into the new group only by its founder.
+    let is_founder_lost = leader.is_some_and(|leader| survivors.iter().all(|(_, own)| own.host != *leader));
+    let (mut views, mut absence) = (Vec::new(), None);
+    for &(member, own) in survivors {
+        let (name, is_shut_out) = (member.name.as_str(), is_founder_lost && own.is_under_way());
+        match reader.view(member).ok().filter(|view| recovery::survives(view) && !is_shut_out) {
+            Some(view) => views.push((name, view)),
+            None if has_quorum && reader.has_consent(member) => {
+                let next = Recovery { leader: None, ..own.at(RecoveryStep::GivenUp) };
+                let message = format!("The recovery goes on without member {name}, which is given up.");
+                return Err(Denial::First(Permit::default().and_recovery(
+                    member,
+                    Some(&next),
+                    "MemberGivenUp",
+                    message,
+                )));
+            }
+            None => {
+                let state = if is_shut_out {
+                    "can't join the new group, whose founder is lost. Give"
+                } else {
+                    "must be up. If it is dead for good, give"
+                };
+                let again = if has_quorum { "" } else { ", and then run `kubectl scylla recover` again" };
+                let command = reader.model.replace_command(member);
+                absence.get_or_insert(format!("member {name} {state} it up with {command}{again}"));
+            }
+        }
+    }
+    absence.map_or(Ok(views), |why| Err(why.into()))
+}
+
 /// After a recovery that was cut short, the members may be in two groups. The later one has all of the earlier.
 fn standing(recovery: &Recovery) -> Option<(Vec<&str>, i64)> {
     let group = recovery.group.as_ref()?;
@@ -153,45 +209,25 @@ fn give_up_the_lost(model: &Model) -> Permit {
     let kept_down = model.recovering().filter(|(_, own)| own.step == RecoveryStep::StayDown);
     kept_down.fold(Permit::default(), |permit, (member, own)| {
         let message = format!("Member {} is given up for good.", member.name);
-        permit.and_recovery(member, Some(&own.at(RecoveryStep::GivenUp)), "MemberGivenUp", message)
+        let permit =
+            permit.and_recovery(member, Some(&own.at(RecoveryStep::GivenUp)), "MemberGivenUp", message);
+        // An earlier release's sidecar would start ScyllaDB if its machine came back.
+        match member.pod.filter(|_| member.is_updated() == Some(false)) {
+            Some(pod) => {
+                permit.and_delete(Kind::Pod.named(&member.name), pod.object, "PodDeleted", "which is lost")
+            }
+            None => permit,
+        }
     })
 }
 
 fn withdraw(model: &Model, why: &str) -> Permit {
-    let undecided = model.recovering().filter(|(_, own)| own.step != RecoveryStep::GivenUp);
-    undecided.fold(Permit::default(), |permit, (member, _)| {
+    let mut undecided =
+        Vec::from_iter(model.recovering().filter(|(_, own)| own.step != RecoveryStep::GivenUp));
+    // The lost may start only once no survivor would go on.
+    undecided.sort_by_key(|(_, own)| own.stays_down());
+    undecided.into_iter().fold(Permit::default(), |permit, (member, _)| {
         let message = format!("The recovery of member {} is called off: {why}.", member.name);
         permit.and_recovery(member, None, "RecoveryRefused", message)
     })
-}
-
-/// For a live member: to ban the lost hosts that no member is recorded as, such as another datacenter's, and then
-/// to remove each. Nothing else keeps them down.
-pub fn remove_lost_hosts<'w>(reader: &mut Reader<'w>) -> Result<OrderPermit<'w>, Denial> {
-    let model = reader.model;
-    quietly_unless(!model.has_orders() && model.recovering().next().is_some())?;
-    let peers = reader.peers();
-    let unowned =
-        peers.hosts().map(|(_, host)| host.host_id.as_str()).filter(|host| peers.owner(host).is_none());
-    let target = unowned.filter(|host| model.has_recovered_without(host)).min().ok_or(Denial::Quiet)?;
-    let others = peers.check_may_ban_the_dead(target, |other, host| reader.may_ban(other, host))?;
-    // The same one each time, so that its refusal paces the tries.
-    let able = peers.reporters().filter(|peer| peer.is_ready()).find_map(|peer| Some((peer, peer.volume()?)));
-    let (peer, volume) = able.ok_or("no member is Ready")?;
-    let (all, can_exclude) = (
-        [others.as_slice(), &[target.to_owned()]].concat(),
-        reader.view(peer).is_ok_and(|view| view.excluded.is_some()),
-    );
-    let unnamed = Vec::from_iter(others.iter().filter(|host| !model.has_recovered_without(host)).cloned());
-    if !unnamed.is_empty() {
-        return Err(format!("the hosts {} must be replaced first", some_of(&unnamed)).into());
-    }
-    // No keyspace's tablets can leave them while ScyllaDB waits for them.
-    let order = if can_exclude && !all.iter().all(|host| peers.has_excluded(host)) {
-        Order { ignore: all.clone(), ..Order::new(OrderKind::Exclude, volume) }
-    } else {
-        peers.check_quiet()?;
-        Order { ignore: others, ..Order::about(OrderKind::RemoveNode, volume, target) }
-    };
-    Ok(OrderPermit::new(peer, order, record_bans(model, &all)))
 }

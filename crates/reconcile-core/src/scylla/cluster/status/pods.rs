@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use scylla_protocol::Phase;
+use scylla_protocol::{Phase, STOPPED_BY_SIDECAR};
 
 use crate::scylla::cluster::model::{Member, MemberState, ReplacementState};
 use crate::scylla::cluster::planner::Planner;
@@ -19,7 +19,7 @@ pub(super) fn explain(planner: &mut Planner) {
             explain_refusal(planner, member);
             continue;
         };
-        if has_recovered(planner, member, &pod) {
+        if has_recovered(planner, member, &pod) || restarts_for_recovery(member, &pod) {
             continue;
         }
         let is_lost = member.service.is_some_and(|service| service.loss.is_some());
@@ -50,9 +50,16 @@ fn has_recovered(planner: &mut Planner, member: &Member, pod: &Pod) -> bool {
         && planner.view(member).is_ok_and(|view| matches!(view.phase, Phase::Booting | Phase::Joining))
 }
 
+/// Its sidecar ends its container twice, and the kubelet backs off as from a crash.
+fn restarts_for_recovery(member: &Member, pod: &Pod) -> bool {
+    let words = pod.trouble.as_ref().or(pod.last_failure.as_ref());
+    member.recovery().is_some() && words.is_some_and(|words| words.contains(STOPPED_BY_SIDECAR))
+}
+
 fn is_given_up(member: &Member) -> bool {
     matches!(member.replacing, ReplacementState::Planned | ReplacementState::ClaimDeleted)
         || (member.is_labelled_for_replacement() && !member.is_retrying())
+        || member.is_lost_in_recovery()
 }
 
 fn rollout_trouble<'p>(member: &Member, pod: &'p Pod) -> Option<&'p String> {
