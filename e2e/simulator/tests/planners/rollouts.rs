@@ -170,3 +170,17 @@ fn a_drain_may_take_the_rest_of_a_rack_that_the_ring_can_spare_and_nothing_else(
     model.settle();
     assert_eq!(open_rack(&model), None);
 }
+
+#[test]
+fn sixty_members_restart_in_three_steps() {
+    let mut model = cluster(&[("a", 1), ("b", 1), ("c", 1)], 3, json!({"restartBy": "Rack"}));
+    model.set("enableParallelNodeOperations", true);
+    for members in [7, 14, 20] {
+        model.set("membersPerRack", members);
+        model.settle();
+    }
+    model.trace.clear();
+    roll(&mut model, "a");
+    assert_whole(&model);
+    assert_eq!([count(&model, "Evicted Pod"), count(&model, "with the rest of its rack")], [3, 57]);
+}

@@ -111,7 +111,7 @@ impl Client<'_> {
     /// Like a driver, this moves on from a member that it can't reach, and never from a lack of quorum.
     async fn request<T>(&mut self, send: impl AsyncFn(&Cql) -> Result<T>) -> Result<T> {
         let mut members = self.pods.borrow().that_are_up();
-        self.sessions.retain(|member, _| members.contains(member));
+        self.sessions.retain(|member, session| members.contains(member) && session.is_usable());
         self.requests += 1;
         let first = self.requests % members.len().max(1);
         members.rotate_left(first);

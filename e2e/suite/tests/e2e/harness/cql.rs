@@ -72,6 +72,12 @@ impl Cql {
         Ok(Self { session, _relay: relay })
     }
 
+    /// The relay stands for whichever host the driver has listed first. Once that has left the ring, the session
+    /// sends nothing.
+    pub fn is_usable(&self) -> bool {
+        self.session.get_cluster_state().get_nodes_info().iter().any(|node| node.is_enabled())
+    }
+
     pub async fn run(&self, text: &str) -> Result<QueryResult> {
         let result = self.session.query_unpaged(statement(text), ()).await;
         result.with_context(|| text.chars().take(80).collect::<String>())

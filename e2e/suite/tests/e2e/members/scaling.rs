@@ -16,8 +16,23 @@ async fn kubectl_scale_and_an_autoscaler_size_every_rack() {
         let scale =
             async |count: &str| test.kubectl(&["scale", "scyllacluster", "db", "--replicas", count]).await;
         ensure!(scale("0").await.is_err_and(|error| format!("{error:#}").contains("spec.stopped")));
-        scale("2").await?;
-        test.whole_with_rows(&FOUR).await?;
+        let cql = test.member(TWO[0]).cql().await?;
+        cql.run("CREATE KEYSPACE many WITH replication = {'class': 'NetworkTopologyStrategy', 'dc': 1} AND tablets = {'initial': 16}").await?;
+        cql.run("CREATE TABLE many.rows (key text PRIMARY KEY, value text)").await?;
+        test.while_serving(&TWO, async || {
+            scale("2").await?;
+            test.rolled_out("db").await?;
+            if cfg!(feature = "real") {
+                let tablets = cql.texts("SELECT JSON replicas, stage FROM system.tablets").await?;
+                ensure!(tablets.iter().all(|tablet| tablet.contains(r#""stage": null"#)), "{tablets:#?}");
+                for host in test.one_ring(&FOUR).await? {
+                    ensure!(tablets.iter().filter(|tablet| tablet.contains(&host)).count() >= 3, "{host}: {tablets:#?}");
+                }
+            }
+            Ok(())
+        })
+        .await?;
+        test.one_ring(&FOUR).await?;
 
         let status = test.scylla("status db").await?;
         ensure!(status.contains("2/2") && !status.contains("2/1"), "{status}");
@@ -32,9 +47,13 @@ async fn kubectl_scale_and_an_autoscaler_size_every_rack() {
             "apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "db"},
             "spec": {"scaleTargetRef": target, "minReplicas": 1, "maxReplicas": 1},
         });
-        test.kubectl_with_input(&["apply", "-f", "-"], &autoscaler.to_string()).await?;
-        test.wait_until_gone("Service", FOUR[1]).await?;
-        test.whole_with_rows(&TWO).await.map(drop)
+        test.while_serving(&TWO, async || {
+            test.kubectl_with_input(&["apply", "-f", "-"], &autoscaler.to_string()).await?;
+            test.wait_until_gone("Service", FOUR[1]).await?;
+            test.rolled_out("db").await.map(drop)
+        })
+        .await?;
+        test.one_ring(&TWO).await.map(drop)
     })
     .await;
 }

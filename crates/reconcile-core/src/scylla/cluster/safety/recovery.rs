@@ -166,6 +166,9 @@ fn views_of_survivors<'w>(
                     message,
                 )));
             }
+            None if reader.view(member).is_ok_and(|view| view.phase == Phase::Drained) => {
+                absence.get_or_insert(format!("member {name} is restarting"));
+            }
             None => {
                 let state = if is_shut_out {
                     "can't join the new group, whose founder is lost. Give"
