@@ -61,6 +61,7 @@ fn rare_schedules_keep_every_promise() {
         (40577926, "a host returns before its ban, and another is replaced"),
         (40642310, "a stop, while the member that began a removal loses its claim"),
         (40679681, "a bad spec has a member out, and its StatefulSet can't be made again"),
+        (42006321, "a member that went back to root is between Pods, and no claim can be written"),
     ] {
         assert_eq!(starts.run(seed).failure, None, "{what}: `make soak SEED={seed}`");
     }

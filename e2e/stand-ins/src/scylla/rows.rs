@@ -40,12 +40,16 @@ pub async fn store(node: &Node, rows: Rows) -> Result<()> {
 pub async fn read(node: &Node, keyspace: &str) -> Result<BTreeMap<String, String>> {
     let ring = node.ring();
     let (rows, answered) = gather(node, &ring, node.live()).await;
-    let silent = ring.token_owners().filter(|(id, _)| !answered.contains(*id)).count();
     let any_row = placement::row_id(keyspace, "");
-    ensure!(
-        silent + placement::quorum(&ring, &any_row) <= placement::replicas(&ring, &any_row).len(),
-        "Cannot achieve consistency level QUORUM"
-    );
+    let (own, quorum) = (placement::keyspace_of(&ring, &any_row), placement::quorum(&ring, &any_row));
+    let mut ranges = placement::tokens(ring.token_owners().map(|(_, member)| member));
+    // With every member up, one range tells for all.
+    if ring.token_owners().all(|(id, _)| answered.contains(id)) {
+        ranges.truncate(1);
+    }
+    let has_quorum =
+        |end: &i64| (&placement::owners_of(&ring, &end.to_string(), &own) & &answered).len() >= quorum;
+    ensure!(ranges.iter().all(has_quorum), "Cannot achieve consistency level QUORUM");
     Ok(values_in(keyspace, rows))
 }
 

@@ -123,7 +123,8 @@ async fn two_clusters_form_one_ring_and_each_minds_only_its_own_datacenter() {
         west.apply(&manifest).await?;
         west.wait_for_condition("db", "Stopped", "True").await?;
         east.restart_pod(TWO[0]).await?;
-        let status = east.rolled_out("db").await?["status"].take();
+        // It may have taken the Raft majority along, which Degraded then tells.
+        let status = east.wait_for_condition("db", "Ready", "True").await?["status"].take();
         assert_eq!((&status["members"], elements(&status["memberStatuses"]).len()), (&json!(1), 1));
         manifest["spec"]["stopped"] = false.into();
         west.roll_out(&manifest).await?;

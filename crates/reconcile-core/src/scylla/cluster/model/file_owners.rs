@@ -13,8 +13,11 @@ impl Rack<'_> {
         let differs = |member: &Member, wanted| {
             let running = member.pod.filter(|pod| pod.has_run).map(|pod| pod.runs_with.user_id);
             let owners = [member.claim.and_then(|claim| claim.file_owner()), running];
+            // Its claim's record may be old, and only its next Pod shows that the files are this user's.
+            let is_between_pods =
+                member.state == MemberState::Joined && member.is_started() && member.current_pod().is_none();
             owners.into_iter().flatten().any(|owner| owner != wanted)
-                || (is_due && member.has_unknown_files())
+                || (is_due && (member.has_unknown_files() || is_between_pods))
         };
         let mut staying = self.members.iter().filter(|member| member.state != MemberState::Retired);
         self.spec.is_some_and(|spec| staying.any(|member| differs(member, user_id(spec))))
