@@ -257,7 +257,7 @@ async fn try_for_start_config(
     let (service, claim) = (identity.read_service().await?, identity.read_claim().await?);
     let member_list = identity.read_member_list().await?;
     Ok(match plan_start(&identity.member.name, &service, &claim, &member_list, disk, *has_claimed) {
-        Start::Go(start_config) => Ok(start_config),
+        Start::Go(start_config) => Ok(*start_config),
         Start::Hold(phase, detail) => Err((phase, detail)),
         Start::Release(changes) => {
             identity.annotate(&service, changes).await?;

@@ -207,7 +207,7 @@ impl Model {
                 self.check_is_not_lost(host);
                 self.ring.hosts[host].address = address;
                 sidecar.database =
-                    Some(Database { start_config: Rc::new(start_config), host, mode: Mode::Starting });
+                    Some(Database { start_config: start_config.into(), host, mode: Mode::Starting });
                 self.note(format!("{}: starts ScyllaDB as h{host}", keys.pod.name));
             }
         }

@@ -24,7 +24,7 @@ pub enum RecoveryTask {
 
 /// CQL takes a UUID without quotes, and anyone who may edit a Service can write one.
 fn uuid(text: &str) -> String {
-    text.replace(|c: char| !c.is_ascii_hexdigit() && c != '-', "")
+    text.replace(|c: char| !c.is_ascii_hexdigit() && c != '-', "").to_lowercase()
 }
 
 /// Reads how much of a group's log this node knows to be committed.
@@ -55,7 +55,7 @@ pub fn plan_recovery_at_once(
 pub fn plan_recovery(recovery: &Recovery, view: &RingView, stored: Option<Group0>) -> RecoveryTask {
     let write = |next: Recovery| RecoveryTask::Write(Recovery::annotations(Some(&next)));
     let old = recovery.group.as_ref().map(|group| &group.id);
-    let is_new = stored.as_ref().is_some_and(|group| Some(&group.id) != old);
+    let is_new = stored.as_ref().is_some_and(|group| Some(uuid(&group.id)) != old.map(|id| uuid(id)));
     match (recovery.step, old) {
         (RecoveryStep::Restart, _) if stored.is_some() => {
             write(Recovery { group: stored, ..recovery.at(RecoveryStep::Restarted) })
@@ -88,4 +88,46 @@ fn delete_rows(group_id: impl AsRef<str>) -> Vec<Statement> {
     let id = uuid(group_id.as_ref());
     let delete = |table| Statement::new(format!("DELETE FROM system.{table} WHERE group_id = {id}"));
     ["raft", "raft_snapshots", "raft_snapshot_config"].map(delete).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use scylla_protocol::RingHost;
+
+    use super::*;
+
+    fn group(id: &str) -> Option<Group0> {
+        Some(Group0 { id: id.into(), commit_index: 7 })
+    }
+
+    /// The step that it notes, or else the statements that it executes.
+    fn outcome(step: RecoveryStep, old: &str, stored: Option<Group0>, has_quorum: Option<bool>) -> String {
+        let recovery =
+            Recovery { group: group(old), leader: Some("me".into()), ..Recovery::new(step, "me", &[]) };
+        let view = RingView { has_quorum, ring: Some([RingHost::default()].into()), ..RingView::default() };
+        match plan_recovery(&recovery, &view, stored) {
+            RecoveryTask::Rest => String::new(),
+            RecoveryTask::Write(changes) => changes.into_values().flatten().collect(),
+            RecoveryTask::Stop(all, _) | RecoveryTask::End(all) => {
+                all.iter().map(Statement::expose).collect()
+            }
+        }
+    }
+
+    #[test]
+    fn a_node_forgets_its_group_only_on_its_own_word_that_there_is_no_quorum() {
+        let told = |stored, has_quorum| outcome(RecoveryStep::Recover, "01d", stored, has_quorum);
+        assert!(told(group("01d"), Some(false)).contains("DELETE value"));
+        assert!(told(group("01d"), Some(true)).contains(r#""step":"Restarted""#));
+        assert_eq!(told(group("01d"), None), "");
+        assert!(told(group("2e4"), Some(true)).contains(r#""step":"Recovered""#));
+    }
+
+    #[test]
+    fn the_log_of_the_group_in_use_is_never_deleted_and_a_group_id_stays_an_id() {
+        assert_eq!(outcome(RecoveryStep::End, "01d", group("01d"), None), "");
+        assert_eq!(outcome(RecoveryStep::End, "01d", group("01D"), None), "");
+        assert_eq!(outcome(RecoveryStep::End, "01d'", group("01d"), None), "");
+        assert!(outcome(RecoveryStep::End, "01d; x", group("2e4"), None).ends_with("group_id = 01d"));
+    }
 }

@@ -19,7 +19,7 @@ pub enum Start {
     /// Drop an order whose try is over by writing this, if the Service is unchanged.
     Release(AnnotationChanges),
     /// Start ScyllaDB.
-    Go(StartConfig),
+    Go(Box<StartConfig>),
 }
 
 /// What ScyllaDB may start as.
@@ -44,7 +44,7 @@ pub struct StartConfig {
     /// The host that this member is recorded to be.
     pub(super) host_id: Option<String>,
     /// The recovery that was noted on its Service, whichever host that is about.
-    pub(super) recovery: Option<Box<Recovery>>,
+    pub(super) recovery: Option<Recovery>,
 }
 
 impl StartConfig {
@@ -129,7 +129,7 @@ pub fn plan_start(
         record.filter(|record| record.membership == Membership::Joined).map(|record| record.host_id.clone());
     let replacement_flags = order.filter(|_| disk != Disk::Data).map(replacement_flags).unwrap_or_default();
     let go = |seeds| {
-        Start::Go(StartConfig {
+        Start::Go(Box::new(StartConfig {
             name: name.to_owned(),
             address: address.clone(),
             client_address,
@@ -144,8 +144,8 @@ pub fn plan_start(
             volume: claim.uid.clone(),
             replacement_flags,
             host_id,
-            recovery: own.recovery.clone().map(Box::new),
-        })
+            recovery: own.recovery.clone(),
+        }))
     };
 
     let is_kept_down =
@@ -239,7 +239,7 @@ mod tests {
     }
 
     fn go(seeds: Vec<Address>) -> Start {
-        Start::Go(StartConfig {
+        Start::Go(Box::new(StartConfig {
             name: "me".into(),
             address: ip(1),
             client_address: ip(1),
@@ -252,7 +252,7 @@ mod tests {
             replacement_flags: vec![],
             host_id: None,
             recovery: None,
-        })
+        }))
     }
 
     fn order(kind: &str, volume: &str, claimed: bool) -> Value {
