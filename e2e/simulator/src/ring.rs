@@ -1,5 +1,6 @@
 //! ScyllaDB's ring under Raft: who is in it, who holds which rows, and the change under way.
 
+use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::net::IpAddr;
 
@@ -220,6 +221,14 @@ impl Ring {
         let mut members: Vec<_> =
             in_group.map(|(index, host)| (!host.is_up, !host.is_voter, index)).collect();
         members.sort();
+        if self.spreads_over_racks {
+            // ScyllaDB gives each seat to the rack that has the fewest.
+            let mut taken = BTreeMap::<_, usize>::new();
+            members.sort_by_cached_key(|&(is_down, _, index)| {
+                let rack = self.hosts[index].rack();
+                (is_down, *taken.entry(rack).and_modify(|count| *count += 1).or_default())
+            });
+        }
         let seats = (members.len().saturating_sub(1) | 1).min(MAX_VOTERS);
         for (rank, (.., index)) in members.into_iter().enumerate() {
             self.hosts[index].is_voter = rank < seats;

@@ -173,7 +173,9 @@ fn a_drain_may_take_the_rest_of_a_rack_that_the_ring_can_spare_and_nothing_else(
 
 #[test]
 fn sixty_members_restart_in_three_steps() {
-    let mut model = cluster(&[("a", 1), ("b", 1), ("c", 1)], 3, json!({"restartBy": "Rack"}));
+    let mut model = three_racks(json!({"restartBy": "Rack"}));
+    model.set("version", "2026.2.0");
+    model.settle();
     model.set("enableParallelNodeOperations", true);
     for members in [7, 14, 20] {
         model.set("membersPerRack", members);
@@ -182,5 +184,6 @@ fn sixty_members_restart_in_three_steps() {
     model.trace.clear();
     roll(&mut model, "a");
     assert_whole(&model);
-    assert_eq!([count(&model, "Evicted Pod"), count(&model, "with the rest of its rack")], [3, 57]);
+    let steps = [count(&model, "Evicted Pod"), count(&model, "with the rest of its rack")];
+    assert_eq!(steps, [3, 57], "{:#?}", model.trace);
 }
