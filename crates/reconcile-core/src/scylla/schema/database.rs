@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use crate::scylla::observed::Strings;
 use crate::scylla::{Hidden, Login};
@@ -72,7 +72,7 @@ pub struct Database {
     pub(super) service_levels: BTreeMap<String, StoredLevel>,
     /// Each keyspace's replication options.
     pub(crate) keyspaces: BTreeMap<String, Strings>,
-    /// The same, for those that list racks, such as `'dc:0': 'a'`.
+    /// The same with lists of racks, such as `'dc:0': 'a'`. Empty in a release that has no such lists.
     rack_lists: BTreeMap<String, Strings>,
     pub(super) with_tablets: BTreeSet<String>,
     /// An index is a view too.
@@ -144,13 +144,19 @@ struct Row {
     workload_type: Option<String>,
     shares: Option<i32>,
     replication: Option<Strings>,
-    replication_v2: Option<Strings>,
+    /// `Some(None)` if the release has the column, and it is null.
+    #[serde(default, deserialize_with = "present")]
+    replication_v2: Option<Option<Strings>>,
     node_state: Option<String>,
     initial_tablets: Option<i64>,
     peer: Option<IpAddr>,
     up: Option<bool>,
     excluded: Option<bool>,
     status: Option<String>,
+}
+
+fn present<'de, D: Deserializer<'de>>(column: D) -> Result<Option<Option<Strings>>, D::Error> {
+    Deserialize::deserialize(column).map(Some)
 }
 
 impl Database {
@@ -160,6 +166,10 @@ impl Database {
 
     pub(super) fn racks_of(&self, datacenter: &str) -> impl Iterator<Item = &str> {
         self.racks.get(datacenter).into_iter().flatten().map(String::as_str)
+    }
+
+    pub(super) fn has_rack_lists(&self) -> bool {
+        !self.rack_lists.is_empty()
     }
 
     /// Empty if the keyspace gives the datacenter a number.
@@ -207,7 +217,8 @@ impl Database {
                 self.service_levels.insert(key, StoredLevel::new(timeout_ms, row.workload_type, row.shares));
             }
             Table::Keyspaces => {
-                self.rack_lists.extend(row.replication_v2.map(|options| (key.clone(), options)));
+                self.rack_lists
+                    .extend(row.replication_v2.map(|options| (key.clone(), options.unwrap_or_default())));
                 self.keyspaces.insert(key, row.replication.unwrap_or_default());
             }
             Table::Views => _ = self.with_views.insert(key),

@@ -1,7 +1,7 @@
 //! One step of a keyspace's replication in one datacenter, as ScyllaDB will take it.
 //!
 //! With tablets and a view or an index, it takes a number only if that is 0, 1 or the number of racks. Any other
-//! needs a list of racks, and a list can't become a number again.
+//! needs a list of racks, and a list can't become a number again. A release without such lists gets numbers.
 
 use super::cql::identifier;
 use super::database::Database;
@@ -19,7 +19,9 @@ pub(super) fn step_toward(
     let from = current.get(datacenter).copied().unwrap_or_default();
     let (to, racks) = (from + (wanted - from).signum(), Vec::from_iter(database.racks_of(datacenter)));
     let is_valid = |count: i32| count <= 1 || usize::try_from(count) == Ok(racks.len());
-    let has_rule = database.with_tablets.contains(name) && database.with_views.contains(name);
+    let has_rule = database.has_rack_lists()
+        && database.with_tablets.contains(name)
+        && database.with_views.contains(name);
     let listed = database.listed_racks(name, datacenter);
     let needs_list = !listed.is_empty() || (has_rule && !(from.min(wanted)..=from.max(wanted)).all(is_valid));
     let mut after = current.clone();
@@ -60,16 +62,18 @@ mod tests {
     use super::*;
 
     /// What the statement gives a datacenter of the racks a, b and c, or else the obstacle's reason.
-    fn step(has_view: bool, (from, listed): (i32, &str), wanted: i32) -> String {
+    fn step(has_view: bool, (from, listed): (i32, Option<&str>), wanted: i32) -> String {
         let mut database = Database::default();
-        let list = serde_json::Value::from_iter(
-            listed.chars().enumerate().map(|(index, rack)| (format!("dc:{index}"), rack.to_string())),
-        );
-        let keyspace =
-            json!({"keyspace_name": "k", "initial_tablets": 0, "replication_v2": list}).to_string();
+        let mut keyspace = json!({"keyspace_name": "k", "initial_tablets": 0});
+        if let Some(listed) = listed {
+            keyspace["replication_v2"] = json!(null);
+            for (index, rack) in listed.chars().enumerate() {
+                keyspace["replication_v2"][format!("dc:{index}")] = json!(rack);
+            }
+        }
         let tables =
             [Table::Keyspaces, Table::ScyllaKeyspaces].into_iter().chain(has_view.then_some(Table::Views));
-        tables.for_each(|table| database.add(table, &keyspace).unwrap());
+        tables.for_each(|table| database.add(table, &keyspace.to_string()).unwrap());
         for (rack, state) in [("a", "normal"), ("b", "normal"), ("c", "normal"), ("d", "left")] {
             let row = json!({"datacenter": "dc", "rack": rack, "node_state": state});
             database.add(Table::Topology, &row.to_string()).unwrap();
@@ -96,7 +100,12 @@ mod tests {
             (true, (1, "a"), 0, "0"),
             (true, (3, ""), 4, "TooFewRacks"),
         ] {
-            assert_eq!(step(has_view, from, wanted), next, "{from:?} to {wanted}");
+            assert_eq!(step(has_view, (from.0, Some(from.1)), wanted), next, "{from:?} to {wanted}");
         }
+    }
+
+    #[test]
+    fn a_release_without_lists_of_racks_gets_numbers() {
+        assert_eq!([step(true, (1, None), 3), step(true, (3, None), 4)], ["2", "4"]);
     }
 }
