@@ -48,10 +48,11 @@ pub async fn run(
         );
     }
     let services = kube.list_of(&cluster, kind::SERVICE).await?;
-    let survivors =
-        Vec::from_iter(services.iter().filter(|own| part_of(own).is_some_and(|own| !own.stays_down())));
     if cancel {
-        let member = survivors.first().with_context(|| format!("no recovery of {cluster} is under way"))?;
+        // A request that the operator has yet to answer is overwritten, or it would be taken up later.
+        let asker = services.iter().find(|own| own.annotation(labels::RECOVERY_REQUEST).is_some());
+        let member = asker.or_else(|| services.iter().find(|own| part_of(own).is_some()));
+        let member = member.with_context(|| format!("no recovery of {cluster} is under way"))?;
         ensure!(
             ask(kube, member.name(), &RecoveryRequest::Cancel).await?.is_none(),
             "it is too late to call it off"
@@ -59,6 +60,8 @@ pub async fn run(
         return Ok(say("The recovery is called off.")?);
     }
     // A recovery restarts its members, which must not be taken for lost.
+    let survivors =
+        Vec::from_iter(services.iter().filter(|own| part_of(own).is_some_and(|own| !own.stays_down())));
     let is_under_way = survivors.iter().any(|own| part_of(own).is_some_and(|own| own.is_under_way()));
     if is_under_way && !survivors.iter().any(|own| is_given_up(own)) {
         say("A recovery is under way already. The cluster's status says what it waits for.")?;

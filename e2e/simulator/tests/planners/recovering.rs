@@ -238,3 +238,37 @@ fn a_member_that_the_dead_founder_had_yet_to_let_in_is_replaced() {
     model.wait(700);
     assert_over(&model);
 }
+
+#[test]
+fn a_second_try_cannot_be_called_off_while_the_members_are_in_two_groups() {
+    let mut model = beside(5, 3);
+    model.ring.foreign.fill(false);
+    model.settle();
+    model.recover().unwrap();
+    run_until(&mut model, "to join the new Raft group");
+    (0..9).for_each(|_| model.step_world());
+    power_off(&mut model, "db-dc-a-2");
+    model.label("db-dc-a-2", labels::REPLACE, true);
+    model.wait(700);
+    model.recover().unwrap();
+    run_until(&mut model, "The request about a recovery is taken up");
+    model.ask_about_recovery("db-dc-a-0", &RecoveryRequest::Cancel);
+    model.restore_machines();
+    (0..2).for_each(|_| model.wait(700));
+    assert_eq!(count(&model, "too late to call it off"), 1);
+    assert_over(&model);
+}
+
+#[test]
+fn a_majority_that_is_lost_again_before_the_replacements_is_recovered_again() {
+    let mut model = without_majority(4, 2, lose_node);
+    model.recover().unwrap();
+    run_until(&mut model, "to join the new Raft group");
+    (0..9).for_each(|_| model.step_world());
+    lose_node(&mut model, "db-dc-a-3");
+    model.wait(700);
+    model.recover().unwrap();
+    model.wait(700);
+    assert_eq!([count(&model, "is refused"), count(&model, NEW_GROUP)], [0, 2]);
+    assert_over(&model);
+}

@@ -60,22 +60,24 @@ fn begin<'w>(reader: &mut Reader<'w>, lost: &[String]) -> Result<Permit, Objecti
     if !recovery::lost_hosts(&views)?.iter().map(|host| &host.host_id).eq(lost) {
         return Err(Objection::Other("other hosts are lost than were named".into()));
     }
+    let is_under_way = model.recovering().any(|(_, own)| own.is_under_way());
     for (member, own) in model.recovering() {
-        if !own.stays_down() && lost.contains(&own.host) && !reader.has_consent(member) {
+        if is_under_way && !own.stays_down() && lost.contains(&own.host) && !reader.has_consent(member) {
             return Err(Objection::Other(format!(
-                "member {} may only be restarting for the recovery",
-                member.name
+                "member {} may only be restarting for the recovery. If it is dead for good, give it up with {}",
+                member.name,
+                model.replace_command(member)
             )));
         }
     }
+    // With members in two groups, a lost one that was let back could give the one a quorum without the other.
+    let is_cut_short = is_under_way && model.recovering().any(|(_, own)| own.leader.is_some());
+    let for_the_lost = if is_cut_short { RecoveryStep::GivenUp } else { RecoveryStep::StayDown };
     let part = |member: &'w Member<'w>| {
         let host = &member.record()?.host_id;
         let survives = || views.iter().any(|(name, view)| *name == member.name && recovery::survives(view));
-        let step = if lost.contains(host) {
-            RecoveryStep::StayDown
-        } else {
-            survives().then_some(RecoveryStep::Wait)?
-        };
+        let step =
+            if lost.contains(host) { for_the_lost } else { survives().then_some(RecoveryStep::Wait)? };
         let next = Recovery::new(step, host, lost);
         // One that an earlier try has given up stays so.
         let is_noted =
