@@ -19,6 +19,7 @@ async fn one_member_of_three_gets_a_majority_back_and_the_dead_are_replaced() {
         test.member(survivor).write_rows(&crate::ring::some_rows()).await?;
         let group = cql.ring_id().await?;
         test.scylla_refuses("recover db --yes", &["has a Raft quorum"]).await?;
+        test.scylla_refuses("recover db --cancel", &["no recovery of"]).await?;
 
         test.stop_scylla_in_maintenance(stopped).await?;
         test.edit_files(wiped, "rm -r ./*").await?;
