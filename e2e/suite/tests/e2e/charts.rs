@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use crate::harness::{self, Api, Controller, cluster_manifest, eventually, settings};
+use crate::ring::text;
 
 const OPERATOR_CHART: &str = "charts/scylla-operator";
 const CRD: &str = "CustomResourceDefinition";
@@ -64,6 +65,24 @@ async fn installed_values(api: &Api) -> Result<NamedTempFile> {
     let get = ["get", "values", &settings().operator_release, "--output", "yaml"];
     fs::write(&file, api.operator().helm(&get).await?)?;
     Ok(file)
+}
+
+async fn installed_crds(api: &Api) -> Result<Vec<Value>> {
+    let (mut crds, release) = (api.list(CRD, "").await?, &settings().operator_release);
+    crds.retain(|crd| crd["metadata"]["annotations"]["meta.helm.sh/release-name"] == **release);
+    Ok(crds)
+}
+
+/// Gives the CRDs back to the suite's release alone, since Helm won't change a field that has a second owner.
+async fn restore_owners(api: &Api, originals: &[Value]) -> Result<()> {
+    for original in originals {
+        let name = text(&original["metadata"]["name"]);
+        // The owners come last, since a patch adds its own.
+        for part in ["labels", "annotations", "managedFields"] {
+            api.patch(CRD, name, &json!({"metadata": {part: original["metadata"][part]}})).await?;
+        }
+    }
+    Ok(())
 }
 
 pub async fn enforce_restricted(api: &Api) -> Result<()> {

@@ -7,8 +7,8 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::{
-    CRD, CRD_NAME, NEW_FIELD, OPERATOR_CHART, enforce_restricted, installed_values, newer_chart,
-    uninstall_operator,
+    CRD, CRD_NAME, NEW_FIELD, OPERATOR_CHART, enforce_restricted, installed_crds, installed_values,
+    newer_chart, restore_owners, uninstall_operator,
 };
 use crate::harness::{self, Api, Controller, cluster_manifest, settings};
 use crate::ring::text;
@@ -111,18 +111,10 @@ async fn move_in_and_out(test: &Api, crds: &[Value]) -> Result<()> {
 #[tokio::test]
 async fn a_plain_install_beside_the_go_release_keeps_our_schema_in_its_crd() {
     harness::exclusive(async |test| {
-        let mut originals = test.list(CRD, "").await?;
-        let release = &settings().operator_release;
-        originals.retain(|crd| crd["metadata"]["annotations"]["meta.helm.sh/release-name"] == **release);
+        let originals = installed_crds(test).await?;
         let outcome = move_in_and_out(test, &originals).await;
         test.helm(&["uninstall", OURS, "--ignore-not-found"]).await?;
-        // The CRDs go back to the suite's release. The owners come last, since a patch adds its own.
-        for original in &originals {
-            let name = text(&original["metadata"]["name"]);
-            for part in ["labels", "annotations", "managedFields"] {
-                test.patch(CRD, name, &json!({"metadata": {part: original["metadata"][part]}})).await?;
-            }
-        }
+        restore_owners(test, &originals).await?;
         outcome
     })
     .await;

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::{CRD, CRD_NAME, OPERATOR_CHART};
+use super::{CRD, CRD_NAME, OPERATOR_CHART, installed_crds, restore_owners};
 use crate::harness::{self, Api, cluster_manifest, eventually};
 
 /// Waits until a dry run of the deletion is refused with `words`, or goes through if there are none.
@@ -58,6 +58,7 @@ async fn deleting_the_plain_manifests_twice_leaves_the_crd() {
         remove_policies(test).await?;
         deletion_says(test, &crd, None).await?;
 
+        let originals = installed_crds(test).await?;
         let manifests = test.helm(&["template", "plain", OPERATOR_CHART, "--set", "replicas=0"]).await?;
         test.kubectl_with_input(&["apply", "--server-side", "--force-conflicts", "-f", "-"], &manifests)
             .await?;
@@ -73,6 +74,7 @@ async fn deleting_the_plain_manifests_twice_leaves_the_crd() {
             .await?;
         let allowed = deletion_says(test, &crd, None).await;
         test.kubectl(&["annotate", "crd", CRD_NAME, "scylla-operator.scylladb.com/allow-deletion-"]).await?;
+        restore_owners(test, &originals).await?;
         allowed.and(remove_policies(test).await)
     })
     .await;
