@@ -3,7 +3,7 @@
 
 FROM rust:1.95-bookworm AS build
 ARG PROFILE=release
-ARG BINARIES="cluster-controller manager-controller schema-controller node-sidecar"
+ARG BINARIES="cluster-controller manager-controller schema-controller node-controller monitoring-controller node-daemon node-sidecar"
 WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/source/target \
@@ -31,6 +31,19 @@ ENTRYPOINT ["/usr/bin/manager-controller"]
 FROM base AS schema-controller
 COPY --from=build /out/schema-controller /usr/bin/
 ENTRYPOINT ["/usr/bin/schema-controller"]
+
+FROM base AS node-controller
+COPY --from=build /out/node-controller /usr/bin/
+ENTRYPOINT ["/usr/bin/node-controller"]
+
+FROM base AS monitoring-controller
+COPY --from=build /out/monitoring-controller /usr/bin/
+ENTRYPOINT ["/usr/bin/monitoring-controller"]
+
+FROM debian:bookworm-slim AS node-daemon
+RUN apt-get update && apt-get install --yes --no-install-recommends mdadm xfsprogs && rm -r /var/lib/apt/lists
+COPY --from=build /out/node-daemon /usr/bin/
+ENTRYPOINT ["/usr/bin/node-daemon"]
 
 FROM base AS cluster-controller
 COPY --from=build /out/cluster-controller /usr/bin/

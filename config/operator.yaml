@@ -4,6 +4,22 @@ kind: Namespace
 metadata:
   name: scylla-operator
 ---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: scylla-operator-node-tuning
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+    pod-security.kubernetes.io/enforce: privileged
+    pod-security.kubernetes.io/warn: privileged
+  annotations:
+    # The daemons bring arrays back after a reboot, so they outlast the release, as the clusters do.
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -46,6 +62,44 @@ apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   labels:
+    app.kubernetes.io/component: monitoring-controller
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-monitoring-controller
+  namespace: scylla-operator
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: "scylla-operator"
+      app.kubernetes.io/instance: "scylla-operator"
+      app.kubernetes.io/component: monitoring-controller
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  labels:
+    app.kubernetes.io/component: node-controller
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-node-controller
+  namespace: scylla-operator
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: "scylla-operator"
+      app.kubernetes.io/instance: "scylla-operator"
+      app.kubernetes.io/component: node-controller
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  labels:
     app.kubernetes.io/component: schema-controller
     app.kubernetes.io/instance: scylla-operator
     app.kubernetes.io/name: scylla-operator
@@ -82,6 +136,40 @@ metadata:
     app.kubernetes.io/version: 0.1.0
   name: scylla-operator-manager-controller
   namespace: scylla-operator
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  labels:
+    app.kubernetes.io/component: monitoring-controller
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-monitoring-controller
+  namespace: scylla-operator
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  labels:
+    app.kubernetes.io/component: node-controller
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-node-controller
+  namespace: scylla-operator
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: node-daemon
+  namespace: scylla-operator-node-tuning
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  annotations:
+    helm.sh/resource-policy: keep
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -239,6 +327,14 @@ rules:
   - storageclasses
   verbs:
   - get
+- apiGroups:
+  - scylla.scylladb.com
+  resourceNames:
+  - cluster
+  resources:
+  - scyllaoperatorconfigs
+  verbs:
+  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -334,6 +430,172 @@ metadata:
     app.kubernetes.io/instance: scylla-operator
     app.kubernetes.io/name: scylla-operator
     app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-monitoring-controller
+rules:
+- apiGroups:
+  - scylla.scylladb.com
+  resources:
+  - scylladbmonitorings
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - scylla.scylladb.com
+  resources:
+  - scylladbmonitorings/status
+  verbs:
+  - patch
+- apiGroups:
+  - scylla.scylladb.com
+  resources:
+  - scylladbmonitorings/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  - secrets
+  - serviceaccounts
+  - services
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - apps
+  resources:
+  - deployments
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - monitoring.coreos.com
+  resources:
+  - prometheuses
+  - prometheusrules
+  - servicemonitors
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - ingresses
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - roles
+  - rolebindings
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - ""
+  resources:
+  - endpoints
+  - pods
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - discovery.k8s.io
+  resources:
+  - endpointslices
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+- apiGroups:
+  - scylla.scylladb.com
+  resourceNames:
+  - cluster
+  resources:
+  - scyllaoperatorconfigs
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-node-controller
+rules:
+- apiGroups:
+  - scylla.scylladb.com
+  resources:
+  - nodeconfigs
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - scylla.scylladb.com
+  resources:
+  - nodeconfigs/status
+  verbs:
+  - patch
+- apiGroups:
+  - scylla.scylladb.com
+  resources:
+  - nodeconfigs/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+- apiGroups:
+  - scylla.scylladb.com
+  resourceNames:
+  - cluster
+  resources:
+  - scyllaoperatorconfigs
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
   name: scylla-operator-schema-controller
 rules:
 - apiGroups:
@@ -407,7 +669,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [scylla.scylladb.com]
-    resources: [scyllaclusters, scyllaclusters/scale, scyllaclusters/status, scyllakeyspaces, scyllaroles, scyllabackups, scyllarestores, scylladbmanagertasks]
+    resources: [scyllaclusters, scyllaclusters/scale, scyllaclusters/status, scyllakeyspaces, scyllaroles, scyllabackups, scyllarestores, scylladbmanagertasks, scylladbmonitorings]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -421,7 +683,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [scylla.scylladb.com]
-    resources: [scyllaclusters, scyllaclusters/scale, scyllakeyspaces, scyllaroles, scyllabackups, scyllarestores, scylladbmanagertasks]
+    resources: [scyllaclusters, scyllaclusters/scale, scyllakeyspaces, scyllaroles, scyllabackups, scyllarestores, scylladbmanagertasks, scylladbmonitorings]
     verbs: [create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -456,6 +718,40 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: "scylla-operator-manager-controller"
+    namespace: "scylla-operator"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-monitoring-controller
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: "scylla-operator-monitoring-controller"
+subjects:
+  - kind: ServiceAccount
+    name: "scylla-operator-monitoring-controller"
+    namespace: "scylla-operator"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-node-controller
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: "scylla-operator-node-controller"
+subjects:
+  - kind: ServiceAccount
+    name: "scylla-operator-node-controller"
     namespace: "scylla-operator"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -524,6 +820,118 @@ metadata:
     app.kubernetes.io/instance: scylla-operator
     app.kubernetes.io/name: scylla-operator
     app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-monitoring-controller-home
+  namespace: scylla-operator
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - scylla-operator-monitoring-controller
+  resources:
+  - leases
+  verbs:
+  - get
+  - create
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-node-controller-home
+  namespace: scylla-operator
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - scylla-operator-node-controller
+  resources:
+  - leases
+  verbs:
+  - get
+  - create
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-node-controller
+  namespace: scylla-operator-node-tuning
+rules:
+- apiGroups:
+  - apps
+  resources:
+  - daemonsets
+  verbs:
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-node-daemon
+  namespace: scylla-operator-node-tuning
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - patch
+- apiGroups:
+  - security.openshift.io
+  resourceNames:
+  - privileged
+  resources:
+  - securitycontextconstraints
+  verbs:
+  - use
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-node-daemon-reports
+  namespace: scylla-operator-node-tuning
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - list
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
   name: scylla-operator-schema-controller-home
   namespace: scylla-operator
 rules:
@@ -581,6 +989,90 @@ metadata:
     app.kubernetes.io/instance: scylla-operator
     app.kubernetes.io/name: scylla-operator
     app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-monitoring-controller-home
+  namespace: scylla-operator
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: "scylla-operator-monitoring-controller-home"
+subjects:
+  - kind: ServiceAccount
+    name: "scylla-operator-monitoring-controller"
+    namespace: "scylla-operator"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-node-controller-home
+  namespace: scylla-operator
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: "scylla-operator-node-controller-home"
+subjects:
+  - kind: ServiceAccount
+    name: "scylla-operator-node-controller"
+    namespace: "scylla-operator"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-node-controller
+  namespace: scylla-operator-node-tuning
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: "scylla-operator-node-controller"
+subjects:
+  - kind: ServiceAccount
+    name: "scylla-operator-node-controller"
+    namespace: "scylla-operator"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-node-daemon
+  namespace: scylla-operator-node-tuning
+subjects:
+- kind: ServiceAccount
+  name: node-daemon
+  namespace: scylla-operator-node-tuning
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "scylla-operator-node-daemon"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-node-daemon-reports
+  namespace: scylla-operator-node-tuning
+subjects:
+- apiGroup: rbac.authorization.k8s.io
+  kind: Group
+  name: system:serviceaccounts
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "scylla-operator-node-daemon-reports"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
   name: scylla-operator-schema-controller-home
   namespace: scylla-operator
 roleRef:
@@ -591,6 +1083,24 @@ subjects:
   - kind: ServiceAccount
     name: "scylla-operator-schema-controller"
     namespace: "scylla-operator"
+---
+# A managed Prometheus finds the controllers by this name.
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-metrics
+  namespace: scylla-operator
+spec:
+  clusterIP: None
+  selector:
+    app.kubernetes.io/name: "scylla-operator"
+    app.kubernetes.io/instance: "scylla-operator"
+  ports:
+    - {name: metrics, port: 8080, targetPort: metrics}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -758,6 +1268,164 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   labels:
+    app.kubernetes.io/component: monitoring-controller
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-monitoring-controller
+  namespace: scylla-operator
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: "scylla-operator"
+      app.kubernetes.io/instance: "scylla-operator"
+      app.kubernetes.io/component: monitoring-controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: "scylla-operator"
+        app.kubernetes.io/instance: "scylla-operator"
+        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/component: monitoring-controller
+    spec:
+      serviceAccountName: "scylla-operator-monitoring-controller"
+      # A Service named after the operator would add variables that look like its settings.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: monitoring-controller
+          image: "localhost/scylla-operator/monitoring-controller:0.1.0"
+          imagePullPolicy: "IfNotPresent"
+          resources:
+            requests:
+              cpu: 10m
+              memory: 20Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          env:
+            - name: SCYLLA_OPERATOR_LEASE
+              value: "scylla-operator-monitoring-controller"
+            - name: SCYLLA_OPERATOR_LOG_FORMAT
+              value: "text"
+            - name: SCYLLA_OPERATOR_LOG_LEVEL
+              value: "info"
+            - name: SCYLLA_OPERATOR_METRICS_SERVICE
+              value: "scylla-operator-metrics.scylla-operator"
+            # A restarted container then needn't wait for its own Lease to run out.
+            - name: SCYLLA_OPERATOR_LEASE_HOLDER
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
+          ports:
+            - {name: metrics, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: "scylla-operator"
+              app.kubernetes.io/instance: "scylla-operator"
+              app.kubernetes.io/component: monitoring-controller
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app.kubernetes.io/component: node-controller
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-node-controller
+  namespace: scylla-operator
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: "scylla-operator"
+      app.kubernetes.io/instance: "scylla-operator"
+      app.kubernetes.io/component: node-controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: "scylla-operator"
+        app.kubernetes.io/instance: "scylla-operator"
+        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/component: node-controller
+    spec:
+      serviceAccountName: "scylla-operator-node-controller"
+      # A Service named after the operator would add variables that look like its settings.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: node-controller
+          image: "localhost/scylla-operator/node-controller:0.1.0"
+          imagePullPolicy: "IfNotPresent"
+          resources:
+            requests:
+              cpu: 10m
+              memory: 20Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          env:
+            - name: SCYLLA_OPERATOR_DAEMON_IMAGE
+              value: "localhost/scylla-operator/node-daemon:0.1.0"
+            - name: SCYLLA_OPERATOR_LEASE
+              value: "scylla-operator-node-controller"
+            - name: SCYLLA_OPERATOR_LOG_FORMAT
+              value: "text"
+            - name: SCYLLA_OPERATOR_LOG_LEVEL
+              value: "info"
+            # A restarted container then needn't wait for its own Lease to run out.
+            - name: SCYLLA_OPERATOR_LEASE_HOLDER
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
+          ports:
+            - {name: metrics, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: "scylla-operator"
+              app.kubernetes.io/instance: "scylla-operator"
+              app.kubernetes.io/component: node-controller
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
     app.kubernetes.io/component: schema-controller
     app.kubernetes.io/instance: scylla-operator
     app.kubernetes.io/name: scylla-operator
@@ -863,7 +1531,7 @@ spec:
       reason: Forbidden
     - expression: >-
         request.resource.resource != 'customresourcedefinitions'
-        || !oldObject.metadata.name.matches('^scylla(backups|clusters|dbmanagertasks|keyspaces|restores|roles)[.]scylla[.]scylladb[.]com$')
+        || !oldObject.metadata.name.matches('^(nodeconfigs|scylla(backups|clusters|dbmanagertasks|dbmonitorings|keyspaces|restores|roles))[.]scylla[.]scylladb[.]com$')
         || oldObject.metadata.?annotations[?'scylla-operator.scylladb.com/allow-deletion'].orValue('') == 'true'
       messageExpression: >-
         'that would delete every ' + dyn(oldObject).spec.names.kind + '. If you mean to, annotate the CRD ' +
@@ -945,6 +1613,32 @@ spec:
       message: a member may write only its own record
       reason: Forbidden
 ---
+# Otherwise whoever has one Node could change the image of the daemons on all others.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-node-daemon
+spec:
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: scylla-operator-node-tuning}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [pods]
+  matchConditions:
+    - name: by-a-daemon
+      expression: request.userInfo.username == 'system:serviceaccount:scylla-operator-node-tuning:node-daemon'
+  validations:
+    - expression: request.userInfo.?extra[?'authentication.kubernetes.io/pod-name'].orValue([]) == [request.name]
+      message: a daemon may write only to its own Pod
+      reason: Forbidden
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -991,4 +1685,16 @@ metadata:
   name: scylla-operator-confine-members
 spec:
   policyName: "scylla-operator-confine-members"
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: scylla-operator
+    app.kubernetes.io/name: scylla-operator
+    app.kubernetes.io/version: 0.1.0
+  name: scylla-operator-node-daemon
+spec:
+  policyName: "scylla-operator-node-daemon"
   validationActions: [Deny]

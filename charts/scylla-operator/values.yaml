@@ -22,7 +22,8 @@ replicas: 2
 # cluster-wide right. Empty means all.
 watchNamespaces: []
 
-# The DNS domain of this Kubernetes cluster, for the names in serving certificates. Empty means cluster.local.
+# The DNS domain of this Kubernetes cluster, for the names in serving certificates. Empty means the
+# ScyllaOperatorConfig's, or else cluster.local.
 clusterDomain: ""
 
 crd:
@@ -82,6 +83,35 @@ managerController:
 schemaController:
   # How often ScyllaDB is read, to see edits made with CQL.
   resyncSeconds: 300
+  additionalArgs: []
+  resources:
+    requests:
+      cpu: 10m
+      memory: 20Mi
+  serviceAccount:
+    create: true
+    # Empty means the Deployment's name. Required when `create` is false.
+    name: ""
+    annotations: {}
+
+# Prepares Nodes as NodeConfigs ask, through privileged Pods in the namespace scylla-operator-node-tuning.
+# It is left out with watchNamespaces.
+nodeController:
+  enabled: true
+  additionalArgs: []
+  resources:
+    requests:
+      cpu: 10m
+      memory: 20Mi
+  serviceAccount:
+    create: true
+    # Empty means the Deployment's name. Required when `create` is false.
+    name: ""
+    annotations: {}
+
+# Keeps the monitors, alerts, Prometheus and Grafana of each ScyllaDBMonitoring.
+monitoringController:
+  enabled: true
   additionalArgs: []
   resources:
     requests:

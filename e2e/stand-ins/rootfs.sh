@@ -44,6 +44,7 @@ case $kind in
     mkdir -p "$root"/{etc/scylla,etc/scylla.d,var/lib/scylla}
     install -m 644 "$files"/{scylla.yaml,cassandra-rackdc.properties} "$root/etc/scylla/"
     install -m 755 "$files/scylla-service.sh" "$root/"
+    install -D -m 755 "$files/perftune.sh" "$root/opt/scylladb/scripts/perftune.py"
     for path in /docker-entrypoint.py /usr/bin/{cqlsh,iotune,scylla,nodetool,supervisorctl}; do role "$path"; done
     echo /docker-entrypoint.py
     echo ./etc/scylla ./etc/scylla.d ./var/lib/scylla

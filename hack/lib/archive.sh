@@ -50,13 +50,25 @@ pack_image() {
   rm -r "$work"
 }
 
-# pack_binary ARCHIVE BINARY_FILE NAME...: the same contents as the Dockerfile's last stage.
+# add_disk_tools FOLDER: this machine's programs for node-daemon, with their libraries.
+add_disk_tools() {
+  local tool
+  "$ROOT/hack/tools" disks
+  mkdir "$1/run"
+  for tool in blkdiscard blkid losetup mdadm mkfs.xfs; do
+    cp "$(command -v $tool)" "$1/usr/bin/"
+    ldd "$1/usr/bin/$tool" | grep --only-matching '/[^ ]*' | xargs cp --dereference --parents --target-directory "$1"
+  done
+}
+
+# pack_binary ARCHIVE BINARY_FILE NAME...: the same programs as the Dockerfile's stage of that name.
 pack_binary() {
   local folder path
   folder=$(mktemp -d)
   path=/usr/bin/$(basename "$2")
   mkdir -p "$folder/usr/bin"
   cp "$2" "$folder$path"
+  [ "$path" != /usr/bin/node-daemon ] || add_disk_tools "$folder"
   chmod -R 755 "$folder"
   pack_image "$1" "$folder" 65532:65532 "[\"$path\"]" "${@:3}"
   rm -r "$folder"

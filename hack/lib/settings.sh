@@ -3,7 +3,8 @@
 # the settings that the environment can override.
 
 # Each has an image of its own.
-OPERATOR_BINARIES=(cluster-controller manager-controller schema-controller node-sidecar)
+OPERATOR_BINARIES=(cluster-controller manager-controller schema-controller node-controller monitoring-controller node-daemon
+  node-sidecar)
 
 LOCAL_REGISTRY=localhost/scylla-operator
 REGISTRY=${REGISTRY:-$LOCAL_REGISTRY}

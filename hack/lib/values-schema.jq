@@ -50,8 +50,7 @@ def from_default:
         . + $pod
         | .logFormat = {enum: ["text", "json"]}
         | .watchNamespaces.items = {type: "string", pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"}
-        | .managerController.properties.resources = $rack.resources
-        | .schemaController.properties.resources = $rack.resources
+        | (.managerController, .monitoringController, .nodeController, .schemaController).properties.resources = $rack.resources
         | .grafanaDashboard.properties.labels = of("object")
       end
   )

@@ -3,7 +3,7 @@ All objects of one controller. Takes a dict: `root` ($), `binary`, `args`, `reso
 `egress` (NetworkPolicy rules), and `settings`, whose keys become SCYLLA_OPERATOR_<KEY> unless they are empty.
 */}}
 {{- define "operator.controller" -}}
-{{- $_ := set . "name" (printf "%s-%s" (include "operator.fullname" .root) .binary) }}
+{{- $_ := set . "name" (printf "%s-%s" (include "operator.fullname" .root) .binary | trunc 63) }}
 {{- if not (or .serviceAccount.create .serviceAccount.name) }}
   {{- fail (printf "%s: serviceAccount.name must be set when its `create` is false" .binary) }}
 {{- end }}
@@ -140,5 +140,7 @@ spec:
     {{- range $policy.apiServerPorts }}
     - ports: [{port: {{ int . }}}]
     {{- end }}
-    {{- concat .egress ($policy.extraEgress | default list) | toYaml | nindent 4 }}
+    {{- with concat .egress ($policy.extraEgress | default list) }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
 {{- end }}

@@ -9,6 +9,11 @@
 {{- .Values.fullnameOverride | default $derived | toString | trunc 44 | trimSuffix "-" }}
 {{- end }}
 
+{{/* Not empty if node-controller is installed. Nodes belong to no namespace. */}}
+{{- define "operator.hasNodeController" -}}
+{{- if and .Values.nodeController.enabled (not .Values.watchNamespaces) }}true{{ end }}
+{{- end }}
+
 {{- define "operator.controllerName" -}}
 {{ include "operator.fullname" . }}-cluster-controller
 {{- end }}
@@ -64,4 +69,15 @@ app.kubernetes.io/component: {{ .binary }}
 {{- else if le (atoi $level) 4 }}debug
 {{- else }}trace
 {{- end }}
+{{- end }}
+
+{{/*
+Not empty if this object is missing or this release's. Helm refuses any other, such as the Go operator's.
+Takes a dict: `root`, `kind`, `namespace` and `name`.
+*/}}
+{{- define "operator.mayOwn" -}}
+{{- $live := lookup "v1" .kind .namespace .name }}
+{{- $marks := dig "metadata" "annotations" dict $live }}
+{{- $owner := list (get $marks "meta.helm.sh/release-name") (get $marks "meta.helm.sh/release-namespace") }}
+{{- if or (not $live) (deepEqual $owner (list .root.Release.Name .root.Release.Namespace)) }}true{{ end }}
 {{- end }}

@@ -52,7 +52,15 @@
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses]
   verbs: [get]
+{{ include "operator.rules.config" . }}
 {{- end }}
+{{- end }}
+
+{{- define "operator.rules.config" -}}
+- apiGroups: [scylla.scylladb.com]
+  resources: [scyllaoperatorconfigs]
+  resourceNames: [cluster]
+  verbs: [get]
 {{- end }}
 
 {{- define "operator.rules.manager-controller" -}}
@@ -121,4 +129,58 @@
 - apiGroups: [""]
   resources: [events]
   verbs: [create]
+{{- end }}
+
+{{- define "operator.rules.node-controller" -}}
+- apiGroups: [scylla.scylladb.com]
+  resources: [nodeconfigs]
+  verbs: [get, list, watch]
+- apiGroups: [scylla.scylladb.com]
+  resources: [nodeconfigs/status]
+  verbs: [patch]
+# Needed to set owner references that block a deletion.
+- apiGroups: [scylla.scylladb.com]
+  resources: [nodeconfigs/finalizers]
+  verbs: [update]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+{{ include "operator.rules.config" . }}
+{{- end }}
+
+{{- define "operator.rules.monitoring-controller" -}}
+- apiGroups: [scylla.scylladb.com]
+  resources: [scylladbmonitorings]
+  verbs: [get, list, watch]
+- apiGroups: [scylla.scylladb.com]
+  resources: [scylladbmonitorings/status]
+  verbs: [patch]
+# Needed to set owner references that block a deletion.
+- apiGroups: [scylla.scylladb.com]
+  resources: [scylladbmonitorings/finalizers]
+  verbs: [update]
+{{- range $group, $resources := dict
+  "" (list "configmaps" "secrets" "serviceaccounts" "services")
+  "apps" (list "deployments")
+  "monitoring.coreos.com" (list "prometheuses" "prometheusrules" "servicemonitors")
+  "networking.k8s.io" (list "ingresses")
+  "rbac.authorization.k8s.io" (list "roles" "rolebindings")
+}}
+- apiGroups: [{{ quote $group }}]
+  resources: {{ toJson $resources }}
+  verbs: [get, list, watch, create, patch, delete]
+{{- end }}
+# A managed Prometheus needs these, and only who has a right may grant it.
+- apiGroups: [""]
+  resources: [endpoints, pods]
+  verbs: [get, list, watch]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+{{- if not .Values.watchNamespaces }}
+{{ include "operator.rules.config" . }}
+{{- end }}
 {{- end }}

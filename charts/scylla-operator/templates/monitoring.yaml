@@ -10,6 +10,8 @@
 {{- end }}
 {{- $binaries := list "cluster-controller" "schema-controller" }}
 {{- if $.Values.managerController.enabled }}{{ $binaries = append $binaries "manager-controller" }}{{ end }}
+{{- if $.Values.monitoringController.enabled }}{{ $binaries = append $binaries "monitoring-controller" }}{{ end }}
+{{- if include "operator.hasNodeController" $ }}{{ $binaries = append $binaries "node-controller" }}{{ end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
@@ -22,10 +24,11 @@ spec:
     - name: scylla-operator-leaders
       rules:
         {{- range $binaries }}
+        {{- $job := printf "%s-%s" $name . | trunc 63 }}
         - alert: ScyllaOperatorHasNoLeader
-          expr: absent(scylla_operator_leader{namespace="{{ $.Release.Namespace }}", job="{{ $name }}-{{ . }}"} == 1)
+          expr: absent(scylla_operator_leader{namespace="{{ $.Release.Namespace }}", job="{{ $job }}"} == 1)
           for: 5m
-          labels: {severity: critical, job: "{{ $name }}-{{ . }}"}
+          labels: {severity: critical, job: "{{ $job }}"}
           annotations:
             summary: No replica of {{ . }} leads, so nothing is reconciled.
             runbook_url: {{ print $runbook "#scyllaoperatorhasnoleader" | quote }}

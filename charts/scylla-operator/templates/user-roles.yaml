@@ -9,7 +9,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [scylla.scylladb.com]
-    resources: [scyllaclusters, scyllaclusters/scale, scyllaclusters/status, scyllakeyspaces, scyllaroles, scyllabackups, scyllarestores, scylladbmanagertasks]
+    resources: [scyllaclusters, scyllaclusters/scale, scyllaclusters/status, scyllakeyspaces, scyllaroles, scyllabackups, scyllarestores, scylladbmanagertasks, scylladbmonitorings]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -21,6 +21,6 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [scylla.scylladb.com]
-    resources: [scyllaclusters, scyllaclusters/scale, scyllakeyspaces, scyllaroles, scyllabackups, scyllarestores, scylladbmanagertasks]
+    resources: [scyllaclusters, scyllaclusters/scale, scyllakeyspaces, scyllaroles, scyllabackups, scyllarestores, scylladbmanagertasks, scylladbmonitorings]
     verbs: [create, update, patch, delete, deletecollection]
 {{- end }}

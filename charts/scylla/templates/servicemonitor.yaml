@@ -13,12 +13,5 @@ spec:
     matchLabels:
       scylla/cluster: {{ include "scylla.clusterName" . | quote }}
       scylla-operator.scylladb.com/scylla-service-type: member
-  endpoints:
-    {{- range list "prometheus" "agent-prometheus" }}
-    - port: {{ . }}
-      relabelings:
-        - {sourceLabels: [__meta_kubernetes_service_label_scylla_cluster], targetLabel: cluster}
-        - {sourceLabels: [__meta_kubernetes_service_label_scylla_datacenter], targetLabel: dc}
-        - {sourceLabels: [__meta_kubernetes_service_label_scylla_rack], targetLabel: rack}
-    {{- end }}
+  {{- .Files.Get "files/endpoints.yaml" | fromYaml | toYaml | nindent 2 }}
 {{- end }}

@@ -8,11 +8,12 @@ use operator_runtime::cache::Cache;
 use operator_runtime::changes::{Change, follow_changes};
 use operator_runtime::http::HttpClient;
 use operator_runtime::owned::OwnedObjects;
+use operator_runtime::singleton::Singleton;
 use operator_runtime::{Context, Key, Selector};
 use reconcile_core::ObjectKind;
-use reconcile_core::scylla::Kind;
 use reconcile_core::scylla::cluster::UpToDate;
 use reconcile_core::scylla::observed::{Cluster, Object, Volume};
+use reconcile_core::scylla::{Kind, OperatorConfig};
 use scylla_api::labels;
 use tokio::sync::OnceCell;
 
@@ -31,6 +32,7 @@ pub struct Controller {
     pub objects: OwnedObjects<Kind, Object>,
     pub user_configs: UserConfigs,
     pub warnings: Warnings,
+    pub operator_config: Singleton,
     /// Grouped by the namespace of the claim that each had.
     pub released_volumes: Cache<Volume>,
     /// Whether this is OpenShift, once the API server has told.
@@ -45,6 +47,7 @@ impl Controller {
             http: HttpClient::default(),
             objects: OwnedObjects::new(Kind::ALL, labels::MANAGED_SELECTOR, Object::read),
             user_configs: UserConfigs::default(),
+            operator_config: Singleton::new(OperatorConfig::KIND, OperatorConfig::NAME),
             warnings: Warnings::new(&context),
             released_volumes: Cache::new(Kind::PersistentVolume.resource(), |json| {
                 let volume = Volume::read(json);

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use operator_runtime::metrics::Scrape;
 use operator_runtime::{Context, Error, Key, Planner, Reconciler, converge};
+use reconcile_core::scylla::OperatorConfig;
 use reconcile_core::scylla::cluster::{self, Outcome, Question, World};
 use reconcile_core::scylla::observed::{FIELD_MANAGER, Object};
 use reconcile_core::scylla::{Action, Kind};
@@ -29,7 +30,8 @@ impl Planner for Controller {
         let (objects, now) = (self.objects.of(key), jiff::Timestamp::now());
         let mut world = World::new(cluster, objects, &self.settings.sidecar_image, now, entropy);
         world.up_to_date = self.up_to_date().remove(key).unwrap_or_default();
-        world.cluster_domain.clone_from(&self.settings.cluster_domain);
+        world.cluster_domain =
+            OperatorConfig::read(&self.operator_config.get(), &self.settings.cluster_domain).cluster_domain;
         world.assigns_user_ids = self.assigns_user_ids.get() == Some(&true);
         world.add_released_volumes(self.released_volumes.group(&Key::new("", &key.namespace)).into_values());
         if !self.settings.common.watch_namespaces.are_all() {
@@ -117,6 +119,7 @@ impl Reconciler for Controller {
         let is_open_shift =
             self.assigns_user_ids.get_or_try_init(|| self.context.api.serves("security.openshift.io/v1"));
         is_open_shift.await.map_err(|error| error.during("Can't tell whether this is OpenShift"))?;
+        self.operator_config.refresh(&self.context.api).await?;
         converge(&**self, key).await
     }
 

@@ -21,8 +21,9 @@ pub struct Settings {
     #[arg(long, env = "SCYLLA_OPERATOR_SIDECAR_IMAGE", default_value = DEFAULT_SIDECAR_IMAGE)]
     pub sidecar_image: String,
 
-    /// The DNS domain of this Kubernetes cluster, for the names in serving certificates.
-    #[arg(long, env = "SCYLLA_OPERATOR_CLUSTER_DOMAIN", default_value = "cluster.local")]
+    /// The DNS domain of this Kubernetes cluster, for the names in serving certificates. Empty means the
+    /// ScyllaOperatorConfig's, or else cluster.local.
+    #[arg(long, env = "SCYLLA_OPERATOR_CLUSTER_DOMAIN", default_value = "")]
     pub cluster_domain: String,
 
     /// How to reach the sidecars.

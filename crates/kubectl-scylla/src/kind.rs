@@ -4,6 +4,8 @@ use operator_runtime::resource;
 use reconcile_core::Resource;
 pub use reconcile_core::scylla::CLUSTER;
 pub use reconcile_core::scylla::backup::{BACKUP, RESTORE};
+pub use reconcile_core::scylla::monitoring::MONITORING;
+pub use reconcile_core::scylla::node_config::NODE_CONFIG;
 pub use reconcile_core::scylla::schema::KEYSPACE;
 use scylla_api::k8s_openapi::api::{
     admissionregistration, apps, batch, coordination, core, networking, policy, rbac, storage,
@@ -15,6 +17,7 @@ pub const CLUSTER_ROLE: Resource = resource::<rbac::v1::ClusterRole>();
 pub const CLUSTER_ROLE_BINDING: Resource = resource::<rbac::v1::ClusterRoleBinding>();
 pub const CONFIG_MAP: Resource = resource::<core::v1::ConfigMap>();
 pub const CRD: Resource = resource::<apiextensions::v1::CustomResourceDefinition>();
+pub const DAEMON_SET: Resource = resource::<apps::v1::DaemonSet>();
 pub const DEPLOYMENT: Resource = resource::<apps::v1::Deployment>();
 pub const DISRUPTION_BUDGET: Resource = resource::<policy::v1::PodDisruptionBudget>();
 pub const EVENT: Resource = resource::<core::v1::Event>();

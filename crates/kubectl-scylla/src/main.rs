@@ -88,7 +88,7 @@ enum Command {
     Restore(restore::Args),
     /// Pack objects, events, logs and ring views into an archive, without secrets
     MustGather(gather::Args),
-    /// Hand a cluster over from the Go operator
+    /// Hand a cluster, and every NodeConfig and ScyllaDBMonitoring, over from the Go operator
     Takeover(takeover::Args),
     /// Stop this operator, and prepare every cluster for the Go operator
     Handback(handback::Args),

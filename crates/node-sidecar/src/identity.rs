@@ -1,4 +1,4 @@
-//! The member's side of Kubernetes: its Service, its claim and the member list.
+//! The member's side of Kubernetes: its Service, its claim, the member list and its Node's daemons.
 
 use std::sync::Arc;
 
@@ -8,9 +8,10 @@ use operator_runtime::cache::Cache;
 use operator_runtime::{Key, Selector};
 use reconcile_core::ObjectKind;
 use reconcile_core::scylla::Kind;
+use reconcile_core::scylla::node_config::{DaemonPod, SELECTOR};
 use reconcile_core::scylla::observed::Object;
 use scylla_api::names;
-use scylla_protocol::{AnnotationChanges, MEMBER_LIST_KEY, MemberList};
+use scylla_protocol::{AnnotationChanges, MEMBER_LIST_KEY, MemberList, node_report};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
@@ -75,6 +76,20 @@ impl Identity {
             member_list.learn_pod(name, Object::read(Kind::Pod, &pod.unwrap_or_default()).pod_ips());
         }
         Ok(member_list)
+    }
+
+    /// Without node-controller, nobody grants the right to look, and there are none.
+    pub async fn read_daemons(&self, node: &str) -> anyhow::Result<Vec<DaemonPod>> {
+        let here = Selector { labels: SELECTOR.to_owned(), fields: format!("spec.nodeName={node}") };
+        match self
+            .api
+            .objects(Kind::Pod, node_report::NAMESPACE)
+            .list(&here, |pod| Some(DaemonPod::read(&pod)))
+            .await
+        {
+            Err(error) if error.is_forbidden() => Ok(Vec::new()),
+            daemons => daemons.context("its Node's daemons can't be read"),
+        }
     }
 
     async fn read(&self, kind: Kind, name: &str) -> anyhow::Result<Value> {

@@ -11,6 +11,7 @@ mod image;
 mod iotune;
 mod log;
 mod node;
+mod node_setup;
 mod orders;
 mod outage;
 mod peers;

@@ -25,7 +25,7 @@ use crate::disk::Volume;
 use crate::identity::Identity;
 use crate::log::Log;
 use crate::node::{CqlRoute, Node, Stage};
-use crate::{image, iotune, orders, progress, record, recovery, secrets, server, watchdog};
+use crate::{image, iotune, node_setup, orders, progress, record, recovery, secrets, server, watchdog};
 
 #[derive(Debug, clap::Args)]
 pub struct Settings {
@@ -41,6 +41,9 @@ pub struct Settings {
     /// This Pod's UID.
     #[arg(long, env = "POD_UID")]
     pod_uid: String,
+    /// Its Node's name.
+    #[arg(long, env = "NODE_NAME")]
+    node_name: Option<String>,
     /// The container's CPU limit, rounded up.
     #[arg(long, env = "CPU_COUNT")]
     cpu_count: u32,
@@ -104,8 +107,14 @@ pub async fn run(settings: Settings) -> anyhow::Result<u8> {
     let (watched, measured) = (Arc::clone(&identity), Arc::clone(&node));
     tokio::spawn(async move { tokio::join!(watched.follow(), progress::follow(&watched, &measured)) });
 
+    let prepared = async {
+        if let Some(node_name) = &settings.node_name {
+            node_setup::wait(&identity, &node, node_name, &settings.pod_uid).await;
+        }
+        await_start_config(&identity, &node, disk, settings.security).await
+    };
     let start_config = tokio::select! {
-        start_config = await_start_config(&identity, &node, disk, settings.security) => start_config,
+        start_config = prepared => start_config,
         _ = signals.forward_until_shutdown(|| None) => return Ok(0),
     };
     node.enter(Stage::Started);

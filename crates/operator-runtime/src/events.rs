@@ -51,7 +51,9 @@ pub(crate) async fn publish(
             "lastTimestamp": now,
             "count": 1,
         });
-        if let Err(error) = api.objects(resource::<Event>(), &key.namespace).create(event).await {
+        // Kubernetes keeps those about a cluster-wide object there.
+        let namespace = if key.namespace.is_empty() { "default" } else { &key.namespace };
+        if let Err(error) = api.objects(resource::<Event>(), namespace).create(event).await {
             tracing::warn!(cluster = %key, "Can't publish an event: {error}");
         }
     }

@@ -25,6 +25,7 @@ mod runtime;
 #[cfg(test)]
 mod scripted;
 pub mod settings;
+pub mod singleton;
 pub mod tls;
 mod watch;
 

@@ -17,6 +17,11 @@ pub const POD_TYPE: &str = "scylla-operator.scylladb.com/pod-type";
 /// Label on a Service: `member`, or `identity` for the client Service.
 pub const SERVICE_TYPE: &str = "scylla-operator.scylladb.com/scylla-service-type";
 
+/// Label on a NodeConfig's DaemonSet and its Pods: the NodeConfig's name.
+pub const NODE_CONFIG: &str = "scylla-operator.scylladb.com/node-config-name";
+/// Label on every object of a ScyllaDBMonitoring: its name.
+pub const MONITORING: &str = "scylla-operator.scylladb.com/scylladbmonitoring-name";
+
 /// Labels that every object of every cluster carries, beside [`CLUSTER`].
 #[doc(hidden)]
 pub const COMMON: [(&str, &str); 3] = [

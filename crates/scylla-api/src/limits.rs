@@ -33,3 +33,16 @@ pub(crate) const REPLICAS: i32 = 32;
 pub(crate) const PATTERNS: usize = 256;
 /// One of those, or a location.
 pub(crate) const PATTERN: usize = 512;
+
+/// Leaves room for the Prometheus operator's `prometheus-` in a StatefulSet's name.
+pub(crate) const MONITORING_NAME: usize = 41;
+/// Of one Grafana, and likewise the hosts of an Ingress.
+pub(crate) const DASHBOARD_SOURCES: usize = 32;
+
+pub(crate) const SYSCTLS: usize = 64;
+/// In each list of a NodeConfig's disks.
+pub(crate) const DISKS: usize = 16;
+/// A path, a regular expression or an option there.
+pub(crate) const PATH: usize = 200;
+/// An array's superblock has room for no more.
+pub(crate) const ARRAY_NAME: usize = 32;

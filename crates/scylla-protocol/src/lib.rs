@@ -7,6 +7,7 @@
 mod address;
 mod annotation;
 mod member_list;
+pub mod node_report;
 mod order;
 mod pod;
 mod record;

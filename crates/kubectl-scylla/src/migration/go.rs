@@ -8,6 +8,8 @@ use crate::object::{Object, items, text, time};
 
 pub const LEASE: &str = "scylla-operator-lock";
 pub const MEMBER_ROLE: &str = "scyllacluster-member";
+/// The name label of its DaemonSets, and the name of their ClusterRole.
+pub const NODE_CONFIG_APP: &str = "scylla-node-config";
 pub const FINALIZER_PREFIX: &str = "scylla-operator.scylladb.com/";
 
 pub const DECOMMISSIONED: &str = "scylla/decommissioned";
@@ -41,7 +43,13 @@ pub fn is_idle(workload: &Object) -> bool {
     }
 }
 
-pub const CONTROLLERS: [&str; 3] = ["cluster-controller", "manager-controller", "schema-controller"];
+pub const CONTROLLERS: [&str; 5] = [
+    "cluster-controller",
+    "manager-controller",
+    "monitoring-controller",
+    "node-controller",
+    "schema-controller",
+];
 
 /// Whether a Deployment or Pod is one of this operator's controllers.
 pub fn is_our_controller(workload: &Object) -> bool {
@@ -135,6 +143,11 @@ pub fn is_webhook(webhook: &Value) -> bool {
 pub fn is_condition(kind: &str) -> bool {
     let parts = ["ControllerAvailable", "ControllerProgressing", "ControllerDegraded"];
     parts.iter().any(|part| kind.strip_suffix(part).is_some_and(|controller| controller != "Manager"))
+}
+
+/// Whether this entry of `managedFields` is that of the program that made the object.
+pub fn is_makers_entry(entry: &Value) -> bool {
+    entry["operation"] == "Update" && entry["fieldsV1"]["f:metadata"]["f:ownerReferences"].is_object()
 }
 
 /// What its containers ask of the API, for when its ClusterRole has been removed already.

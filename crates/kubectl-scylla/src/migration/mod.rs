@@ -5,6 +5,7 @@
 mod go;
 pub mod handback;
 pub mod removal;
+mod standalone;
 mod step;
 pub mod takeover;
 mod world;

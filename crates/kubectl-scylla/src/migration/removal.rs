@@ -6,22 +6,17 @@ use reconcile_core::Resource;
 
 use super::step::{Review, Stage, Step, take_steps};
 use super::takeover::remove_webhooks;
-use super::{go, world};
+use super::{go, standalone, world};
 use crate::connection::Connection;
 use crate::kind;
 use crate::object::{Object, text};
 use crate::terminal::say;
 
-const MONITORING: Resource = kind::go("ScyllaDBMonitoring", "scylladbmonitorings");
 /// Deleting the CRD of these would delete databases.
 const WITH_MEMBERS: [Resource; 2] = [kind::GO_DATACENTER, kind::go("ScyllaDBCluster", "scylladbclusters")];
-/// The Go operator makes the one object of this kind itself.
-const OPERATOR_CONFIG: Resource = kind::go("ScyllaOperatorConfig", "scyllaoperatorconfigs");
-const OTHER_KINDS: [Resource; 6] = [
-    MONITORING,
+const OTHER_KINDS: [Resource; 4] = [
     kind::GO_REGISTRATION,
     kind::GO_STATUS_REPORT,
-    kind::go("NodeConfig", "nodeconfigs"),
     kind::go("RemoteKubernetesCluster", "remotekubernetesclusters"),
     kind::go("RemoteOwner", "remoteowners"),
 ];
@@ -56,19 +51,27 @@ async fn plan(kube: &Connection) -> Result<(Vec<Stage>, Vec<String>)> {
             left.map(|it| format!("{it} in {} still needs it. Hand that cluster over.", it.namespace())),
         );
     }
+    if !standalone::Remains::read(kube).await?.stages().is_empty() {
+        blockers.push(
+            "A NodeConfig or ScyllaDBMonitoring is still the Go operator's. Run `kubectl scylla takeover`."
+                .to_owned(),
+        );
+    }
     ensure!(blockers.is_empty(), "the Go operator can't be removed yet:\n- {}", blockers.join("\n- "));
 
     let (mut crds, mut in_use) = (Vec::new(), Vec::new());
-    for kind in WITH_MEMBERS.into_iter().chain(OTHER_KINDS).chain([OPERATOR_CONFIG]) {
-        if kind == OPERATOR_CONFIG || kube.list_go(kind, "").await?.is_empty() {
+    for kind in WITH_MEMBERS.into_iter().chain(OTHER_KINDS) {
+        if kube.list_go(kind, "").await?.is_empty() {
             crds.extend(kube.find(kind::CRD, "", &format!("{}.{}", kind.plural, go::GROUP)).await?);
         } else {
             in_use.push(kind);
         }
     }
+    // Where monitoring-controller is left out, the Go operator's Prometheus goes on with these.
+    let has_monitoring = !kube.list_go(kind::MONITORING, "").await?.is_empty();
     let mut rights = Vec::new();
     for kind in [kind::CLUSTER_ROLE_BINDING, kind::CLUSTER_ROLE] {
-        let is_unused = |role: &Object| is_go_role(role.name(), in_use.contains(&MONITORING));
+        let is_unused = |role: &Object| is_go_role(role.name(), has_monitoring);
         rights.extend(kube.list_where(kind, "", &Selector::default(), is_unused).await?);
     }
     let is_gos = |it: &&Object| it.kind == kind::DEPLOYMENT && !go::is_our_controller(it);
@@ -91,7 +94,7 @@ async fn plan(kube: &Connection) -> Result<(Vec<Stage>, Vec<String>)> {
         ("Remove its webhooks", remove_webhooks(&global)),
         ("Remove its Deployments", delete(&workloads)),
         ("Remove its ClusterRoles", delete(&rights)),
-        ("Remove its unused CRDs. Those of ScyllaCluster and ScyllaDBManagerTask stay", delete(&crds)),
+        ("Remove its unused CRDs. Those that are now this operator's stay", delete(&crds)),
     ]);
     Ok((stages, notes))
 }
@@ -99,7 +102,7 @@ async fn plan(kube: &Connection) -> Result<(Vec<Stage>, Vec<String>)> {
 /// `scyllacluster-edit` and `scyllacluster-view` stay, since people may be bound to them.
 fn is_go_role(name: &str, has_monitoring: bool) -> bool {
     let is_for_monitoring = name.starts_with("scylladb:") && name.contains("monitoring");
-    name == go::MEMBER_ROLE
+    [go::MEMBER_ROLE, go::NODE_CONFIG_APP].contains(&name)
         || ["scylladb:controller:", "scylladb:aggregate-to-scyllacluster-member"]
             .iter()
             .any(|it| name.starts_with(it))

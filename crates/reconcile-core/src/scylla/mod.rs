@@ -6,6 +6,7 @@
 //! decides for a whole ScyllaCluster, from what `observed` has read. `node` decides for the sidecar of
 //! one member. They speak to each other through `scylla-protocol`. `manager` decides what to write to
 //! Scylla Manager, `backup` how to back up and restore with it, and `schema` which roles and keyspaces to make.
+//! `node_config` prepares Nodes, and `monitoring` keeps Prometheus and Grafana.
 
 #[cfg_attr(not(feature = "unstable"), doc(hidden))]
 pub mod backup;
@@ -22,9 +23,14 @@ mod login;
 #[cfg_attr(not(feature = "unstable"), doc(hidden))]
 pub mod manager;
 #[cfg_attr(not(feature = "unstable"), doc(hidden))]
+pub mod monitoring;
+#[cfg_attr(not(feature = "unstable"), doc(hidden))]
 pub mod node;
 #[cfg_attr(not(feature = "unstable"), doc(hidden))]
+pub mod node_config;
+#[cfg_attr(not(feature = "unstable"), doc(hidden))]
 pub mod observed;
+mod operator_config;
 #[cfg(test)]
 mod properties;
 #[cfg_attr(not(feature = "unstable"), doc(hidden))]
@@ -32,6 +38,7 @@ pub mod recovery;
 #[cfg_attr(not(feature = "unstable"), doc(hidden))]
 pub mod schema;
 mod secret;
+mod standalone;
 mod upgrade;
 
 #[cfg_attr(not(feature = "unstable"), doc(hidden))]
@@ -44,4 +51,6 @@ pub use kind::{Action, CLUSTER, Manifest};
 pub use kind::{Kind, ObjectKey};
 #[cfg_attr(not(feature = "unstable"), doc(hidden))]
 pub use login::Login;
+#[cfg_attr(not(feature = "unstable"), doc(hidden))]
+pub use operator_config::OperatorConfig;
 pub(crate) use secret::{secret_data, secret_text};

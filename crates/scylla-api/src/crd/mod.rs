@@ -11,9 +11,11 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use crate::v1::ScyllaCluster;
 use crate::v1alpha1::{
-    ScyllaBackup, ScyllaBackupSpec, ScyllaBackupStatus, ScyllaDBManagerTask, ScyllaDBManagerTaskSpec,
-    ScyllaDBManagerTaskStatus, ScyllaKeyspace, ScyllaKeyspaceSpec, ScyllaKeyspaceStatus, ScyllaRestore,
-    ScyllaRestoreSpec, ScyllaRestoreStatus, ScyllaRole, ScyllaRoleSpec, ScyllaRoleStatus,
+    NodeConfig, NodeConfigSpec, NodeConfigStatus, ScyllaBackup, ScyllaBackupSpec, ScyllaBackupStatus,
+    ScyllaDBManagerTask, ScyllaDBManagerTaskSpec, ScyllaDBManagerTaskStatus, ScyllaDBMonitoring,
+    ScyllaDBMonitoringSpec, ScyllaDBMonitoringStatus, ScyllaKeyspace, ScyllaKeyspaceSpec,
+    ScyllaKeyspaceStatus, ScyllaOperatorConfig, ScyllaOperatorConfigSpec, ScyllaRestore, ScyllaRestoreSpec,
+    ScyllaRestoreStatus, ScyllaRole, ScyllaRoleSpec, ScyllaRoleStatus,
 };
 use shape::build_small;
 
@@ -74,6 +76,29 @@ schema!(
         "task"
     ),
     rules::tasks::add_for_manager_task
+);
+schema!(
+    NodeConfig,
+    build_small::<NodeConfigSpec, NodeConfigStatus>(
+        "The disks, kernel settings and tuning of the Nodes that ScyllaDB runs on.",
+        "NodeConfig"
+    ),
+    rules::node_config::add
+);
+schema!(
+    ScyllaDBMonitoring,
+    build_small::<ScyllaDBMonitoringSpec, ScyllaDBMonitoringStatus>(
+        "Scraping, alerts and a dashboard for ScyllaClusters.",
+        "ScyllaDBMonitoring"
+    ),
+    rules::monitoring::add
+);
+schema!(
+    ScyllaOperatorConfig,
+    shape::build_without_status::<ScyllaOperatorConfigSpec>(
+        "Images and the cluster domain, for the whole installation."
+    ),
+    rules::node_config::add_for_operator_config
 );
 
 #[cfg(test)]

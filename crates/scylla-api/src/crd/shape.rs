@@ -37,7 +37,7 @@ const DEFAULT_TYPES: [(&str, &str); 4] = [
     ("spec.exposeOptions.nodeService", "ClusterIP"),
 ];
 
-/// Fields of Kubernetes' own types, whose inner descriptions would outweigh the rest of the CRD.
+/// Fields of Kubernetes' own types.
 const EMBEDDED: [&str; 17] = [
     "spec.datacenter.racks[].agentResources",
     "spec.datacenter.racks[].agentSecurityContext",
@@ -79,9 +79,7 @@ pub(super) fn build() -> Tree {
         tree.set(path, "default", json!({"type": kind}));
         tree.set(path, "required", json!(["type"]));
     }
-    for path in EMBEDDED {
-        visit_below(tree.at(path), &|node| drop(node.remove("description")));
-    }
+    tree.embed(&EMBEDDED);
 
     shape_status(&mut tree, "cluster");
     // The status has a task as Manager holds it, and Manager knows nothing of this.
@@ -96,6 +94,13 @@ pub(super) fn build_small<Spec: JsonSchema, Status: JsonSchema>(description: &st
     let mut tree = Tree(json!({"description": description, "type": "object", "properties": properties}));
     tidy(&mut tree);
     shape_status(&mut tree, noun);
+    tree
+}
+
+pub(super) fn build_without_status<Spec: JsonSchema>(description: &str) -> Tree {
+    let mut tree =
+        Tree(json!({"description": description, "type": "object", "properties": {"spec": derive::<Spec>()}}));
+    tidy(&mut tree);
     tree
 }
 
@@ -114,7 +119,7 @@ fn tidy(tree: &mut Tree) {
 
 fn shape_status(tree: &mut Tree, noun: &str) {
     tree.set("status", "default", unseen_status(noun));
-    visit_below(tree.at("status.conditions"), &|node| drop(node.remove("description")));
+    tree.embed(&["status.conditions"]);
     tree.set("status.conditions", "x-kubernetes-list-type", "map");
     tree.set("status.conditions", "x-kubernetes-list-map-keys", json!(["type"]));
 }

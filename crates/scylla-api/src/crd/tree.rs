@@ -29,6 +29,13 @@ impl Tree {
         }
     }
 
+    /// For fields of Kubernetes' own types, whose inner descriptions would outweigh the rest of the CRD.
+    pub fn embed(&mut self, paths: &[&str]) {
+        for path in paths {
+            visit_below(self.at(path), &|node| drop(node.remove("description")));
+        }
+    }
+
     pub fn into_schema(self) -> Schema {
         self.0.try_into().unwrap_or_default()
     }

@@ -92,9 +92,7 @@ async fn a_ring_moves_to_another_kubernetes_cluster_while_a_client_goes_on() {
 #[tokio::test]
 async fn the_datacenter_that_is_left_recovers_from_the_loss_of_the_larger_one() {
     harness::shared(async |east| {
-        let west = east.in_namespace(&format!("{}-west", east.namespace));
-        let metadata = json!({"name": west.namespace, "labels": {"e2e": "test"}});
-        east.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})).await?;
+        let west = east.second_namespace("west").await?;
         east.roll_out(&cluster_manifest("db", &[("a", 1)])).await?;
         east.member(EAST[0]).write_copies(&some_rows(), 1).await?;
         east.scylla_refuses(

@@ -19,6 +19,8 @@ mod faults;
 mod health;
 mod manager;
 mod members;
+mod monitoring;
+mod nodes;
 mod operate;
 mod schema;
 mod security;

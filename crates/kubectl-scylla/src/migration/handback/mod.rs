@@ -10,9 +10,9 @@ use scylla_api::json::merge;
 use serde_json::json;
 
 use self::authorities::KeyType;
-use super::go;
 use super::step::{Review, Stage, Step, Write, take_steps};
 use super::world::{self, World};
+use super::{go, standalone};
 use crate::connection::Connection;
 use crate::kind;
 use crate::manager::{Manager, ManagerFlags, Task};
@@ -102,7 +102,8 @@ async fn plan(kube: &Connection, key_type: KeyType) -> Result<(Vec<World>, Vec<S
     let controllers = global.iter().filter(|it| is_running_controller(it, kind::DEPLOYMENT));
     let scale_down = |it| Step::new("scale to 0", it, Write::Patch(json!({"spec": {"replicas": 0}})));
     let stop = Stage::needed([("Stop this operator", controllers.map(scale_down).collect())]);
-    let release = steps::remaining(&worlds, key_type)?;
+    let mut release = steps::remaining(&worlds, key_type)?;
+    release.extend(standalone::release(kube).await?);
     if !stop.is_empty() || !release.is_empty() {
         let mut blockers = go::signs_of_life(&global, kube.now().await?);
         blockers.extend(worlds.iter().flat_map(steps::blockers));

@@ -8,23 +8,32 @@ mod tests;
 use anyhow::{Context, Result, bail, ensure};
 
 pub(super) use self::steps::remove_webhooks;
+use super::go;
+use super::standalone::Remains;
 use super::step::{Review, Stage, Store, take_steps};
-use super::world::World;
+use super::world::{self, World};
 use crate::connection::Connection;
 use crate::flags::object_name;
 use crate::terminal::say;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The ScyllaCluster
+    /// The ScyllaCluster. Without one, only the NodeConfigs and ScyllaDBMonitorings are handed over
     #[arg(value_parser = object_name)]
-    name: String,
+    name: Option<String>,
     #[command(flatten)]
     review: Review,
 }
 
 pub async fn run(kube: &Connection, Args { name, review }: Args) -> Result<()> {
-    let world = kube.observe(&name).await?;
+    if let Some(name) = &name {
+        take_cluster(kube, name, &review).await?;
+    }
+    take_other_kinds(kube, &review, name.is_none()).await
+}
+
+async fn take_cluster(kube: &Connection, name: &str, review: &Review) -> Result<()> {
+    let world = kube.observe(name).await?;
     let (stages, title) = (plan(&world)?, format!("{}/{name}", kube.namespace));
     if stages.is_empty() {
         return Ok(say(format!("Nothing to do: the Go operator holds no part of {title}."))?);
@@ -33,13 +42,43 @@ pub async fn run(kube: &Connection, Args { name, review }: Args) -> Result<()> {
     if !review.approves(&stages, &checks::notes(&world), &format!("Hand {title} over?"))? {
         return Ok(());
     }
-    let outcome = hand_over(kube, &name, world.cluster.uid()).await;
+    let outcome = hand_over(kube, name, world.cluster.uid()).await;
     outcome.context("the handover is not finished. It is safe to run the same command again")?;
     Ok(say(format!(
         "{title} is handed over. Do not start the Go operator again. The Pods keep its template until you move \
          them, one at a time:\n  kubectl scylla restart {name} --namespace {}",
         kube.namespace
     ))?)
+}
+
+/// They belong to no cluster, so the first handover brings them all along.
+async fn take_other_kinds(kube: &Connection, review: &Review, is_asked_for: bool) -> Result<()> {
+    let plan = async || {
+        let mut stages = Remains::read(kube).await?.stages();
+        if !stages.is_empty() {
+            let global = world::read_global(kube).await?;
+            let blockers = go::signs_of_life(&global, kube.now().await?);
+            ensure!(blockers.is_empty(), "nothing can be handed over yet:\n- {}", blockers.join("\n- "));
+            stages.splice(..0, Stage::needed([(steps::WEBHOOKS, remove_webhooks(&global))]));
+        }
+        Ok(stages)
+    };
+    let stages = plan().await?;
+    if stages.is_empty() {
+        if is_asked_for {
+            say("Nothing to do: the Go operator holds no NodeConfig or ScyllaDBMonitoring.")?;
+        }
+        return Ok(());
+    }
+    say("To hand every NodeConfig and ScyllaDBMonitoring over:\n")?;
+    let note = "Nothing is unmounted. Grafana and a managed Prometheus restart once, and a Prometheus without storage \
+                loses its metrics.";
+    if review.approves(&stages, &[note.to_owned()], "Hand them over?")? {
+        let outcome = take_steps(kube, plan).await;
+        outcome.context("the handover is not finished. It is safe to run the same command again")?;
+        say("The NodeConfigs and ScyllaDBMonitorings are handed over.")?;
+    }
+    Ok(())
 }
 
 /// The steps that are left, or an error with everything that stands in their way.

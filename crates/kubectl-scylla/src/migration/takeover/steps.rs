@@ -10,6 +10,9 @@ use crate::migration::step::{Stage, Step, Write};
 use crate::migration::world::{World, is_ours};
 use crate::object::{Object, items};
 
+pub const WEBHOOKS: &str =
+    "Remove the Go operator's webhooks, for all clusters: without their server they refuse every edit";
+
 pub fn remaining(world: &World) -> Vec<Stage> {
     let has_go_pods = world.all(kind::STATEFUL_SET).chain(world.all(kind::POD)).any(go::built);
     let for_go_pods = |steps: Vec<Step>| if has_go_pods { steps } else { Vec::new() };
@@ -33,8 +36,7 @@ pub fn remaining(world: &World) -> Vec<Stage> {
     ];
     let mut stages = Stage::needed(stages);
     if !stages.is_empty() {
-        let purpose = "Remove the Go operator's webhooks, for all clusters: without their server they refuse every edit";
-        stages.splice(..0, Stage::needed([(purpose, remove_webhooks(&world.global))]));
+        stages.splice(..0, Stage::needed([(WEBHOOKS, remove_webhooks(&world.global))]));
     }
     stages
 }
@@ -162,10 +164,7 @@ fn move_children(world: &World) -> Vec<Step> {
 /// kept, since Kubernetes gives all fields of an object without one to a made-up manager.
 fn without_go_fields(child: &Object) -> Value {
     let mut entries = child.json["metadata"]["managedFields"].clone();
-    let made_it = |entry: &&mut Value| {
-        entry["operation"] == "Update" && entry["fieldsV1"]["f:metadata"]["f:ownerReferences"].is_object()
-    };
-    for entry in entries.as_array_mut().into_iter().flatten().filter(made_it) {
+    for entry in entries.as_array_mut().into_iter().flatten().filter(|entry| go::is_makers_entry(entry)) {
         entry["fieldsV1"] = json!({"f:metadata": {"f:ownerReferences": {}}});
     }
     entries

@@ -14,7 +14,9 @@
 mod alternator;
 pub(super) mod backups;
 mod cluster;
+pub(super) mod monitoring;
 mod network;
+pub(super) mod node_config;
 mod racks;
 pub(super) mod schema;
 mod security;

@@ -21,3 +21,16 @@ pub(super) fn optional_dns_name(tree: &mut Tree, path: &str) {
 
 pub(super) const DNS_NAME_FIX: &str =
     "write lower-case letters, digits, '-' or '.', with a letter or digit at each end";
+
+/// Refuses a list in which two entries have the same `key`.
+pub(super) fn unique(tree: &mut Tree, list: &str, key: &str) {
+    let rule =
+        format!("self.all(a, !has(a.{key}) || self.exists_one(b, has(b.{key}) && a.{key} == b.{key}))");
+    tree.rule(list, Rule::new(rule, format!("give each entry its own {key}")));
+}
+
+/// Limits the name of a new object, which becomes a label's value and a part of other names.
+pub(super) fn name_within(tree: &mut Tree, length: usize) {
+    let rule = format!("oldSelf.hasValue() || size(self.metadata.name) <= {length}");
+    tree.rule("", Rule::new(rule, format!("shorten metadata.name to {length} characters")).also_on_create());
+}

@@ -74,9 +74,7 @@ async fn members_speak_ipv6_through_dual_stack_services_and_manager_reaches_them
 async fn two_clusters_form_one_ring_and_each_minds_only_its_own_datacenter() {
     harness::shared(async |east| {
         // The ring's name is the ScyllaCluster's, so the second needs a namespace of its own.
-        let west = east.in_namespace(&format!("{}-west", east.namespace));
-        let metadata = json!({"name": west.namespace, "labels": {"e2e": "test"}});
-        east.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})).await?;
+        let west = east.second_namespace("west").await?;
         let ring_has = async |datacenters: &[&str]| {
             eventually(&format!("the ring has {datacenters:?}"), async || {
                 let member = east.member(TWO[0]);

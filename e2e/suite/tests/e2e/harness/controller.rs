@@ -10,6 +10,8 @@ use super::{Api, Exclusive, eventually, settings};
 pub enum Controller {
     Cluster,
     Manager,
+    Monitoring,
+    Node,
     Schema,
 }
 
@@ -18,6 +20,8 @@ impl Controller {
         match self {
             Self::Cluster => "cluster-controller",
             Self::Manager => "manager-controller",
+            Self::Monitoring => "monitoring-controller",
+            Self::Node => "node-controller",
             Self::Schema => "schema-controller",
         }
     }

@@ -80,6 +80,17 @@ impl Exclusive {
         outcome.and(hack("second-cluster", &["down"]).await.map(drop))
     }
 
+    /// Runs `body` with one more Node, `vm`, which is a virtual machine.
+    pub async fn with_vm(&self, body: impl AsyncFnOnce() -> Result<()>) -> Result<()> {
+        hack("vm-node", &["up"]).await?;
+        let outcome = body().await;
+        if let Err(failure) = &outcome {
+            let folder = settings().artifacts.join(format!("vm-{}", self.namespace));
+            _ = dump::write(&self.in_namespace("scylla-operator-node-tuning"), &folder, failure).await;
+        }
+        outcome.and(hack("vm-node", &["down"]).await.map(drop))
+    }
+
     pub(super) async fn resume_cluster(&self) -> Result<()> {
         hack("cluster", &["resume"]).await.map(drop)
     }

@@ -77,6 +77,14 @@ impl Test {
         Ok(Self { name, api })
     }
 
+    /// Makes another namespace, whose name is this one's and then `suffix`. The test deletes it.
+    pub async fn second_namespace(&self, suffix: &str) -> Result<Api> {
+        let other = self.in_namespace(&format!("{}-{suffix}", self.namespace));
+        let metadata = json!({"name": other.namespace, "labels": {"e2e": "test"}});
+        self.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})).await?;
+        Ok(other)
+    }
+
     async fn end(&self, outcome: Result<()>) -> Result<()> {
         self.tidy_after(self.keep_evidence(outcome).await).await
     }

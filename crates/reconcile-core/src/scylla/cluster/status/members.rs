@@ -1,6 +1,7 @@
 //! Words for each member that isn't where the spec wants it.
 
 use scylla_api::labels;
+use scylla_protocol::node_report::SETUP_FAILED;
 use scylla_protocol::{Cause, Disk, Order, OrderKind, Phase};
 
 use crate::scylla::cluster::model::{Member, MemberState, ReplacementState};
@@ -260,6 +261,10 @@ fn explain_running(planner: &mut Planner, member: &Member, pod: &Pod) {
             return planner.problem("WrongVolume", message);
         }
         Phase::Left => "has left the ring",
+        Phase::Preparing if view.detail.starts_with(SETUP_FAILED) => {
+            let message = format!("Member {name} can't start ScyllaDB, since {}.", view.detail);
+            return planner.problem("NodeSetupFailed", message);
+        }
         Phase::Preparing => "can't start ScyllaDB yet",
         Phase::AwaitingOrder => "waits for its turn to join",
         Phase::Booting => "is starting ScyllaDB",

@@ -44,9 +44,7 @@ async fn two_resyncs(manager: &Manager) -> Result<()> {
 #[tokio::test]
 async fn namespaced_rights_are_enough_and_other_namespaces_are_left_alone() {
     harness::exclusive(async |test| {
-        let tenant = test.in_namespace(&format!("{}-db", test.namespace));
-        let metadata = json!({"name": tenant.namespace, "labels": {"e2e": "test"}});
-        test.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})).await?;
+        let tenant = test.second_namespace("db").await?;
         test.kubectl(&[
             "label",
             "namespace",

@@ -177,6 +177,7 @@ impl PodSettings<'_> {
                 from_pod("POD_NAME", "metadata.name"),
                 from_pod("POD_NAMESPACE", "metadata.namespace"),
                 from_pod("POD_UID", "metadata.uid"),
+                from_pod("NODE_NAME", "spec.nodeName"),
                 {"name": "CPU_COUNT", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu", "divisor": "1"}}},
                 // For ScyllaDB, and for the tools that people run beside it.
                 {"name": "HOME", "value": files::RUN_DIR},

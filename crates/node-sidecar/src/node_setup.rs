@@ -1,0 +1,34 @@
+//! Waits until the daemons on this Node have prepared it for this container. No controller takes part.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use reconcile_core::scylla::node_config::{LONGEST_WAIT_WITH_DATA, awaited};
+use scylla_protocol::node_report::member_id;
+use scylla_protocol::{Disk, Phase};
+
+use crate::identity::Identity;
+use crate::node::{Node, Stage};
+
+const POLL: Duration = Duration::from_secs(1);
+
+pub async fn wait(identity: &Identity, node: &Node, node_name: &str, pod_uid: &str) {
+    let began = Instant::now();
+    loop {
+        let why = match look(identity, node_name, pod_uid).await {
+            Ok(None) => return,
+            Ok(Some(why)) => why,
+            Err(error) => format!("{error:#}"),
+        };
+        if *node.disk.borrow() == Disk::Data && began.elapsed() > LONGEST_WAIT_WITH_DATA {
+            return tracing::warn!("Starting ScyllaDB on a Node that is not prepared: {why}");
+        }
+        node.enter(Stage::Held(Phase::Preparing, why));
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+async fn look(identity: &Identity, node_name: &str, pod_uid: &str) -> Result<Option<String>> {
+    let own = member_id(pod_uid, procfs::process::Process::myself()?.stat()?.starttime);
+    Ok(awaited(&identity.read_daemons(node_name).await?, &procfs::sys::kernel::random::boot_id()?, &own))
+}

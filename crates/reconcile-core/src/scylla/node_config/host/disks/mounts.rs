@@ -1,0 +1,127 @@
+//! Keeps a systemd unit for each mount, and starts it. A unit is rewritten without a remount.
+
+use std::path::Path;
+
+use scylla_api::v1alpha1::Mount;
+
+use super::planner::Planner;
+use super::units::{Unit, name_for};
+use super::world::{Action, Content, Device, Entry, PathKind};
+
+pub(super) fn plan(planner: &mut Planner) {
+    let mut names = Vec::new();
+    for mount in &planner.setup.mounts {
+        let Some(folder) = planner.path(&mount.mount_point) else { continue };
+        names.push(name_for(&folder.real));
+        keep(planner, mount, folder);
+    }
+    for (name, unit) in &planner.disks.units {
+        if unit.owner() == Some(&planner.setup.name) && !names.contains(name) {
+            let message = format!("Remove the unit {name}. It stays mounted until the next reboot.");
+            planner.act::<()>(name, Action::RemoveUnit { name: name.clone() }, "UnitRemoved", message);
+        }
+    }
+}
+
+fn keep(planner: &mut Planner, mount: &Mount, folder: &Entry) -> Option<()> {
+    let (disks, point, name) = (planner.disks, &folder.real, name_for(&folder.real));
+    let (path, device) = planner.device(&mount.device)?;
+    let wanted = wanted_unit(planner, mount, point, (path, device))?;
+    let mounted = disks.mounts.iter().rfind(|mounted| mounted.point == *point);
+    if mounted.is_some_and(|mounted| mounted.volume.device != device.number) {
+        return planner.problem(format!(
+            "Another device than {} is mounted on {point}. Unmount it, or pick another mountPoint.",
+            mount.device
+        ));
+    }
+    let unit = disks.units.get(&name);
+    let is_foreign = unit.is_some_and(|unit| unit.owner().is_none() && !disks.go_units.contains(&name));
+    let is_shared = unit.and_then(Unit::owner).is_some_and(|owner| owner != planner.setup.name);
+    if mounted.is_some() && (is_foreign || is_shared || unit == Some(&wanted)) {
+        check_members(planner, point, device)
+    } else if is_foreign {
+        planner.problem(format!(
+            "The unit {name} is someone else's, and is not started. Start it, or remove it."
+        ))
+    } else if mounted.is_none()
+        && unit.is_none()
+        && ![PathKind::Missing, PathKind::EmptyFolder].contains(&folder.kind)
+    {
+        planner.problem(format!(
+            "{point} is not an empty folder, and a mount would hide what it holds. Move that away."
+        ))
+    } else if unit != Some(&wanted) {
+        let message = format!("Write the unit {name}.");
+        planner.act(point, Action::WriteUnit { name, unit: wanted }, "UnitWritten", message)
+    } else {
+        let action = Action::Mount { unit: name, point: point.clone(), device: path.to_owned() };
+        planner.act(point, action, "Mounted", format!("Mount {} on {point}.", mount.device))
+    }
+}
+
+/// A device's number may change at a reboot. So systemd mounts at boot only what it can find by itself, by a file
+/// or a UUID. The daemon mounts the rest, once it has started the array.
+fn wanted_unit(
+    planner: &mut Planner,
+    mount: &Mount,
+    point: &str,
+    (path, device): (&str, &Device),
+) -> Option<Unit> {
+    let (setup, name) = (planner.setup, &mount.device);
+    let (kind, uuid) = match planner.content(path)? {
+        Content::Signature { kind, uuid, .. } if mount.fs_type.is_empty() || mount.fs_type == *kind => {
+            (kind, uuid)
+        }
+        Content::Signature { kind, .. } => {
+            return planner.problem(format!("{name} holds {kind}. Correct the mount's fsType."));
+        }
+        Content::Blank => {
+            let is_declared = setup
+                .filesystems
+                .iter()
+                .any(|own| planner.device(&own.device).is_some_and(|own| own.0 == path));
+            return if is_declared {
+                None
+            } else {
+                planner.problem(format!("{name} has no filesystem. Add it to filesystems."))
+            };
+        }
+        unreadable @ Content::Unreadable(_) => return planner.refuse(name, unreadable),
+    };
+    let mut options = vec!["X-mount.mkdir"];
+    let by_uuid = format!("/dev/disk/by-uuid/{uuid}");
+    let is_on_loops = planner
+        .disks
+        .devices
+        .values()
+        .any(|disk| disk.backing_file.is_some() && disk.holders.iter().any(|holder| holder == path));
+    let (what, is_enabled) = if let Some(file) = &device.backing_file {
+        options.push("loop");
+        (file.as_str(), true)
+    } else if !is_on_loops && planner.path(&by_uuid)?.real == path {
+        (by_uuid.as_str(), true)
+    } else {
+        (path, false)
+    };
+    options.extend(mount.unsupported_options.iter().map(String::as_str));
+    Some(Unit::new(&setup.name, what, point, kind, &options, is_enabled))
+}
+
+/// A Pod that got its volume before the mount has the folder underneath, and would lose it at its next start.
+fn check_members(planner: &mut Planner, point: &str, device: &Device) -> Option<()> {
+    let disks = planner.disks;
+    let early = disks.members.iter().find(|member| {
+        let own = &member.volume;
+        let mut tops =
+            disks.mounts.iter().filter(|top| top.volume.device == own.device && top.volume.root == "/");
+        own.device != device.number
+            && tops.any(|top| {
+                Path::new(point).starts_with(&top.point)
+                    && Path::new(&top.point).join(own.root.trim_start_matches('/')).starts_with(point)
+            })
+    })?;
+    planner.problem(format!(
+        "Pod {} got its volume before {point} was mounted, and has the folder underneath. Delete the Pod.",
+        early.pod
+    ))
+}

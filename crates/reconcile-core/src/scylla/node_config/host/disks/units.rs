@@ -1,0 +1,63 @@
+//! systemd's mount units: their names, their text, and whose they are.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use crate::object::{items, text};
+
+/// The file beside the units in which the Go operator lists its own.
+pub const GO_UNIT_LIST: &str = ".scylla-operator-node-setup.unit-manager-status.yaml";
+/// The first line of ours ends with the NodeConfig's name.
+const MARK: &str = "# Written for the NodeConfig ";
+
+/// A unit file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unit {
+    /// All of it.
+    pub text: String,
+    /// Whether it is mounted at boot.
+    pub is_enabled: bool,
+}
+
+impl Unit {
+    pub(super) fn new(
+        config: &str,
+        what: &str,
+        point: &str,
+        kind: &str,
+        options: &[&str],
+        is_enabled: bool,
+    ) -> Self {
+        let options = options.join(",");
+        let text = format!(
+            "{MARK}{config}\n[Unit]\nDescription=ScyllaDB's local disks\n\n[Mount]\nWhat={what}\nWhere={point}\nType={kind}\n\
+             Options={options}\n\n[Install]\nWantedBy=multi-user.target\n"
+        );
+        Self { text, is_enabled }
+    }
+
+    /// The NodeConfig that it was written for.
+    pub(super) fn owner(&self) -> Option<&str> {
+        self.text.lines().next()?.strip_prefix(MARK)
+    }
+}
+
+/// Reads the file [`GO_UNIT_LIST`].
+pub fn go_units(list: &str) -> BTreeSet<String> {
+    let list = scylla_api::yaml::read_map(list).unwrap_or_default();
+    list.get("managedUnits").into_iter().flat_map(items).map(text).collect()
+}
+
+/// systemd insists on this name.
+pub(super) fn name_for(point: &str) -> String {
+    let mut name = String::new();
+    for byte in point.trim_matches('/').bytes() {
+        match byte {
+            b'/' => name.push('-'),
+            b'.' if !name.is_empty() => name.push('.'),
+            b':' | b'_' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => name.push(byte.into()),
+            _ => _ = write!(name, "\\x{byte:02x}"),
+        }
+    }
+    name + ".mount"
+}
