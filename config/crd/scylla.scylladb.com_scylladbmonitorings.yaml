@@ -104,6 +104,7 @@ spec:
                               - message: write prometheus, or leave the field out
                                 rule: self in ['', 'prometheus']
                             prometheusOptions:
+                              default: {}
                               description: How to connect.
                               properties:
                                 auth:

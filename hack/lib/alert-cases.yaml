@@ -7,6 +7,8 @@ tests:
       - {series: 'scylla_operator_leader{namespace="ops", job="scylla-operator-cluster-controller", pod="a"}', values: 1x800}
       - {series: 'scylla_operator_leader{namespace="ops", job="scylla-operator-cluster-controller", pod="b"}', values: 0x800}
       - {series: 'scylla_operator_leader{namespace="ops", job="scylla-operator-schema-controller"}', values: 1x800}
+      - {series: 'scylla_operator_leader{namespace="ops", job="scylla-operator-node-controller"}', values: 1x800}
+      - {series: 'scylla_operator_leader{namespace="ops", job="scylla-operator-monitoring-controller"}', values: 1x800}
       - {series: 'scylla_operator_leader{namespace="ops", job="scylla-operator-manager-controller"}', values: 0x800}
       - {series: 'scylla_operator_cluster_condition{cluster="bad", condition="Degraded"}', values: 1x800}
       - {series: 'scylla_operator_cluster_condition{cluster="bad", condition="Progressing"}', values: 1x800}

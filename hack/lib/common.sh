@@ -49,9 +49,9 @@ quietly() {
   output=$("$@" 2>&1) || die "$output"
 }
 
-# wait_until WHAT COMMAND...: repeats COMMAND until it succeeds, for three minutes at most.
+# wait_until WHAT COMMAND...: repeats COMMAND until it succeeds, for three minutes or WAIT_SECONDS at most.
 wait_until() {
-  local what=$1 deadline=$((SECONDS + 180)) output
+  local what=$1 deadline=$((SECONDS + ${WAIT_SECONDS:-180})) output
   shift
   until output=$("$@" 2>&1); do
     [ $SECONDS -lt $deadline ] || die "gave up waiting until $what. Last seen: $output"

@@ -1,6 +1,6 @@
 //! Finds the members among the Node's processes, which takes no access to the kubelet or the container runtime.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::Path;
 
@@ -57,15 +57,26 @@ fn member(process: &Process, start_time: u64) -> Option<Member> {
     let variable =
         |name: &str| variables.get(OsStr::new(name)).and_then(|value| value.to_str()).unwrap_or_default();
     let mounts = process.mountinfo().ok()?.0;
-    let ranges = process.status().ok()?.cpus_allowed_list?;
     Some(Member {
         id: member_id(variable("POD_UID"), start_time),
         pod: variable(if is_go { "HOSTNAME" } else { "POD_NAME" }).chars().take(253).collect(),
         is_guaranteed: is_go || arguments.iter().any(|flag| flag == "--dedicated-cpus"),
         cpu_count: variable("CPU_COUNT").parse().unwrap_or_default(),
-        cpus: ranges.into_iter().flat_map(|(first, last)| first..=last).collect(),
+        cpus: allowed_cpus(process)?,
         volume: volume(mounts.iter().rfind(|mount| mount.mount_point == Path::new(DATA_DIR))?),
     })
+}
+
+pub fn allowed_cpus(process: &Process) -> Option<BTreeSet<u32>> {
+    Some(
+        process
+            .status()
+            .ok()?
+            .cpus_allowed_list?
+            .into_iter()
+            .flat_map(|(first, last)| first..=last)
+            .collect(),
+    )
 }
 
 pub fn volume(mount: &MountInfo) -> Volume {

@@ -3,14 +3,15 @@
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use procfs::process::Process;
 use reconcile_core::Plan;
 use reconcile_core::scylla::node_config::host::Setup;
 use reconcile_core::scylla::node_config::host::tuning::{self, Action, Machine};
 use scylla_protocol::node_report::Part;
 
 use crate::host::{self, attribute, names_in};
-use crate::processes::Processes;
+use crate::processes::{Processes, allowed_cpus};
 use crate::program;
 use crate::run::Work;
 
@@ -21,6 +22,16 @@ const ETHERNET: &str = "1";
 
 #[derive(Default)]
 pub struct TuningWork(Machine);
+
+/// `perftune.py` fails on a device that has no controller on the PCI bus, such as an array or a loop device.
+fn physical_disks(link: &Path) -> Vec<String> {
+    let Ok(folder) = std::fs::canonicalize(link) else { return Vec::new() };
+    let (name, parts) = (folder.file_name().unwrap_or_default().to_string_lossy(), folder.join("slaves"));
+    if folder.to_string_lossy().starts_with("/sys/devices/pci") || name.starts_with("nvme") {
+        return vec![name.into_owned()];
+    }
+    names_in(&parts).iter().flat_map(|part| physical_disks(&parts.join(part))).collect()
+}
 
 impl Work for TuningWork {
     const PART: Part = Part::Tuning;
@@ -36,18 +47,18 @@ impl Work for TuningWork {
                 && read("type") == ETHERNET
                 && read("operstate") != "down"
         };
-        let disk = |number: &String| {
-            let folder = std::fs::canonicalize(format!("/sys/dev/block/{number}")).ok()?;
-            Some((number.clone(), folder.file_name()?.to_str()?.to_owned()))
-        };
+        let disks =
+            |number: &String| (number.clone(), physical_disks(&Path::new("/sys/dev/block").join(number)));
         let machine = &mut self.0;
         machine.cpus = names_in(cpus)
             .into_iter()
             .filter(is_online)
             .filter_map(|name| name.strip_prefix("cpu")?.parse().ok())
             .collect();
+        machine.shared_cpus =
+            allowed_cpus(&Process::myself()?).context("the daemon's own CPUs can't be read")?;
         machine.cards = names_in(cards).into_iter().filter(is_card).collect();
-        machine.disks = processes.members.iter().filter_map(|member| disk(&member.volume.device)).collect();
+        machine.disks = processes.members.iter().map(|member| disks(&member.volume.device)).collect();
         machine.balances_interrupts = processes.has_irqbalance;
         machine.members.clone_from(&processes.members);
         Ok(())

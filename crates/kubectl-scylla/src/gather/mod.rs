@@ -24,8 +24,7 @@ use crate::manager::{Manager, ManagerFlags};
 use crate::object::{Object, count, items, text};
 use crate::terminal::{say, warn};
 
-const CONTROLLERS: &str =
-    "app.kubernetes.io/component in (cluster-controller,manager-controller,monitoring-controller,node-controller,schema-controller)";
+const CONTROLLERS: &str = "app.kubernetes.io/component in (cluster-controller,manager-controller,monitoring-controller,node-controller,schema-controller)";
 const MANAGER: &str = "app.kubernetes.io/name=scylla-manager";
 const MAX_LOG_BYTES: usize = 16 << 20;
 const READS_AT_ONCE: usize = 4;

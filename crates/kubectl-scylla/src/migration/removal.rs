@@ -51,7 +51,7 @@ async fn plan(kube: &Connection) -> Result<(Vec<Stage>, Vec<String>)> {
             left.map(|it| format!("{it} in {} still needs it. Hand that cluster over.", it.namespace())),
         );
     }
-    if !standalone::Remains::read(kube).await?.stages().is_empty() {
+    if !standalone::Remains::read(kube, &global).await?.stages().is_empty() {
         blockers.push(
             "A NodeConfig or ScyllaDBMonitoring is still the Go operator's. Run `kubectl scylla takeover`."
                 .to_owned(),
@@ -67,11 +67,14 @@ async fn plan(kube: &Connection) -> Result<(Vec<Stage>, Vec<String>)> {
             in_use.push(kind);
         }
     }
-    // Where monitoring-controller is left out, the Go operator's Prometheus goes on with these.
+    // Where our controllers are left out, the Go operator's daemons and Prometheus go on with their rights.
+    let has_daemons = !standalone::go_daemons(kube, kind::DAEMON_SET).await?.is_empty();
     let has_monitoring = !kube.list_go(kind::MONITORING, "").await?.is_empty();
     let mut rights = Vec::new();
     for kind in [kind::CLUSTER_ROLE_BINDING, kind::CLUSTER_ROLE] {
-        let is_unused = |role: &Object| is_go_role(role.name(), has_monitoring);
+        let is_unused = |role: &Object| {
+            is_go_role(role.name(), has_monitoring) || (role.name() == go::NODE_CONFIG_APP && !has_daemons)
+        };
         rights.extend(kube.list_where(kind, "", &Selector::default(), is_unused).await?);
     }
     let is_gos = |it: &&Object| it.kind == kind::DEPLOYMENT && !go::is_our_controller(it);
@@ -102,7 +105,7 @@ async fn plan(kube: &Connection) -> Result<(Vec<Stage>, Vec<String>)> {
 /// `scyllacluster-edit` and `scyllacluster-view` stay, since people may be bound to them.
 fn is_go_role(name: &str, has_monitoring: bool) -> bool {
     let is_for_monitoring = name.starts_with("scylladb:") && name.contains("monitoring");
-    [go::MEMBER_ROLE, go::NODE_CONFIG_APP].contains(&name)
+    name == go::MEMBER_ROLE
         || ["scylladb:controller:", "scylladb:aggregate-to-scyllacluster-member"]
             .iter()
             .any(|it| name.starts_with(it))

@@ -1,7 +1,8 @@
 //! Moves the kinds that belong to no ScyllaCluster: NodeConfig and ScyllaDBMonitoring.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use operator_runtime::Selector;
+use reconcile_core::Resource;
 use reconcile_core::scylla::monitoring::{FIELD_MANAGER, KUBERNETES_KINDS, PROMETHEUS_KINDS};
 use reconcile_core::scylla::node_config;
 use scylla_api::labels;
@@ -21,6 +22,8 @@ pub struct Remains {
     children: Vec<Object>,
     /// Those of both kinds that have its conditions.
     owners: Vec<Object>,
+    /// Those that stay its own, since the chart has left their controller out.
+    pub without_successor: Vec<Object>,
 }
 
 /// It has these for each of its controllers, and for each Node.
@@ -34,10 +37,32 @@ async fn list_owners(kube: &Connection) -> Result<Vec<Object>> {
     Ok([kube.list_go(kind::NODE_CONFIG, "").await?, kube.list_go(kind::MONITORING, "").await?].concat())
 }
 
+/// The Go operator's DaemonSets, or their Pods.
+pub async fn go_daemons(kube: &Connection, kind: Resource) -> Result<Vec<Object>> {
+    kube.list(kind, NAMESPACE, &Selector::labels(format!("app.kubernetes.io/name={}", go::NODE_CONFIG_APP)))
+        .await
+}
+
 impl Remains {
-    pub async fn read(kube: &Connection) -> Result<Self> {
-        let mut owners = list_owners(kube).await?;
-        owners.retain(|owner| Step::drop_conditions(owner, is_go_condition).is_some());
+    /// `global` is what `read_global` gives.
+    pub async fn read(kube: &Connection, global: &[Object]) -> Result<Self> {
+        let is_installed = |controller: &str| {
+            global.iter().any(|it| {
+                it.kind == kind::DEPLOYMENT && it.label("app.kubernetes.io/component") == Some(controller)
+            })
+        };
+        let has_successor = |kind| {
+            is_installed(if kind == kind::NODE_CONFIG {
+                node_config::FIELD_MANAGER.name
+            } else {
+                FIELD_MANAGER.name
+            })
+        };
+        let gos = list_owners(kube)
+            .await?
+            .into_iter()
+            .filter(|owner| Step::drop_conditions(owner, is_go_condition).is_some());
+        let (owners, without_successor): (Vec<_>, _) = gos.partition(|owner| has_successor(owner.kind));
         let mut children = Vec::new();
         for monitoring in owners.iter().filter(|owner| owner.kind == kind::MONITORING) {
             let own = Selector::labels(format!("{}={}", labels::MONITORING, monitoring.name()));
@@ -51,8 +76,9 @@ impl Remains {
                 }
             }
         }
-        let gos = Selector::labels(format!("app.kubernetes.io/name={}", go::NODE_CONFIG_APP));
-        Ok(Self { daemon_sets: kube.list(kind::DAEMON_SET, NAMESPACE, &gos).await?, children, owners })
+        let mut daemon_sets = go_daemons(kube, kind::DAEMON_SET).await?;
+        daemon_sets.retain(|_| has_successor(kind::NODE_CONFIG));
+        Ok(Self { daemon_sets, children, owners, without_successor })
     }
 
     pub fn stages(&self) -> Vec<Stage> {
@@ -95,6 +121,9 @@ pub async fn release(kube: &Connection) -> Result<Vec<Stage>> {
         kube.list(kind::DAEMON_SET, NAMESPACE, &Selector::labels(node_config::SELECTOR)).await?;
     let is_ours = |kind: &str| ["Ready", "Reconciling", "Stalled"].contains(&kind);
     let owners = list_owners(kube).await?;
+    if let Some(dry) = owners.iter().find(|owner| owner.spec()["dryRun"] == true) {
+        bail!("{dry} is a dry run, which the Go operator would carry out. Delete it first");
+    }
     Ok(Stage::needed([
         ("Stop this operator's daemons. Their arrays and mounts stay", delete(&daemon_sets)),
         (

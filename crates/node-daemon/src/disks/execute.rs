@@ -4,13 +4,16 @@ use std::fs::{self, Permissions};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
+use std::time::Duration;
 
-use anyhow::Result;
-use reconcile_core::scylla::node_config::host::disks::{Action, Unit};
+use anyhow::{Context, Result, ensure};
+use reconcile_core::scylla::node_config::host::disks::{Action, Content, GO_UNIT_LIST, Unit, go_unit_list};
 
-use super::observe::{ENABLED_UNITS, UNITS};
+use super::observe::{ENABLED_UNITS, UNITS, content, read_go_units};
 use crate::host::{self, systemctl, with_files, write_whole};
 use crate::program::run;
+
+const LOCK_TIME: Duration = Duration::from_secs(30);
 
 pub async fn execute(action: Action) -> Result<()> {
     match action {
@@ -29,6 +32,7 @@ pub async fn execute(action: Action) -> Result<()> {
         }
         Action::CreateArray { name, disks } => create_array(&name, disks).await,
         Action::Assemble { name, disks } => {
+            let _locks = lock(&disks).await?;
             run("mdadm", &[vec!["--assemble".to_owned(), format!("/dev/md/{name}")], disks].concat())
                 .await
                 .map(drop)
@@ -45,8 +49,29 @@ pub async fn execute(action: Action) -> Result<()> {
     }
 }
 
+/// udev leaves a locked disk alone. Otherwise the Node's own mdadm could take one from a half-made array.
+async fn lock(disks: &[String]) -> Result<Vec<fs::File>> {
+    let mut locked = Vec::new();
+    for disk in disks {
+        let file = fs::File::open(disk)?;
+        let free = async {
+            while file.try_lock().is_err() {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        };
+        tokio::time::timeout(LOCK_TIME, free)
+            .await
+            .with_context(|| format!("another program has locked {disk}"))?;
+        locked.push(file);
+    }
+    Ok(locked)
+}
+
 async fn create_array(name: &str, disks: Vec<String>) -> Result<()> {
+    let _locks = lock(&disks).await?;
     for disk in &disks {
+        // blkdiscard stops for no signature, and the disks before this one may have taken minutes.
+        ensure!(content(disk).await == Content::Blank, "{disk} is no longer blank");
         // It only spares the disk wear, and many can't do it.
         if let Err(error) = run("blkdiscard", &[disk]).await {
             tracing::info!("{disk} is not discarded: {error:#}");
@@ -64,6 +89,14 @@ async fn create_array(name: &str, disks: Vec<String>) -> Result<()> {
 async fn set_unit(name: String, unit: Option<Unit>) -> Result<()> {
     with_files(move || {
         let (file, link) = (Path::new(UNITS).join(&name), Path::new(ENABLED_UNITS).join(&name));
+        // After a handback, the Go operator takes only the units in its list.
+        let mut listed = read_go_units();
+        let has_changed = if unit.is_some() { listed.insert(name.clone()) } else { listed.remove(&name) };
+        if has_changed {
+            write_whole(&Path::new(UNITS).join(GO_UNIT_LIST), |file| {
+                file.write_all(go_unit_list(&listed).as_bytes())
+            })?;
+        }
         if let Some(unit) = &unit {
             write_whole(&file, |file| file.write_all(unit.text.as_bytes()))?;
         }

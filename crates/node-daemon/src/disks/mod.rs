@@ -21,8 +21,11 @@ impl Work for DiskWork {
     const IS_SLOW: bool = true;
     type Action = Action;
 
-    async fn observe(&mut self, _: &Setup, processes: &Processes) -> Result<()> {
+    async fn observe(&mut self, setup: &Setup, processes: &Processes) -> Result<()> {
         self.0 = Disks { members: processes.members.clone(), ..host::with_files(observe::disks).await? };
+        for image in setup.image_paths() {
+            observe::name_backing_file(&mut self.0, image.to_owned()).await?;
+        }
         Ok(())
     }
 

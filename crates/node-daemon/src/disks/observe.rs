@@ -1,5 +1,6 @@
 //! Reads the Node's block devices, mounts and units. Nothing here writes.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
@@ -9,13 +10,15 @@ use procfs::process::Process;
 use reconcile_core::scylla::node_config::host::disks::{
     Content, Device, Disks, Entry, GO_UNIT_LIST, Mounted, PathKind, Unit, go_units,
 };
+use walkdir::WalkDir;
 
-use crate::host::{attribute, names_in};
+use crate::host::{self, attribute, names_in};
 use crate::{processes, program};
 
 const BLOCK: &str = "/sys/class/block";
 pub(super) const UNITS: &str = "/etc/systemd/system";
 pub(super) const ENABLED_UNITS: &str = "/etc/systemd/system/multi-user.target.wants";
+const FSTAB_UNITS: &str = "/run/systemd/generator";
 /// blkid's exit status when it finds no signature, and also when it can't read.
 const NOTHING_FOUND: i32 = 2;
 
@@ -24,7 +27,7 @@ pub fn disks() -> Result<Disks> {
     let mounted =
         |mount| Mounted { volume: processes::volume(&mount), point: mount.mount_point.display().to_string() };
     let unit = |name: String| {
-        // A masked unit is a link to /dev/null, and reads as someone else's.
+        // One that is masked or from fstab has no text here, and so is someone else's.
         let text = fs::read_to_string(Path::new(UNITS).join(&name)).unwrap_or_default();
         (name.clone(), Unit { text, is_enabled: Path::new(ENABLED_UNITS).join(name).is_symlink() })
     };
@@ -34,10 +37,36 @@ pub fn disks() -> Result<Disks> {
             .filter_map(|name| Some((format!("/dev/{name}"), device(&name)?)))
             .collect(),
         mounts: Process::new(1)?.mountinfo()?.into_iter().map(mounted).collect(),
-        units: names_in(UNITS).into_iter().filter(|name| name.ends_with(".mount")).map(unit).collect(),
-        go_units: go_units(&fs::read_to_string(Path::new(UNITS).join(GO_UNIT_LIST)).unwrap_or_default()),
+        units: [FSTAB_UNITS, UNITS]
+            .into_iter()
+            .flat_map(names_in)
+            .filter(|name| name.ends_with(".mount"))
+            .map(unit)
+            .collect(),
+        go_units: read_go_units(),
         ..Disks::default()
     })
+}
+
+/// Needs the Node's files.
+pub fn read_go_units() -> BTreeSet<String> {
+    go_units(&fs::read_to_string(Path::new(UNITS).join(GO_UNIT_LIST)).unwrap_or_default())
+}
+
+/// The kernel shows a loop device's file as whoever attached it saw it, and the Go operator did so in a container.
+pub async fn name_backing_file(disks: &mut Disks, image: String) -> Result<()> {
+    let Entry { real, kind: PathKind::File { .. } } = host::with_files(move || entry(&image)).await? else {
+        return Ok(());
+    };
+    let found = program::run(
+        "losetup",
+        &["--noheadings", "--output=NAME", "--associated", &host::from_container(&real)],
+    )
+    .await?;
+    for path in found.split_whitespace() {
+        disks.devices.entry(path.to_owned()).and_modify(|device| device.backing_file = Some(real.clone()));
+    }
+    Ok(())
 }
 
 /// The paths to a multipath NVMe disk have no number, and are left out.
@@ -69,7 +98,13 @@ pub fn entry(path: &str) -> Result<Entry> {
     let kind = match fs::metadata(&real) {
         Err(error) if error.kind() == ErrorKind::NotFound => PathKind::Missing,
         Ok(found) if found.is_file() => PathKind::File { bytes: found.len() },
-        Ok(found) if found.is_dir() && fs::read_dir(&real)?.next().is_none() => PathKind::EmptyFolder,
+        Ok(_)
+            if WalkDir::new(&real)
+                .into_iter()
+                .all(|entry| entry.is_ok_and(|own| own.file_type().is_dir())) =>
+        {
+            PathKind::FolderWithoutFiles
+        }
         _ => PathKind::Other,
     };
     Ok(Entry { real: real.display().to_string(), kind })

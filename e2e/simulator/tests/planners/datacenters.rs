@@ -1,5 +1,6 @@
 //! A cluster that is one datacenter of a ring, and members that join together.
 
+use reconcile_core::scylla::Kind;
 use reconcile_core::scylla::schema::KEYSPACE;
 use scylla_api::labels;
 use serde_json::{Value, json};
@@ -168,6 +169,7 @@ fn a_second_datacenter_is_not_ready_before_it_has_its_replicas_whatever_write_a_
     );
     model.wait(7000);
     assert!(!model.holds("Degraded"), "{}", model.condition("Degraded"));
+    assert!(shuts_clients_out(&model));
 
     model.schema.restart();
     after_any_crash(&mut model, |own| {
@@ -178,7 +180,7 @@ fn a_second_datacenter_is_not_ready_before_it_has_its_replicas_whatever_write_a_
         }
     });
     model.settle();
-    assert!(model.is_rolled_out() && model.holds("Replicated"));
+    assert!(model.is_rolled_out() && model.holds("Replicated") && !shuts_clients_out(&model));
 
     model.schema.repairs_hang = true;
     model.declare(KEYSPACE, "events", json!({"replication": {"dc": 1}}));
@@ -230,4 +232,20 @@ fn the_last_replica_in_the_ring_stays_and_a_lost_datacenters_go_without_a_repair
     model.reconcile_schema(usize::MAX);
     assert!(readiness(&model, KEYSPACE, "events").starts_with("False LastReplica"));
     assert_eq!(replication(&model, "events")["dc"], 1);
+}
+
+fn shuts_clients_out(model: &Model) -> bool {
+    model.store.get(Kind::Service, "db-client").unwrap().to_string().contains("no-replicas-yet")
+}
+
+#[test]
+fn a_datacenter_that_has_let_clients_in_never_shuts_them_out_again() {
+    let mut model = beside(2, 2);
+    model.schema.is_down = true;
+    model.store.wipe_status();
+    model.settle();
+    assert!(!shuts_clients_out(&model));
+    crate::deleting::make_again(&mut model, |_| {});
+    model.settle();
+    assert!(!shuts_clients_out(&model));
 }

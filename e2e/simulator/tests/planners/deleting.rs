@@ -8,7 +8,7 @@ use simulator::{Model, spec};
 use crate::leaving::{TOP, assert_whole, count, ring_of, run_until};
 use crate::replacing::lose_node;
 
-fn make_again(model: &mut Model, edit: impl FnOnce(&mut Value)) {
+pub fn make_again(model: &mut Model, edit: impl FnOnce(&mut Value)) {
     let mut deleted = Value::clone(&model.delete_cluster(false));
     (0..20).for_each(|_| model.step_world());
     assert!(model.store.names(Kind::StatefulSet).is_empty() && model.store.names(Kind::Pod).is_empty());

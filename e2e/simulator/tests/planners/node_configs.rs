@@ -11,7 +11,8 @@ use scylla_protocol::node_report::Part;
 use serde_json::{Value, json};
 
 fn world(spec: Value, status: Value) -> World {
-    let config = json!({"metadata": {"name": "pool", "uid": "u", "generation": 1}, "spec": spec, "status": status});
+    let config =
+        json!({"metadata": {"name": "pool", "uid": "u", "generation": 1}, "spec": spec, "status": status});
     World {
         config: NodeConfig::from_json(&config).into(),
         daemon_set: None,
@@ -24,12 +25,18 @@ fn world(spec: Value, status: Value) -> World {
 
 /// A Pod of the world's DaemonSet that runs, and has this report for each part.
 fn pod(world: &World, node: &str, report: &Value) -> DaemonPod {
-    let Action::Create(manifest) = node_config::plan(world).steps.remove(0).action else { panic!("it exists") };
+    let Action::Create(manifest) = node_config::plan(world).steps.remove(0).action else {
+        panic!("it exists")
+    };
     let mut pod = manifest.body["spec"]["template"].clone();
     for part in Part::ALL {
-        pod["metadata"]["annotations"].get_mut(part.annotation()).into_iter().for_each(|own| *own = report.to_string().into());
+        pod["metadata"]["annotations"]
+            .get_mut(part.annotation())
+            .into_iter()
+            .for_each(|own| *own = report.to_string().into());
     }
-    (pod["spec"]["nodeName"], pod["status"]) = (node.into(), json!({"conditions": [{"type": "Ready", "status": "True"}]}));
+    (pod["spec"]["nodeName"], pod["status"]) =
+        (node.into(), json!({"conditions": [{"type": "Ready", "status": "True"}]}));
     DaemonPod::read(&pod)
 }
 
@@ -43,19 +50,33 @@ fn status_of_pool(spec: Value, report: impl Fn(usize) -> Value) -> Value {
 
 #[test]
 fn the_status_of_500_nodes_is_small_and_no_members_restart_changes_it() {
-    let well = |member: &'static str| status_of_pool(json!({}), move |_| json!({"bootId": "b", "members": [member]}));
+    let well = |member: &'static str| {
+        status_of_pool(json!({}), move |_| json!({"bootId": "b", "members": [member]}))
+    };
     assert_eq!(well("before"), well("after"));
     assert!(well("")["readyNodes"] == 500 && well("").to_string().len() < 4_000, "{:#}", well(""));
 
-    let failing = status_of_pool(json!({}), |index| json!({"bootId": "b", "problems": [format!("Disk {} is broken.", index % 50)]}));
+    let failing = status_of_pool(
+        json!({}),
+        |index| json!({"bootId": "b", "problems": [format!("Disk {} is broken.", index % 50)]}),
+    );
     let text = failing.to_string();
-    assert!(failing["readyNodes"] == 0 && text.contains("and 7 more: Disk 0 is broken.") && text.len() < 12_000, "{failing:#}");
+    assert!(
+        failing["readyNodes"] == 0 && text.contains("and 7 more: Disk 0 is broken.") && text.len() < 12_000,
+        "{failing:#}"
+    );
 }
 
 #[test]
 fn a_dry_run_shows_the_node_that_differs_first() {
-    let status = status_of_pool(json!({"dryRun": true}), |index| json!({"bootId": "b", "steps": [if index == 77 { "odd" } else { "usual" }]}));
-    assert_eq!((&status["dryRun"][0]["steps"][0], &status["dryRun"][1]["count"]), (&json!("odd"), &json!(499)));
+    let status = status_of_pool(
+        json!({"dryRun": true}),
+        |index| json!({"bootId": "b", "steps": [if index == 77 { "odd" } else { "usual" }]}),
+    );
+    assert_eq!(
+        (&status["dryRun"][0]["steps"][0], &status["dryRun"][1]["count"]),
+        (&json!("odd"), &json!(499))
+    );
     assert!(status["readyNodes"] == 0 && status.to_string().len() < 6_000, "{status:#}");
 }
 
@@ -70,7 +91,8 @@ fn nothing_is_made_and_no_member_of_the_go_operators_is_held_up_while_that_one_m
 
 #[test]
 fn a_member_waits_for_a_report_on_this_boot_and_this_container() {
-    let waits = |spec: Value, report: Value| awaited(&[pod(&world(spec, Value::Null), "n", &report)], "now", "me");
+    let waits =
+        |spec: Value, report: Value| awaited(&[pod(&world(spec, Value::Null), "n", &report)], "now", "me");
     assert_eq!(waits(json!({}), json!({"bootId": "now", "members": ["me"]})), None);
     assert_eq!(waits(json!({"dryRun": true}), json!({})), None);
     for report in [
@@ -96,8 +118,9 @@ fn interrupts_go_to_the_cpus_that_no_pinned_member_has() {
     };
     let mut machine = Machine {
         cpus: (0..40).collect(),
+        shared_cpus: (0..39).collect(),
         cards: ["eth0".into()].into(),
-        disks: [("9:127".into(), "md127".into())].into(),
+        disks: [("9:127".into(), vec!["nvme0n1".into(), "nvme1n1".into()])].into(),
         members: vec![member(0..40, 40, true), member(0..40, 4, true), member(0..2, 2, false)],
         ..Machine::default()
     };
@@ -105,7 +128,8 @@ fn interrupts_go_to_the_cpus_that_no_pinned_member_has() {
 
     machine.members = vec![member(2..30, 28, true), member(30..38, 8, true)];
     let steps = tuning::plan(&machine).steps;
-    let flags = "--irq-cpu-mask=0x000000c0,0x00000003 --tune=net --nic=eth0 --tune=disks --dev=md127";
+    let flags =
+        "--irq-cpu-mask=0x00000040,0x00000003 --tune=net --nic=eth0 --tune=disks --dev=nvme0n1 --dev=nvme1n1";
     assert_eq!(steps[1].action, tuning::Action::Perftune(flags.split(' ').map(String::from).collect()));
     machine.taken.extend(steps.into_iter().map(|step| (step.group.into(), step.action)));
     assert!(tuning::plan(&machine).is_at_rest());

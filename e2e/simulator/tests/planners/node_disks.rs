@@ -1,8 +1,10 @@
 //! The disk planner of a NodeConfig, on Nodes whose disks are in every kind of use.
 
-use reconcile_core::scylla::node_config::host::disks::{self, Action, Content, Device, Disks, Entry, Mounted, PathKind, Question, Unit};
-use reconcile_core::scylla::node_config::host::{Member, Setup, Volume};
 use reconcile_core::decide_now;
+use reconcile_core::scylla::node_config::host::disks::{
+    self, Action, Content, Device, Disks, Entry, Mounted, PathKind, Question, Unit,
+};
+use reconcile_core::scylla::node_config::host::{Member, Setup, Volume};
 use serde_json::{Value, json};
 
 const POINT: &str = "/var/lib/persistent-volumes";
@@ -21,7 +23,9 @@ fn on_an_array() -> Setup {
 }
 
 fn on_one_disk() -> Setup {
-    setup(json!({"filesystems": [{"device": "/dev/nvme0", "type": "xfs"}], "mounts": [{"device": "/dev/nvme0", "mountPoint": POINT}]}))
+    setup(
+        json!({"filesystems": [{"device": "/dev/nvme0", "type": "xfs"}], "mounts": [{"device": "/dev/nvme0", "mountPoint": POINT}]}),
+    )
 }
 
 fn holds(kind: &str, label: &str) -> Content {
@@ -32,14 +36,18 @@ fn node(contents: &[Content]) -> Disks {
     let mut disks = Disks::default();
     for (index, content) in contents.iter().enumerate() {
         let path = format!("/dev/nvme{index}");
-        disks.devices.insert(path.clone(), Device { number: path.clone(), sector_bytes: 512, ..Device::default() });
+        disks
+            .devices
+            .insert(path.clone(), Device { number: path.clone(), sector_bytes: 512, ..Device::default() });
         disks.contents.insert(path, content.clone());
     }
     disks
 }
 
 fn mount(disks: &mut Disks, device: &str, point: &str) {
-    disks.mounts.push(Mounted { point: point.into(), volume: Volume { device: device.into(), root: "/".into() } });
+    disks
+        .mounts
+        .push(Mounted { point: point.into(), volume: Volume { device: device.into(), root: "/".into() } });
 }
 
 fn put(disks: &mut Disks, path: &str, kind: PathKind) {
@@ -105,7 +113,9 @@ fn no_disk_that_is_used_or_holds_anything_is_written_to_whenever_the_node_reboot
                 _ => {}
             }
         }
-        let mut blank = Vec::from_iter(disks.devices.keys().zip(&uses).filter(|(_, used)| **used > 6).map(|(path, _)| path.clone()));
+        let mut blank = Vec::from_iter(
+            disks.devices.keys().zip(&uses).filter(|(_, used)| **used > 6).map(|(path, _)| path.clone()),
+        );
         let setup = if random.bool() { on_an_array() } else { on_one_disk() };
         let mut taken = Vec::new();
         for _ in 0..random.usize(..4) {
@@ -142,12 +152,18 @@ fn an_array_is_not_made_narrower_for_a_disk_that_only_holds_data() {
 fn an_array_that_exists_is_never_rebuilt() {
     let member = holds("linux_raid_member", "host:nvmes");
     let mut disks = node(&[member.clone(), Content::Blank]);
-    assert_eq!(run(&on_an_array(), &mut disks).0[0], Action::Assemble { name: "nvmes".into(), disks: vec!["/dev/nvme0".into()] });
+    assert_eq!(
+        run(&on_an_array(), &mut disks).0[0],
+        Action::Assemble { name: "nvmes".into(), disks: vec!["/dev/nvme0".into()] }
+    );
 
     refuses(&on_an_array(), node(&[member.clone(), holds("linux_raid_member", "nvmes")]), "Several arrays");
     for (level, is_empty, words) in [("", true, "does not run"), ("raid1", false, "not RAID 0")] {
         let mut disks = node(&[member.clone(), Content::Blank]);
-        disks.devices.insert("/dev/md127".into(), Device { raid_level: Some(level.into()), is_empty, ..Device::default() });
+        disks.devices.insert(
+            "/dev/md127".into(),
+            Device { raid_level: Some(level.into()), is_empty, ..Device::default() },
+        );
         disks.devices.get_mut("/dev/nvme0").unwrap().holders.push("/dev/md127".into());
         refuses(&on_an_array(), disks, words);
     }
@@ -161,11 +177,20 @@ fn a_mount_hides_nothing_and_takes_nobodys_place() {
     refuses(&on_one_disk(), disks, "would hide");
 
     let mut disks = formatted();
+    run(&on_one_disk(), &mut disks);
+    reboot(&mut disks);
+    put(&mut disks, POINT, PathKind::Other);
+    refuses(&on_one_disk(), disks, "would hide");
+
+    let mut disks = formatted();
     mount(&mut disks, "/dev/nvme1", POINT);
     refuses(&on_one_disk(), disks, "Another device");
 
     let mut disks = formatted();
-    disks.units.insert(UNIT.into(), Unit { text: "[Mount]".into(), is_enabled: true });
+    disks.units.insert(
+        UNIT.into(),
+        Unit { text: "Description=Managed mount by Scylla Operator".into(), is_enabled: true },
+    );
     refuses(&on_one_disk(), disks.clone(), "someone else's");
     mount(&mut disks, "/dev/nvme0", POINT);
     assert_eq!(run(&on_one_disk(), &mut disks), (vec![], String::new()));
@@ -177,12 +202,23 @@ fn a_mount_hides_nothing_and_takes_nobodys_place() {
 fn a_member_that_got_the_folder_under_the_mount_is_found() {
     let mut disks = node(&[Content::Blank]);
     mount(&mut disks, "boot", "/");
-    mount(&mut disks, "var", "/var");
+    disks.mounts.push(Mounted {
+        point: "/var".into(),
+        volume: Volume { device: "boot".into(), root: "/deploy/var".into() },
+    });
     run(&on_one_disk(), &mut disks);
-    for (device, root, is_early) in [("/dev/nvme0", "/a", false), ("boot", "/srv/a", false), ("var", "/lib/persistent-volumes/a", true)] {
+    for (device, root, is_early) in [
+        ("/dev/nvme0", "/a", false),
+        ("boot", "/srv/a", false),
+        ("boot", "/deploy/var/lib/persistent-volumes/a", true),
+    ] {
         let volume = Volume { device: device.into(), root: root.into() };
         disks.members = vec![Member { pod: "db-0".into(), volume, ..Member::default() }];
-        assert_eq!(run(&on_one_disk(), &mut disks).1.contains("Pod db-0 got its volume before"), is_early, "{root}");
+        assert_eq!(
+            run(&on_one_disk(), &mut disks).1.contains("Pod db-0 got its volume before"),
+            is_early,
+            "{root}"
+        );
     }
 }
 
@@ -203,7 +239,14 @@ fn a_file_that_is_no_image_is_left_alone_and_an_array_waits_for_all_its_loop_dev
 
 #[test]
 fn what_the_go_operator_stored_cannot_break_out_of_a_unit() {
-    for (point, option) in [("/a\nWhat=/dev/sda", "ro"), ("/a", "ro\n[Unit]"), ("/a/../etc", "ro"), ("/", "ro"), ("a", "ro"), ("/%h", "ro")] {
+    for (point, option) in [
+        ("/a\nWhat=/dev/sda", "ro"),
+        ("/a", "ro\n[Unit]"),
+        ("/a/../etc", "ro"),
+        ("/", "ro"),
+        ("a", "ro"),
+        ("/%h", "ro"),
+    ] {
         let spec = json!({"localDiskSetup": {"mounts": [{"device": "a", "mountPoint": point, "unsupportedOptions": [option]}]}});
         let mistake = Setup::parse("pool", &serde_json::from_value(spec).unwrap()).unwrap_err();
         assert!(mistake.field.starts_with("spec.localDiskSetup.mounts[0]."), "{mistake}");

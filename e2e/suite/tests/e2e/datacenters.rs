@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::harness::{self, Api, cluster_manifest, condition, eventually, rack};
+use crate::harness::{self, Api, cluster_manifest, condition, elements, eventually, rack};
 use crate::ring::some_rows;
 
 const EAST: [&str; 2] = ["db-dc-a-0", "db-dc-a-1"];
@@ -24,7 +24,19 @@ async fn apply_until_ready(west: &Api, manifests: &[Value]) -> Result<()> {
     for manifest in manifests {
         west.apply(manifest).await?;
     }
-    west.wait_for_condition("db", "Ready", "True").await.map(drop)
+    let admits_clients = async || {
+        let slices = west.list("EndpointSlice", "kubernetes.io/service-name=db-client").await?;
+        let has_port = |name: &str| {
+            slices.iter().any(|slice| elements(&slice["ports"]).iter().any(|port| port["name"] == name))
+        };
+        ensure!(has_port("agent-api"), "no member is behind the client Service yet");
+        Ok(has_port("cql"))
+    };
+    let was_open = eventually("the first member is there", async || admits_clients().await).await?;
+    ensure!(!was_open, "clients are let in before the datacenter has its replicas");
+    west.wait_for_condition("db", "Ready", "True").await?;
+    eventually("clients are let in", async || admits_clients().await?.then_some(()).context("they are not"))
+        .await
 }
 
 /// Each keyspace's options, as ScyllaDB has them.

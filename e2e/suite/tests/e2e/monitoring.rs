@@ -5,26 +5,40 @@ mod queries;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::harness::{self, Api, Controller, Writer, cluster_manifest, condition, elements, eventually, settings};
+use crate::harness::{
+    self, Api, Controller, Writer, cluster_manifest, condition, elements, eventually, settings,
+};
 use crate::nodes::object;
 use crate::ring::{is_up, text};
 
 const MONITORING: &str = "ScyllaDBMonitoring";
 const LABEL: &str = "scylla-operator.scylladb.com/scylladbmonitoring-name";
-const KINDS: [(&str, &str); 3] = [("Prometheus", "prometheuses"), ("PrometheusRule", "prometheusrules"), ("ServiceMonitor", "servicemonitors")];
+const KINDS: [(&str, &str); 3] = [
+    ("Prometheus", "prometheuses"),
+    ("PrometheusRule", "prometheusrules"),
+    ("ServiceMonitor", "servicemonitors"),
+];
 
 fn monitoring(components: Value) -> Value {
-    object(MONITORING, "m", json!({"endpointsSelector": {"matchLabels": {"scylla/cluster": "db"}}, "components": components}))
+    object(
+        MONITORING,
+        "m",
+        json!({"endpointsSelector": {"matchLabels": {"scylla/cluster": "db"}}, "components": components}),
+    )
 }
 
 impl Api {
     /// `PROMETHEUS_CRDS` may name a file with the real ones, which check every field. Ours take any.
     async fn install_prometheus_crds(&self) -> Result<()> {
         if let Ok(file) = std::env::var("PROMETHEUS_CRDS") {
-            return self.kubectl(&["apply", "--server-side", "--force-conflicts", "--filename", &file]).await.map(drop);
+            return self
+                .kubectl(&["apply", "--server-side", "--force-conflicts", "--filename", &file])
+                .await
+                .map(drop);
         }
         for (kind, plural) in KINDS {
-            let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+            let schema =
+                json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
             let version = json!({"name": "v1", "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}});
             let spec = json!({"group": "monitoring.coreos.com", "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [version]});
             let metadata = json!({"name": format!("{plural}.monitoring.coreos.com")});
@@ -40,16 +54,21 @@ impl Api {
 
     /// Waits for an object, whose kind may be newer than the harness's list.
     async fn made(&self, what: &str) -> Result<Value> {
-        eventually(&format!("{what} exists"), async || Ok(serde_json::from_str(&self.kubectl(&["get", what, "--output=json"]).await?)?)).await
+        eventually(&format!("{what} exists"), async || {
+            Ok(serde_json::from_str(&self.kubectl(&["get", what, "--output=json"]).await?)?)
+        })
+        .await
     }
 
     /// The files that Grafana would find, in a Pod of its template that runs no Grafana.
     async fn grafanas_files(&self) -> Result<String> {
         let mut pod = self.made("deployment/m-grafana").await?["spec"]["template"]["spec"].take();
         let container = &mut pod["containers"][0];
-        (container["image"], container["command"], container["readinessProbe"]) = (json!(settings().tools_image), json!(["sleep", "600"]), Value::Null);
+        (container["image"], container["command"], container["readinessProbe"]) =
+            (json!(settings().tools_image), json!(["sleep", "600"]), Value::Null);
         pod["terminationGracePeriodSeconds"] = 0.into();
-        self.apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "look"}, "spec": pod})).await?;
+        self.apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "look"}, "spec": pod}))
+            .await?;
         eventually("the Pod runs", async || {
             let pod = self.get("Pod", "look").await?;
             ensure!(is_up(&pod), "{:#}", pod["status"]);
@@ -145,7 +164,7 @@ async fn with_a_stack_of_ones_own_only_monitors_rules_and_a_dashboard_are_made()
         assert_eq!(test.made("servicemonitor/m-scylladb").await?["metadata"]["labels"]["release"], "mine");
 
         for (manifest, words) in [
-            (monitoring(json!({})), "can't change"),
+            (monitoring(json!({"prometheus": {"mode": "Managed"}})), "can't change"),
             (own(json!({})), "write one entry"),
             (own(json!({"mode": "Disabled", "dashboards": [{"name": "a", "configMap": "a"}]})), "only a managed Grafana"),
             (own(json!({"datasources": [{"url": "thanos:9091"}]})), "starts with http"),
@@ -167,17 +186,41 @@ async fn make_as_the_go_operator(test: &Api, owner: &Value) -> Result<()> {
     let template = json!({"metadata": {"labels": pods}, "spec": {"initContainers": [container("gzip")], "containers": [container("grafana")]}});
     let packed = harness::run("sh", &["-c", "echo their dashboard | gzip | base64"], "").await?;
     for (version, kind, name, mut body) in [
-        ("apps/v1", "Deployment", "m-grafana", json!({"spec": {"selector": {"matchLabels": pods}, "template": template}})),
-        ("v1", "Service", "m-grafana", json!({"spec": {"selector": pods, "ports": [{"port": 3000, "targetPort": "grafana"}]}})),
-        ("v1", "Secret", "m-grafana-admin-credentials", json!({"stringData": {"username": "admin", "password": "theirs"}})),
-        ("v1", "ConfigMap", "m-grafana-scylladb-dashboards-new", json!({"data": {"overview.json.gz.base64": packed}})),
+        (
+            "apps/v1",
+            "Deployment",
+            "m-grafana",
+            json!({"spec": {"selector": {"matchLabels": pods}, "template": template}}),
+        ),
+        (
+            "v1",
+            "Service",
+            "m-grafana",
+            json!({"spec": {"selector": pods, "ports": [{"port": 3000, "targetPort": "grafana"}]}}),
+        ),
+        (
+            "v1",
+            "Secret",
+            "m-grafana-admin-credentials",
+            json!({"stringData": {"username": "admin", "password": "theirs"}}),
+        ),
+        (
+            "v1",
+            "ConfigMap",
+            "m-grafana-scylladb-dashboards-new",
+            json!({"data": {"overview.json.gz.base64": packed}}),
+        ),
         ("monitoring.coreos.com/v1", "PrometheusRule", "m-latency", json!({"spec": {"groups": []}})),
         ("monitoring.coreos.com/v1", "Prometheus", "m", json!({"spec": {"web": {"pageTitle": "theirs"}}})),
     ] {
         (body["apiVersion"], body["kind"]) = (version.into(), kind.into());
         let annotations = json!({"internal.scylla-operator.scylladb.com/dashboard-name": "scylladb-2026.1"});
         body["metadata"] = json!({"name": name, "labels": {LABEL: "m"}, "annotations": annotations, "ownerReferences": [reference]});
-        test.kubectl_with_input(&["create", "--field-manager=scylla-operator", "--filename=-"], &body.to_string()).await?;
+        test.kubectl_with_input(
+            &["create", "--field-manager=scylla-operator", "--filename=-"],
+            &body.to_string(),
+        )
+        .await?;
     }
     test.mark_as_gos(MONITORING, "m", &["GrafanaControllerProgressing"]).await
 }
@@ -186,7 +229,12 @@ async fn make_as_the_go_operator(test: &Api, owner: &Value) -> Result<()> {
 async fn a_takeover_keeps_the_password_the_dashboards_and_the_rules() {
     harness::exclusive(async |test| {
         test.install_prometheus_crds().await?;
-        test.apply(&object("ScyllaOperatorConfig", "cluster", json!({"unsupportedBashToolsImageOverride": settings().tools_image}))).await?;
+        test.apply(&object(
+            "ScyllaOperatorConfig",
+            "cluster",
+            json!({"unsupportedBashToolsImageOverride": settings().tools_image}),
+        ))
+        .await?;
         test.stop_controller(Controller::Monitoring).await?;
         make_as_the_go_operator(test, &test.apply(&monitoring(json!({}))).await?).await?;
         test.start_controller(Controller::Monitoring).await?;
@@ -203,9 +251,13 @@ async fn a_takeover_keeps_the_password_the_dashboards_and_the_rules() {
         }
         assert_eq!(test.secret_text("m-grafana-admin-credentials", "password").await?, "theirs");
         let files = test.grafanas_files().await?;
-        ensure!(files.contains("their dashboard") && files.contains("dashboards/scylladb-2026.1/overview.json"), "{files}");
+        ensure!(
+            files.contains("their dashboard") && files.contains("dashboards/scylladb-2026.1/overview.json"),
+            "{files}"
+        );
         let rules = test.made("prometheusrules").await?;
-        let names = Vec::from_iter(elements(&rules["items"]).iter().map(|rule| text(&rule["metadata"]["name"])));
+        let names =
+            Vec::from_iter(elements(&rules["items"]).iter().map(|rule| text(&rule["metadata"]["name"])));
         assert_eq!(names, ["m-latency", "m-scylladb-alerts"]);
         test.forget_node_configs().await?;
         test.remove_prometheus_crds().await

@@ -29,7 +29,11 @@ impl Api {
             let found = condition(&object, which);
             let said = format!("{}: {}", text(&found["reason"]), text(&found["message"]));
             let is_current = found["observedGeneration"] == object["metadata"]["generation"];
-            ensure!(is_current && found["status"] == "True" && words.iter().all(|word| said.contains(word)), "{:#}", object["status"]);
+            ensure!(
+                is_current && found["status"] == "True" && words.iter().all(|word| said.contains(word)),
+                "{:#}",
+                object["status"]
+            );
             Ok(object)
         })
         .await
@@ -43,8 +47,11 @@ impl Api {
     /// Gives it the conditions that the Go operator writes.
     pub async fn mark_as_gos(&self, kind: &str, name: &str, kinds: &[&str]) -> Result<()> {
         let condition = |kind| json!({"type": kind, "status": "False", "reason": "AsExpected", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"});
-        let patch = json!({"status": {"conditions": Vec::from_iter(kinds.iter().map(condition))}}).to_string();
-        self.kubectl(&["patch", kind, name, "--subresource=status", "--type=merge", "--patch", &patch]).await.map(drop)
+        let patch =
+            json!({"status": {"conditions": Vec::from_iter(kinds.iter().map(condition))}}).to_string();
+        self.kubectl(&["patch", kind, name, "--subresource=status", "--type=merge", "--patch", &patch])
+            .await
+            .map(drop)
     }
 }
 
@@ -52,9 +59,13 @@ impl Api {
 async fn the_api_server_refuses_a_node_config_that_could_not_be_carried_out() {
     harness::shared(async |test| {
         let disks = |setup: Value| json!({"localDiskSetup": setup});
-        let image = |size: &str| disks(json!({"loopDevices": [{"name": "a", "imagePath": "/var/a.img", "size": size}]}));
+        let image = |size: &str| {
+            disks(json!({"loopDevices": [{"name": "a", "imagePath": "/var/a.img", "size": size}]}))
+        };
         let mount = |point: &str| json!({"device": "a", "mountPoint": point});
-        let array = |kind: &str, devices: Value| disks(json!({"raids": [{"name": "a", "type": kind, "RAID0": {"devices": devices}}]}));
+        let array = |kind: &str, devices: Value| {
+            disks(json!({"raids": [{"name": "a", "type": kind, "RAID0": {"devices": devices}}]}))
+        };
         let name = &test.namespace;
         test.apply(&idle_config(name, image("1Gi"))).await?;
         test.reports(NODE_CONFIG, name, "Available", &["NoNodes"]).await?;
@@ -76,7 +87,13 @@ async fn the_api_server_refuses_a_node_config_that_could_not_be_carried_out() {
         assert!(refusal.is_err_and(|error| error.to_string().contains("named cluster")));
 
         test.apply(&idle_config(name, array("RAID0", json!({"nameRegex": "nvme("})))).await?;
-        test.reports(NODE_CONFIG, name, "Degraded", &["InvalidSpec", "raids[0].RAID0.devices.nameRegex", "unclosed"]).await?;
+        test.reports(
+            NODE_CONFIG,
+            name,
+            "Degraded",
+            &["InvalidSpec", "raids[0].RAID0.devices.nameRegex", "unclosed"],
+        )
+        .await?;
         test.delete(NODE_CONFIG, name).await
     })
     .await;
@@ -101,16 +118,25 @@ async fn a_dry_run_lists_its_steps_and_a_daemon_writes_only_to_its_own_pod() {
         let steps = eventually("every Node has reported", async || {
             let status = test.get(NODE_CONFIG, name).await?["status"].take();
             let outcomes = elements(&status["dryRun"]);
-            ensure!(outcomes.iter().filter_map(|own| own["count"].as_u64()).sum::<u64>() == nodes as u64, "{status:#}");
+            ensure!(
+                outcomes.iter().filter_map(|own| own["count"].as_u64()).sum::<u64>() == nodes as u64,
+                "{status:#}"
+            );
             Ok(outcomes[0]["steps"].to_string())
         })
         .await?;
-        ensure!(steps.contains(&format!("Create the file {image}")) && steps.contains("Format dry as XFS"), "{steps}");
+        ensure!(
+            steps.contains(&format!("Create the file {image}")) && steps.contains("Format dry as XFS"),
+            "{steps}"
+        );
 
-        let pods = daemons.list("Pod", &format!("scylla-operator.scylladb.com/node-config-name={name}")).await?;
+        let pods =
+            daemons.list("Pod", &format!("scylla-operator.scylladb.com/node-config-name={name}")).await?;
         // Its reports show that it may write to its own.
         let account = format!("--as=system:serviceaccount:{DAEMONS}:node-daemon");
-        let refusal = daemons.kubectl(&["patch", "pod", name_of(&pods[0])?, "--patch", r#"{"metadata": {"labels": {"a": "b"}}}"#, &account]).await;
+        let edit = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name_of(&pods[0])?, "labels": {"a": "b"}}});
+        let apply = ["apply", "--server-side", "--field-manager=another", "--filename=-", &account];
+        let refusal = daemons.kubectl_with_input(&apply, &edit.to_string()).await;
         assert!(refusal.is_err_and(|error| error.to_string().contains("only to its own Pod")));
         test.delete(NODE_CONFIG, name).await
     })

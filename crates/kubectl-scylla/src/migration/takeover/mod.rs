@@ -9,12 +9,14 @@ use anyhow::{Context, Result, bail, ensure};
 
 pub(super) use self::steps::remove_webhooks;
 use super::go;
-use super::standalone::Remains;
+use super::standalone::{Remains, go_daemons};
 use super::step::{Review, Stage, Store, take_steps};
 use super::world::{self, World};
 use crate::connection::Connection;
 use crate::flags::object_name;
+use crate::kind;
 use crate::terminal::say;
+use crate::wait::{Progress, follow};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -53,10 +55,16 @@ async fn take_cluster(kube: &Connection, name: &str, review: &Review) -> Result<
 
 /// They belong to no cluster, so the first handover brings them all along.
 async fn take_other_kinds(kube: &Connection, review: &Review, is_asked_for: bool) -> Result<()> {
+    let global = world::read_global(kube).await?;
+    for left in Remains::read(kube, &global).await?.without_successor {
+        say(format!(
+            "Note: {left} is not handed over, since this operator's chart has left its controller out."
+        ))?;
+    }
     let plan = async || {
-        let mut stages = Remains::read(kube).await?.stages();
+        let global = world::read_global(kube).await?;
+        let mut stages = Remains::read(kube, &global).await?.stages();
         if !stages.is_empty() {
-            let global = world::read_global(kube).await?;
             let blockers = go::signs_of_life(&global, kube.now().await?);
             ensure!(blockers.is_empty(), "nothing can be handed over yet:\n- {}", blockers.join("\n- "));
             stages.splice(..0, Stage::needed([(steps::WEBHOOKS, remove_webhooks(&global))]));
@@ -74,11 +82,25 @@ async fn take_other_kinds(kube: &Connection, review: &Review, is_asked_for: bool
     let note = "Nothing is unmounted. Grafana and a managed Prometheus restart once, and a Prometheus without storage \
                 loses its metrics.";
     if review.approves(&stages, &[note.to_owned()], "Hand them over?")? {
-        let outcome = take_steps(kube, plan).await;
+        let outcome = async {
+            take_steps(kube, &plan).await?;
+            // Until they have gone, they may write their conditions again.
+            follow(async || await_daemons(kube).await).await?;
+            take_steps(kube, &plan).await
+        };
+        let outcome = outcome.await;
         outcome.context("the handover is not finished. It is safe to run the same command again")?;
         say("The NodeConfigs and ScyllaDBMonitorings are handed over.")?;
     }
     Ok(())
+}
+
+async fn await_daemons(kube: &Connection) -> Result<Progress<()>> {
+    let are_kept = !go_daemons(kube, kind::DAEMON_SET).await?.is_empty();
+    Ok(match go_daemons(kube, kind::POD).await?.first() {
+        Some(pod) if !are_kept => Progress::Going(format!("Waiting until {pod} has gone.")),
+        _ => Progress::Done(()),
+    })
 }
 
 /// The steps that are left, or an error with everything that stands in their way.

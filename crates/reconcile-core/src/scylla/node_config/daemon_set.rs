@@ -33,6 +33,10 @@ pub fn plan(world: &World) -> Plan<Action> {
     sync_owned(&world.config, vec![manifest], &existing)
 }
 
+fn shared() -> Value {
+    json!({"name": "shared", "mountPath": "/mnt/shared"})
+}
+
 fn own_labels(world: &World) -> Value {
     json!({"app.kubernetes.io/name": APP, labels::NODE_CONFIG: world.config.name})
 }
@@ -45,9 +49,6 @@ pub(super) fn template(world: &World) -> Value {
     }
     let mut setup = container(world, "setup", &world.daemon_image);
     setup["args"] = json!(["setup"]);
-    setup["volumeMounts"] = json!([{"name": "dev", "mountPath": "/dev"}]);
-    // The kubelet's usual place for it is under /dev, which is the Node's here.
-    setup["terminationMessagePath"] = "/termination-log".into();
     let mut pod = json!({
         "serviceAccountName": ACCOUNT,
         "enableServiceLinks": false,
@@ -64,16 +65,15 @@ pub(super) fn template(world: &World) -> Value {
         "volumes": [{"name": "dev", "hostPath": {"path": "/dev"}}, {"name": "shared", "emptyDir": {}}],
     });
     if !spec.disable_optimizations {
-        let mounts = json!([{"name": "shared", "mountPath": "/mnt/shared"}]);
         let mut tune = container(world, "tune", &with_registry(&world.operator_config.utils_image));
-        (tune["command"], tune["volumeMounts"]) = (json!([COPY, "tune"]), mounts.clone());
+        tune["command"] = json!([COPY, "tune"]);
         pod["containers"] = json!([setup, tune]);
         pod["initContainers"] = json!([{
             "name": "install",
             "image": world.daemon_image,
             "imagePullPolicy": "IfNotPresent",
             "args": ["install", COPY],
-            "volumeMounts": mounts,
+            "volumeMounts": [shared()],
         }]);
     }
     let mut template =
@@ -99,6 +99,10 @@ fn container(world: &World, name: &str, image: &str) -> Value {
         ],
         "resources": {"requests": {"cpu": "5m", "memory": "20Mi"}},
         "securityContext": {"privileged": true, "runAsUser": 0},
+        // A container's own /dev lacks the devices that come later.
+        "volumeMounts": [{"name": "dev", "mountPath": "/dev"}, shared()],
+        // The kubelet's usual place for it is under /dev.
+        "terminationMessagePath": "/termination-log",
         "terminationMessagePolicy": "FallbackToLogsOnError",
     })
 }

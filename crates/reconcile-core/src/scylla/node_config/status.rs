@@ -126,7 +126,11 @@ pub fn report(world: &World, plan: &Plan<Action>, failures: Vec<Note>) -> Report
     }
     summary.is_available = summary.waits.is_empty() && summary.problems.is_empty();
     // The Go operator's members wait on its own nodeStatuses.
-    let status = if is_go_operators(&world.config) { json!({}) } else { fields(nodes.unwrap_or(states.len()), states, outcomes) };
+    let status = if is_go_operators(&world.config) {
+        json!({})
+    } else {
+        fields(nodes.unwrap_or(states.len()), states, outcomes)
+    };
     summary.report(&world.config, status, &["Ready", "Reconciled"], world.now)
 }
 

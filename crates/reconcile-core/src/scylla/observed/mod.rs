@@ -22,7 +22,7 @@ pub(crate) use config::{AGENT_CONFIG_KEY, CURRENT_KEYS, NEXT_KEYS, TOKEN_KEY};
 pub(crate) use json::{Strings, items, strings, text};
 pub(crate) use live_config::{LiveSettings, is_live};
 pub use object::{FIELD_MANAGER, Object};
-pub(crate) use service::{MoveDue, MoveReason, Service};
+pub(crate) use service::{CLOSED_PORT, MoveDue, MoveReason, Service};
 pub(crate) use spec::{Part, Spec, USUAL_CONFIG_NAMES, config_sources};
 pub(crate) use storage::{Claim, asked_storage};
 pub use storage::{Node, NodeQuery, Volume};

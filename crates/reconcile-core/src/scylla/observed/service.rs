@@ -30,10 +30,14 @@ pub(crate) struct MoveDue {
     pub volume: String,
 }
 
+/// No Pod has a port of this name, so a Service refuses connections to each port that targets it.
+pub(crate) const CLOSED_PORT: &str = "no-replicas-yet";
+
 #[derive(Clone, Debug)]
 pub(crate) struct Service {
     pub addresses: ServiceAddresses,
     pub is_dual_stack: bool,
+    pub is_closed_to_clients: bool,
     pub record: Option<HostRecord>,
     pub order: Option<Order>,
     pub order_time: Option<Timestamp>,
@@ -77,6 +81,7 @@ impl Service {
                     .collect(),
             },
             is_dual_stack: items(&spec["ipFamilies"]).len() > 1,
+            is_closed_to_clients: items(&spec["ports"]).iter().any(|port| port["targetPort"] == CLOSED_PORT),
             record: HostRecord::read(annotations),
             order,
             order_time: time(&annotations[labels::ORDER_TIME]),

@@ -104,6 +104,9 @@ pub(super) fn database<'w>(planner: &mut Planner<'w>) -> Reading<'w> {
         return Err(no_passwords(name));
     }
     let mut endpoint = endpoint(planner, cluster, access).ok_or_else(|| not_set_up(name))?;
+    if let Some(member) = &facts.entry_member {
+        endpoint.host = format!("{member}.{}.svc", cluster.namespace);
+    }
     if has_passwords(access) {
         let applied = secret(planner, names::applied_superuser(name));
         let known = [

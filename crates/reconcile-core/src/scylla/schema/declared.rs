@@ -45,6 +45,8 @@ pub struct ClusterFacts {
     pub(super) members: i64,
     pub(super) has_external_seeds: bool,
     pub(super) course: Course,
+    /// The name of the first member, while the client Service is closed to clients.
+    pub(super) entry_member: Option<String>,
 }
 
 /// Where the cluster stands among the ring's datacenters.
@@ -90,7 +92,14 @@ impl SchemaCluster {
             _ if has_external_seeds && !has_joined => Course::Joining,
             _ => Course::Staying,
         };
+        let first_rack = items(&spec["datacenter"]["racks"]).iter().find(|rack| of_rack(rack) > 0);
+        let set_of = |rack: &Value| {
+            names::stateful_set(&owner.name, &text(&spec["datacenter"]["name"]), &text(&rack["name"]))
+        };
         let facts = ClusterFacts {
+            entry_member: first_rack
+                .filter(|_| course == Course::Joining)
+                .map(|rack| names::member(&set_of(rack), 0)),
             members,
             has_external_seeds,
             course,

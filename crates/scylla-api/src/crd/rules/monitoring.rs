@@ -65,6 +65,8 @@ fn add_datasource(tree: &mut Tree) {
         tree.set(&at(field), "default", only);
         optional_choice(tree, &at(field), &[only]);
     }
+    // After a handback, the Go operator would crash without it.
+    tree.set(&at(".prometheusOptions"), "default", serde_json::json!({}));
     tree.set(&at(".url"), "maxLength", limits::PATTERN);
     tree.rule(
         &at(".url"),

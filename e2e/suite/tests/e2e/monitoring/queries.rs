@@ -24,7 +24,10 @@ fn scrape_config(namespace: &str, monitor: &Value, endpoint: &Value) -> Value {
     let meta = |name: &str| [format!("__meta_kubernetes_{name}")];
     let service_label = |key: &str| meta(&format!("service_label_{}", key.replace(['/', '.', '-'], "_")));
     let selector = monitor["selector"]["matchLabels"].as_object().into_iter().flatten();
-    let mut rules = Vec::from_iter(selector.map(|(key, value)| json!({"action": "keep", "source_labels": service_label(key), "regex": value})));
+    let mut rules =
+        Vec::from_iter(selector.map(
+            |(key, value)| json!({"action": "keep", "source_labels": service_label(key), "regex": value}),
+        ));
     rules.extend([
         json!({"action": "keep", "source_labels": meta("endpoint_port_name"), "regex": endpoint["port"]}),
         json!({"source_labels": meta("namespace"), "target_label": "namespace"}),
@@ -44,8 +47,12 @@ fn scrape_config(namespace: &str, monitor: &Value, endpoint: &Value) -> Value {
 
 /// Outside of a Pod the cluster's DNS is not at hand, so the controllers' Service is looked up here.
 async fn operator_scrape_config(test: &Api) -> Result<Value> {
-    let mut config = serde_json::from_str::<Value>(&test.secret_text("m-prometheus-scrape-configs", "scrape-configs.yaml").await?)?[0].take();
-    let lookup = config.as_object_mut().and_then(|own| own.remove("dns_sd_configs")).context("it looks nothing up")?;
+    let mut config = serde_json::from_str::<Value>(
+        &test.secret_text("m-prometheus-scrape-configs", "scrape-configs.yaml").await?,
+    )?[0]
+        .take();
+    let lookup =
+        config.as_object_mut().and_then(|own| own.remove("dns_sd_configs")).context("it looks nothing up")?;
     let service = text(&lookup[0]["names"][0]).split('.').next().unwrap_or_default();
     let endpoints = test.operator().get("Endpoints", service).await?;
     let target = |address: &Value| format!("{}:{}", text(&address["ip"]), lookup[0]["port"]);
@@ -54,23 +61,32 @@ async fn operator_scrape_config(test: &Api) -> Result<Value> {
 }
 
 async fn ask(path: &str) -> Result<Value> {
-    let reply = HttpClient::default().call("GET", &format!("http://{ADDRESS}/api/v1/{path}"), None, Duration::from_secs(20)).await?;
+    let reply = HttpClient::default()
+        .call("GET", &format!("http://{ADDRESS}/api/v1/{path}"), None, Duration::from_secs(20))
+        .await?;
     Ok(parse_json::<Value>(reply.body())?["data"].take())
 }
 
 async fn query(expression: &str) -> Result<Vec<Value>> {
-    let series = ask(&format!("query?query={}", encode(expression))).await.with_context(|| expression.to_owned())?;
+    let series =
+        ask(&format!("query?query={}", encode(expression))).await.with_context(|| expression.to_owned())?;
     Ok(elements(&series["result"]).iter().filter(|own| own["value"][1] != "NaN").cloned().collect())
 }
 
 /// An alert's expression, without the threshold at its end.
 fn measured_by(alert: &Value) -> &str {
     let expression = text(&alert["expr"]);
-    expression.rsplit_once(" > ").or(expression.rsplit_once(" == ")).map_or(expression, |(measured, _)| measured)
+    expression
+        .rsplit_once(" > ")
+        .or(expression.rsplit_once(" == "))
+        .map_or(expression, |(measured, _)| measured)
 }
 
 #[tokio::test]
-#[cfg_attr(not(all(feature = "real", feature = "local")), ignore = "needs the real ScyllaDB's metrics, on the local back end")]
+#[cfg_attr(
+    not(all(feature = "real", feature = "local")),
+    ignore = "needs the real ScyllaDB's metrics, on the local back end"
+)]
 async fn no_query_of_the_dashboard_or_the_alerts_is_empty() {
     harness::shared(async |test| {
         test.install_prometheus_crds().await?;

@@ -6,7 +6,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::{DAEMONS, NODE_CONFIG, object};
-use crate::harness::{self, Api, Controller, Exclusive, cluster_manifest, eventually, name_of, rack, settings};
+use crate::harness::{
+    self, Api, Controller, Exclusive, cluster_manifest, eventually, name_of, rack, settings,
+};
 use crate::ring::{is_up, some_rows};
 
 const SHELL: &str = "10.200.0.99:2222";
@@ -26,13 +28,19 @@ async fn on_vm(script: &str) -> Result<String> {
         anyhow::Ok(output)
     };
     let output = tokio::time::timeout(settings().patience, exchange).await??;
-    Ok(output.trim_end().strip_suffix(DONE).with_context(|| format!("`{script}` failed: {output}"))?.trim().to_owned())
+    Ok(output
+        .trim_end()
+        .strip_suffix(DONE)
+        .with_context(|| format!("`{script}` failed: {output}"))?
+        .trim()
+        .to_owned())
 }
 
 async fn reboot() -> Result<()> {
     const BOOT_ID: &str = "cat /proc/sys/kernel/random/boot_id";
     let before = on_vm(BOOT_ID).await?;
-    on_vm("sync; systemd-run --quiet --on-active=1 --timer-property=AccuracySec=1 reboot --force --force").await?;
+    on_vm("sync; systemd-run --quiet --on-active=1 --timer-property=AccuracySec=1 reboot --force --force")
+        .await?;
     eventually("it has booted again", async || {
         ensure!(tokio::time::timeout(std::time::Duration::from_secs(5), on_vm(BOOT_ID)).await?? != before);
         Ok(())
@@ -45,7 +53,8 @@ fn tolerations() -> Value {
 }
 
 fn pool(mut spec: Value) -> Value {
-    spec["placement"] = json!({"nodeSelector": {"kubernetes.io/hostname": "vm"}, "tolerations": tolerations()});
+    spec["placement"] =
+        json!({"nodeSelector": {"kubernetes.io/hostname": "vm"}, "tolerations": tolerations()});
     object(NODE_CONFIG, "pool", spec)
 }
 
@@ -63,11 +72,16 @@ fn push(list: &mut Value, item: Value) {
 
 impl Api {
     async fn use_utils_image(&self, image: &str) -> Result<()> {
-        self.apply(&object("ScyllaOperatorConfig", "cluster", json!({"scyllaUtilsImage": image}))).await.map(drop)
+        self.apply(&object("ScyllaOperatorConfig", "cluster", json!({"scyllaUtilsImage": image})))
+            .await
+            .map(drop)
     }
 
     async fn daemon(&self) -> Result<String> {
-        let pods = self.in_namespace(DAEMONS).list("Pod", "scylla-operator.scylladb.com/node-config-name=pool").await?;
+        let pods = self
+            .in_namespace(DAEMONS)
+            .list("Pod", "scylla-operator.scylladb.com/node-config-name=pool")
+            .await?;
         Ok(name_of(pods.iter().find(|pod| is_up(pod)).context("no daemon runs")?)?.to_owned())
     }
 
@@ -92,20 +106,30 @@ impl Api {
         own["resources"] = json!({"limits": {"cpu": "1", "memory": "1Gi"}});
         own["agentResources"] = json!({"limits": {"cpu": "500m", "memory": "100Mi"}});
         own["sidecarResources"] = own["agentResources"].clone();
-        (own["placement"], own["storage"]["storageClassName"]) = (json!({"tolerations": tolerations()}), json!(self.namespace));
+        (own["placement"], own["storage"]["storageClassName"]) =
+            (json!({"tolerations": tolerations()}), json!(self.namespace));
         self.apply(&manifest).await.map(drop)
     }
 
     async fn is_prepared_and_tuned(&self) -> Result<()> {
-        let mounts = on_vm(&format!("findmnt -no FSTYPE,OPTIONS {DATA}; findmnt -no FSTYPE /var/lib/spare-disk")).await?;
-        ensure!(mounts.starts_with("xfs") && mounts.contains("prjquota") && mounts.ends_with("xfs"), "{mounts}");
+        let mounts =
+            on_vm(&format!("findmnt -no FSTYPE,OPTIONS {DATA}; findmnt -no FSTYPE /var/lib/spare-disk"))
+                .await?;
+        ensure!(
+            mounts.starts_with("xfs") && mounts.contains("prjquota") && mounts.ends_with("xfs"),
+            "{mounts}"
+        );
         assert_eq!(on_vm("cat /sys/block/md*/md/level /sys/block/md*/md/raid_disks").await?, "raid0\n2");
         assert_eq!(on_vm("sysctl -n fs.aio-max-nr vm.swappiness").await?, "30000000\n1");
         let limits = on_vm("grep 'open files' /proc/$(pgrep -x scylla)/limits").await?;
         assert_eq!(limits.matches("2097152").count(), 2, "{limits}");
 
-        let cpu: u32 = on_vm("sed -n 's/^Cpus_allowed_list:\\s*//p' /proc/$(pgrep -x scylla)/status").await?.parse()?;
-        let (log, mask) = (self.tuning_log().await?, format!("--irq-cpu-mask=0x{:08x} --tune=net --nic=eth0 --tune=disks --dev=md", 7 & !(1 << cpu)));
+        let cpu: u32 =
+            on_vm("sed -n 's/^Cpus_allowed_list:\\s*//p' /proc/$(pgrep -x scylla)/status").await?.parse()?;
+        let (log, mask) = (
+            self.tuning_log().await?,
+            format!("--irq-cpu-mask=0x{:08x} --tune=net --nic=eth0 --tune=disks --dev=nvme", 7 & !(1 << cpu)),
+        );
         ensure!(log.contains("Done: Pick the fastest clock") && log.contains(&mask), "{log}");
         let banned = on_vm("tr '\\0' '\\n' </proc/$(pgrep -x irqbalance)/environ | grep BANNED").await?;
         assert_eq!(banned, format!("IRQBALANCE_BANNED_CPUS={:08x}", 1 << cpu));
@@ -117,16 +141,35 @@ async fn a_dry_run_changes_nothing(test: &Api, spec: &Value) -> Result<()> {
     let mut spec = spec.clone();
     spec["dryRun"] = true.into();
     test.apply(&pool(spec.clone())).await?;
-    test.reports(NODE_CONFIG, "pool", "Degraded", &["DiskSetupFailed", "On vm: ", "holds ext4, and is left alone"]).await?;
-    on_vm(&format!("mkdir /other; echo '{DISK}3 /other ext4 ro' >>/etc/fstab; systemctl daemon-reload; mount /other")).await?;
+    test.reports(
+        NODE_CONFIG,
+        "pool",
+        "Degraded",
+        &["DiskSetupFailed", "On vm: ", "holds ext4, and is left alone"],
+    )
+    .await?;
+    on_vm(&format!(
+        "mkdir /other; echo '{DISK}3 /other ext4 ro' >>/etc/fstab; systemctl daemon-reload; mount /other"
+    ))
+    .await?;
     eventually("the dry run has every step", async || {
         let steps = test.get(NODE_CONFIG, "pool").await?["status"]["dryRun"][0]["steps"].to_string();
-        let words = ["RAID 0 array nvmes", "has partitions", "is mounted on /other", "Format /dev/md/nvmes", "Mount spare", "Set vm.swappiness to 1", "clock"];
+        let words = [
+            "RAID 0 array nvmes",
+            "has partitions",
+            "is mounted on /other",
+            "Format /dev/md/nvmes",
+            "Mount spare",
+            "Set vm.swappiness to 1",
+            "clock",
+        ];
         ensure!(words.iter().all(|word| steps.contains(word)), "{steps}");
         Ok(())
     })
     .await?;
-    let changes = format!("ls -d /sys/block/md* /var/lib/spare* {DATA} /etc/systemd/system/*.mount 2>/dev/null || sysctl -n vm.swappiness");
+    let changes = format!(
+        "ls -d /sys/block/md* /var/lib/spare* {DATA} /etc/systemd/system/*.mount 2>/dev/null || sysctl -n vm.swappiness"
+    );
     assert_eq!(on_vm(&changes).await?, "60");
     Ok(())
 }
@@ -138,7 +181,10 @@ async fn prepares_and_survives_a_reboot(test: &Exclusive) -> Result<()> {
     let untouched = on_vm(&others).await?;
     let mut disks = array_of_nvme_disks();
     disks["loopDevices"] = json!([{"name": "spare", "imagePath": "/var/lib/spare.img", "size": "400Mi"}]);
-    push(&mut disks["filesystems"], json!({"device": "/dev/loops/spare", "type": "xfs", "flags": ["-m reflink=0"]}));
+    push(
+        &mut disks["filesystems"],
+        json!({"device": "/dev/loops/spare", "type": "xfs", "flags": ["-m reflink=0"]}),
+    );
     push(&mut disks["mounts"], json!({"device": "spare", "mountPoint": "/var/lib/spare-disk"}));
     let sysctls = [("fs.aio-max-nr", "30000000"), ("fs.nr_open", "2097152"), ("vm.swappiness", "1")];
     let spec = json!({"localDiskSetup": disks, "sysctls": sysctls.map(|(name, value)| json!({"name": name, "value": value}))});
@@ -175,34 +221,54 @@ async fn prepares_and_survives_a_reboot(test: &Exclusive) -> Result<()> {
 }
 
 #[tokio::test]
-#[cfg_attr(any(not(feature = "vm"), feature = "real"), ignore = "needs stand-ins, and the local back end on x86-64")]
+#[cfg_attr(
+    any(not(feature = "vm"), feature = "real"),
+    ignore = "needs stand-ins, and the local back end on x86-64"
+)]
 async fn a_node_gets_its_disks_and_tuning_before_its_member_starts_and_again_after_a_reboot() {
     harness::exclusive(async |test| {
         test.forget_node_configs().await?;
-        test.with_vm(async || prepares_and_survives_a_reboot(test).await).await.and(test.forget_node_configs().await)
+        test.with_vm(async || prepares_and_survives_a_reboot(test).await)
+            .await
+            .and(test.forget_node_configs().await)
     })
     .await;
 }
 
-/// An array, a unit and a DaemonSet as the Go operator leaves them.
+/// An array, a unit, a loop device and a DaemonSet as the Go operator leaves them, on a Node with the mdadm that it needs.
 async fn set_up_as_the_go_operator(test: &Api) -> Result<()> {
     let daemons = test.in_namespace(DAEMONS);
+    on_vm("dpkg-deb --fsys-tarfile /opt/mdadm*.deb | tar -x --keep-directory-symlink -C /; udevadm control --reload").await?;
+    on_vm("truncate -s 400M /var/lib/go.img; unshare -m sh -c 'mount --bind /var /media; losetup -f /media/lib/go.img'").await?;
     test.apply(&pool(json!({"disableOptimizations": true}))).await?;
     test.reports(NODE_CONFIG, "pool", "Ready", &[]).await?;
     let (daemon, disks) = (test.daemon().await?, [0, 1].map(|serial| format!("{DISK}{serial}")));
-    let create = ["mdadm", "--create", "--run", "/dev/md127", "--level=0", "--chunk=1024", "--homehost=<none>", "--name=nvmes", "--raid-devices=2", &disks[0], &disks[1]];
+    let create = [
+        "mdadm",
+        "--create",
+        "--run",
+        "/dev/md127",
+        "--level=0",
+        "--chunk=1024",
+        "--homehost=<none>",
+        "--name=nvmes",
+        "--raid-devices=2",
+        &disks[0],
+        &disks[1],
+    ];
     for command in [&create[..], &["mkfs.xfs", "-K", "/dev/md127"]] {
         daemons.kubectl(&[&["exec", &daemon, "--"], command].concat()).await?;
     }
     let unit = r"var-lib-persistent\x2dvolumes.mount";
     on_vm(&format!(
         r"cd /etc/systemd/system
-        printf '%s\n' '[Install]' WantedBy=multi-user.target '[Mount]' What=/dev/md127 Where={DATA} Options=X-mount.mkdir,prjquota >'{unit}'
+        printf '%s\n' '[Unit]' 'Description=Managed mount by Scylla Operator' '[Install]' WantedBy=multi-user.target '[Mount]' What=/dev/md127 Where={DATA} Options=X-mount.mkdir,prjquota >'{unit}'
         printf '%s\n' managedUnits: '- {unit}' >.scylla-operator-node-setup.unit-manager-status.yaml
         systemctl daemon-reload; systemctl enable --quiet --now '{unit}'; echo rows >{DATA}/kept"
     ))
     .await?;
-    test.mark_as_gos(NODE_CONFIG, "pool", &["DaemonSetControllerProgressing", "NodeSetupvmAvailable"]).await?;
+    test.mark_as_gos(NODE_CONFIG, "pool", &["DaemonSetControllerProgressing", "NodeSetupvmAvailable"])
+        .await?;
     test.reports(NODE_CONFIG, "pool", "Degraded", &["ControlledByGoOperator"]).await?;
     daemons.kubectl(&["delete", "daemonset", "pool-node-daemon", "--cascade=foreground"]).await?;
     let labels = json!({"app.kubernetes.io/name": "scylla-node-config", "scylla-operator.scylladb.com/node-config-name": "pool"});
@@ -214,38 +280,62 @@ async fn set_up_as_the_go_operator(test: &Api) -> Result<()> {
 async fn adopts_without_a_remount(test: &Api) -> Result<()> {
     set_up_as_the_go_operator(test).await?;
     let mut disks = array_of_nvme_disks();
-    push(&mut disks["filesystems"], json!({"device": format!("{DISK}2"), "type": "xfs"}));
-    push(&mut disks["mounts"], json!({"device": format!("{DISK}2"), "mountPoint": "/link/lone"}));
+    disks["loopDevices"] = json!([{"name": "go", "imagePath": "/var/lib/go.img", "size": "400Mi"}]);
+    push(
+        &mut disks["raids"],
+        json!({"name": "new", "type": "RAID0", "RAID0": {"devices": {"modelRegex": "NVMe"}}}),
+    );
+    push(&mut disks["filesystems"], json!({"device": "new", "type": "xfs"}));
+    push(&mut disks["mounts"], json!({"device": "new", "mountPoint": "/link/new"}));
     on_vm("ln -s /srv /link").await?;
     test.apply(&pool(json!({"disableOptimizations": true, "localDiskSetup": disks}))).await?;
-    let times_mounted = "dmesg | grep -c 'XFS (md.*Mounting'";
+    let times_mounted = "dmesg | grep -c 'XFS (md127.*Mounting'";
     assert_eq!(on_vm(times_mounted).await?, "1");
 
     ensure!(test.scylla("takeover --yes").await?.contains("delete DaemonSet pool-node-setup"));
     let status = test.reports(NODE_CONFIG, "pool", "Ready", &[]).await?["status"].to_string();
     ensure!(!status.contains("NodeSetupvm") && !status.contains("Controller"), "{status}");
     ensure!(test.scylla("takeover").await?.contains("Nothing to do"));
-    assert_eq!(on_vm(&format!("head -1 /etc/systemd/system/var-*.mount; cat {DATA}/kept")).await?, "# Written for the NodeConfig pool\nrows");
+    assert_eq!(
+        on_vm(&format!("head -1 /etc/systemd/system/var-*.mount; cat {DATA}/kept")).await?,
+        "# Written for the NodeConfig pool\nrows"
+    );
     assert_eq!(on_vm(times_mounted).await?, "1");
-    eventually("the lone disk is mounted by its UUID", async || on_vm("grep by-uuid /etc/systemd/system/*.wants/srv-lone.mount").await).await?;
+    assert_eq!(on_vm("losetup --all | wc -l; readlink /dev/loops/go").await?, "1\n/dev/loop0");
+    eventually("both are mounted at boot, by their UUIDs", async || {
+        ensure!(on_vm("cat /etc/systemd/system/*.wants/*.mount | grep -c by-uuid").await? == "2");
+        Ok(())
+    })
+    .await?;
 
-    // Were the daemon needed for the lone disk, its mount would now be missing.
+    // Were the daemon needed on this Node, the mounts would now be missing.
     test.delete(NODE_CONFIG, "pool").await?;
     test.in_namespace(DAEMONS).kubectl(&["wait", "pods", "--all", "--for=delete", "--timeout=120s"]).await?;
     reboot().await?;
-    on_vm("findmnt /srv/lone").await?;
+    on_vm(&format!("findmnt /srv/new; findmnt {DATA}")).await?;
     test.apply(&pool(json!({"disableOptimizations": true, "localDiskSetup": array_of_nvme_disks()}))).await?;
     test.reports(NODE_CONFIG, "pool", "Ready", &[]).await?;
-    assert_eq!(on_vm(&format!("cat {DATA}/kept; findmnt -no TARGET /srv/lone; test ! -e /etc/systemd/system/srv-lone.mount")).await?, "rows\n/srv/lone");
+    assert_eq!(
+        on_vm(&format!(
+            "cat {DATA}/kept; findmnt -no TARGET /srv/new; test ! -e /etc/systemd/system/srv-new.mount"
+        ))
+        .await?,
+        "rows\n/srv/new"
+    );
     Ok(())
 }
 
 #[tokio::test]
-#[cfg_attr(any(not(feature = "vm"), feature = "real"), ignore = "needs stand-ins, and the local back end on x86-64")]
+#[cfg_attr(
+    any(not(feature = "vm"), feature = "real"),
+    ignore = "needs stand-ins, and the local back end on x86-64"
+)]
 async fn the_go_operators_array_and_unit_are_adopted_without_a_remount() {
     harness::exclusive(async |test| {
         test.forget_node_configs().await?;
-        test.with_vm(async || adopts_without_a_remount(test).await).await.and(test.forget_node_configs().await)
+        test.with_vm(async || adopts_without_a_remount(test).await)
+            .await
+            .and(test.forget_node_configs().await)
     })
     .await;
 }

@@ -16,6 +16,8 @@ use crate::scylla::cluster::model::{MemberState, Model, Rack};
 use crate::scylla::cluster::planner::{Disposable, Planner, stays_users};
 use crate::scylla::cluster::safety::{Replicas, rack_to_drain};
 use crate::scylla::observed::Choices;
+use crate::scylla::observed::Service;
+use crate::scylla::schema::REPLICATED;
 use crate::scylla::{Hidden, Kind, Manifest, ObjectKey};
 
 /// In the order in which to apply them: whatever a Pod needs comes before its StatefulSet.
@@ -98,6 +100,7 @@ fn shared<'w>(
     let (account, client) =
         (names::member_account(cluster), Kind::Service.named(names::client_service(cluster)));
     let live_client = model.world.objects.get(&client).and_then(|object| object.service());
+    let is_closed = lacks_replicas(model, live_client);
     vec![
         plain(POD_FILES, Kind::ServiceAccount.named(&account), DesiredObjects::service_account),
         LazyManifest::new(POD_FILES, Kind::Role.named(&account), members.clone(), move || {
@@ -115,7 +118,9 @@ fn shared<'w>(
             Kind::ConfigMap.named(names::managed_agent_config(cluster)),
             DesiredObjects::managed_agent_config,
         ),
-        LazyManifest::new(groups::CLIENT_SERVICE, client, (), move || desired.client_service(live_client)),
+        LazyManifest::new(groups::CLIENT_SERVICE, client, is_closed, move || {
+            desired.client_service(live_client, is_closed)
+        }),
         LazyManifest::new(
             groups::BUDGET,
             Kind::PodDisruptionBudget.named(cluster),
@@ -123,6 +128,22 @@ fn shared<'w>(
             move || desired.disruption_budget(forbids_evictions, open_rack),
         ),
     ]
+}
+
+/// A new datacenter serves long before it has its data, and a local read would miss rows without an error. Its
+/// client Service is made closed and opens once, so that no lost status ever shuts clients out.
+fn lacks_replicas(model: &Model, live_client: Option<&Service>) -> bool {
+    let is_replicated =
+        model.world.cluster.conditions.iter().any(|own| own.kind == REPLICATED && own.holds());
+    let has_data = || {
+        model
+            .world
+            .of_kind(Kind::PersistentVolumeClaim, "")
+            .any(|(_, object)| object.claim().is_some_and(|claim| claim.record.is_some()))
+    };
+    let was_closed =
+        live_client.map_or_else(|| !model.has_ring() && !has_data(), |live| live.is_closed_to_clients);
+    was_closed && !is_replicated && !model.external_seeds().is_empty()
 }
 
 /// While members differ, it is what the strictest of them takes.

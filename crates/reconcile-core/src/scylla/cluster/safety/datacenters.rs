@@ -38,7 +38,8 @@ pub(super) fn check_replicas_are_gone(reader: &mut Reader, member: &Member) -> R
     Err(Denial::Note(Note::new("WaitingForReplicas", message)))
 }
 
-/// Could they still talk to this one, at the next stage of encryption between nodes? Their stage can't be read, since they may be in another Kubernetes cluster. But their ports show it.
+/// Whether the other datacenters could still talk to this one, at the next stage of encryption between nodes.
+/// They may be in another Kubernetes cluster, so their stage is read from their ports.
 pub fn check_datacenters_follow(reader: &mut Reader, from: Internode, to: Internode) -> Result<(), String> {
     let peers = reader.peers();
     let only_listens_more = matches!(from, Internode::None | Internode::All);

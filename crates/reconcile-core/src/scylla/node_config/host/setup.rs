@@ -28,6 +28,11 @@ pub(super) struct Array {
 type Parsed<T> = Result<T, FieldError>;
 
 impl Setup {
+    /// The files of its loop devices.
+    pub fn image_paths(&self) -> impl Iterator<Item = &str> {
+        self.loops.iter().map(|(own, _)| own.image_path.as_str())
+    }
+
     /// Gives the first mistake.
     pub fn parse(name: &str, spec: &NodeConfigSpec) -> Parsed<Self> {
         let disks = &spec.local_disk_setup;

@@ -12,8 +12,10 @@ pub struct Machine {
     pub cpus: BTreeSet<u32>,
     /// The Ethernet cards that are up.
     pub cards: BTreeSet<String>,
-    /// The name of each member's disk, by its device number.
-    pub disks: BTreeMap<String, String>,
+    /// Those that no container has to itself. `perftune.py` takes no others.
+    pub shared_cpus: BTreeSet<u32>,
+    /// The names of the physical disks under each member's volume, by its device number.
+    pub disks: BTreeMap<String, Vec<String>>,
     /// Whether irqbalance runs.
     pub balances_interrupts: bool,
     /// Its members.
@@ -63,9 +65,9 @@ pub fn plan(machine: &Machine) -> Plan<Action> {
 
     let pinned = Vec::from_iter(machine.members.iter().filter(|member| machine.is_pinned(member)));
     let members_cpus: BTreeSet<u32> = pinned.iter().flat_map(|member| &member.cpus).copied().collect();
-    let other_cpus = &machine.cpus - &members_cpus;
+    let other_cpus = &machine.shared_cpus - &members_cpus;
     let disks: BTreeSet<_> =
-        pinned.iter().filter_map(|member| machine.disks.get(&member.volume.device)).collect();
+        pinned.iter().filter_map(|member| machine.disks.get(&member.volume.device)).flatten().collect();
     if pinned.is_empty() || other_cpus.is_empty() || (disks.is_empty() && machine.cards.is_empty()) {
         return plan;
     }

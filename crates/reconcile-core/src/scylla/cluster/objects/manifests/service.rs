@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::desired::{DesiredObjects, Form, moving_in, with};
 use super::pod::MEMBER_POD;
 use super::tls::cql_host;
-use crate::scylla::observed::{FIELD_MANAGER, Service};
+use crate::scylla::observed::{CLOSED_PORT, FIELD_MANAGER, Service};
 use crate::scylla::{Kind, Manifest};
 
 const PORTS: [(&str, i32); 12] = [
@@ -83,9 +83,15 @@ impl<'a> DesiredObjects<'a> {
         moving_in(spec, [("selector", selector), ("ports", ports)])
     }
 
-    pub fn client_service(&self, live: Option<&Service>) -> Manifest {
+    pub fn client_service(&self, live: Option<&Service>, is_closed: bool) -> Manifest {
         let selector = json!(with(self.cluster_labels(), [MEMBER_POD]));
-        let spec = self.service_spec(selector, live.is_some_and(|live| live.is_dual_stack));
+        let mut spec = self.service_spec(selector, live.is_some_and(|live| live.is_dual_stack));
+        let is_for_clients = |name: &str| name.starts_with("cql") || name.starts_with("alternator");
+        for port in spec["ports"].as_array_mut().into_iter().flatten() {
+            if is_closed && port["name"].as_str().is_some_and(is_for_clients) {
+                port["targetPort"] = CLOSED_PORT.into();
+            }
+        }
         let labels = with(self.cluster_labels(), [(labels::SERVICE_TYPE, "identity")]);
         self.object(Kind::Service, names::client_service(self.name()), labels, json!({"spec": spec}))
     }

@@ -3,19 +3,23 @@
 use scylla_api::v1alpha1::Filesystem;
 
 use super::planner::Planner;
-use super::world::{Action, Content};
+use super::world::{Action, Content, Device};
 
 /// XFS's smallest. The smaller a block, the less ScyllaDB pads a write.
 const BLOCK_BYTES: u32 = 1024;
 
 pub(super) fn plan(planner: &mut Planner) {
     for filesystem in &planner.setup.filesystems {
-        keep(planner, filesystem);
+        if let Some((path, device)) = planner.device(&filesystem.device)
+            && keep(planner, filesystem, path, device).is_none()
+        {
+            planner.unformatted.insert(path);
+        }
     }
 }
 
-fn keep(planner: &mut Planner, own: &Filesystem) -> Option<()> {
-    let (name, (path, device)) = (&own.device, planner.device(&own.device)?);
+fn keep(planner: &mut Planner, own: &Filesystem, path: &str, device: &Device) -> Option<()> {
+    let name = &own.device;
     match (planner.content(path)?, planner.disks.use_of(device)) {
         (Content::Signature { kind, .. }, _) if *kind == own.type_ => Some(()),
         (_, Some(why)) => planner.problem(format!("{name} {why}, and is left alone. Pick another device.")),

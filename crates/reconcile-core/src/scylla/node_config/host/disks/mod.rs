@@ -12,7 +12,7 @@ mod planner;
 mod units;
 mod world;
 
-pub use units::{GO_UNIT_LIST, Unit, go_units};
+pub use units::{GO_UNIT_LIST, Unit, go_unit_list, go_units};
 pub use world::{Action, Content, Device, Disks, Entry, Mounted, PathKind, Question};
 
 use super::setup::Setup;

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use scylla_api::v1alpha1::Mount;
 
+use super::super::member::Volume;
 use super::planner::Planner;
 use super::units::{Unit, name_for};
-use super::world::{Action, Content, Device, Entry, PathKind};
+use super::world::{Action, Content, Device, Entry, Mounted, PathKind};
 
 pub(super) fn plan(planner: &mut Planner) {
     let mut names = Vec::new();
@@ -25,7 +26,8 @@ pub(super) fn plan(planner: &mut Planner) {
 
 fn keep(planner: &mut Planner, mount: &Mount, folder: &Entry) -> Option<()> {
     let (disks, point, name) = (planner.disks, &folder.real, name_for(&folder.real));
-    let (path, device) = planner.device(&mount.device)?;
+    let (path, device) =
+        planner.device(&mount.device).filter(|(path, _)| !planner.unformatted.contains(path))?;
     let wanted = wanted_unit(planner, mount, point, (path, device))?;
     let mounted = disks.mounts.iter().rfind(|mounted| mounted.point == *point);
     if mounted.is_some_and(|mounted| mounted.volume.device != device.number) {
@@ -35,7 +37,9 @@ fn keep(planner: &mut Planner, mount: &Mount, folder: &Entry) -> Option<()> {
         ));
     }
     let unit = disks.units.get(&name);
-    let is_foreign = unit.is_some_and(|unit| unit.owner().is_none() && !disks.go_units.contains(&name));
+    let is_foreign = unit.is_some_and(|unit| {
+        unit.owner().is_none() && !(disks.go_units.contains(&name) && unit.has_gos_description())
+    });
     let is_shared = unit.and_then(Unit::owner).is_some_and(|owner| owner != planner.setup.name);
     if mounted.is_some() && (is_foreign || is_shared || unit == Some(&wanted)) {
         check_members(planner, point, device)
@@ -43,13 +47,8 @@ fn keep(planner: &mut Planner, mount: &Mount, folder: &Entry) -> Option<()> {
         planner.problem(format!(
             "The unit {name} is someone else's, and is not started. Start it, or remove it."
         ))
-    } else if mounted.is_none()
-        && unit.is_none()
-        && ![PathKind::Missing, PathKind::EmptyFolder].contains(&folder.kind)
-    {
-        planner.problem(format!(
-            "{point} is not an empty folder, and a mount would hide what it holds. Move that away."
-        ))
+    } else if mounted.is_none() && ![PathKind::Missing, PathKind::FolderWithoutFiles].contains(&folder.kind) {
+        planner.problem(format!("{point} holds files, which a mount would hide. Move them away."))
     } else if unit != Some(&wanted) {
         let message = format!("Write the unit {name}.");
         planner.act(point, Action::WriteUnit { name, unit: wanted }, "UnitWritten", message)
@@ -69,25 +68,16 @@ fn wanted_unit(
 ) -> Option<Unit> {
     let (setup, name) = (planner.setup, &mount.device);
     let (kind, uuid) = match planner.content(path)? {
-        Content::Signature { kind, uuid, .. } if mount.fs_type.is_empty() || mount.fs_type == *kind => {
-            (kind, uuid)
-        }
-        Content::Signature { kind, .. } => {
-            return planner.problem(format!("{name} holds {kind}. Correct the mount's fsType."));
-        }
         Content::Blank => {
-            let is_declared = setup
-                .filesystems
-                .iter()
-                .any(|own| planner.device(&own.device).is_some_and(|own| own.0 == path));
-            return if is_declared {
-                None
-            } else {
-                planner.problem(format!("{name} has no filesystem. Add it to filesystems."))
-            };
+            return planner.problem(format!("{name} has no filesystem. Add it to filesystems."));
         }
-        unreadable @ Content::Unreadable(_) => return planner.refuse(name, unreadable),
+        // No filesystem has a name like `linux_raid_member` or `crypto_LUKS`.
+        Content::Signature { kind, uuid, .. } if kind.chars().all(char::is_alphanumeric) => (kind, uuid),
+        other => return planner.refuse(name, other),
     };
+    if !mount.fs_type.is_empty() && mount.fs_type != *kind {
+        return planner.problem(format!("{name} holds {kind}. Correct the mount's fsType."));
+    }
     let mut options = vec!["X-mount.mkdir"];
     let by_uuid = format!("/dev/disk/by-uuid/{uuid}");
     let is_on_loops = planner
@@ -95,10 +85,11 @@ fn wanted_unit(
         .devices
         .values()
         .any(|disk| disk.backing_file.is_some() && disk.holders.iter().any(|holder| holder == path));
-    let (what, is_enabled) = if let Some(file) = &device.backing_file {
+    let is_declared = planner.made.values().any(|made| *made == Some(path));
+    let (what, is_enabled) = if let Some(file) = device.backing_file.as_ref().filter(|_| is_declared) {
         options.push("loop");
         (file.as_str(), true)
-    } else if !is_on_loops && planner.path(&by_uuid)?.real == path {
+    } else if !is_on_loops && device.backing_file.is_none() && planner.path(&by_uuid)?.real == path {
         (by_uuid.as_str(), true)
     } else {
         (path, false)
@@ -110,16 +101,16 @@ fn wanted_unit(
 /// A Pod that got its volume before the mount has the folder underneath, and would lose it at its next start.
 fn check_members(planner: &mut Planner, point: &str, device: &Device) -> Option<()> {
     let disks = planner.disks;
-    let early = disks.members.iter().find(|member| {
-        let own = &member.volume;
-        let mut tops =
-            disks.mounts.iter().filter(|top| top.volume.device == own.device && top.volume.root == "/");
-        own.device != device.number
-            && tops.any(|top| {
-                Path::new(point).starts_with(&top.point)
-                    && Path::new(&top.point).join(own.root.trim_start_matches('/')).starts_with(point)
-            })
-    })?;
+    // On some hosts `/var` is itself a folder of another filesystem.
+    let leads_under_it = |host: &Mounted, own: &Volume| {
+        let within = Path::new(&own.root).strip_prefix(&host.volume.root);
+        host.volume.device == own.device
+            && Path::new(point).starts_with(&host.point)
+            && within.is_ok_and(|within| Path::new(&host.point).join(within).starts_with(point))
+    };
+    let mut elsewhere = disks.members.iter().filter(|member| member.volume.device != device.number);
+    let early =
+        elsewhere.find(|member| disks.mounts.iter().any(|host| leads_under_it(host, &member.volume)))?;
     planner.problem(format!(
         "Pod {} got its volume before {point} was mounted, and has the folder underneath. Delete the Pod.",
         early.pod

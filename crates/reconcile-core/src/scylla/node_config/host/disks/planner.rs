@@ -15,13 +15,16 @@ pub(super) struct Planner<'w> {
     pub disks: &'w Disks,
     /// The device of each loop device and array of the spec, by its path under `/dev/loops` or `/dev/md`.
     pub made: BTreeMap<String, Option<&'w str>>,
+    /// The devices that lack the filesystem which the spec gives them.
+    pub unformatted: BTreeSet<&'w str>,
     plan: Plan<Action>,
     questions: BTreeSet<Question>,
 }
 
 impl<'w> Planner<'w> {
     pub fn new(setup: &'w Setup, disks: &'w Disks) -> Self {
-        Self { setup, disks, made: BTreeMap::new(), plan: Plan::default(), questions: BTreeSet::new() }
+        let (made, unformatted, plan, questions) = Default::default();
+        Self { setup, disks, made, unformatted, plan, questions }
     }
 
     pub fn path(&mut self, path: &str) -> Option<&'w Entry> {

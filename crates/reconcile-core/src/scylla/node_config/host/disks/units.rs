@@ -36,6 +36,10 @@ impl Unit {
         Self { text, is_enabled }
     }
 
+    pub(super) fn has_gos_description(&self) -> bool {
+        self.text.contains("Description=Managed mount by Scylla Operator")
+    }
+
     /// The NodeConfig that it was written for.
     pub(super) fn owner(&self) -> Option<&str> {
         self.text.lines().next()?.strip_prefix(MARK)
@@ -46,6 +50,11 @@ impl Unit {
 pub fn go_units(list: &str) -> BTreeSet<String> {
     let list = scylla_api::yaml::read_map(list).unwrap_or_default();
     list.get("managedUnits").into_iter().flat_map(items).map(text).collect()
+}
+
+/// The text of that file.
+pub fn go_unit_list(units: &BTreeSet<String>) -> String {
+    serde_json::json!({"managedUnits": units}).to_string()
 }
 
 /// systemd insists on this name.

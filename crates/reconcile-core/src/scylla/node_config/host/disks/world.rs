@@ -12,7 +12,7 @@ pub struct Disks {
     pub devices: BTreeMap<String, Device>,
     /// In the order in which they were mounted.
     pub mounts: Vec<Mounted>,
-    /// The mount units in `/etc/systemd/system`, by name.
+    /// The mount units in `/etc/systemd/system` and those made from `/etc/fstab`, by name.
     pub units: BTreeMap<String, Unit>,
     /// Those that the Go operator lists as its own.
     pub go_units: BTreeSet<String>,
@@ -91,7 +91,7 @@ pub struct Entry {
 pub enum PathKind {
     Missing,
     File { bytes: u64 },
-    EmptyFolder,
+    FolderWithoutFiles,
     Other,
 }
 
