@@ -165,7 +165,7 @@ async fn with_a_stack_of_ones_own_only_monitors_rules_and_a_dashboard_are_made()
 
         for (manifest, words) in [
             (monitoring(json!({"prometheus": {"mode": "Managed"}})), "can't change"),
-            (own(json!({})), "write one entry"),
+            (own(json!({"mode": "Managed"})), "write one entry"),
             (own(json!({"mode": "Disabled", "dashboards": [{"name": "a", "configMap": "a"}]})), "only a managed Grafana"),
             (own(json!({"datasources": [{"url": "thanos:9091"}]})), "starts with http"),
             (own(json!({"datasources": [{"url": "http://a"}], "dashboards": [{"name": "a", "image": "a"}]})), "an absolute path"),
