@@ -1,6 +1,6 @@
-# The entry points. The work is in hack/, and docs/development.md lists the settings.
+# The entry points. The work is in hack/, and docs/contributing/development.md lists the settings.
 
-.PHONY: help demo down test soak explore old-bugs mutants bench lint e2e generate images push chaos dist
+.PHONY: help demo down test soak explore old-bugs mutants bench lint e2e generate images push chaos dist manual
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -42,10 +42,13 @@ chaos: ## Edit clusters at random while faults strike; SEED=n and MINUTES=30 sha
 generate: ## Write the CRDs and the plain manifests
 	@hack/generate
 
+manual: ## Build the manual as a site in target/manual, and check its links
+	@hack/manual
+
 images: ## Build the operator's images
 	@hack/images build
 
-push: ## Build the images and publish them under REGISTRY=HOST/PATH
+push: ## Build the images for the cluster's Nodes, and publish them under REGISTRY=HOST/PATH
 	@hack/images push
 
 dist: ## Write a release into dist/: images, charts, install.yaml and the plugin

@@ -1139,6 +1139,8 @@ spec:
           image: "localhost/scylla-operator/cluster-controller:0.1.0"
           imagePullPolicy: "IfNotPresent"
           resources:
+            limits:
+              memory: 1Gi
             requests:
               cpu: 50m
               memory: 20Mi
@@ -1218,6 +1220,8 @@ spec:
           image: "localhost/scylla-operator/manager-controller:0.1.0"
           imagePullPolicy: "IfNotPresent"
           resources:
+            limits:
+              memory: 512Mi
             requests:
               cpu: 10m
               memory: 20Mi
@@ -1301,6 +1305,8 @@ spec:
           image: "localhost/scylla-operator/monitoring-controller:0.1.0"
           imagePullPolicy: "IfNotPresent"
           resources:
+            limits:
+              memory: 512Mi
             requests:
               cpu: 10m
               memory: 20Mi
@@ -1380,6 +1386,8 @@ spec:
           image: "localhost/scylla-operator/node-controller:0.1.0"
           imagePullPolicy: "IfNotPresent"
           resources:
+            limits:
+              memory: 512Mi
             requests:
               cpu: 10m
               memory: 20Mi
@@ -1459,6 +1467,8 @@ spec:
           image: "localhost/scylla-operator/schema-controller:0.1.0"
           imagePullPolicy: "IfNotPresent"
           resources:
+            limits:
+              memory: 512Mi
             requests:
               cpu: 10m
               memory: 20Mi

@@ -32,7 +32,7 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/setup
-      - run: make ${{ matrix.target }}
+      - run: make ${{ matrix.target }} ADVISORIES=1
 
   e2e:
     name: make e2e on kind, with ${{ matrix.images }} images

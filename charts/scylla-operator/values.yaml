@@ -48,6 +48,8 @@ resources:
   requests:
     cpu: 50m
     memory: 20Mi
+  limits:
+    memory: 1Gi
 serviceAccount:
   create: true
   # Empty means the Deployment's name. Required when `create` is false.
@@ -73,6 +75,8 @@ managerController:
     requests:
       cpu: 10m
       memory: 20Mi
+    limits:
+      memory: 512Mi
   serviceAccount:
     create: true
     # Empty means the Deployment's name. Required when `create` is false.
@@ -88,6 +92,8 @@ schemaController:
     requests:
       cpu: 10m
       memory: 20Mi
+    limits:
+      memory: 512Mi
   serviceAccount:
     create: true
     # Empty means the Deployment's name. Required when `create` is false.
@@ -103,6 +109,8 @@ nodeController:
     requests:
       cpu: 10m
       memory: 20Mi
+    limits:
+      memory: 512Mi
   serviceAccount:
     create: true
     # Empty means the Deployment's name. Required when `create` is false.
@@ -117,6 +125,8 @@ monitoringController:
     requests:
       cpu: 10m
       memory: 20Mi
+    limits:
+      memory: 512Mi
   serviceAccount:
     create: true
     # Empty means the Deployment's name. Required when `create` is false.

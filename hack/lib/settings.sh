@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034
-# What the images, the demo and the end-to-end suite are made of. docs/development.md explains
+# What the images, the demo and the end-to-end suite are made of. docs/contributing/development.md explains
 # the settings that the environment can override.
 
 # Each has an image of its own.

@@ -1,4 +1,4 @@
-//! Random edits and faults, all at once, on real Pods. docs/chaos.md describes the method.
+//! Random edits and faults, all at once, on real Pods. docs/contributing/chaos.md describes the method.
 
 mod damage;
 mod database;

@@ -18,6 +18,7 @@ mod example;
 mod faults;
 mod health;
 mod manager;
+mod manual;
 mod members;
 mod monitoring;
 mod nodes;

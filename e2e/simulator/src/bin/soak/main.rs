@@ -1,4 +1,4 @@
-//! Runs many schedules, and says which states they reached. docs/simulator.md has the settings.
+//! Runs many schedules, and says which states they reached. docs/contributing/simulator.md has the settings.
 
 mod search;
 
