@@ -13,6 +13,14 @@ use process::Launch;
 enum Bench {
     /// Times the cluster planner on large clusters.
     Planning,
+    /// Leaves a controller with nothing to do.
+    Idle {
+        #[command(flatten)]
+        controller: Launch,
+        /// For the controller.
+        #[arg(last = true)]
+        flags: Vec<String>,
+    },
     /// Has cluster-controller make a fleet, and saves the objects of one cluster.
     Fleet {
         #[command(flatten)]
@@ -35,6 +43,11 @@ enum Bench {
 async fn main() -> anyhow::Result<()> {
     match Bench::parse() {
         Bench::Planning => planning::measure(),
+        Bench::Idle { controller, flags } => {
+            let flags: Vec<_> = flags.iter().map(String::as_str).collect();
+            show("idle_rss_mib", controller.start(&flags).await?.memory_mib("VmRSS")?);
+            Ok(())
+        }
         Bench::Fleet { controller, fleet } => fleet::measure(&controller, &fleet).await,
         Bench::PlainApply(fleet) => fleet::apply_plainly(&fleet).await,
         Bench::Tasks { controller, clusters } => tasks::measure(&controller, clusters).await,

@@ -1,8 +1,8 @@
 //! Every query of the dashboard and the alerts, in a real Prometheus that scrapes real ScyllaDB under load.
 //!
-//! The test does the Prometheus operator's part, and turns the ServiceMonitor into scrape settings.
+//! The test does the part of the Prometheus operator and of service discovery, and turns the ServiceMonitor into
+//! scrape settings.
 
-use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -10,7 +10,7 @@ use operator_runtime::http::{HttpClient, encode, parse_json};
 use serde_json::{Map, Value, json};
 
 use super::monitoring;
-use crate::harness::{self, Api, cluster_manifest, elements, eventually, settings};
+use crate::harness::{self, Api, cluster_manifest, elements, eventually, name_of};
 use crate::ring::{some_rows, text};
 
 const ADDRESS: &str = "127.0.0.1:19090";
@@ -20,26 +20,55 @@ fn in_snake_case(rule: &Value) -> Value {
     Map::from_iter(rule.as_object().into_iter().flatten().map(field)).into()
 }
 
-fn scrape_config(namespace: &str, monitor: &Value, endpoint: &Value) -> Value {
+/// The targets and labels that Prometheus's discovery would give. Debian builds it without that of Kubernetes.
+async fn discover(test: &Api) -> Result<Vec<Value>> {
+    let mut targets = Vec::new();
+    for service in test.list("Service", "").await? {
+        let endpoints = test.get("Endpoints", name_of(&service)?).await?;
+        let subset = &endpoints["subsets"][0];
+        for address in elements(&subset["addresses"]) {
+            let pod = test.get("Pod", text(&address["targetRef"]["name"])).await?;
+            for port in elements(&subset["ports"]) {
+                let mut labels = json!({
+                    "__meta_kubernetes_namespace": test.namespace,
+                    "__meta_kubernetes_service_name": name_of(&service)?,
+                    "__meta_kubernetes_pod_name": name_of(&pod)?,
+                    "__meta_kubernetes_endpoint_port_name": port["name"],
+                });
+                for (kind, object) in [("service", &service), ("pod", &pod)] {
+                    for (key, value) in object["metadata"]["labels"].as_object().into_iter().flatten() {
+                        labels[meta_label(kind, key)] = value.clone();
+                    }
+                }
+                targets.push(json!({"targets": [format!("{}:{}", text(&address["ip"]), port["port"])], "labels": labels}));
+            }
+        }
+    }
+    Ok(targets)
+}
+
+fn meta_label(kind: &str, key: &str) -> String {
+    format!("__meta_kubernetes_{kind}_label_{}", key.replace(['/', '.', '-'], "_"))
+}
+
+fn scrape_config(targets: &[Value], monitor: &Value, endpoint: &Value) -> Value {
     let meta = |name: &str| [format!("__meta_kubernetes_{name}")];
-    let service_label = |key: &str| meta(&format!("service_label_{}", key.replace(['/', '.', '-'], "_")));
     let selector = monitor["selector"]["matchLabels"].as_object().into_iter().flatten();
-    let mut rules =
-        Vec::from_iter(selector.map(
-            |(key, value)| json!({"action": "keep", "source_labels": service_label(key), "regex": value}),
-        ));
+    let mut rules = Vec::from_iter(selector.map(
+        |(key, value)| json!({"action": "keep", "source_labels": [meta_label("service", key)], "regex": value}),
+    ));
     rules.extend([
         json!({"action": "keep", "source_labels": meta("endpoint_port_name"), "regex": endpoint["port"]}),
         json!({"source_labels": meta("namespace"), "target_label": "namespace"}),
         json!({"source_labels": meta("service_name"), "target_label": "service"}),
         json!({"source_labels": meta("pod_name"), "target_label": "pod"}),
-        json!({"source_labels": service_label(text(&monitor["jobLabel"])), "target_label": "job"}),
+        json!({"source_labels": [meta_label("service", text(&monitor["jobLabel"]))], "target_label": "job"}),
         json!({"target_label": "endpoint", "replacement": endpoint["port"]}),
     ]);
     rules.extend(elements(&endpoint["relabelings"]).iter().map(in_snake_case));
     json!({
         "job_name": endpoint["port"],
-        "kubernetes_sd_configs": [{"role": "endpoints", "kubeconfig_file": settings().kubeconfig, "namespaces": {"names": [namespace]}}],
+        "static_configs": targets,
         "relabel_configs": rules,
         "metric_relabel_configs": Vec::from_iter(elements(&endpoint["metricRelabelings"]).iter().map(in_snake_case)),
     })
@@ -99,16 +128,15 @@ async fn no_query_of_the_dashboard_or_the_alerts_is_empty() {
         test.member(members[0]).write_copies(&some_rows(), 2).await?;
 
         let (monitor, rules) = (test.made("servicemonitor/m-scylladb").await?, test.made("prometheusrule/m-scylladb-alerts").await?);
-        let folder = tempfile::tempdir()?;
-        let mut scrapes = Vec::from_iter(elements(&monitor["spec"]["endpoints"]).iter().map(|own| scrape_config(&test.namespace, &monitor["spec"], own)));
+        let (folder, targets) = (tempfile::tempdir()?, discover(test).await?);
+        let mut scrapes = Vec::from_iter(elements(&monitor["spec"]["endpoints"]).iter().map(|own| scrape_config(&targets, &monitor["spec"], own)));
         scrapes.push(operator_scrape_config(test).await?);
         let config = json!({"global": {"scrape_interval": "3s", "evaluation_interval": "3s"}, "rule_files": ["rules.yml"], "scrape_configs": scrapes});
         std::fs::write(folder.path().join("prometheus.yml"), config.to_string())?;
         std::fs::write(folder.path().join("rules.yml"), rules["spec"].to_string())?;
         let _prometheus = tokio::process::Command::new("prometheus")
-            .args(["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address", ADDRESS])
+            .args(["--log.level=error", "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address", ADDRESS])
             .current_dir(&folder)
-            .stderr(Stdio::null())
             .kill_on_drop(true)
             .spawn()?;
 
