@@ -1,14 +1,6 @@
 # shellcheck shell=bash
 # Packs a folder as an image, in the format of `docker save`, without Docker.
 
-image_architecture() {
-  case $(uname -m) in
-    x86_64) echo amd64 ;;
-    aarch64 | arm64) echo arm64 ;;
-    *) die "images can't be packed for $(uname -m)" ;;
-  esac
-}
-
 # pack_image ARCHIVE FOLDER USER ENTRYPOINT_JSON NAME[,VARIABLE=VALUE]...
 # Each NAME is an image of the same files, with its own environment. USER (uid:gid) owns the folders
 # in USERS_FOLDERS, and root all others.
@@ -17,7 +9,7 @@ pack_image() {
   local archive=$1 folder=$2 user=$3 entrypoint=$4 work digest architecture image count=0
   local reproducible=(--sort=name --mtime=@0 --numeric-owner --owner=0 --group=0) owned
   shift 4
-  architecture=$(image_architecture)
+  architecture=$(architecture)
   mkdir -p "$(dirname "$archive")"
   work=$(mktemp -d "$archive.XXXXXX")
 
@@ -50,9 +42,17 @@ pack_image() {
   rm -r "$work"
 }
 
-# add_disk_tools FOLDER: this machine's programs for node-daemon, with their libraries.
+# add_disk_tools FOLDER: the programs for node-daemon, with their libraries. They are this machine's, or
+# Debian's for another architecture.
 add_disk_tools() {
   local tool
+  if is_cross_build; then
+    quietly mmdebstrap --variant=extract --architectures="$(architecture)" --skip=check/empty,check/qemu \
+      --include=mdadm,mount,util-linux,xfsprogs bookworm "$1"
+    rm -r "${1:?}/dev"
+    mkdir -p "$1/run"
+    return
+  fi
   "$ROOT/hack/tools" disks
   mkdir "$1/run"
   for tool in blkdiscard blkid losetup mdadm mkfs.xfs; do

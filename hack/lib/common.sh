@@ -23,6 +23,31 @@ has() { command -v "$1" >/dev/null; }
 
 is_linux() { [ "$(uname -s)" = Linux ]; }
 
+own_architecture() { uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/'; }
+
+# What to build for, as Kubernetes names it.
+architecture() {
+  local name=${ARCHITECTURE:-$(own_architecture)}
+  [[ $name =~ ^(amd64|arm64)$ ]] || die "there is no build for $name: set ARCHITECTURE to amd64 or arm64"
+  echo "$name"
+}
+
+is_cross_build() { [ "$(architecture)" != "$(own_architecture)" ]; }
+
+# The same, as compilers name it.
+cpu() { architecture | sed 's/amd64/x86_64/; s/arm64/aarch64/'; }
+
+# Sets `triple` for cargo's --target, and `cargo_target` to the prefix of cargo's variables for it.
+choose_target() {
+  triple=$(rustc -vV | sed -n 's/^host: //p')
+  ! is_cross_build || triple=$(cpu)-unknown-linux-gnu
+  cargo_target=CARGO_TARGET_$(tr '[:lower:]-' '[:upper:]_' <<<"$triple")
+  is_cross_build || return 0
+  "$ROOT/hack/tools" cross
+  [ -d "$(rustc --print target-libdir --target "$triple")" ] || rustup target add "$triple"
+  export "${cargo_target}_LINKER=$(cpu)-linux-gnu-gcc"
+}
+
 is_root() { [ "$(id -u)" = 0 ]; }
 
 # Whether test clusters are dual-stack, with IPv4 first. Docker often lacks IPv6, so there it takes IPV6=1.

@@ -6,7 +6,8 @@ runs:
   steps:
     - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       shell: bash
-    - run: sudo apt-get update
+    - if: runner.os == 'Linux'
+      run: sudo apt-get update
       shell: bash
     - uses: Swatinem/rust-cache@v2
       with:
