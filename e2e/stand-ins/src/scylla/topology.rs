@@ -8,7 +8,7 @@ use tokio::time::sleep;
 
 use super::node::{Mode, Node};
 use super::ring::{HostId, Kind, Operation, Ring, Status, Step, new_uuid};
-use super::{gossip, rows, rules, tablets};
+use super::{gossip, log, rows, rules, tablets};
 
 const POLL: Duration = Duration::from_millis(100);
 /// A member that has only just returned is not held against the operation.
@@ -118,6 +118,7 @@ impl Change {
 
     async fn stream(&self, node: &Node) -> Result<()> {
         if self.kind == Kind::Decommission && node.ring().has_tablets() {
+            log::info("raft_topology", format_args!("draining tablets"));
             self.spend_time_in(node, Step::MovingTablets).await?;
             while !tablets::can_move(node) {
                 self.check_not_cancelled(node)?;

@@ -178,7 +178,8 @@ async fn the_samples_and_what_the_charts_render_are_accepted() {
         ] {
             let options = format!("networkPolicy.create=true,{options}");
             let rendered = test.helm(&["template", "db", chart, "--set", &options]).await?;
-            test.kubectl_with_input(&["apply", "--dry-run=server", "--filename", "-"], &rendered).await?;
+            // With no --namespace, since the operator's chart has objects in two.
+            harness::run("kubectl", &["apply", "--dry-run=server", "--filename", "-"], &rendered).await?;
         }
         Ok(())
     })

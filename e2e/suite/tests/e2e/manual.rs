@@ -84,6 +84,10 @@ async fn the_tutorial_works_as_written() {
         for (language, text) in blocks(&page) {
             if language == "sh" {
                 printed = test.in_shell(text, kubeconfig.path()).await?;
+                ensure!(
+                    !printed.contains("scylladb-local-xfs"),
+                    "the reader has only a default StorageClass"
+                );
                 continue;
             }
             // Ages and the widths of columns vary, so the page shows the start of each line.

@@ -66,6 +66,8 @@ async fn a_member_that_is_lost_while_another_hands_its_tablets_over_is_excluded_
         test.set_members(0, 3).await?;
         eventually("tablets move", async || {
             ensure!(test.member(FOUR[0]).sees_a_decommission().await?);
+            // A loss during the cleanup that comes first would only roll the decommission back.
+            ensure!(IS_REAL || test.member(leaving).log().await?.0.contains("draining tablets"));
             Ok(())
         })
         .await?;
