@@ -49,7 +49,8 @@ add_disk_tools() {
   if is_cross_build; then
     quietly mmdebstrap --variant=extract --architectures="$(architecture)" --skip=check/empty,check/qemu \
       --include=mdadm,mount,util-linux,xfsprogs bookworm "$1"
-    rm -r "${1:?}/dev"
+    # mmdebstrap copies these from this machine.
+    rm -rf "${1:?}"/{dev,etc/apt,etc/hostname,etc/resolv.conf}
     mkdir -p "$1/run"
     return
   fi
