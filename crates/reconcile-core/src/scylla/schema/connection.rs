@@ -1,12 +1,13 @@
 //! How the cluster's CQL is reached, by this controller and by applications.
 
+use jiff::{SignedDuration, Timestamp};
 use scylla_api::{labels, names};
 use scylla_protocol::security::{Authentication, CqlAccess};
 use scylla_protocol::{CQL_PORT, CQL_TLS_PORT, decode, files};
 use serde_json::Value;
 
 use super::database::{Database, Table};
-use super::declared::{Course, SchemaCluster};
+use super::declared::{Course, REPLICATED, SchemaCluster};
 use super::planner::Planner;
 use super::world::{Endpoint, Failure, Question, Tls};
 use crate::scylla::certificate::KeyPair;
@@ -17,6 +18,9 @@ use crate::{Note, Owner};
 
 /// Where the applied Secret has the login that ScyllaDB may have been given already.
 pub(super) const NEXT_KEYS: [&str; 2] = ["next-username", "next-password"];
+
+/// From the condition `Replicated` until every Node routes the opened client Service.
+const TIME_TO_OPEN: SignedDuration = SignedDuration::from_mins(1);
 
 /// The database, or what keeps it from being read.
 pub(super) type Reading<'w> = Result<&'w Database, Obstacle>;
@@ -104,7 +108,7 @@ pub(super) fn database<'w>(planner: &mut Planner<'w>) -> Reading<'w> {
         return Err(no_passwords(name));
     }
     let mut endpoint = endpoint(planner, cluster, access).ok_or_else(|| not_set_up(name))?;
-    if let Some(member) = &facts.entry_member {
+    if let Some(member) = facts.first_member.as_ref().filter(|_| may_be_closed(cluster, world.now)) {
         endpoint.host = format!("{member}.{}.svc", cluster.namespace);
     }
     if has_passwords(access) {
@@ -180,4 +184,31 @@ fn tables(planner: &Planner) -> Vec<Table> {
         ),
     ];
     needs.into_iter().filter(|(is_needed, _)| *is_needed).flat_map(|(_, tables)| tables).copied().collect()
+}
+
+/// A new datacenter's client Service refuses connections until the datacenter has its replicas.
+fn may_be_closed(cluster: &SchemaCluster, now: Timestamp) -> bool {
+    let mut replicated = cluster.conditions.iter().filter(|own| own.kind == REPLICATED && own.holds());
+    cluster.facts.course == Course::Joining
+        || replicated.any(|own| now.duration_since(own.last_transition_time) < TIME_TO_OPEN)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_client_service_is_avoided_until_it_has_had_time_to_open() {
+        let since: Timestamp = "2026-01-01T00:00:00Z".parse().unwrap();
+        let is_avoided = |status: &str, seconds: i64| {
+            let replicated = json!({"type": REPLICATED, "status": status, "lastTransitionTime": since});
+            let spec = json!({"externalSeeds": ["east"], "datacenter": {"racks": [{"members": 1}]}});
+            let cluster = SchemaCluster::read(&json!({"spec": spec, "status": {"conditions": [replicated]}}));
+            may_be_closed(&cluster, since + SignedDuration::from_secs(seconds))
+        };
+        assert!(is_avoided("False", 3600) && is_avoided("True", 1));
+        assert!(!is_avoided("True", 60));
+    }
 }

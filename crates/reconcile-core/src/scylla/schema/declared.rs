@@ -45,8 +45,7 @@ pub struct ClusterFacts {
     pub(super) members: i64,
     pub(super) has_external_seeds: bool,
     pub(super) course: Course,
-    /// The name of the first member, while the client Service is closed to clients.
-    pub(super) entry_member: Option<String>,
+    pub(super) first_member: Option<String>,
 }
 
 /// Where the cluster stands among the ring's datacenters.
@@ -97,9 +96,7 @@ impl SchemaCluster {
             names::stateful_set(&owner.name, &text(&spec["datacenter"]["name"]), &text(&rack["name"]))
         };
         let facts = ClusterFacts {
-            entry_member: first_rack
-                .filter(|_| course == Course::Joining)
-                .map(|rack| names::member(&set_of(rack), 0)),
+            first_member: first_rack.map(|rack| names::member(&set_of(rack), 0)),
             members,
             has_external_seeds,
             course,

@@ -20,7 +20,7 @@ async fn deletion_says(test: &Api, object: &[&str], words: Option<&str>) -> Resu
     .await
 }
 
-/// As docs/install.md has it.
+/// As docs/upgrade.md has it.
 async fn remove_policies(test: &Api) -> Result<()> {
     let kinds = "validatingadmissionpolicies,validatingadmissionpolicybindings";
     let selector = "app.kubernetes.io/component=scylla-deletion-protection";
@@ -59,7 +59,9 @@ async fn deleting_the_plain_manifests_twice_leaves_the_crd() {
         deletion_says(test, &crd, None).await?;
 
         let originals = installed_crds(test).await?;
-        let manifests = test.helm(&["template", "plain", OPERATOR_CHART, "--set", "replicas=0"]).await?;
+        // The daemons' namespace is that of the suite's own installation.
+        let values = "replicas=0,nodeController.enabled=false";
+        let manifests = test.helm(&["template", "plain", OPERATOR_CHART, "--set", values]).await?;
         test.kubectl_with_input(&["apply", "--server-side", "--force-conflicts", "-f", "-"], &manifests)
             .await?;
         deletion_says(test, &crd, Some(refusal)).await?;
