@@ -37,7 +37,7 @@ spec:
       reason: Forbidden
     - expression: >-
         request.resource.resource != 'customresourcedefinitions'
-        || !oldObject.metadata.name.matches('^(nodeconfigs|scylla(backups|clusters|dbmanagertasks|dbmonitorings|keyspaces|restores|roles))[.]scylla[.]scylladb[.]com$')
+        || !oldObject.metadata.name.matches('^(nodeconfigs|scylla(backups|clusters|dbmanagertasks|dbmonitorings|keyspaces|operatorconfigs|restores|roles))[.]scylla[.]scylladb[.]com$')
         || oldObject.metadata.?annotations[?'scylla-operator.scylladb.com/allow-deletion'].orValue('') == 'true'
       messageExpression: >-
         'that would delete every ' + dyn(oldObject).spec.names.kind + '. If you mean to, annotate the CRD ' +
