@@ -38,6 +38,10 @@ impl Connection {
         Self { api, namespace, request_timeout }
     }
 
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self { api: self.api.clone(), namespace: namespace.to_owned(), request_timeout: self.request_timeout }
+    }
+
     /// Those of its kind and namespace.
     pub fn beside(&self, object: &Object) -> Objects<'_> {
         self.api.objects(object.kind, object.namespace())

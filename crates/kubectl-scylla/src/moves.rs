@@ -19,7 +19,7 @@ pub struct MoveArgs {
     /// The member, by the name of its Pod
     #[arg(value_parser = object_name, required_unless_present = "node", conflicts_with = "node")]
     member: Option<String>,
-    /// Every member of the namespace that runs on this Node, which must be cordoned
+    /// Every member that runs on this Node, in any namespace. The Node must be cordoned
     #[arg(long, value_parser = object_name)]
     node: Option<String>,
     /// Follow the move until the cluster is Ready
@@ -44,24 +44,30 @@ pub struct RemoveArgs {
 pub async fn relocate(kube: &Connection, MoveArgs { member, node, wait, consent }: MoveArgs) -> Result<()> {
     let members = match &node {
         Some(node) => members_on(kube, node).await?,
-        None => Vec::from_iter(member),
+        None => Vec::from_iter(member.map(|member| (kube.namespace.clone(), member))),
     };
-    let mut hosts = BTreeMap::<_, Vec<_>>::new();
-    for member in &members {
-        let service = kube.get(kind::SERVICE, member).await?;
-        hosts.entry(cluster_of(&service)?.to_owned()).or_default().push(host_of(&service)?.to_owned());
+    let (mut hosts, mut names) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+    for (namespace, member) in members {
+        let service = kube.in_namespace(&namespace).get(kind::SERVICE, &member).await?;
+        names.push(if namespace == kube.namespace {
+            member
+        } else {
+            format!("{member} of namespace {namespace}")
+        });
+        let cluster = (namespace, cluster_of(&service)?.to_owned());
+        hosts.entry(cluster).or_default().push(host_of(&service)?.to_owned());
     }
     say(
         "Each member hands its data over and leaves the ring. Its volume is then deleted, and a fresh member joins \
          under its name. Meanwhile its rack has one member more, unless spec.rollout.maxSurge is 0.",
     )?;
-    consent.ask(&format!("Move {}?", members.join(", ")))?;
-    for (cluster, hosts) in &hosts {
-        list_hosts(kube, cluster, hosts, |_| Ok(json!({}))).await?;
+    consent.ask(&format!("Move {}?", names.join(", ")))?;
+    for ((namespace, cluster), hosts) in &hosts {
+        list_hosts(&kube.in_namespace(namespace), cluster, hosts, |_| Ok(json!({}))).await?;
     }
-    say(format!("Marked for a move: {}.", members.join(", ")))?;
-    for cluster in hosts.keys().filter(|_| wait) {
-        status::await_ready(kube, cluster).await?;
+    say(format!("Marked for a move: {}.", names.join(", ")))?;
+    for (namespace, cluster) in hosts.keys().filter(|_| wait) {
+        status::await_ready(&kube.in_namespace(namespace), cluster).await?;
     }
     Ok(())
 }
@@ -99,18 +105,23 @@ fn host_of(service: &Object) -> Result<&str> {
     })
 }
 
-async fn members_on(kube: &Connection, node: &str) -> Result<Vec<String>> {
+/// The namespace and the name of each.
+async fn members_on(kube: &Connection, node: &str) -> Result<Vec<(String, String)>> {
     let found = kube.find(kind::NODE, "", node).await?.with_context(|| format!("there is no Node {node}"))?;
     ensure!(
         found.spec()["unschedulable"] == true,
         "new members could be scheduled on Node {node} again. First run `kubectl cordon {node}`"
     );
-    let selector =
-        Selector::labels(format!("{},{}=scylladb-node", labels::MANAGED_SELECTOR, labels::POD_TYPE));
-    let pods =
-        kube.list_where(kind::POD, &kube.namespace, &selector, |pod| pod.spec()["nodeName"] == node).await?;
-    ensure!(!pods.is_empty(), "no member of namespace {} runs on Node {node}", kube.namespace);
-    Ok(pods.iter().map(|pod| pod.name().to_owned()).collect())
+    let members = Selector {
+        labels: format!("{},{}=scylladb-node", labels::MANAGED_SELECTOR, labels::POD_TYPE),
+        fields: format!("spec.nodeName={node}"),
+    };
+    // In all namespaces, since the drain that follows would cost any member its local disk.
+    let pods = kube.list(kind::POD, "", &members).await.with_context(|| {
+        format!("can't tell which members run on Node {node}, so move each of them by its name")
+    })?;
+    ensure!(!pods.is_empty(), "no member runs on Node {node}");
+    Ok(pods.iter().map(|pod| (pod.namespace().to_owned(), pod.name().to_owned())).collect())
 }
 
 /// One write with the other changes to the spec. Hosts that have left are taken off the list.

@@ -110,7 +110,7 @@ async fn the_plugin_empties_a_cordoned_node() {
         let node = node_of(test, TWO[0]).await?;
         test.kubectl(&["cordon", &node]).await?;
         let moved = async {
-            test.scylla(&format!("move --yes --node {node}")).await?;
+            test.in_namespace("default").scylla(&format!("move --yes --node {node}")).await?;
             test.replaced(TWO[0], &old[0]).await?;
             test.whole_with_rows(&TWO[..1]).await
         };
