@@ -16,6 +16,8 @@ use crate::{disk, peers};
 pub enum Stage {
     /// ScyllaDB is not started, or not trusted, for the given reason.
     Held(Phase, String),
+    /// The same, since a NodeConfig can't prepare the Node.
+    SetupFailed(String),
     Started,
     Stopping,
 }
@@ -65,9 +67,9 @@ impl Node {
     /// Logs a stage once, however long it lasts.
     pub fn enter(&self, stage: Stage) {
         if self.stage.send_replace(stage.clone()) != stage
-            && let Stage::Held(phase, detail) = stage
+            && let Stage::Held(_, detail) | Stage::SetupFailed(detail) = stage
         {
-            tracing::info!(?phase, detail, "Not starting ScyllaDB for now");
+            tracing::info!(detail, "Not starting ScyllaDB for now");
         }
     }
 
@@ -115,6 +117,9 @@ impl Node {
         let mut view = RingView::default();
         match stage {
             Stage::Held(phase, detail) => (view.phase, view.detail) = (phase, detail),
+            Stage::SetupFailed(detail) => {
+                (view.phase, view.detail, view.has_setup_failed) = (Phase::Preparing, detail, true);
+            }
             Stage::Stopping => view.phase = Phase::Drained,
             Stage::Started => {
                 let answers = answers.await;

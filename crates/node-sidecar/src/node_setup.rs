@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use reconcile_core::scylla::node_config::{LONGEST_WAIT_WITH_DATA, awaited};
+use reconcile_core::scylla::node_config::{LONGEST_WAIT_WITH_DATA, Unprepared, awaited};
 use scylla_protocol::node_report::member_id;
 use scylla_protocol::{Disk, Phase};
 
@@ -15,20 +15,21 @@ const POLL: Duration = Duration::from_secs(1);
 pub async fn wait(identity: &Identity, node: &Node, node_name: &str, pod_uid: &str) {
     let began = Instant::now();
     loop {
-        let why = match look(identity, node_name, pod_uid).await {
+        let stage = match look(identity, node_name, pod_uid).await {
             Ok(None) => return,
-            Ok(Some(why)) => why,
-            Err(error) => format!("{error:#}"),
+            Ok(Some(Unprepared::Pending(why))) => Stage::Held(Phase::Preparing, why),
+            Ok(Some(Unprepared::Failed(why))) => Stage::SetupFailed(why),
+            Err(error) => Stage::Held(Phase::Preparing, format!("{error:#}")),
         };
+        node.enter(stage);
         if *node.disk.borrow() == Disk::Data && began.elapsed() > LONGEST_WAIT_WITH_DATA {
-            return tracing::warn!("Starting ScyllaDB on a Node that is not prepared: {why}");
+            return tracing::warn!("Starting ScyllaDB on a Node that is not prepared");
         }
-        node.enter(Stage::Held(Phase::Preparing, why));
         tokio::time::sleep(POLL).await;
     }
 }
 
-async fn look(identity: &Identity, node_name: &str, pod_uid: &str) -> Result<Option<String>> {
+async fn look(identity: &Identity, node_name: &str, pod_uid: &str) -> Result<Option<Unprepared>> {
     let own = member_id(pod_uid, procfs::process::Process::myself()?.stat()?.starttime);
     Ok(awaited(&identity.read_daemons(node_name).await?, &procfs::sys::kernel::random::boot_id()?, &own))
 }

@@ -52,6 +52,11 @@ impl Owner {
             reported: status_fingerprint(applied_status(object, manager)),
         }
     }
+
+    /// The stored condition of this type, if it is true.
+    pub fn holding(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|own| own.kind == kind && own.holds())
+    }
 }
 
 /// The part of the status that `manager` has written.

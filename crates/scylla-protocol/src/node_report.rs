@@ -11,8 +11,6 @@ pub const NAMESPACE: &str = "scylla-operator-node-tuning";
 pub const APP: &str = "scylla-node-daemon";
 /// Annotation on a daemon's Pod: it changes nothing, so no member waits for it.
 pub const DRY_RUN: &str = "internal.scylla-operator.scylladb.com/dry-run";
-/// How a sidecar's reason for not starting ScyllaDB begins, if a person must see to the Node.
-pub const SETUP_FAILED: &str = "the set-up of its Node has failed";
 
 /// The parts of a daemon's work, which don't wait for each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -113,6 +113,9 @@ pub struct RingView {
     /// More about the phase, for people.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub detail: String,
+    /// Whether it is `Preparing` because a person must see to its Node.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_setup_failed: bool,
     /// Its own host ID, once ScyllaDB has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host_id: Option<String>,

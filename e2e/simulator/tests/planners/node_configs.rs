@@ -68,6 +68,15 @@ fn the_status_of_500_nodes_is_small_and_no_members_restart_changes_it() {
 }
 
 #[test]
+fn a_node_config_that_picks_no_node_is_not_ready() {
+    let mut world = world(json!({}), Value::Null);
+    world.daemon_set = Some(DaemonSet::read(&json!({"status": {"desiredNumberScheduled": 0}})).into());
+    let status = node_config::report(&world, &Default::default(), Vec::new()).status.unwrap();
+    let ready = status["conditions"].as_array().unwrap().iter().find(|own| own["type"] == "Ready").unwrap();
+    assert_eq!((&ready["status"], &ready["reason"]), (&json!("False"), &json!("NoNodes")));
+}
+
+#[test]
 fn a_dry_run_shows_the_node_that_differs_first() {
     let status = status_of_pool(
         json!({"dryRun": true}),
@@ -101,10 +110,12 @@ fn a_member_waits_for_a_report_on_this_boot_and_this_container() {
         json!({"bootId": "now", "members": ["my predecessor"]}),
         json!({"bootId": "now", "members": ["me"], "doing": "Format it."}),
     ] {
-        assert_eq!(waits(json!({}), report).unwrap(), "it waits for its Node's disks, by NodeConfig pool");
+        let words = "it waits for its Node's disks, by NodeConfig pool";
+        assert_eq!(waits(json!({}), report), Some(node_config::Unprepared::Pending(words.into())));
     }
     let failed = waits(json!({}), json!({"bootId": "now", "members": ["me"], "problems": ["It is broken."]}));
-    assert_eq!(failed.unwrap(), "the set-up of its Node has failed, by NodeConfig pool: It is broken");
+    let words = "the set-up of its Node has failed, by NodeConfig pool: It is broken";
+    assert_eq!(failed, Some(node_config::Unprepared::Failed(words.into())));
 }
 
 #[test]

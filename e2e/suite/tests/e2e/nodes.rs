@@ -68,7 +68,7 @@ async fn the_api_server_refuses_a_node_config_that_could_not_be_carried_out() {
         };
         let name = &test.namespace;
         test.apply(&idle_config(name, image("1Gi"))).await?;
-        test.reports(NODE_CONFIG, name, "Available", &["NoNodes"]).await?;
+        test.reports(NODE_CONFIG, name, "Progressing", &["NoNodes"]).await?;
         for (spec, words) in [
             (image("2Gi"), "can't change"),
             (image("1GB"), "a size such as"),

@@ -146,7 +146,7 @@ impl<Spec> Run<Spec> {
 
     /// What it has said last, if that is a problem.
     pub fn stalled(&self) -> Option<&crate::Condition> {
-        self.conditions.iter().find(|own| own.kind == "Stalled" && own.holds())
+        self.holding("Stalled")
     }
 
     /// The same, unless it is a failed request, which may pass by itself.

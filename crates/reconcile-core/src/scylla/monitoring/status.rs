@@ -22,7 +22,7 @@ pub fn report(world: &World, plan: &Plan<Action>, failures: Vec<Note>) -> Report
     waits.extend(found(PROMETHEUS, "").and_then(prometheus_wait));
     waits.extend(grafana.and_then(grafana_wait));
 
-    let progressing = monitoring.conditions.iter().find(|own| own.kind == "Progressing" && own.holds());
+    let progressing = monitoring.holding("Progressing");
     if progressing.is_some_and(|own| world.now.duration_since(own.last_transition_time) > LONGEST_WAIT) {
         problems.extend(waits.clone());
     }

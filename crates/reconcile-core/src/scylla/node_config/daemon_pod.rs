@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use scylla_api::labels;
 use scylla_protocol::decode;
-use scylla_protocol::node_report::{DRY_RUN, NodeReport, Part, SETUP_FAILED};
+use scylla_protocol::node_report::{DRY_RUN, NodeReport, Part};
 use serde_json::Value;
 
 use crate::object::{items, text};
@@ -66,8 +66,17 @@ fn trouble(status: &Value) -> Option<String> {
     })
 }
 
-/// What a member must still wait for, from the daemons on its Node. It completes "can't start ScyllaDB yet: ...".
-pub fn awaited(daemons: &[DaemonPod], boot_id: &str, member_id: &str) -> Option<String> {
+/// Why a member's Node is not prepared. The words complete "can't start ScyllaDB yet: ...".
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Unprepared {
+    /// A daemon is at work, or has yet to report.
+    Pending(String),
+    /// A person must see to the Node.
+    Failed(String),
+}
+
+/// What a member must still wait for, from the daemons on its Node.
+pub fn awaited(daemons: &[DaemonPod], boot_id: &str, member_id: &str) -> Option<Unprepared> {
     let mut waiting = None;
     for daemon in daemons.iter().filter(|daemon| !daemon.is_dry_run) {
         for (part, report) in &daemon.reports {
@@ -79,13 +88,13 @@ pub fn awaited(daemons: &[DaemonPod], boot_id: &str, member_id: &str) -> Option<
             }
             let config = &daemon.config;
             if let Some(why) = problem.or(daemon.trouble.as_ref()) {
-                return Some(format!(
-                    "{SETUP_FAILED}, by NodeConfig {config}: {}",
+                return Some(Unprepared::Failed(format!(
+                    "the set-up of its Node has failed, by NodeConfig {config}: {}",
                     why.trim_end_matches('.')
-                ));
+                )));
             }
             waiting.get_or_insert_with(|| format!("it waits for its Node's {part}, by NodeConfig {config}"));
         }
     }
-    waiting
+    waiting.map(Unprepared::Pending)
 }

@@ -9,7 +9,7 @@ pub mod host;
 mod status;
 mod world;
 
-pub use daemon_pod::{DaemonPod, LONGEST_WAIT_WITH_DATA, awaited};
+pub use daemon_pod::{DaemonPod, LONGEST_WAIT_WITH_DATA, Unprepared, awaited};
 pub use daemon_set::plan;
 pub use status::report;
 pub use world::{DAEMON_SET, DaemonSet, FIELD_MANAGER, NODE_CONFIG, NodeConfig, POD, SELECTOR, World};

@@ -105,7 +105,8 @@ pub fn report(world: &World, plan: &Plan<Action>, failures: Vec<Note>) -> Report
         None => {
             summary.waits.push(Note::new("WaitingForDaemon", "Kubernetes has yet to take up the DaemonSet."))
         }
-        Some(0) => summary.remarks.push(Note::new(
+        // A mistyped selector must not pass `kubectl wait`.
+        Some(0) => summary.waits.push(Note::new(
             "NoNodes",
             "No Node has the labels of spec.placement, or its taints aren't tolerated.",
         )),

@@ -188,9 +188,10 @@ fn tables(planner: &Planner) -> Vec<Table> {
 
 /// A new datacenter's client Service refuses connections until the datacenter has its replicas.
 fn may_be_closed(cluster: &SchemaCluster, now: Timestamp) -> bool {
-    let mut replicated = cluster.conditions.iter().filter(|own| own.kind == REPLICATED && own.holds());
     cluster.facts.course == Course::Joining
-        || replicated.any(|own| now.duration_since(own.last_transition_time) < TIME_TO_OPEN)
+        || cluster
+            .holding(REPLICATED)
+            .is_some_and(|own| now.duration_since(own.last_transition_time) < TIME_TO_OPEN)
 }
 
 #[cfg(test)]

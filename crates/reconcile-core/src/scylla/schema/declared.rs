@@ -82,7 +82,7 @@ impl SchemaCluster {
             own => spec["membersPerRack"].as_i64().unwrap_or(own),
         };
         let members = items(&spec["datacenter"]["racks"]).iter().map(of_rack).fold(0, i64::saturating_add);
-        let holds = |kind: &str| owner.conditions.iter().any(|own| own.kind == kind && own.holds());
+        let holds = |kind: &str| owner.holding(kind).is_some();
         let has_external_seeds = !items(&spec["externalSeeds"]).is_empty();
         // One that an earlier release has made, or that has got its seeds later, was Ready without the condition.
         let has_joined = holds(REPLICATED) || (holds("Ready") && ready_members > 0);

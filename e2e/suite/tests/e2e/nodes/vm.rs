@@ -314,12 +314,7 @@ async fn adopts_without_a_remount(test: &Api) -> Result<()> {
     reboot().await?;
     on_vm(&format!("findmnt /srv/new; findmnt {DATA}")).await?;
     test.apply(&pool(json!({"disableOptimizations": true, "localDiskSetup": array_of_nvme_disks()}))).await?;
-    // While the Node is still tainted from its reboot, the NodeConfig has no Node, and is Ready too.
-    eventually("the Node is set up", async || {
-        ensure!(test.reports(NODE_CONFIG, "pool", "Ready", &[]).await?["status"]["readyNodes"] == 1);
-        Ok(())
-    })
-    .await?;
+    assert_eq!(test.reports(NODE_CONFIG, "pool", "Ready", &[]).await?["status"]["readyNodes"], 1);
     assert_eq!(
         on_vm(&format!(
             "cat {DATA}/kept; findmnt -no TARGET /srv/new; test ! -e /etc/systemd/system/srv-new.mount"

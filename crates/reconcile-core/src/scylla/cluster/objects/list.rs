@@ -15,8 +15,7 @@ use crate::scylla::cluster::model::groups::{self, POD_FILES};
 use crate::scylla::cluster::model::{MemberState, Model, Rack};
 use crate::scylla::cluster::planner::{Disposable, Planner, stays_users};
 use crate::scylla::cluster::safety::{Replicas, rack_to_drain};
-use crate::scylla::observed::Choices;
-use crate::scylla::observed::Service;
+use crate::scylla::observed::{Choices, Service};
 use crate::scylla::schema::REPLICATED;
 use crate::scylla::{Hidden, Kind, Manifest, ObjectKey};
 
@@ -133,8 +132,7 @@ fn shared<'w>(
 /// A new datacenter serves long before it has its data, and a local read would miss rows without an error. Its
 /// client Service is made closed and opens once, so that no lost status ever shuts clients out.
 fn lacks_replicas(model: &Model, live_client: Option<&Service>) -> bool {
-    let is_replicated =
-        model.world.cluster.conditions.iter().any(|own| own.kind == REPLICATED && own.holds());
+    let is_replicated = model.world.cluster.holding(REPLICATED).is_some();
     let has_data = || {
         model
             .world

@@ -12,11 +12,11 @@ use crate::scylla::cluster::planner::Planner;
 use crate::scylla::observed::{BOOTSTRAPPED, Choices, Claim, Pod, Protection};
 
 pub fn plan(planner: &mut Planner) {
-    let is_bootstrapped =
-        planner.world.cluster.conditions.iter().any(|own| own.kind == BOOTSTRAPPED && own.holds())
-            || planner.model.members().any(|member| {
-                member.claim.is_some_and(|claim| claim.is_bootstrapped && !claim.object.deleting)
-            });
+    let is_bootstrapped = planner.world.cluster.holding(BOOTSTRAPPED).is_some()
+        || planner
+            .model
+            .members()
+            .any(|member| member.claim.is_some_and(|claim| claim.is_bootstrapped && !claim.object.deleting));
     for rack in &planner.model.racks {
         let copy = planner.world.objects.get(&Kind::ConfigMap.named(names::user_config_copy(&rack.set_name)));
         let of_file = copy.and_then(|copy| copy.choices()).map(Choices::protection).unwrap_or_default();

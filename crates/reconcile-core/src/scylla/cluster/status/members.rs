@@ -1,7 +1,6 @@
 //! Words for each member that isn't where the spec wants it.
 
 use scylla_api::labels;
-use scylla_protocol::node_report::SETUP_FAILED;
 use scylla_protocol::{Cause, Disk, Order, OrderKind, Phase};
 
 use crate::scylla::cluster::model::{Member, MemberState, ReplacementState};
@@ -261,7 +260,7 @@ fn explain_running(planner: &mut Planner, member: &Member, pod: &Pod) {
             return planner.problem("WrongVolume", message);
         }
         Phase::Left => "has left the ring",
-        Phase::Preparing if view.detail.starts_with(SETUP_FAILED) => {
+        Phase::Preparing if view.has_setup_failed => {
             let message = format!("Member {name} can't start ScyllaDB, since {}.", view.detail);
             return planner.problem("NodeSetupFailed", message);
         }
