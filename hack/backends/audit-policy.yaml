@@ -8,3 +8,7 @@ rules:
   - level: Metadata
     userGroups: ["system:serviceaccounts"]
     verbs: [create, update, patch, delete, deletecollection]
+  # The benchmarks count their controller's reads too.
+  - level: Metadata
+    users: ["system:serviceaccount:default:controller"]
+    verbs: [get, list]

@@ -3,6 +3,7 @@
 mod fleet;
 mod planning;
 mod process;
+mod running;
 mod setting;
 mod tasks;
 
@@ -30,6 +31,13 @@ enum Bench {
     },
     /// Makes the same fleet by applying those objects, with no controller.
     PlainApply(fleet::Options),
+    /// Has cluster-controller watch members that run, and restart them.
+    Running {
+        #[command(flatten)]
+        controller: Launch,
+        #[command(flatten)]
+        fleet: running::Options,
+    },
     /// Has manager-controller schedule five tasks for each cluster.
     Tasks {
         #[command(flatten)]
@@ -50,6 +58,7 @@ async fn main() -> anyhow::Result<()> {
         }
         Bench::Fleet { controller, fleet } => fleet::measure(&controller, &fleet).await,
         Bench::PlainApply(fleet) => fleet::apply_plainly(&fleet).await,
+        Bench::Running { controller, fleet } => running::measure(&controller, &fleet).await,
         Bench::Tasks { controller, clusters } => tasks::measure(&controller, clusters).await,
     }
 }

@@ -1,6 +1,8 @@
 //! A controller, seen from outside.
 
+use std::collections::BTreeMap;
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -20,7 +22,7 @@ pub const PATIENCE: Duration = Duration::from_secs(1800);
 pub struct Launch {
     #[arg(long)]
     binary: PathBuf,
-    /// That of a service account, so that the audit log has its writes.
+    /// That of a service account, so that the audit log has its requests.
     #[arg(long)]
     kubeconfig: PathBuf,
     #[arg(long)]
@@ -68,11 +70,25 @@ impl Controller<'_> {
         Ok(user_and_system.sum::<Result<f64, _>>()? / TICKS_PER_SECOND)
     }
 
-    /// To Kubernetes so far, refused ones too, but for the Lease.
+    /// To Kubernetes so far, by verb and resource. Refused ones count, and watches and the Lease don't.
+    pub fn requests(&self) -> Result<BTreeMap<(String, String), usize>> {
+        let (log, mut counts) = (BufReader::new(fs::File::open(&self.launch.audit_log)?), BTreeMap::new());
+        for entry in
+            log.lines().map_while(Result::ok).filter_map(|line| serde_json::from_str::<Value>(&line).ok())
+        {
+            let parts =
+                ["resource", "subresource"].iter().filter_map(|part| entry["objectRef"][part].as_str());
+            let (verb, resource) =
+                (entry["verb"].as_str().unwrap_or_default(), Vec::from_iter(parts).join("/"));
+            *counts.entry((verb.to_owned(), resource)).or_default() += 1;
+        }
+        counts.retain(|(_, resource), _| resource != "leases");
+        Ok(counts)
+    }
+
     pub fn writes(&self) -> Result<usize> {
-        let log = fs::read_to_string(&self.launch.audit_log)?;
-        let entries = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        Ok(entries.filter(|entry| entry["objectRef"]["resource"] != "leases").count())
+        let is_read = |verb: &str| ["get", "list"].contains(&verb);
+        Ok(self.requests()?.iter().filter(|((verb, _), _)| !is_read(verb)).map(|(_, count)| count).sum())
     }
 
     /// Waits until it has stopped writing, and gives the count.
