@@ -4,11 +4,12 @@ use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
+use operator_runtime::api::KubeApi;
 use operator_runtime::http::{encode, parse_json};
 use operator_runtime::{CallError, Error, Key, Selector, resource};
 use reconcile_core::scylla::Kind;
 use reconcile_core::scylla::cluster::{Question, World};
-use reconcile_core::scylla::observed::{Cluster, Node, Object, Volume};
+use reconcile_core::scylla::observed::{Cluster, Node, NodeQuery, Object, Volume};
 use scylla_api::k8s_openapi::api::{core::v1 as core, storage::v1 as storage};
 use scylla_client::Scylla;
 use scylla_protocol::{Disk, RingView, ring_view, security};
@@ -36,12 +37,16 @@ pub async fn answer_all(
         matches!(question, Question::View { .. } | Question::ViewByAgent { .. } | Question::Schema { .. })
     };
     let (for_pods, others): (Vec<_>, Vec<_>) = questions.into_iter().partition(is_for_a_pod);
+    let is_for_steps = !world.is_cached();
+    if world.needs_fresh_configs() {
+        controller.user_configs.expire(key);
+    }
     // One by one: each further request to the API server takes a TLS connection of its own.
     for question in others {
-        answer(controller, key, question).await?(world);
+        answer(controller, key, question, is_for_steps).await?(world);
     }
     let mut answers = stream::iter(for_pods)
-        .map(|question| answer(controller, key, question))
+        .map(|question| answer(controller, key, question, is_for_steps))
         .buffer_unordered(VIEWS_AT_ONCE);
     while let Some(answer) = answers.next().await {
         answer?(world);
@@ -49,7 +54,13 @@ pub async fn answer_all(
     Ok(())
 }
 
-async fn answer(controller: &Controller, cluster: &Key, question: Question) -> Result<Answer, Error> {
+/// `is_for_steps` is whether steps may be taken on the answer.
+async fn answer(
+    controller: &Controller,
+    cluster: &Key,
+    question: Question,
+    is_for_steps: bool,
+) -> Result<Answer, Error> {
     let (api, objects, namespace) = (&controller.context.api, &controller.objects, &cluster.namespace);
     let read_cluster =
         async || Ok::<_, Error>(Cluster::read(&controller.context.get(cluster).await?.ok_or(Error::Gone)?));
@@ -57,6 +68,10 @@ async fn answer(controller: &Controller, cluster: &Key, question: Question) -> R
         Question::Everything => {
             let (objects, cluster) = (objects.list(api, cluster).await?, read_cluster().await?);
             Box::new(|world| world.refresh(cluster, objects))
+        }
+        Question::Named(keys) => {
+            let (found, cluster) = (objects.read_named(api, cluster, &keys).await?, read_cluster().await?);
+            Box::new(|world| world.refresh_named(cluster, keys, found))
         }
         Question::Cluster => {
             let cluster = read_cluster().await?;
@@ -67,10 +82,8 @@ async fn answer(controller: &Controller, cluster: &Key, question: Question) -> R
             Box::new(|world| world.learn_object(key, object))
         }
         Question::UserConfig(key) => {
-            let config = match objects.get(api, namespace, &key).await? {
-                Some(object) => Some(controller.user_configs.read(cluster, &key, object).await?),
-                None => None,
-            };
+            let config =
+                controller.user_configs.read(cluster, &key, objects.get(api, namespace, &key)).await?;
             Box::new(|world| world.learn_user_config(key, config))
         }
         Question::View { pod, ip } => {
@@ -149,8 +162,14 @@ async fn answer(controller: &Controller, cluster: &Key, question: Question) -> R
             Box::new(move |world| world.learn_storage_class(name, class.as_ref()))
         }
         Question::Volume(name) => {
-            let volume =
-                objects.get(api, "", &Kind::PersistentVolume.named(&name)).await?.as_ref().map(Volume::read);
+            let read = async {
+                Ok(objects
+                    .get(api, "", &Kind::PersistentVolume.named(&name))
+                    .await?
+                    .as_ref()
+                    .map(Volume::read))
+            };
+            let volume = controller.volumes.get(&name, is_for_steps, read).await?;
             Box::new(|world| world.learn_volume(name, volume))
         }
         Question::AllVolumes => {
@@ -160,17 +179,7 @@ async fn answer(controller: &Controller, cluster: &Key, question: Question) -> R
             Box::new(|world| world.learn_all_volumes(volumes))
         }
         Question::Node(query) => {
-            let selector = match &query.label {
-                Some(label) => Selector::labels(format!("{label}={}", query.value)),
-                None => Selector::fields(format!("metadata.name={}", query.value)),
-            };
-            let found = api
-                .objects(resource::<core::Node>(), "")
-                .list(&selector, |json| Some(Node::read(&json)))
-                .await;
-            let node = found
-                .map_err(|error| error.during(format_args!("Can't look for the Node {}", query.value)))?
-                .pop();
+            let node = controller.nodes.get(&query, is_for_steps, find_node(api, &query)).await?;
             Box::new(|world| world.learn_node(query, node))
         }
         Question::Warning { uid } => {
@@ -179,6 +188,16 @@ async fn answer(controller: &Controller, cluster: &Key, question: Question) -> R
             Box::new(|world| world.learn_warning(uid, warning))
         }
     })
+}
+
+async fn find_node(api: &KubeApi, query: &NodeQuery) -> Result<Option<Node>, Error> {
+    let selector = match &query.label {
+        Some(label) => Selector::labels(format!("{label}={}", query.value)),
+        None => Selector::fields(format!("metadata.name={}", query.value)),
+    };
+    let found =
+        api.objects(resource::<core::Node>(), "").list(&selector, |json| Some(Node::read(&json))).await;
+    Ok(found.map_err(|error| error.during(format_args!("Can't look for the Node {}", query.value)))?.pop())
 }
 
 async fn ask_sidecar<T: DeserializeOwned>(
@@ -201,8 +220,7 @@ pub async fn call_sidecar(
     deadline: Duration,
 ) -> Result<Vec<u8>, CallError> {
     if controller.settings.reaches_pods_directly() {
-        let url = format!("http://{}{path}", SocketAddr::new(ip, ring_view::PORT));
-        Ok(controller.http.call("GET", &url, None, deadline).await?.into_body().into())
+        Ok(controller.sidecars.get(SocketAddr::new(ip, ring_view::PORT), path, deadline).await?.into())
     } else {
         let (pods, proxy) = (
             controller.context.api.objects(Kind::Pod, namespace),

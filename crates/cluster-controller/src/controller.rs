@@ -6,18 +6,19 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use futures::future::{OptionFuture, join_all};
 use operator_runtime::cache::Cache;
 use operator_runtime::changes::{Change, follow_changes};
-use operator_runtime::http::HttpClient;
 use operator_runtime::owned::OwnedObjects;
+use operator_runtime::pod_client::PodClient;
 use operator_runtime::singleton::Singleton;
 use operator_runtime::{Context, Key, Selector};
 use reconcile_core::ObjectKind;
 use reconcile_core::scylla::cluster::UpToDate;
-use reconcile_core::scylla::observed::{Cluster, Object, Volume};
+use reconcile_core::scylla::observed::{Cluster, Node, NodeQuery, Object, Volume};
 use reconcile_core::scylla::{Kind, OperatorConfig};
 use scylla_api::labels;
 use tokio::sync::OnceCell;
 
 use crate::cached::CachedCluster;
+use crate::recent::Recent;
 use crate::settings::Settings;
 use crate::user_configs::UserConfigs;
 use crate::warnings::Warnings;
@@ -28,10 +29,12 @@ const NOT_OURS: &str = "app.kubernetes.io/managed-by!=scylla-operator";
 pub struct Controller {
     pub settings: Settings,
     pub context: Arc<Context<CachedCluster>>,
-    pub http: HttpClient,
+    pub sidecars: PodClient,
     pub objects: OwnedObjects<Kind, Object>,
     pub user_configs: UserConfigs,
     pub warnings: Warnings,
+    pub volumes: Recent<String, Volume>,
+    pub nodes: Recent<NodeQuery, Node>,
     pub operator_config: Singleton,
     /// Grouped by the namespace of the claim that each had.
     pub released_volumes: Cache<Volume>,
@@ -43,12 +46,14 @@ pub struct Controller {
 impl Controller {
     pub fn new(settings: Settings, context: Arc<Context<CachedCluster>>) -> Self {
         Self {
+            user_configs: UserConfigs::new(settings.resync()),
             settings,
-            http: HttpClient::default(),
+            sidecars: PodClient::default(),
             objects: OwnedObjects::new(Kind::ALL, labels::MANAGED_SELECTOR, Object::read),
-            user_configs: UserConfigs::default(),
             operator_config: Singleton::new(OperatorConfig::KIND, OperatorConfig::NAME),
             warnings: Warnings::new(&context),
+            volumes: Recent::new(),
+            nodes: Recent::new(),
             released_volumes: Cache::new(Kind::PersistentVolume.resource(), |json| {
                 let volume = Volume::read(json);
                 Some((volume.abandoned_by()?.0.to_owned(), volume))
@@ -83,7 +88,12 @@ impl Controller {
     async fn follow_configs(&self, scope: &str, kind: Kind) {
         let Context { api, cache, queue, .. } = &*self.context;
         let wake = |change| match change {
-            Change::Unknown => cache.keys().into_iter().for_each(|key| queue.wake(key)),
+            Change::Unknown => {
+                for key in cache.keys() {
+                    self.user_configs.expire(&key);
+                    queue.wake(key);
+                }
+            }
             Change::Object(Key { namespace, name }) => {
                 let config = kind.named(name);
                 let is_used = |cluster: &Cluster| {
@@ -91,8 +101,15 @@ impl Controller {
                         || cluster.is_authority(&config)
                         || cluster.reads_secret(&config)
                 };
-                let is_user = |key: &Key| cache.get(key).is_some_and(|cached| is_used(&cached.cluster));
-                cache.keys_in(&namespace).into_iter().filter(is_user).for_each(|key| queue.wake_afresh(key));
+                // A spec may go back to a config that it has used.
+                let is_user = |key: &Key| {
+                    cache.get(key).is_some_and(|cached| is_used(&cached.cluster))
+                        || self.user_configs.has_read(key, &config)
+                };
+                for key in cache.keys_in(&namespace).into_iter().filter(is_user) {
+                    self.user_configs.expire(&key);
+                    queue.wake_afresh(key);
+                }
             }
         };
         follow_changes(api, kind.resource(), scope, NOT_OURS, wake).await;

@@ -5,6 +5,7 @@ mod cached;
 mod controller;
 mod crd;
 mod probes;
+mod recent;
 mod reconcile;
 mod settings;
 mod user_configs;

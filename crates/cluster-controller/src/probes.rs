@@ -42,5 +42,6 @@ pub async fn follow(controller: &Controller) {
             answers.insert(member, answer);
         }
         last = answers;
+        controller.sidecars.close_idle();
     }
 }

@@ -1,5 +1,6 @@
 //! Kubernetes' API through `kube::Api`, with a deadline on each call, and writes only while this replica leads.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -9,6 +10,7 @@ use kube::Api;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::client::{Body, ClientBuilder};
 use reconcile_core::ObjectKind;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tower::util::{MapRequestLayer, MapResponseLayer};
 
@@ -169,6 +171,31 @@ impl Objects<'_> {
                 return Ok(found);
             }
         }
+    }
+
+    /// The resource version of each selected object, by its name. So little is sent that one page holds all.
+    pub async fn versions(&self, selector: &Selector) -> Result<BTreeMap<String, String>, CallError> {
+        #[derive(Deserialize)]
+        struct List {
+            items: Option<Vec<Item>>,
+        }
+        #[derive(Deserialize)]
+        struct Item {
+            metadata: Metadata,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Metadata {
+            name: String,
+            resource_version: String,
+        }
+        let params = ListParams::default().labels(&selector.labels).fields(&selector.fields);
+        let list = async {
+            let request = kube::core::Request::new(self.raw.resource_url()).list_metadata(&params);
+            self.api.client.request::<List>(request.map_err(kube::Error::BuildRequest)?).await
+        };
+        let items = self.api.read(list).await?.items.into_iter().flatten();
+        Ok(items.map(|Item { metadata }| (metadata.name, metadata.resource_version)).collect())
     }
 
     pub async fn create(&self, object: Value) -> Result<Value, CallError> {

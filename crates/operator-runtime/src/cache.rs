@@ -113,6 +113,22 @@ impl<T> Cache<T> {
             .unwrap_or_default()
     }
 
+    /// The same, if the group has just these objects, at these resource versions.
+    pub fn group_at(
+        &self,
+        key: &Key,
+        versions: &BTreeMap<String, String>,
+    ) -> Option<BTreeMap<String, Arc<T>>> {
+        self.within(&key.namespace, |contents| {
+            let group = contents.groups.get(key).cloned().unwrap_or_default();
+            let is_stored = |(name, version): (&String, &String)| {
+                let place = contents.places.get(&Key::new(&key.namespace, name));
+                place.is_some_and(|(_, stored)| version.parse() == Ok(*stored))
+            };
+            (group.keys().eq(versions.keys()) && versions.iter().all(is_stored)).then_some(group)
+        })?
+    }
+
     /// The key of every group.
     pub fn keys(&self) -> Vec<Key> {
         self.shards().values().flat_map(|contents| contents.groups.keys().cloned()).collect()
@@ -245,6 +261,21 @@ mod tests {
         cache.deliver("ns", &object("a", "a", 9), None);
         cache.remember(&object("a", "a", 8));
         assert_eq!(cache.get(&key("a")), None);
+    }
+
+    #[test]
+    fn a_group_is_current_only_with_the_same_objects_at_the_same_versions() {
+        let cache = cache();
+        deliver(&cache, &object("x", "a", 1));
+        deliver(&cache, &object("y", "a", 2));
+        let is_current = |listed: &[(&str, &str)]| {
+            let versions = listed.iter().map(|(name, version)| (name.to_string(), version.to_string()));
+            cache.group_at(&key("a"), &versions.collect()).is_some()
+        };
+        assert!(is_current(&[("x", "1"), ("y", "2")]));
+        assert!(!is_current(&[("x", "1"), ("y", "3")]));
+        assert!(!is_current(&[("x", "1")]));
+        assert!(!is_current(&[("x", "1"), ("y", "2"), ("z", "3")]));
     }
 
     #[test]

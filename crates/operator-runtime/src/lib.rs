@@ -17,6 +17,7 @@ pub mod metrics;
 pub mod namespaces;
 pub mod object;
 pub mod owned;
+pub mod pod_client;
 pub mod process;
 pub mod queue;
 mod reconciler;

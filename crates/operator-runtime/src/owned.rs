@@ -1,6 +1,6 @@
 //! The objects that a controller makes: their caches, and the writes to them. Nobody else's cost memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::future::join_all;
@@ -10,9 +10,12 @@ use serde_json::{Value, json};
 
 use crate::api::KubeApi;
 use crate::cache::Cache;
-use crate::error::Error;
+use crate::error::{CallError, Error};
 use crate::object::{Key, Selector};
 use crate::queue::Queue;
+
+/// Past this many objects of a kind, one list costs less than a request for each.
+const MOST_BY_NAME: usize = 9;
 
 pub struct OwnedObjects<K, T> {
     selector: &'static str,
@@ -54,22 +57,58 @@ impl<K: ObjectKind + Send + Sync + 'static, T: 'static> OwnedObjects<K, T> {
             .collect()
     }
 
-    /// The same, past the caches.
+    /// The same, as the API server has them now.
     pub async fn list(&self, api: &KubeApi, owner: &Key) -> Result<BTreeMap<ObjectKey<K>, Arc<T>>, Error> {
-        let (selector, mut all) =
-            (Selector::labels(format!("{}={}", self.selector, owner.name)), BTreeMap::new());
+        let mut all = BTreeMap::new();
         for &kind in self.caches.keys() {
-            let read = |json: Value| {
-                Some((ObjectKey::new(kind, Key::of(&json).name), Arc::new((self.read)(kind, &json))))
-            };
-            let listed = api.objects(kind, &owner.namespace).list(&selector, read).await;
-            all.extend(
-                listed.map_err(|error| {
-                    error.during(format_args!("Can't list its {}", kind.resource().plural))
-                })?,
-            );
+            all.extend(self.list_kind(api, owner, kind).await?);
         }
         Ok(all)
+    }
+
+    /// Those of `keys` that the owner has now.
+    pub async fn read_named(
+        &self,
+        api: &KubeApi,
+        owner: &Key,
+        keys: &BTreeSet<ObjectKey<K>>,
+    ) -> Result<BTreeMap<ObjectKey<K>, Arc<T>>, Error> {
+        let mut all = BTreeMap::new();
+        for &kind in self.caches.keys() {
+            let named = Vec::from_iter(keys.iter().filter(|key| key.kind == kind));
+            if named.len() > MOST_BY_NAME {
+                all.extend(self.list_kind(api, owner, kind).await?.filter(|(key, _)| keys.contains(key)));
+                continue;
+            }
+            for key in named {
+                let found = self.get(api, &owner.namespace, key).await?;
+                let own = found.filter(|json| owner_of(json, self.selector) == Some(&owner.name));
+                all.extend(own.map(|json| (key.clone(), Arc::new((self.read)(kind, &json)))));
+            }
+        }
+        Ok(all)
+    }
+
+    /// The objects are read whole only if their versions show that the cache lags.
+    async fn list_kind(
+        &self,
+        api: &KubeApi,
+        owner: &Key,
+        kind: K,
+    ) -> Result<impl Iterator<Item = (ObjectKey<K>, Arc<T>)>, Error> {
+        let (objects, selector) = (
+            api.objects(kind, &owner.namespace),
+            Selector::labels(format!("{}={}", self.selector, owner.name)),
+        );
+        let failure =
+            |error: CallError| error.during(format_args!("Can't list its {}", kind.resource().plural));
+        let versions = objects.versions(&selector).await.map_err(failure)?;
+        let read = |json: Value| Some((Key::of(&json).name, Arc::new((self.read)(kind, &json))));
+        let group = match self.caches.get(&kind).and_then(|cache| cache.group_at(owner, &versions)) {
+            Some(cached) => cached,
+            None => objects.list(&selector, read).await.map_err(failure)?.into_iter().collect(),
+        };
+        Ok(group.into_iter().map(move |(name, own)| (ObjectKey::new(kind, name), own)))
     }
 
     /// One by name, whatever its labels.
@@ -83,14 +122,18 @@ impl<K: ObjectKind + Send + Sync + 'static, T: 'static> OwnedObjects<K, T> {
         found.map_err(|error| error.during(format_args!("Can't read {key}")))
     }
 
-    /// Gives the object as it is after the write, unless that was to remove it.
+    /// Gives the object as it is after the write, unless that was to delete it.
     pub async fn execute(
         &self,
         api: &KubeApi,
         namespace: &str,
         action: &Action<K>,
     ) -> Result<Option<Value>, Error> {
-        let written = execute(api, namespace, action).await?;
+        let mut written = execute(api, namespace, action).await?;
+        if let Action::Evict { key, .. } = action {
+            // Its answer lacks the Pod, and a plan from the cache would read all its evidence to evict it again.
+            written = self.get(api, namespace, key).await.unwrap_or_default();
+        }
         written
             .as_ref()
             .zip(self.caches.get(&action.key().kind))

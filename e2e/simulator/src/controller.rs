@@ -232,6 +232,11 @@ impl Model {
                 self.lists += 1;
                 world.refresh(self.read_cluster()?, self.list_objects());
             }
+            Question::Named(keys) => {
+                let mut found = self.list_objects();
+                found.retain(|key, _| keys.contains(key));
+                world.refresh_named(self.read_cluster()?, keys, found);
+            }
             Question::Cluster => world.learn_cluster(self.read_cluster()?),
             Question::Object(key) => {
                 let object = self.store.objects.get(&key).map(|entry| Arc::clone(&entry.read));

@@ -7,6 +7,7 @@ mod config;
 mod creating;
 mod datacenters;
 mod deleting;
+mod evidence;
 mod expanding;
 mod exposure;
 mod forecast;

@@ -9,7 +9,7 @@ use scylla_protocol::{AnnotationChanges, Order, OrderKind, encode};
 use serde_json::Value;
 
 use super::model::{Member, Model, Question, Reader, UpToDate, World};
-use super::safety::{self, Absence, Denial, OrderPermit, Permit, annotation};
+use super::safety::{self, Absence, Denial, FollowingPods, OrderPermit, Permit, annotation};
 use crate::scylla::observed::Object;
 use crate::scylla::{Action, Kind, Manifest, ObjectKey};
 use crate::{Group, Note, Outcome, Plan};
@@ -27,6 +27,7 @@ pub struct Planner<'w> {
     pub security: Security,
     /// Waits that come after all others, since those say more.
     pub later: Vec<Note>,
+    pub following_pods: FollowingPods,
 }
 
 impl<'w> Deref for Planner<'w> {
@@ -78,12 +79,22 @@ impl<'w> Planner<'w> {
     pub fn new(model: &'w Model<'w>) -> Self {
         let (reader, plan) = (Reader::new(model), Plan::default());
         let (security, later) = (model.security.kept.unwrap_or_default(), Vec::new());
-        Self { reader, plan, group: Group::default(), blocked: Vec::new(), up_to_date: None, security, later }
+        Self {
+            reader,
+            plan,
+            group: Group::default(),
+            blocked: Vec::new(),
+            up_to_date: None,
+            security,
+            later,
+            following_pods: FollowingPods::new(),
+        }
     }
 
     pub fn finish(mut self) -> (Outcome<Question, Action>, Option<UpToDate>) {
         self.plan.waits.append(&mut self.later);
-        (self.reader.finish(self.plan), self.up_to_date)
+        let evidence = safety::evidence(self.model, &self.plan, &self.following_pods);
+        (self.reader.finish(self.plan, evidence), self.up_to_date)
     }
 
     /// Puts the steps that `stage` plans into a group. If that is held, they are left out, and so is each

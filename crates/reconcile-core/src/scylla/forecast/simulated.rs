@@ -278,7 +278,7 @@ impl Simulated {
                 world.learn_certificate(*request, Err("this is a dry run".to_owned()))
             }
             // The world is fresh.
-            Question::Everything | Question::Cluster => {}
+            Question::Everything | Question::Named(_) | Question::Cluster => {}
         }
     }
 

@@ -1,13 +1,13 @@
 //! The names and addresses that a serving certificate must be valid for.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use scylla_api::names;
 
-use crate::scylla::Kind;
 use crate::scylla::cluster::model::Model;
 use crate::scylla::cluster::objects::{DesiredObjects, cql_host};
+use crate::scylla::{Kind, ObjectKey};
 
 /// With more members, all forms of their names would outgrow the 32 KiB that Java takes in a handshake.
 const MOST_WITH_ALL_NAMES: usize = 100;
@@ -17,6 +17,8 @@ pub(super) struct Hosts {
     pub names: BTreeSet<String>,
     /// A Pod is between two addresses. The old one needn't go before the new one is known.
     is_partial: bool,
+    /// The Pod of each name that is a Pod's address.
+    pods: BTreeMap<String, ObjectKey>,
 }
 
 impl Hosts {
@@ -41,13 +43,20 @@ impl Hosts {
         }
         // A StatefulSet that is being made again has left its Pods running.
         let running = || model.members().filter(|m| m.is_started() || (m.set.is_none() && m.pod.is_some()));
-        let pods = || running().map(|member| member.pod.map_or(&[][..], |pod| &pod.ips));
-        names.extend(pods().flatten().map(IpAddr::to_string));
-        Self { names, is_partial: pods().any(<[_]>::is_empty) }
+        let mut pods = BTreeMap::new();
+        for (name, pod) in running().filter_map(|member| Some((&member.name, member.pod?))) {
+            pods.extend(pod.ips.iter().map(|ip| (ip.to_string(), Kind::Pod.named(name))));
+        }
+        names.extend(pods.keys().cloned());
+        Self {
+            names,
+            is_partial: running().any(|member| member.pod.is_none_or(|pod| pod.ips.is_empty())),
+            pods,
+        }
     }
 
     pub fn exactly(names: BTreeSet<String>) -> Self {
-        Self { names, is_partial: false }
+        Self { names, is_partial: false, pods: BTreeMap::new() }
     }
 
     pub fn with_cql_domains(mut self, desired: DesiredObjects, model: &Model) -> Self {
@@ -68,6 +77,14 @@ impl Hosts {
             self.names.extend(addresses.map(|ip| ip.to_string()).chain(options.additional_dns_names.clone()));
         }
         self
+    }
+
+    /// If these differ from `names` only in that some Pods have other addresses, those Pods.
+    pub fn pods_that_moved(&self, names: &BTreeSet<String>) -> Option<Vec<ObjectKey>> {
+        let moved = self.names.difference(names).map(|missing| self.pods.get(missing).cloned());
+        let is_swap = names.len() == self.names.len()
+            && names.difference(&self.names).all(|extra| extra.parse::<IpAddr>().is_ok());
+        moved.collect::<Option<Vec<_>>>().filter(|pods| is_swap && !pods.is_empty())
     }
 
     pub fn are_served_by(&self, names: &BTreeSet<String>) -> bool {

@@ -187,11 +187,14 @@ fn keep_leaf<'w>(
     let is_dialled =
         purpose == Purpose::Peer && planner.model.security.strongest.internode > Internode::Listening;
     let issuers = if is_dialled { &authority.trusted[..] } else { &[&authority.signer.certificate] };
-    let kept = stored.filter(|Credential { certificate, .. }| {
+    let valid = stored.filter(|Credential { certificate, .. }| {
         issuers.iter().any(|issuer| certificate.is_issued_by(issuer))
-            && hosts.are_served_by(&certificate.names)
             && !is_due(planner, certificate, purpose)
     });
+    let kept = valid.filter(|valid| hosts.are_served_by(&valid.certificate.names));
+    if let Some(pods) = valid.and_then(|valid| hosts.pods_that_moved(&valid.certificate.names)) {
+        planner.following_pods.insert(key.clone(), pods);
+    }
     let common_name =
         if purpose == Purpose::Client { "admin" } else { &planner.world.cluster.name }.to_owned();
     let issuance = Issuance {

@@ -318,8 +318,13 @@ impl<'w> Reader<'w> {
         }
     }
 
-    /// The plan, if it rests on enough. Otherwise, what to find out first.
-    pub fn finish(mut self, mut plan: Plan<Action>) -> Outcome<Question, Action> {
+    /// The plan, if it rests on enough. Otherwise, what to find out first. If its steps depend on only some of the
+    /// objects, those are the `evidence`.
+    pub fn finish(
+        mut self,
+        mut plan: Plan<Action>,
+        evidence: Option<BTreeSet<ObjectKey>>,
+    ) -> Outcome<Question, Action> {
         let world = self.world;
         if self.has_questions() {
             if world.freshness == Freshness::Cached && world.objects.is_empty() {
@@ -331,7 +336,12 @@ impl<'w> Reader<'w> {
         // A new cluster has had no members, and each name that it needs has just been found free.
         let is_safe = |action: &Action| matches!(action, Action::Create(_)) && world.is_new();
         if world.freshness != Freshness::Everything && !plan.steps.iter().all(|step| is_safe(&step.action)) {
-            return Outcome::Ask(vec![Question::Everything]);
+            match (evidence, &world.freshness) {
+                (Some(keys), Freshness::Named(read)) if keys.is_subset(read) => {}
+                // Once only, so that a cluster that keeps changing still gets its plan.
+                (Some(keys), Freshness::Cached) => return Outcome::Ask(vec![Question::Named(keys)]),
+                _ => return Outcome::Ask(vec![Question::Everything]),
+            }
         }
         if self.polls {
             self.recheck_within(poll_interval(world));

@@ -20,6 +20,8 @@ use crate::scylla::{Hidden, Kind, ObjectKey};
 pub enum Question {
     /// Read the ScyllaCluster and list its objects past the cache. Answer with [`World::refresh`].
     Everything,
+    /// Read the ScyllaCluster and these of its objects past the cache. Answer with [`World::refresh_named`].
+    Named(BTreeSet<ObjectKey>),
     /// Read only the ScyllaCluster past the cache. Answer with [`World::learn_cluster`].
     Cluster,
     /// Read an object that isn't cached, in case it exists without our labels. Answer with
@@ -128,13 +130,15 @@ pub enum Question {
 type Keyspaces = Result<Vec<String>, String>;
 
 /// How much of a world was read past the cache.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Freshness {
     Cached,
     /// The ScyllaCluster, and this many objects that have since been created for it.
     Cluster {
         created: usize,
     },
+    /// The ScyllaCluster, and these of its objects.
+    Named(BTreeSet<ObjectKey>),
     Everything,
 }
 
@@ -274,13 +278,36 @@ impl World {
         self.objects.values().any(|object| object.tells_of_host())
     }
 
-    /// Answers [`Question::Everything`]. Earlier views are forgotten: evidence must be newer than
-    /// the objects that it is about.
+    /// Answers [`Question::Everything`].
     pub fn refresh(&mut self, cluster: impl Into<Arc<Cluster>>, objects: BTreeMap<ObjectKey, Arc<Object>>) {
         self.cluster = cluster.into();
         self.objects = objects;
         self.freshness = Freshness::Everything;
         self.looked_up.clear();
+        self.user_configs.clear();
+        self.forget_evidence();
+    }
+
+    /// Answers [`Question::Named`]. `found` has those of the objects that exist with the cluster's labels.
+    pub fn refresh_named(
+        &mut self,
+        cluster: impl Into<Arc<Cluster>>,
+        keys: BTreeSet<ObjectKey>,
+        found: BTreeMap<ObjectKey, Arc<Object>>,
+    ) {
+        self.cluster = cluster.into();
+        self.objects.retain(|key, _| !keys.contains(key));
+        self.objects.extend(found);
+        self.looked_up.retain(|key| !keys.contains(key));
+        self.freshness = Freshness::Named(keys);
+        if self.needs_fresh_configs() {
+            self.user_configs.clear();
+        }
+        self.forget_evidence();
+    }
+
+    /// Evidence must be newer than the objects that it is about.
+    fn forget_evidence(&mut self) {
         self.views.clear();
         self.rings.clear();
         self.schemas.clear();
@@ -294,6 +321,21 @@ impl World {
         self.volumes.clear();
         self.nodes.clear();
         self.all_volumes = None;
+    }
+
+    /// Whether it is all from the caches. No step is taken from such a world, so its answers may be a little old.
+    pub fn is_cached(&self) -> bool {
+        self.freshness == Freshness::Cached
+    }
+
+    /// Whether a step could copy a user's config, or restart a member for a template that follows from one. Then
+    /// [`Question::UserConfig`] must be answered past any cache.
+    pub fn needs_fresh_configs(&self) -> bool {
+        match &self.freshness {
+            Freshness::Everything | Freshness::Cluster { .. } => true,
+            Freshness::Named(keys) => keys.iter().any(|key| key.kind == Kind::StatefulSet),
+            Freshness::Cached => self.objects.is_empty(),
+        }
     }
 
     /// Answers [`Question::Cluster`].

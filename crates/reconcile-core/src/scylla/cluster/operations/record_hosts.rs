@@ -61,6 +61,9 @@ fn record(
         (None, None) if lacks_mark => "the end of spec.bootstrap".to_owned(),
         (None, None) => changes.first_key_value().map(|_| "the Pod's settings".to_owned())?,
     };
+    if changes.keys().eq([&labels::POD_SETTINGS]) {
+        planner.following_pods.insert(key.clone(), vec![Kind::Pod.named(&member.name)]);
+    }
     let message = format!("Recorded {what} on claim {}.", key.name);
     planner.patch(key, claim.object, json!({"metadata": {"annotations": changes}}), "HostRecorded", message);
     Some(())
