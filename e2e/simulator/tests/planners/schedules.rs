@@ -62,6 +62,8 @@ fn rare_schedules_keep_every_promise() {
         (40642310, "a stop, while the member that began a removal loses its claim"),
         (40679681, "a bad spec has a member out, and its StatefulSet can't be made again"),
         (42006321, "a member that went back to root is between Pods, and no claim can be written"),
+        (43001945, "the Pod that is to confirm a loss can't pull its image"),
+        (43006485, "a cluster with no record of its hosts is applied again, with encryption between members"),
     ] {
         assert_eq!(starts.run(seed).failure, None, "{what}: `make soak SEED={seed}`");
     }

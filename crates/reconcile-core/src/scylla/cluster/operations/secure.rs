@@ -177,7 +177,9 @@ fn internode(planner: &mut Planner, target: Internode) -> Internode {
     let model = planner.model;
     let (weakest, strongest) = (model.security.weakest.internode, model.security.strongest.internode);
     if weakest < strongest {
-        return if target > weakest { weakest.toward(target) } else { strongest.toward(target) };
+        // A claim may be on record far behind the Pods, and a member must still be able to talk to those.
+        let raised = weakest.toward(target).max(strongest.toward(weakest));
+        return if target > weakest { raised } else { strongest.toward(target) };
     }
     let next = weakest.toward(target);
     if next != weakest && model.version.image.series().is_some_and(|series| series < (2025, 1)) {

@@ -38,6 +38,9 @@ pub(super) fn explain(planner: &mut Planner) {
             if is_updated {
                 explain_start(planner, member, &pod);
             }
+        } else if pod.is_failing && is_updated && !is_given_up(member) {
+            // Until it starts, nothing tells whether the volume is still lost.
+            explain_start(planner, member, &pod);
         }
     }
 }
