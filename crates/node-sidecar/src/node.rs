@@ -66,11 +66,13 @@ impl Node {
 
     /// Logs a stage once, however long it lasts.
     pub fn enter(&self, stage: Stage) {
-        if self.stage.send_replace(stage.clone()) != stage
-            && let Stage::Held(_, detail) | Stage::SetupFailed(detail) = stage
-        {
-            tracing::info!(detail, "Not starting ScyllaDB for now");
-        }
+        let is_news = self.stage.send_replace(stage.clone()) != stage;
+        let (phase, detail) = match stage {
+            Stage::Held(phase, detail) if is_news => (phase, detail),
+            Stage::SetupFailed(detail) if is_news => (Phase::Preparing, detail),
+            _ => return,
+        };
+        tracing::info!(?phase, detail, "Not starting ScyllaDB for now");
     }
 
     /// Whether ScyllaDB has served clients since the container started.
