@@ -45,8 +45,9 @@ pub async fn answer_all(
     for question in others {
         answer(controller, key, question, is_for_steps).await?(world);
     }
+    // Boxed for the same reason as the probes.
     let mut answers = stream::iter(for_pods)
-        .map(|question| answer(controller, key, question, is_for_steps))
+        .map(|question| Box::pin(answer(controller, key, question, is_for_steps)))
         .buffer_unordered(VIEWS_AT_ONCE);
     while let Some(answer) = answers.next().await {
         answer?(world);

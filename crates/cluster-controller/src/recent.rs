@@ -16,10 +16,8 @@ impl<K: Clone + Ord, V: Clone> Recent<K, V> {
         Self(Mutex::default())
     }
 
-    fn current(&self) -> MutexGuard<'_, BTreeMap<K, (Instant, V)>> {
-        let mut found = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        found.retain(|_, (at, _)| at.elapsed() < LIFETIME);
-        found
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<K, (Instant, V)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// That an object is missing is never remembered.
@@ -29,12 +27,13 @@ impl<K: Clone + Ord, V: Clone> Recent<K, V> {
         must_be_fresh: bool,
         read: impl Future<Output = Result<Option<V>, Error>>,
     ) -> Result<Option<V>, Error> {
-        if let Some((_, known)) = self.current().get(key).filter(|_| !must_be_fresh) {
+        let is_recent = |at: &Instant| at.elapsed() < LIFETIME;
+        if let Some((_, known)) = self.lock().get(key).filter(|(at, _)| !must_be_fresh && is_recent(at)) {
             return Ok(Some(known.clone()));
         }
-        self.current().remove(key);
+        self.lock().retain(|other, (at, _)| other != key && is_recent(at));
         let (asked_at, found) = (Instant::now(), read.await?);
-        self.current().extend(found.clone().map(|found| (key.clone(), (asked_at, found))));
+        self.lock().extend(found.clone().map(|found| (key.clone(), (asked_at, found))));
         Ok(found)
     }
 }

@@ -21,10 +21,13 @@ pub async fn wait(identity: &Identity, node: &Node, node_name: &str, pod_uid: &s
             Ok(Some(Unprepared::Failed(why))) => Stage::SetupFailed(why),
             Err(error) => Stage::Held(Phase::Preparing, format!("{error:#}")),
         };
-        node.enter(stage);
-        if *node.disk.borrow() == Disk::Data && began.elapsed() > LONGEST_WAIT_WITH_DATA {
-            return tracing::warn!("Starting ScyllaDB on a Node that is not prepared");
+        if let Stage::Held(_, detail) | Stage::SetupFailed(detail) = &stage
+            && *node.disk.borrow() == Disk::Data
+            && began.elapsed() > LONGEST_WAIT_WITH_DATA
+        {
+            return tracing::warn!(detail, "Starting ScyllaDB on a Node that is not prepared");
         }
+        node.enter(stage);
         tokio::time::sleep(POLL).await;
     }
 }

@@ -34,7 +34,7 @@ pub fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, CallError> {
     serde_json::from_slice(body).map_err(|error| CallError::Garbled(error.to_string()))
 }
 
-/// Awaits a response and its whole body. Any status but 2xx is an error, in the server's words.
+/// Awaits a response and its whole body.
 pub(crate) async fn complete<B>(
     deadline: Duration,
     response: impl Future<Output = Result<Response<B>, CallError>>,
@@ -42,17 +42,23 @@ pub(crate) async fn complete<B>(
 where
     B: Body<Error: Into<Box<dyn Error + Send + Sync>>>,
 {
-    let exchange = async {
-        let (head, body) = response.await?.into_parts();
-        let body = Limited::new(body, MAX_BODY_BYTES).collect().await;
-        let body = body.map_err(|error| CallError::transport(error.as_ref()))?.to_bytes();
-        if head.status.is_success() {
-            Ok(Response::from_parts(head, body))
-        } else {
-            Err(CallError::Refused { status: head.status, message: server_message(&body) })
-        }
-    };
+    let exchange = async { read_body(response.await?).await };
     tokio::time::timeout(deadline, exchange).await.map_err(|_| CallError::Timeout(deadline))?
+}
+
+/// Any status but 2xx is an error, in the server's words.
+pub(crate) async fn read_body<B>(response: Response<B>) -> Result<Response<Bytes>, CallError>
+where
+    B: Body<Error: Into<Box<dyn Error + Send + Sync>>>,
+{
+    let (head, body) = response.into_parts();
+    let body = Limited::new(body, MAX_BODY_BYTES).collect().await;
+    let body = body.map_err(|error| CallError::transport(error.as_ref()))?.to_bytes();
+    if head.status.is_success() {
+        Ok(Response::from_parts(head, body))
+    } else {
+        Err(CallError::Refused { status: head.status, message: server_message(&body) })
+    }
 }
 
 /// Most servers put it under `message`.

@@ -19,7 +19,7 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout};
 
 use crate::error::CallError;
-use crate::http::complete;
+use crate::http::read_body;
 
 const LONGEST_IDLE: Duration = Duration::from_secs(20);
 
@@ -44,7 +44,7 @@ impl PodClient {
                 Some(socket) => socket,
                 None => TcpStream::connect(address).await.map_err(|error| CallError::transport(&error))?,
             };
-            let answer = exchange(&mut socket, address, path, deadline).await;
+            let answer = exchange(&mut socket, address, path).await;
             // Only after a whole answer can the next call begin.
             if matches!(answer, Ok(_) | Err(CallError::Refused { .. })) {
                 self.idle().insert(address, (socket, Instant::now()));
@@ -60,17 +60,12 @@ impl PodClient {
     }
 }
 
-async fn exchange(
-    socket: &mut TcpStream,
-    host: SocketAddr,
-    path: &str,
-    deadline: Duration,
-) -> Result<Bytes, CallError> {
+async fn exchange(socket: &mut TcpStream, host: SocketAddr, path: &str) -> Result<Bytes, CallError> {
     let failure = |error: hyper::Error| CallError::transport(&error);
     let request = Request::get(path).header(HOST, host.to_string()).body(Empty::<Bytes>::new());
     let request = request.map_err(|error| CallError::transport(&error))?;
     let (mut sender, connection) = handshake(TokioIo::new(socket)).await.map_err(failure)?;
-    let answer = complete(deadline, async { sender.send_request(request).await.map_err(failure) });
+    let answer = async { read_body(sender.send_request(request).await.map_err(failure)?).await };
     // If the connection ends first, the answer tells how.
     let carry = async {
         _ = connection.await;

@@ -1,7 +1,8 @@
-//! Logging and shutdown.
+//! Logging, the limit on open files, and shutdown.
 
 use std::io;
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
@@ -28,6 +29,14 @@ pub(crate) fn init_logging_as(own_crate: &str, level: Level, format: LogFormat) 
     match format {
         LogFormat::Text => registry.with(lines).init(),
         LogFormat::Json => registry.with(lines.json().flatten_event(true)).init(),
+    }
+}
+
+/// A controller keeps a connection to each member, and a container may start with a soft limit of 1,024 files.
+pub(crate) fn raise_open_files_limit() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+        tracing::warn!("Can't raise the limit on open files: {error}");
     }
 }
 

@@ -52,6 +52,7 @@ impl<R: Reconciler> Runtime<R> {
     /// Sets up logging, and connects.
     pub async fn start(settings: &CommonSettings) -> Result<Self, StartError> {
         process::init_logging_as(&R::NAME.replace('-', "_"), settings.log_level, settings.log_format);
+        process::raise_open_files_limit();
         let shutdown = Box::pin(process::shutdown_signal().map_err(StartError::Signals)?);
         let listener = match endpoints::listen(settings.metrics_address).await {
             // On a workstation the other controller may have the port, and nothing probes it.

@@ -16,7 +16,7 @@ const TICKS_PER_SECOND: f64 = 100.0;
 const QUIET: Duration = Duration::from_secs(15);
 /// Longer than the controllers' resync.
 const REST: Duration = Duration::from_secs(65);
-pub const PATIENCE: Duration = Duration::from_secs(1800);
+pub const PATIENCE: Duration = Duration::from_secs(3600);
 
 #[derive(clap::Args)]
 pub struct Launch {
@@ -41,7 +41,9 @@ impl Launch {
     /// Returns when the controller has had time to list all that it watches.
     pub async fn start(&self, flags: &[&str]) -> Result<Controller<'_>> {
         let log = fs::File::create(&self.log)?;
-        let mut command = Command::new(&self.binary);
+        // The soft limit on open files that containerd 2 gives a container.
+        let mut command = Command::new("prlimit");
+        command.arg("--nofile=1024:").arg(&self.binary);
         command.args(["--leader-election=on", "--lease-holder=bench"]).args(flags);
         command.env("KUBECONFIG", &self.kubeconfig).stdout(log.try_clone()?).stderr(log);
         let mut process = command.kill_on_drop(true).spawn()?;
@@ -56,7 +58,7 @@ impl Controller<'_> {
         Ok(fs::read_to_string(format!("/proc/{}/{file}", self.process.id().context("it has exited")?))?)
     }
 
-    /// `field` is `VmRSS`, or `VmHWM` for the peak.
+    /// `field` is that of `/proc/PID/status`, such as `VmRSS`, or `VmHWM` for the peak.
     pub fn memory_mib(&self, field: &str) -> Result<f64> {
         let status = self.read("status")?;
         let size = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1));
@@ -111,6 +113,7 @@ impl Controller<'_> {
         crate::show("writes_at_rest", (self.writes()? - writes) as f64);
         crate::show("cpu_at_rest_s", self.cpu_seconds()? - cpu);
         crate::show("rss_mib", self.memory_mib("VmRSS")?);
+        crate::show("  of the binary's own pages", self.memory_mib("RssFile")?);
         crate::show("peak_rss_mib", self.memory_mib("VmHWM")?);
         Ok(())
     }

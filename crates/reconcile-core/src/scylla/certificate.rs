@@ -85,6 +85,7 @@ impl Certificate {
             subject: (parsed.subject().to_string(), None),
             issuer: (parsed.issuer().to_string(), None),
         };
+        certificate.pem.shrink_to_fit();
         for extension in parsed.extensions() {
             match extension.parsed_extension() {
                 ParsedExtension::SubjectKeyIdentifier(id) => certificate.subject.1 = Some(id.0.to_vec()),

@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use futures::channel::mpsc;
 use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
@@ -53,7 +53,7 @@ pub async fn run(api: &KubeApi, members: &Members) -> Result<()> {
         if pod.is_deleting { stop(api, members, &pod).await } else { start(api, members, &pod).await }
     });
     tokio::select! {
-        () = watch => Ok(()),
+        () = watch => bail!("the watch of Pods has ended"),
         ended = work => ended,
         ended = keep_node_ready(api) => ended,
     }
@@ -108,13 +108,14 @@ async fn report(
         None => json!({"waiting": {"reason": "PodInitializing"}}),
     };
     let (holds, since) = if is_ready { ("True", now()) } else { ("False", began.to_owned()) };
+    let container = |name| json!({"name": name, "ready": is_ready, "state": state});
     let status = json!({
         "phase": if address.is_some() { "Running" } else { "Pending" },
         "startTime": began,
         "podIP": address,
         "podIPs": Vec::from_iter(address.map(|ip| json!({"ip": ip}))),
         "conditions": [{"type": "Ready", "status": holds, "lastTransitionTime": since}],
-        "containerStatuses": [{"name": "scylla", "ready": is_ready, "state": state}],
+        "containerStatuses": (["scylla", "scylla-manager-agent"].map(container)),
     });
     api.objects(Kind::Pod, NAMESPACE).patch_status(&pod.name, json!({"status": status}), "").await?;
     Ok(())

@@ -7,7 +7,7 @@ mod volumes;
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use operator_runtime::api::KubeApi;
 use operator_runtime::cache::Cache;
@@ -38,7 +38,7 @@ pub async fn measure(launch: &Launch, options: &Options) -> Result<()> {
     let (api, members) = (connect().await?, Members::default());
     tokio::select! {
         ended = kubelet::run(&api, &members) => ended,
-        () = follow_budgets(&api, &members) => Ok(()),
+        () = follow_budgets(&api, &members) => bail!("the watch of budgets has ended"),
         ended = volumes::provision(&api) => ended,
         ended = sidecars::serve(members.clone()) => ended,
         measured = tokio::time::timeout(PATIENCE, drive(&api, launch, options, &members)) => measured?,

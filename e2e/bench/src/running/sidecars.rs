@@ -7,10 +7,19 @@ use axum::routing::get;
 use axum::{Json, Router};
 use scylla_protocol::{Phase, RingView, ring_view};
 use tokio::net::TcpListener;
+use tokio::sync::oneshot;
 
 use super::members::Members;
 
+/// On a thread of its own, or the probes would time out while a long audit log is read.
 pub async fn serve(members: Members) -> Result<()> {
+    let (sender, ended) = oneshot::channel();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    std::thread::spawn(move || sender.send(runtime.block_on(listen(members))));
+    ended.await?
+}
+
+async fn listen(members: Members) -> Result<()> {
     let routes = Router::new()
         .route(ring_view::PATH, get(ring))
         .route(ring_view::READY_PATH, get(ready))

@@ -1,6 +1,6 @@
 //! A provisioner of local volumes.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use futures::channel::mpsc;
 use futures::{StreamExt, TryStreamExt};
 use operator_runtime::api::KubeApi;
@@ -36,7 +36,7 @@ pub async fn provision(api: &KubeApi) -> Result<()> {
         api.objects(Kind::PersistentVolume, "").apply(&name, volume, None).await.map(drop)
     };
     tokio::select! {
-        () = watch => Ok(()),
+        () = watch => bail!("the watch of claims has ended"),
         ended = claims.map(Ok).try_for_each_concurrent(AT_ONCE, bind) => Ok(ended?),
     }
 }

@@ -9,7 +9,7 @@ use scylla_protocol::{AnnotationChanges, Order, OrderKind, encode};
 use serde_json::Value;
 
 use super::model::{Member, Model, Question, Reader, UpToDate, World};
-use super::safety::{self, Absence, Denial, FollowingPods, OrderPermit, Permit, annotation};
+use super::safety::{self, Absence, Denial, OrderPermit, Permit, SourcePods, annotation};
 use crate::scylla::observed::Object;
 use crate::scylla::{Action, Kind, Manifest, ObjectKey};
 use crate::{Group, Note, Outcome, Plan};
@@ -27,7 +27,8 @@ pub struct Planner<'w> {
     pub security: Security,
     /// Waits that come after all others, since those say more.
     pub later: Vec<Note>,
-    pub following_pods: FollowingPods,
+    /// Before such a write, only the object and its Pods are read past the cache.
+    pub source_pods: SourcePods,
 }
 
 impl<'w> Deref for Planner<'w> {
@@ -87,13 +88,14 @@ impl<'w> Planner<'w> {
             up_to_date: None,
             security,
             later,
-            following_pods: FollowingPods::new(),
+            source_pods: SourcePods::new(),
         }
     }
 
     pub fn finish(mut self) -> (Outcome<Question, Action>, Option<UpToDate>) {
         self.plan.waits.append(&mut self.later);
-        let evidence = safety::evidence(self.model, &self.plan, &self.following_pods);
+        let (model, source_pods) = (self.model, self.source_pods);
+        let evidence = |plan: &Plan<Action>| safety::evidence(model, plan, &source_pods);
         (self.reader.finish(self.plan, evidence), self.up_to_date)
     }
 

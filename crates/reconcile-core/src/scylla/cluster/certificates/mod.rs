@@ -193,7 +193,7 @@ fn keep_leaf<'w>(
     });
     let kept = valid.filter(|valid| hosts.are_served_by(&valid.certificate.names));
     if let Some(pods) = valid.and_then(|valid| hosts.pods_that_moved(&valid.certificate.names)) {
-        planner.following_pods.insert(key.clone(), pods);
+        planner.source_pods.insert(key.clone(), pods);
     }
     let common_name =
         if purpose == Purpose::Client { "admin" } else { &planner.world.cluster.name }.to_owned();

@@ -323,7 +323,7 @@ impl<'w> Reader<'w> {
     pub fn finish(
         mut self,
         mut plan: Plan<Action>,
-        evidence: Option<BTreeSet<ObjectKey>>,
+        evidence: impl FnOnce(&Plan<Action>) -> Option<BTreeSet<ObjectKey>>,
     ) -> Outcome<Question, Action> {
         let world = self.world;
         if self.has_questions() {
@@ -336,7 +336,7 @@ impl<'w> Reader<'w> {
         // A new cluster has had no members, and each name that it needs has just been found free.
         let is_safe = |action: &Action| matches!(action, Action::Create(_)) && world.is_new();
         if world.freshness != Freshness::Everything && !plan.steps.iter().all(|step| is_safe(&step.action)) {
-            match (evidence, &world.freshness) {
+            match (evidence(&plan), &world.freshness) {
                 (Some(keys), Freshness::Named(read)) if keys.is_subset(read) => {}
                 // Once only, so that a cluster that keeps changing still gets its plan.
                 (Some(keys), Freshness::Cached) => return Outcome::Ask(vec![Question::Named(keys)]),

@@ -62,7 +62,7 @@ fn record(
         (None, None) => changes.first_key_value().map(|_| "the Pod's settings".to_owned())?,
     };
     if changes.keys().eq([&labels::POD_SETTINGS]) {
-        planner.following_pods.insert(key.clone(), vec![Kind::Pod.named(&member.name)]);
+        planner.source_pods.insert(key.clone(), vec![Kind::Pod.named(&member.name)]);
     }
     let message = format!("Recorded {what} on claim {}.", key.name);
     planner.patch(key, claim.object, json!({"metadata": {"annotations": changes}}), "HostRecorded", message);

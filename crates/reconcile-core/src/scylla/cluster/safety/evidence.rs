@@ -9,20 +9,16 @@ use crate::Plan;
 use crate::scylla::cluster::model::{Member, Model, Stage};
 use crate::scylla::{Action, Kind, ObjectKey};
 
-/// The objects whose write only passes on what some Pods say, and those Pods.
-pub type FollowingPods = BTreeMap<ObjectKey, Vec<ObjectKey>>;
+/// For each object whose write only copies what some Pods say, those Pods.
+pub type SourcePods = BTreeMap<ObjectKey, Vec<ObjectKey>>;
 
 /// `None` if a step depends on all of the cluster's objects.
-pub fn evidence(
-    model: &Model,
-    plan: &Plan<Action>,
-    following: &FollowingPods,
-) -> Option<BTreeSet<ObjectKey>> {
+pub fn evidence(model: &Model, plan: &Plan<Action>, source_pods: &SourcePods) -> Option<BTreeSet<ObjectKey>> {
     let mut keys = BTreeSet::new();
     for step in &plan.steps {
         match &step.action {
             Action::Update { .. } | Action::Patch { .. } => {
-                keys.extend(following.get(step.action.key())?.iter().chain([step.action.key()]).cloned());
+                keys.extend(source_pods.get(step.action.key())?.iter().chain([step.action.key()]).cloned());
             }
             Action::Evict { key, .. } if keeps_its_image(model) => keys.extend(of_eviction(model, &key.name)),
             _ => return None,

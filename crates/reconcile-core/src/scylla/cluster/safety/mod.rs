@@ -24,7 +24,7 @@ mod volumes;
 
 pub(super) use clients::{check_may_close_plain_ports, check_may_require_passwords};
 pub(super) use datacenters::check_datacenters_follow;
-pub(super) use evidence::{FollowingPods, evidence};
+pub(super) use evidence::{SourcePods, evidence};
 pub(super) use exclusion::exclude;
 pub(super) use last_replicas::{keyspaces_only_on, keyspaces_to_hand_over};
 pub(super) use lost_hosts::remove_lost_hosts;
