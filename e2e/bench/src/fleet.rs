@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow};
 use futures::channel::mpsc;
 use futures::{StreamExt, TryStreamExt};
-use operator_runtime::Selector;
 use operator_runtime::api::KubeApi;
 use operator_runtime::changes::{Change, follow_changes};
+use operator_runtime::{Key, Selector};
 use reconcile_core::scylla::Kind;
 use reconcile_core::scylla::observed::FIELD_MANAGER;
 use reconcile_core::{ObjectKind, extract_owned, managed_fields};
@@ -43,7 +43,7 @@ pub async fn measure(launch: &Launch, options: &Options) -> Result<()> {
     let controller = launch.start(&[]).await?;
     show("idle_rss_mib, with unrelated objects", controller.memory_mib("VmRSS")?);
 
-    create_cluster(&api, SPECIMEN, &[]).await?;
+    create_cluster(&api, &Key::new(NAMESPACE, SPECIMEN), &[]).await?;
     tokio::time::sleep(Duration::from_secs(1)).await;
     let (writes, cpu) = (controller.settle().await?, controller.cpu_seconds()?);
     let objects = applied_objects(&api).await?;
@@ -101,7 +101,9 @@ async fn time_fleet(api: &KubeApi, count: usize, equip: impl AsyncFn(Value) -> R
         let (started, (created, clusters)) = (Instant::now(), mpsc::unbounded());
         let create = async move {
             for number in 0..count {
-                created.unbounded_send(create_cluster(api, &format!("db-{number}"), &[]).await)?;
+                created.unbounded_send(
+                    create_cluster(api, &Key::new(NAMESPACE, &format!("db-{number}")), &[]).await,
+                )?;
             }
             anyhow::Ok(())
         };

@@ -4,7 +4,7 @@ use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::{Namespace, Pod, Secret};
 use operator_runtime::api::KubeApi;
-use operator_runtime::resource;
+use operator_runtime::{Key, resource};
 use reconcile_core::scylla::CLUSTER;
 use serde_json::{Value, json};
 
@@ -14,17 +14,22 @@ pub const AT_ONCE: usize = 16;
 
 pub async fn connect() -> Result<KubeApi> {
     let api = KubeApi::connect("bench").await?;
-    api.objects(resource::<Namespace>(), "").create(json!({"metadata": {"name": NAMESPACE}})).await?;
+    create_namespace(&api, NAMESPACE).await?;
     Ok(api)
 }
 
+pub async fn create_namespace(api: &KubeApi, name: &str) -> Result<()> {
+    api.objects(resource::<Namespace>(), "").create(json!({"metadata": {"name": name}})).await?;
+    Ok(())
+}
+
 /// Three members in one rack. `more` has further fields of the spec.
-pub async fn create_cluster(api: &KubeApi, name: &str, more: &[(&str, Value)]) -> Result<Value> {
+pub async fn create_cluster(api: &KubeApi, key: &Key, more: &[(&str, Value)]) -> Result<Value> {
     let mut spec = simulator::spec(&[("a", 3)]);
     spec["agentVersion"] = "3.10.1".into();
     more.iter().for_each(|(field, value)| spec[field] = value.clone());
-    let cluster = json!({"apiVersion": "scylla.scylladb.com/v1", "kind": "ScyllaCluster", "metadata": {"name": name}, "spec": spec});
-    Ok(api.objects(CLUSTER, NAMESPACE).create(cluster).await?)
+    let cluster = json!({"apiVersion": "scylla.scylladb.com/v1", "kind": "ScyllaCluster", "metadata": {"name": key.name}, "spec": spec});
+    Ok(api.objects(CLUSTER, &key.namespace).create(cluster).await?)
 }
 
 /// Others' Pods, and as many Secrets of 4 KiB.

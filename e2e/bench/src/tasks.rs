@@ -8,7 +8,7 @@ use axum::extract::State;
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use operator_runtime::Selector;
+use operator_runtime::{Key, Selector};
 use reconcile_core::scylla::{CLUSTER, Kind};
 use scylla_api::{labels, names};
 use serde_json::{Value, json};
@@ -57,7 +57,7 @@ pub async fn measure(launch: &Launch, clusters: usize) -> Result<()> {
     let tasks = [("backups", ["a", "b", "c"].map(backup).into()), ("repairs", ["d", "e"].map(repair).into())];
     for name in (0..clusters).map(|number| format!("db-{number}")) {
         api.objects(Kind::Secret, NAMESPACE).create(token_of(&name)).await?;
-        create_cluster(&api, &name, &tasks).await?;
+        create_cluster(&api, &Key::new(NAMESPACE, &name), &tasks).await?;
     }
     controller.settle().await?;
 

@@ -22,7 +22,6 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use super::members::{Members, Pod};
-use crate::setting::NAMESPACE;
 
 pub const NODE: &str = "machine";
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
@@ -34,9 +33,10 @@ const BOOT_MILLISECONDS: std::ops::Range<u64> = 15_000..45_000;
 
 pub async fn run(api: &KubeApi, members: &Members) -> Result<()> {
     let pods = Cache::new(Kind::Pod.resource(), |json| {
-        let (name, metadata) = (Key::of(json).name, &json["metadata"]);
+        let (Key { namespace, name }, metadata) = (Key::of(json), &json["metadata"]);
         let pod = Pod {
             cluster: Object::cluster_of(json)?.to_owned(),
+            namespace,
             name: name.clone(),
             uid: metadata["uid"].as_str()?.to_owned(),
             is_deleting: metadata["deletionTimestamp"].is_string(),
@@ -45,7 +45,7 @@ pub async fn run(api: &KubeApi, members: &Members) -> Result<()> {
     });
     let ((sender, changes), mut seen) = (mpsc::unbounded(), HashSet::new());
     let own = Selector::fields(format!("spec.nodeName={NODE}"));
-    let watch = pods.follow(api, NAMESPACE, &own, |key| {
+    let watch = pods.follow(api, "", &own, |key| {
         let news = pods.get(&key).filter(|pod| seen.insert((pod.uid.clone(), pod.is_deleting)));
         news.inspect(|pod| _ = sender.unbounded_send(Pod::clone(pod)));
     });
@@ -117,21 +117,23 @@ async fn report(
         "conditions": [{"type": "Ready", "status": holds, "lastTransitionTime": since}],
         "containerStatuses": (["scylla", "scylla-manager-agent"].map(container)),
     });
-    api.objects(Kind::Pod, NAMESPACE).patch_status(&pod.name, json!({"status": status}), "").await?;
+    api.objects(Kind::Pod, &pod.namespace).patch_status(&pod.name, json!({"status": status}), "").await?;
     Ok(())
 }
 
 /// As its sidecar would.
 async fn record_host(api: &KubeApi, members: &Members, pod: &Pod, address: Ipv4Addr) -> Result<()> {
-    let claim =
-        api.objects(Kind::PersistentVolumeClaim, NAMESPACE).get(&scylla_api::names::claim(&pod.name)).await?;
+    let claim = api
+        .objects(Kind::PersistentVolumeClaim, &pod.namespace)
+        .get(&scylla_api::names::claim(&pod.name))
+        .await?;
     let record = HostRecord {
         host_id: members.lock().view(address).and_then(|view| view.host_id).context("it has no host")?,
         membership: Membership::Joined,
         volume: claim.as_ref().and_then(|claim: &Value| claim["metadata"]["uid"].as_str()).map(str::to_owned),
     };
     let patch = json!({"metadata": {"annotations": record.annotations()}});
-    api.objects(Kind::Service, NAMESPACE).patch(&pod.name, patch, "").await?;
+    api.objects(Kind::Service, &pod.namespace).patch(&pod.name, patch, "").await?;
     Ok(())
 }
 
@@ -139,10 +141,10 @@ async fn stop(api: &KubeApi, members: &Members, pod: &Pod) -> Result<()> {
     members.lock().note_eviction(pod);
     members.lock().enter(pod, Phase::Drained);
     sleep(DRAIN).await;
-    let live = api.objects(Kind::Pod, NAMESPACE).get(&pod.name).await?.context("a Pod has vanished")?;
+    let live = api.objects(Kind::Pod, &pod.namespace).get(&pod.name).await?.context("a Pod has vanished")?;
     let version = live["metadata"]["resourceVersion"].as_str().unwrap_or_default().to_owned();
     let removal =
         Action::Delete { key: Kind::Pod.named(&pod.name), uid: pod.uid.clone(), version, force: true };
-    operator_runtime::owned::execute(api, NAMESPACE, &removal).await?;
+    operator_runtime::owned::execute(api, &pod.namespace, &removal).await?;
     Ok(())
 }

@@ -13,6 +13,7 @@ const NETWORK: Ipv4Addr = Ipv4Addr::new(10, 201, 0, 0);
 #[derive(Clone)]
 pub struct Pod {
     pub cluster: String,
+    pub namespace: String,
     pub name: String,
     pub uid: String,
     pub is_deleting: bool,

@@ -18,9 +18,12 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use crate::process::{Controller, Launch, PATIENCE};
-use crate::setting::{AT_ONCE, NAMESPACE, connect, create_cluster};
+use crate::setting::{AT_ONCE, create_cluster, create_namespace};
 use crate::show;
 use members::Members;
+
+/// For each Pod, Kubernetes' own controllers go through all Services and budgets of its namespace.
+const CLUSTERS_PER_NAMESPACE: usize = 200;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -35,7 +38,7 @@ pub struct Options {
 }
 
 pub async fn measure(launch: &Launch, options: &Options) -> Result<()> {
-    let (api, members) = (connect().await?, Members::default());
+    let (api, members) = (KubeApi::connect("bench").await?, Members::default());
     tokio::select! {
         ended = kubelet::run(&api, &members) => ended,
         () = follow_budgets(&api, &members) => bail!("the watch of budgets has ended"),
@@ -54,7 +57,7 @@ async fn follow_budgets(api: &KubeApi, members: &Members) {
         let is_open = budgets.get(&key).is_some_and(|is_open| *is_open);
         members.lock().note_budget(key.name, is_open);
     };
-    budgets.follow(api, NAMESPACE, &Selector::default(), note).await;
+    budgets.follow(api, "", &Selector::default(), note).await;
 }
 
 async fn drive(api: &KubeApi, launch: &Launch, options: &Options, members: &Members) -> Result<()> {
@@ -65,21 +68,29 @@ async fn drive(api: &KubeApi, launch: &Launch, options: &Options, members: &Memb
         ("version", "2026.2.0".into()),
         ("enableParallelNodeOperations", true.into()),
     ];
-    for_each_cluster(options, async |name| create_cluster(api, name, &spec).await).await?;
+    for first in (0..options.clusters).step_by(CLUSTERS_PER_NAMESPACE) {
+        create_namespace(api, &cluster_key(first).namespace).await?;
+    }
+    for_each_cluster(options, async |key| create_cluster(api, key, &spec).await).await?;
     while members.count_up() < options.clusters * usize::try_from(options.members)? {
         sleep(Duration::from_secs(1)).await;
     }
     controller.settle().await?;
     let is_ready = |cluster: Value| (cluster["status"]["state"] == "Ready").then_some(());
-    let ready = api.objects(CLUSTER, NAMESPACE).list(&Selector::default(), is_ready).await?.len();
+    let ready = api.objects(CLUSTER, "").list(&Selector::default(), is_ready).await?.len();
     ensure!(ready == options.clusters, "only {ready} clusters have become Ready");
     show("creation_cpu_s", controller.cpu_seconds()?);
     controller.rest().await?;
     if options.restarts > 0 { roll(api, &controller, options, members).await } else { Ok(()) }
 }
 
-async fn for_each_cluster(options: &Options, write: impl AsyncFn(&str) -> Result<Value>) -> Result<()> {
-    let write = async |number| write(&format!("db-{number}")).await.map(drop);
+/// No two have the same name, so the kubelet and the sidecars go by names alone.
+fn cluster_key(number: usize) -> Key {
+    Key { namespace: format!("fleet-{}", number / CLUSTERS_PER_NAMESPACE), name: format!("db-{number}") }
+}
+
+async fn for_each_cluster(options: &Options, write: impl AsyncFn(&Key) -> Result<Value>) -> Result<()> {
+    let write = async |number| write(&cluster_key(number)).await.map(drop);
     stream::iter(0..options.clusters).map(write).buffer_unordered(AT_ONCE).try_collect().await
 }
 
@@ -91,10 +102,10 @@ async fn roll(
     members: &Members,
 ) -> Result<()> {
     let (earlier, cpu, edited) = (controller.requests()?, controller.cpu_seconds()?, Instant::now());
-    let edit = async |name: &str| {
+    let edit = async |Key { namespace, name }: &Key| {
         let spec = json!({"forceRedeploymentReason": "bench"});
         let edit = json!({"apiVersion": CLUSTER.api_version, "kind": CLUSTER.kind, "metadata": {"name": name}, "spec": spec});
-        Ok(api.objects(CLUSTER, NAMESPACE).apply(name, edit, None).await?)
+        Ok(api.objects(CLUSTER, namespace).apply(name, edit, None).await?)
     };
     for_each_cluster(options, edit).await?;
     let restarts = options.clusters * options.restarts;

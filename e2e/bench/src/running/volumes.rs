@@ -11,7 +11,7 @@ use reconcile_core::scylla::Kind;
 use serde_json::json;
 
 use super::kubelet::{HOSTNAME, NODE};
-use crate::setting::{AT_ONCE, NAMESPACE};
+use crate::setting::AT_ONCE;
 
 pub async fn provision(api: &KubeApi) -> Result<()> {
     let unbound = Cache::new(Kind::PersistentVolumeClaim.resource(), |claim| {
@@ -19,17 +19,17 @@ pub async fn provision(api: &KubeApi) -> Result<()> {
         claim["spec"]["volumeName"].is_null().then(|| (Key::of(claim).name, uid))
     });
     let ((sender, claims), all) = (mpsc::unbounded(), Selector::default());
-    let watch = unbound.follow(api, NAMESPACE, &all, |key| {
-        unbound.get(&key).inspect(|uid| _ = sender.unbounded_send((key.name, String::clone(uid))));
+    let watch = unbound.follow(api, "", &all, |key| {
+        unbound.get(&key).inspect(|uid| _ = sender.unbounded_send((key.clone(), String::clone(uid))));
     });
-    let bind = async |(name, uid): (String, String)| {
+    let bind = async |(Key { namespace, name }, uid): (Key, String)| {
         let on_node = json!({"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": [NODE]}]});
         let spec = json!({
             "capacity": {"storage": "1Gi"},
             "accessModes": ["ReadWriteOnce"],
             "local": {"path": format!("/mnt/{name}")},
             "nodeAffinity": {"required": {"nodeSelectorTerms": [on_node]}},
-            "claimRef": {"namespace": NAMESPACE, "name": name, "uid": uid},
+            "claimRef": {"namespace": namespace, "name": name, "uid": uid},
         });
         let volume =
             json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec});
