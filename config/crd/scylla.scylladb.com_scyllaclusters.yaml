@@ -3066,7 +3066,7 @@ spec:
                 description: Selects the Pods of the first rack that has members, for the scale subresource.
                 type: string
               state:
-                description: 'What the cluster is doing, in a word: `Ready`, `Creating`, `Growing`, `Shrinking`, `Replacing`, `Moving`, `Restarting`, `Upgrading`, `Restoring`, `Recovering`, `Progressing`, `Stopping`, `Stopped`, `Paused`, `Degraded`, `Stalled` or `NotServing`.'
+                description: 'What the cluster is doing, in a word: `Ready`, `Creating`, `Growing`, `Shrinking`, `Replacing`, `Moving`, `Restarting`, `Upgrading`, `Restoring`, `Recovering`, `Progressing`, `Stopping`, `Stopped`, `Paused`, `Degraded`, `Stalled`, `NotServing`, or `Unready` while a member that was Ready is not.'
                 type: string
               upgrade:
                 description: The version upgrade under way, if any.

@@ -45,7 +45,7 @@ pub async fn answer_all(
     for question in others {
         answer(controller, key, question, is_for_steps).await?(world);
     }
-    // Boxed for the same reason as the probes.
+    // Boxed, or each kept socket's waker would hold on to the memory of a whole call.
     let mut answers = stream::iter(for_pods)
         .map(|question| Box::pin(answer(controller, key, question, is_for_steps)))
         .buffer_unordered(VIEWS_AT_ONCE);

@@ -32,7 +32,7 @@ pub async fn follow(controller: &Controller) {
             let answer = call_sidecar(controller, &cluster.namespace, &pod, ip, READY_PATH, DEADLINE).await;
             (cluster, pod, answer.ok())
         });
-        // Boxed, since a kept socket's waker holds on to the room that its last call had in the buffer.
+        // Boxed, or each kept socket's waker would hold on to the memory of a whole call.
         let (mut probes, mut answers) = (probes.map(Box::pin).buffer_unordered(AT_ONCE), HashMap::new());
         while let Some((cluster, pod, answer)) = probes.next().await {
             let (member, answer) = (hasher.hash_one((&cluster, pod)), hasher.hash_one(answer));

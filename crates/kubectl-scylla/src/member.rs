@@ -54,9 +54,12 @@ pub async fn replace(kube: &Connection, ReplaceArgs { member, wait, consent }: R
     let cluster = kube.get(kind::CLUSTER, cluster_of(&service)?).await?;
     let old_host = host_of(&service);
     if service.label(labels::REPLACE).is_none() {
+        // The Service of a member that is lost, or in the midst of a change, has no owner for that time.
+        let is_disowned = service.controller().is_none() && service.annotation(labels::DISOWNED_BY).is_some();
+        let is_ours = service.is_controlled_by(&cluster) || is_disowned;
         // The label would lie in wait, and take the volume at some later time.
         ensure!(
-            service.is_controlled_by(&cluster) && !cluster.is("MigrationPending"),
+            is_ours && !cluster.is("MigrationPending"),
             "{cluster} still has the Go operator's Pods. Take it over and restart it first: see docs/migrate.md"
         );
         say(format!(

@@ -32,24 +32,35 @@ pub struct Args {
 }
 
 pub async fn run(kube: &Connection, args: Args) -> Result<()> {
-    let (mut shown, mut is_ready) = look(kube, &args).await?;
+    let mut shown = look(kube, &args).await?;
     if !args.watch && !args.wait {
-        return Ok(say(shown)?);
+        return Ok(say(shown.text)?);
     }
-    redraw(&shown)?;
-    while !(args.wait && is_ready) {
+    redraw(&shown.text)?;
+    while !(args.wait && shown.is_ready) {
         tokio::time::sleep(wait::PAUSE).await;
-        let screen;
-        (screen, is_ready) = match look(kube, &args).await {
-            Err(error) if wait::may_pass(&error) => (format!("No answer, trying again: {error:#}"), false),
+        let screen = match look(kube, &args).await {
+            Err(error) if wait::may_pass(&error) => {
+                let text = format!("No answer, trying again: {error:#}");
+                Screen { without_ages: text.clone(), text, is_ready: false }
+            }
             outcome => outcome?,
         };
-        if screen != shown {
-            redraw(&screen)?;
-            shown = screen;
+        // A log keeps every screen, so there a growing age is no reason for another.
+        let is_live = std::io::stdout().is_terminal();
+        if screen.without_ages != shown.without_ages || (is_live && screen.text != shown.text) {
+            redraw(&screen.text)?;
         }
+        shown = screen;
     }
     Ok(())
+}
+
+struct Screen {
+    text: String,
+    without_ages: String,
+    /// Whether all its clusters are Ready.
+    is_ready: bool,
 }
 
 fn redraw(screen: &str) -> std::io::Result<()> {
@@ -58,18 +69,19 @@ fn redraw(screen: &str) -> std::io::Result<()> {
     say(screen)
 }
 
-/// The screen, and whether all its clusters are Ready.
-async fn look(kube: &Connection, args: &Args) -> Result<(String, bool)> {
+async fn look(kube: &Connection, args: &Args) -> Result<Screen> {
     let (clusters, place) = match args.all_namespaces {
         true => (kube.list(kind::CLUSTER, "", &Selector::default()).await?, "any namespace".to_owned()),
         false => (kube.clusters(args.name.as_deref()).await?, format!("the namespace {}", kube.namespace)),
     };
     ensure!(!clusters.is_empty(), "there is no ScyllaCluster in {place}");
-    let (now, mut screens) = (kube.now().await?, Vec::new());
+    let (now, mut screens, mut without_ages) = (kube.now().await?, Vec::new(), String::new());
     for cluster in &clusters {
-        screens.push(render(cluster, &kube.list_of(cluster, kind::POD).await?, now));
+        let pods = kube.list_of(cluster, kind::POD).await?;
+        screens.push(render(cluster, &pods, now));
+        without_ages += &render(cluster, &pods, Timestamp::UNIX_EPOCH);
     }
-    Ok((screens.join("\n\n\n"), clusters.iter().all(is_ready)))
+    Ok(Screen { text: screens.join("\n\n\n"), without_ages, is_ready: clusters.iter().all(is_ready) })
 }
 
 /// Whether its latest spec is rolled out.
@@ -136,10 +148,11 @@ fn summary(cluster: &Object, now: Timestamp) -> String {
         _ if running == asked => running.to_owned(),
         _ => format!("{running} (the spec asks for {asked})"),
     };
+    let port = if spec["security"]["clientEncryption"] == "Required" { "9142, with TLS" } else { "9042" };
     let mut lines = vec![
         ("Cluster", format!("{}/{}", cluster.namespace(), cluster.name())),
         ("ScyllaDB", format!("{version} in the datacenter {}", text(&spec["datacenter"]["name"]))),
-        ("Connect", format!("{}.{}.svc:9042", names::client_service(cluster.name()), cluster.namespace())),
+        ("Connect", format!("{}.{}.svc:{port}", names::client_service(cluster.name()), cluster.namespace())),
         (
             "State",
             format!(
@@ -149,7 +162,10 @@ fn summary(cluster: &Object, now: Timestamp) -> String {
             ),
         ),
     ];
-    if let Some(at) = since("Serving").filter(|_| !cluster.is("Serving")) {
+    if cluster.is("Serving") {
+        // Ready implies it.
+        lines.extend((!cluster.is("Ready")).then(|| ("Serving", "Yes".to_owned())));
+    } else if let Some(at) = since("Serving") {
         let serving = cluster.condition("Serving");
         let answer = if serving["status"] == "False" { "No" } else { "Unknown" };
         lines.push(("Serving", format!("{answer}, for {}. {}", age(at, now), text(&serving["message"]))));
@@ -296,5 +312,17 @@ TASK     TYPE     LAST SUCCESS           NEXT RUN               PROBLEM
 daily    backup   2026-01-01 03:00 UTC   2026-01-03 03:00 UTC   no space
 weekly   repair   never                  -                      not in Manager yet";
         assert_eq!(screen, expected);
+    }
+
+    #[test]
+    fn the_summary_names_a_port_that_is_open_and_says_that_an_unready_cluster_serves() {
+        let json = json!({
+            "metadata": {"name": "db", "namespace": "shop"},
+            "spec": {"security": {"clientEncryption": "Required"}},
+            "status": {"conditions": [{"type": "Serving", "status": "True"}]},
+        });
+        let summary = summary(&Object { kind: kind::CLUSTER, json }, Timestamp::UNIX_EPOCH);
+        assert!(summary.contains("Connect    db-client.shop.svc:9142, with TLS\n"), "{summary}");
+        assert!(summary.contains("Serving    Yes"), "{summary}");
     }
 }

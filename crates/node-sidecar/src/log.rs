@@ -1,7 +1,8 @@
-//! Passes ScyllaDB's log on, and watches it for a start that has failed.
+//! Passes ScyllaDB's log on, and watches it for a start that has failed, and for a topology change that is held up.
 
 use std::io::{self, BufRead, BufReader, PipeReader, Read, Write};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use reconcile_core::scylla::node::LogReader;
 use tokio::sync::{mpsc, oneshot};
@@ -29,6 +30,7 @@ impl Log {
                 if let Some(reason) = reader.read(&text, node.has_served()) {
                     _ = report.try_send(reason);
                 }
+                node.holds_barrier.store(reader.holds_barrier(), Ordering::Relaxed);
                 line.clear();
             }
             _ = report_end.send(reader);

@@ -39,6 +39,8 @@ pub struct Node {
     pub progress: watch::Sender<Option<Progress>>,
     pub live_config: watch::Sender<Option<LiveConfig>>,
     pub cql_route: OnceLock<CqlRoute>,
+    /// Whether its log says that a topology change waits for this node.
+    pub holds_barrier: AtomicBool,
     stage: watch::Sender<Stage>,
     pod_uid: String,
     has_answered: AtomicBool,
@@ -56,6 +58,7 @@ impl Node {
             progress: watch::Sender::default(),
             live_config: watch::Sender::default(),
             cql_route: OnceLock::new(),
+            holds_barrier: AtomicBool::new(false),
             stage: watch::Sender::new(Stage::Held(Phase::Preparing, String::new())),
             pod_uid,
             has_answered: AtomicBool::new(false),
@@ -110,6 +113,7 @@ impl Node {
             space,
             progress,
             live_config,
+            holds_barrier: self.holds_barrier.load(Ordering::Relaxed),
             ..view
         }
     }

@@ -116,6 +116,9 @@ pub struct RingView {
     /// Whether it is `Preparing` because a person must see to its Node.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_setup_failed: bool,
+    /// Whether a topology change has waited for minutes for a request that began on this node before it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub holds_barrier: bool,
     /// Its own host ID, once ScyllaDB has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host_id: Option<String>,

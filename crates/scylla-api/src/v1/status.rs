@@ -16,7 +16,7 @@ pub struct ScyllaClusterStatus {
     pub observed_generation: Option<i64>,
     /// What the cluster is doing, in a word: `Ready`, `Creating`, `Growing`, `Shrinking`, `Replacing`, `Moving`,
     /// `Restarting`, `Upgrading`, `Restoring`, `Recovering`, `Progressing`, `Stopping`, `Stopped`, `Paused`, `Degraded`,
-    /// `Stalled` or `NotServing`.
+    /// `Stalled`, `NotServing`, or `Unready` while a member that was Ready is not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<String>,
     /// The ScyllaDB tags that the members run, with commas between them. It may differ from `spec.version`.

@@ -57,6 +57,35 @@ fn a_new_cluster_is_not_ready_before_its_last_cleanup() {
 }
 
 #[test]
+fn a_member_that_has_just_joined_or_has_died_is_not_said_to_restart() {
+    let mut patient = spec(&[("a", 3)]);
+    patient["minReadySeconds"] = 5.into();
+    let mut model = Model::with(patient);
+    for _ in 0..6 {
+        let story = story(&mut model);
+        assert!(story.iter().all(|summary| !summary.contains("Restarting")), "{story:?}");
+        model.now.advance(6);
+    }
+    assert_eq!(summary(&model), "Serving Ready: Ready");
+
+    let mut model = ring_of(3, 3);
+    model.wait(60);
+    model.destroy_machine(FIRST);
+    model.settle();
+    assert_eq!(summary(&model), "Serving Reconciling: Unready");
+}
+
+#[test]
+fn a_join_that_scylladb_holds_back_names_the_member_that_it_waits_for() {
+    let mut model = ring_of(2, 1);
+    model.store.set_spec(spec(&[("a", 3)]));
+    run_until(&mut model, "begun");
+    model.view_overrides.insert(MIDDLE.into(), Ok(json!({"holdsBarrier": true})));
+    model.reconcile(None, Mishaps::default());
+    model.assert_says("Progressing", &["an earlier request on member db-dc-a-1"]);
+}
+
+#[test]
 fn it_stops_serving_with_its_quorum_even_before_gossip_or_kubernetes_knows() {
     for (members, replicas, down, reason) in [
         (3, 3, &[FIRST][..], "True AsExpected"),

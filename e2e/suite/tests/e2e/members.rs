@@ -23,7 +23,7 @@ async fn wipe_and_ask_for_replacement(test: &Api, member: &str) -> Result<()> {
     test.edit_files(member, "rm -r ./*").await?;
     test.delete("Pod", member).await?;
     test.says("db", "Degraded", &["MemberLost", &format!("label service {member} scylla/replace=")]).await?;
-    test.kubectl(&["label", "service", member, "scylla/replace="]).await.map(drop)
+    test.scylla(&format!("replace {member} --yes")).await.map(drop)
 }
 
 impl Api {

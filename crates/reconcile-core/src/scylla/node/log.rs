@@ -1,4 +1,4 @@
-//! What ScyllaDB's log says about a start that went wrong.
+//! What ScyllaDB's log says about a start that went wrong, and about a topology change that this node holds up.
 //!
 //! The log is the only place that has it: ScyllaDB goes on with its default for a setting that it can't read.
 
@@ -19,6 +19,7 @@ const SECURITY_SETTINGS: [&str; 5] = [
 pub struct LogReader {
     last_error: Option<String>,
     startup_failure: Option<String>,
+    holds_barrier: bool,
 }
 
 impl LogReader {
@@ -43,10 +44,21 @@ impl LogReader {
             Some((_, "raft_topology", text)) if text.contains("being banned") => {
                 self.last_error = Some(shortened(text))
             }
+            Some(("WARN", "raft_topology", text)) if text.contains("still waiting for stale versions") => {
+                self.holds_barrier = true;
+            }
+            Some((_, "raft_topology", text)) if text.contains("stale versions released") => {
+                self.holds_barrier = false;
+            }
             None if is_bare_error(line) => self.last_error = Some(shortened(line)),
             _ => {}
         }
         None
+    }
+
+    /// Whether a topology change waits for a request on this node. ScyllaDB warns of that every five minutes.
+    pub fn holds_barrier(&self) -> bool {
+        self.holds_barrier
     }
 
     /// A sentence with ScyllaDB's own words, once it has ended by itself with this status.
@@ -112,6 +124,23 @@ mod tests {
             let failure = LogReader::default().read(&line, false);
             assert_eq!(failure.is_some_and(|why| why.ends_with(text)), stops, "{text}");
             assert_eq!(LogReader::default().read(&line, true), None, "a member that serves stays up");
+        }
+    }
+
+    #[test]
+    fn a_barrier_is_held_from_the_warning_until_its_release() {
+        let mut reader = LogReader::default();
+        for (level, text, is_held) in [
+            ("INFO", "waiting for stale token metadata versions to be released", false),
+            ("WARN", "still waiting for stale versions, stale versions (version: use_count): {10: 1}", true),
+            ("INFO", "stale versions released, draining closing sessions", false),
+        ] {
+            let head = "2026-01-02 03:04:06,678 [shard 0: gms] raft_topology";
+            reader.read(
+                &format!("{level}  {head} - raft_topology_cmd::barrier_and_drain version 11: {text}"),
+                true,
+            );
+            assert_eq!(reader.holds_barrier(), is_held, "{text}");
         }
     }
 

@@ -61,6 +61,8 @@ pub struct Cluster {
     pub(crate) inherited_annotations: Strings,
     pub(crate) spec: Result<Spec, Vec<FieldError>>,
     pub(crate) last_progress: Option<Timestamp>,
+    /// The word in `status.state`.
+    pub(crate) last_state: String,
     /// The percentage of each member's volume that the status shows as used.
     pub disk_use: BTreeMap<String, u8>,
 }
@@ -84,6 +86,7 @@ impl Cluster {
         };
         Self {
             last_progress: time(&object["status"]["lastProgressTime"]),
+            last_state: text(&object["status"]["state"]),
             disk_use: items(&object["status"]["memberStatuses"]).iter().filter_map(disk_use).collect(),
             is_scratch: is_scratch(object),
             paused: object["spec"]["paused"] == true,

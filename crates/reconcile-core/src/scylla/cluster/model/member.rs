@@ -161,6 +161,10 @@ impl<'w> Member<'w> {
         self.service.is_some_and(|service| service.in_maintenance)
     }
 
+    pub fn is_noted_as_lost(&self) -> bool {
+        self.service.is_some_and(|service| service.loss.is_some())
+    }
+
     pub fn is_labelled_for_replacement(&self) -> bool {
         self.service.is_some_and(|service| service.replace_requested)
     }

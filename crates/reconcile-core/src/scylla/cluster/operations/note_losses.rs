@@ -26,9 +26,9 @@ pub fn plan(planner: &mut Planner) {
                 planner.problem("MemberLost", message);
             }
             Consent::Due(how, since) => {
-                let seconds = model.loss_grace().as_secs();
+                let end = since.saturating_add(model.loss_grace()).unwrap_or(since);
                 let message = format!(
-                    "Member {name} is lost: {how}. It is given up unless that is back within {seconds} s of {since:.0}."
+                    "Member {name} is lost: {how}. It is given up at {end:.0}, unless that is back by then."
                 );
                 planner.wait("WaitingForLostMember", message);
             }
@@ -37,7 +37,7 @@ pub fn plan(planner: &mut Planner) {
                     format!("Member {name} is given up only if its Pod finds the volume lost again.");
                 planner.wait("WaitingForLostMember", message);
             }
-            Consent::NotNeeded if member.service.is_some_and(|service| service.loss.is_some()) => {
+            Consent::NotNeeded if member.is_noted_as_lost() => {
                 let (reason, message) = match member.replacing {
                     ReplacementState::ClaimDeleted | ReplacementState::NewVolume => {
                         ("MemberReplacing", format!("The lost volume of member {name} is given up."))

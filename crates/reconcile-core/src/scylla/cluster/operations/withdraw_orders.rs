@@ -74,8 +74,7 @@ fn reason_to_withdraw<'w>(
     }
     if order.kind == OrderKind::Found {
         // A founder keeps its order through any number of failures, unless it has no future.
-        let is_lost = member.service.is_some_and(|own| own.loss.is_some())
-            || member.pod.is_some_and(|pod| pod.node.is_none());
+        let is_lost = member.is_noted_as_lost() || member.pod.is_some_and(|pod| pod.node.is_none());
         let is_given_up = !member.is_wanted && is_lost && planner.has_consent(member);
         return is_given_up.then_some("its volume is lost, and the spec no longer has it");
     } else if !has_stopped_working(planner, member, order) {

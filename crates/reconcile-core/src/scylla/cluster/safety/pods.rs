@@ -107,6 +107,7 @@ fn check_may_restart<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Res
     check_volume_can_follow(reader, member)?;
     let peers = reader.peers();
     if !reader.view(member).is_ok_and(|view| view.phase == Phase::Normal) && !peers.sees_up(member) {
+        quietly_unless(!member.is_noted_as_lost())?;
         return Err("it is down, and may yet come back as it is".into());
     }
     // An unready member need not give a view. If it does, that counts: it may be the only one to see a host down.

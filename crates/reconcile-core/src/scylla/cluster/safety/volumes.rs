@@ -47,6 +47,9 @@ pub fn give_up_volume<'w>(reader: &mut Reader<'w>, member: &'w Member<'w>) -> Re
     let why = match (has_failed, member.cannot_boot()) {
         (true, _) => "its join failed",
         (false, true) => "its first boot was cut short",
+        (false, false) if member.is_noted_as_lost() && !member.is_labelled_for_replacement() => {
+            "its volume is lost"
+        }
         (false, false) => "its replacement was asked for",
     };
     let message = format!("Member {name} gets a new volume: {why}.");

@@ -133,7 +133,7 @@ fn member_status(reader: &mut Reader, rack: &Rack, member: &Member) -> MemberSta
         _ if model.is_stopping && member.pod.is_none() => "Stopped",
         _ if member.has_order(OrderKind::Decommission) => "Leaving",
         _ if is_replacing(member) => "Replacing",
-        _ if member.service.is_some_and(|service| service.loss.is_some()) => "Lost",
+        _ if member.is_noted_as_lost() => "Lost",
         MemberState::New if member.order().is_none() => "Pending",
         MemberState::New | MemberState::Joining => "Joining",
         MemberState::Joined if member.is_in_maintenance() => "Maintenance",

@@ -49,6 +49,7 @@ pub(super) fn explain(planner: &mut Planner) {
             Some(_) => {}
         }
     }
+    explain_barriers(planner);
     if is_any_host_down(planner) {
         explain_majority(planner);
     }
@@ -56,6 +57,24 @@ pub(super) fn explain(planner: &mut Planner) {
     for rack in model.racks.iter().filter(|rack| rack.set.is_some_and(|set| set.revision.is_none())) {
         let message = format!("Kubernetes has yet to take up the change to StatefulSet {}.", rack.set_name);
         planner.wait("WaitingForStatefulSet", message);
+    }
+}
+
+/// An audit write to a host that has just died lasts an hour, and ScyllaDB moves no data until it has ended.
+fn explain_barriers(planner: &mut Planner) {
+    let model = planner.model;
+    if !model.active().any(|member| member.order().is_some_and(|order| order.claimed)) {
+        return;
+    }
+    for member in model.started() {
+        if planner.view(member).is_ok_and(|view| view.holds_barrier) {
+            let message = format!(
+                "ScyllaDB holds the change back until an earlier request on member {} has ended. That can take an \
+                 hour: see docs/members.md#a-change-that-scylladb-holds-back.",
+                member.name
+            );
+            planner.wait("WaitingForRing", message);
+        }
     }
 }
 
@@ -245,7 +264,7 @@ fn explain_running(planner: &mut Planner, member: &Member, pod: &Pod) {
         Err(why) => {
             return planner.wait(
                 "WaitingForMember",
-                format!("Member {name} is not Ready, and its sidecar gives no view: {why}."),
+                format!("Member {name} is not Ready, and its sidecar does not answer: {why}."),
             );
         }
     };

@@ -22,7 +22,7 @@ pub(super) fn explain(planner: &mut Planner) {
         if has_recovered(planner, member, &pod) || restarts_for_recovery(member, &pod) {
             continue;
         }
-        let is_lost = member.service.is_some_and(|service| service.loss.is_some());
+        let is_lost = member.is_noted_as_lost();
         let is_in_rollout = is_rolling || (member.has_untried_settings() && !is_lost);
         let is_updated = member.is_updated() == Some(true);
         if let Some(words) = rollout_trouble(member, &pod).filter(|_| is_in_rollout && is_updated) {

@@ -95,6 +95,8 @@ fn is_any_member_working(reader: &mut Reader) -> bool {
 
 /// What a cluster that is on its way is doing, in a word.
 pub(super) fn activity(model: &Model) -> &'static str {
+    let has_failed =
+        |member: &Member| member.is_noted_as_lost() || member.current_pod().is_some_and(|pod| pod.was_ready);
     if model.is_stopping {
         "Stopping"
     } else if model.recovering().next().is_some() {
@@ -112,8 +114,14 @@ pub(super) fn activity(model: &Model) -> &'static str {
         if model.has_ring() && model.world.cluster.generation > 1 { "Growing" } else { "Creating" }
     } else if model.members().any(|member| !member.is_wanted || member.state == MemberState::Retired) {
         "Shrinking"
-    } else if model.members().any(|member| member.is_updated() != Some(true) || !model.is_available(member)) {
+    } else if model.members().any(has_failed) {
+        "Unready"
+    } else if model.members().any(|member| member.is_updated() != Some(true)) {
         "Restarting"
+    } else if model.members().any(|member| !model.is_available(member)) {
+        // A member that has just joined has yet to stay Ready for minReadySeconds.
+        let joins = ["Creating", "Growing", "Replacing", "Moving"];
+        joins.into_iter().find(|state| *state == model.world.cluster.last_state).unwrap_or("Restarting")
     } else if model.world.cluster.conditions.iter().any(|own| own.kind == BOOTSTRAPPED && !own.holds()) {
         "Restoring"
     } else {
