@@ -1,5 +1,7 @@
 //! `remove-go-operator`: deletes what is left of the Go operator, and nothing that is still in use.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, Result, ensure};
 use operator_runtime::Selector;
 use reconcile_core::Resource;
@@ -8,9 +10,9 @@ use super::step::{Review, Stage, Step, take_steps};
 use super::takeover::remove_webhooks;
 use super::{go, standalone, world};
 use crate::connection::Connection;
-use crate::kind;
 use crate::object::{Object, text};
 use crate::terminal::say;
+use crate::{kind, wait};
 
 /// Deleting the CRD of these would delete databases.
 const WITH_MEMBERS: [Resource; 2] = [kind::GO_DATACENTER, kind::go("ScyllaDBCluster", "scylladbclusters")];
@@ -21,6 +23,9 @@ const OTHER_KINDS: [Resource; 4] = [
     kind::go("RemoteOwner", "remoteowners"),
 ];
 
+/// The garbage collector may take half a minute to learn of a kind.
+const PATIENCE: Duration = Duration::from_secs(90);
+
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -28,6 +33,7 @@ pub struct Args {
 }
 
 pub async fn run(kube: &Connection, Args { review }: Args) -> Result<()> {
+    await_deletions(kube).await?;
     let (stages, notes) = plan(kube).await?;
     if stages.is_empty() {
         say("Nothing to do.")?;
@@ -37,6 +43,21 @@ pub async fn run(kube: &Connection, Args { review }: Args) -> Result<()> {
         let outcome = take_steps(kube, async || Ok(plan(kube).await?.0)).await;
         outcome.context("the removal is not finished. It is safe to run the same command again")?;
         say("The Go operator is removed.")?;
+    }
+    Ok(())
+}
+
+/// A ScyllaDBDatacenter that `takeover` has just deleted stays until the garbage collector has seen to it.
+async fn await_deletions(kube: &Connection) -> Result<()> {
+    let began = Instant::now();
+    while let Some(left) = kube.list_go(kind::GO_DATACENTER, "").await?.into_iter().find(Object::is_deleting)
+    {
+        ensure!(
+            began.elapsed() < PATIENCE,
+            "{left} in {} is still being deleted. See to its finalizers, and run this again",
+            left.namespace()
+        );
+        tokio::time::sleep(wait::PAUSE).await;
     }
     Ok(())
 }
