@@ -27,7 +27,7 @@ mutants: ## Run cargo-mutants on the planners, for hours; ONLY=regex picks mutan
 	@cargo mutants --version >/dev/null 2>&1 || cargo install --locked cargo-mutants
 	cargo mutants --package reconcile-core --output target $(if $(ONLY),--re '$(ONLY)')
 
-bench: ## Measure memory, CPU, writes and time; PARTS="planning idle fleet running large tasks sidecar" picks
+bench: ## Measure memory, CPU, writes and time; PARTS="planning idle fleet running large tasks sidecar starts" picks
 	@hack/bench $(PARTS)
 
 lint: ## Check the code, the scripts, the charts and the generated files

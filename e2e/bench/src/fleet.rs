@@ -22,6 +22,8 @@ use crate::show;
 
 /// The cluster that is made before the clock starts. No other text in its objects has this word.
 const SPECIMEN: &str = "specimen";
+/// After this, a cluster says that its Pod can't be scheduled. Those writes belong to its creation.
+const UNTIL_UNSCHEDULABLE: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -51,6 +53,7 @@ pub async fn measure(launch: &Launch, options: &Options) -> Result<()> {
     fs::write(&options.objects, Value::from(objects).to_string())?;
 
     show("fleet_s", time_fleet(&api, options.clusters, async |_| Ok(())).await?);
+    tokio::time::sleep(UNTIL_UNSCHEDULABLE).await;
     show("writes_per_cluster", (controller.settle().await? - writes) as f64 / options.clusters as f64);
     show("fleet_cpu_s", controller.cpu_seconds()? - cpu);
     controller.rest().await
