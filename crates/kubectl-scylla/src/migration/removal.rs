@@ -10,9 +10,10 @@ use super::step::{Review, Stage, Step, take_steps};
 use super::takeover::remove_webhooks;
 use super::{go, standalone, world};
 use crate::connection::Connection;
+use crate::kind;
 use crate::object::{Object, text};
 use crate::terminal::say;
-use crate::{kind, wait};
+use crate::wait::{Progress, follow};
 
 /// Deleting the CRD of these would delete databases.
 const WITH_MEMBERS: [Resource; 2] = [kind::GO_DATACENTER, kind::go("ScyllaDBCluster", "scylladbclusters")];
@@ -50,16 +51,19 @@ pub async fn run(kube: &Connection, Args { review }: Args) -> Result<()> {
 /// A ScyllaDBDatacenter that `takeover` has just deleted stays until the garbage collector has seen to it.
 async fn await_deletions(kube: &Connection) -> Result<()> {
     let began = Instant::now();
-    while let Some(left) = kube.list_go(kind::GO_DATACENTER, "").await?.into_iter().find(Object::is_deleting)
-    {
+    follow(async || {
+        let datacenters = kube.list_go(kind::GO_DATACENTER, "").await?;
+        let Some(left) = datacenters.iter().find(|it| it.is_deleting()) else {
+            return Ok(Progress::Done(()));
+        };
+        let left = format!("{left} in {}", left.namespace());
         ensure!(
             began.elapsed() < PATIENCE,
-            "{left} in {} is still being deleted. See to its finalizers, and run this again",
-            left.namespace()
+            "{left} is still being deleted. See to its finalizers, and run this again"
         );
-        tokio::time::sleep(wait::PAUSE).await;
-    }
-    Ok(())
+        Ok(Progress::Going(format!("Waiting for {left} to be deleted.")))
+    })
+    .await
 }
 
 /// The steps that are left, and notes on what stays.
