@@ -12,7 +12,7 @@ const SCRATCH: &str = "ns/db-verify";
 fn verified(verify: Value) -> Backups {
     let mut spec = hourly();
     (spec["backups"][0]["verify"], spec["deletionProtection"]) = (verify, true.into());
-    spec["podMetadata"] = json!({"labels": {"app": "shop"}});
+    spec["podMetadata"] = json!({"labels": {"app": "shop", "sidecar.istio.io/inject": "false"}});
     shop(spec)
 }
 
@@ -59,6 +59,7 @@ fn a_scratch_cluster_is_small_shares_nothing_with_its_source_and_has_a_time_limi
     assert!(
         spec.backups.is_empty() && !spec.deletion_protection && !json!(spec).to_string().contains("shop")
     );
+    assert_eq!(json!(spec)["podMetadata"]["labels"], json!({"sidecar.istio.io/inject": "false"}));
     model.pass(700);
     assert!(model.said(CLUSTER, DB, "BackupsVerified").contains("longer than its timeout"));
     assert_eq!(model.objects.names(CLUSTER), [DB]);

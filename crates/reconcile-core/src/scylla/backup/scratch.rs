@@ -29,6 +29,9 @@ const COPIED: [&str; 12] = [
     "minTerminationGracePeriodSeconds",
 ];
 
+/// They keep a Pod out of Istio's mesh.
+const MESH_LABELS: [&str; 2] = ["sidecar.istio.io/inject", "istio.io/dataplane-mode"];
+
 pub(super) fn cluster(source: &Cluster, backup: &str, verify: &Verify) -> Manifest {
     let from = &source.json["spec"];
     let is_chosen = |rack: &&Value| verify.rack.as_ref().is_none_or(|name| rack["name"] == **name);
@@ -42,8 +45,10 @@ pub(super) fn cluster(source: &Cluster, backup: &str, verify: &Verify) -> Manife
     spec["security"] =
         json!({"authentication": "Password", "runAsNonRoot": from["security"]["runAsNonRoot"]});
     spec["network"] = json!({"ipFamilies": from["network"]["ipFamilies"], "ipFamilyPolicy": from["network"]["ipFamilyPolicy"]});
-    // With the source's labels, a Service of the user's might send it clients.
-    spec["podMetadata"] = json!({"annotations": from["podMetadata"]["annotations"]});
+    // With the source's other labels, a Service of the user's might send it clients.
+    let pods = &from["podMetadata"];
+    let labels = Value::from_iter(MESH_LABELS.map(|key| (key, pods["labels"][key].clone())));
+    spec["podMetadata"] = json!({"annotations": pods["annotations"], "labels": labels});
     spec["alternator"] =
         json!(source.spec.alternator.as_ref().map(|own| json!({"writeIsolation": own.write_isolation})));
     manifest(CLUSTER, names::scratch_cluster(&source.name), source, backup, spec)
