@@ -137,7 +137,8 @@ async fn observe(connection: &Connection, namespace: &str, manifest: &ClusterMan
     // Few users may read these. The forecast then says what it assumes of them.
     let classes = connection.list(kind::STORAGE_CLASS, "", &Selector::default()).await.unwrap_or_default();
     classes.into_iter().for_each(|class| present.add_storage_class(class.json));
-    if items(&manifest.object()["spec"]["datacenter"]["racks"]).iter().any(|rack| rack["allowMove"] == true) {
+    let is_placed = |rack: &Value| rack["allowMove"] == true || rack["placement"].is_object();
+    if items(&manifest.object()["spec"]["datacenter"]["racks"]).iter().any(is_placed) {
         let is_near = |volume: &Object| volume.spec()["claimRef"]["namespace"] == namespace;
         let volumes = connection.list_where(kind::VOLUME, "", &Selector::default(), is_near).await;
         if let (Ok(volumes), Ok(nodes)) =

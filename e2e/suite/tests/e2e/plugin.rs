@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout, Command};
 
@@ -69,6 +70,13 @@ impl Api {
         let (succeeded, output) = outcome(self.spawn_plugin(line)?).await?;
         ensure!(!succeeded && words.iter().all(|word| output.contains(word)), "`{line}` gave: {output}");
         Ok(())
+    }
+
+    /// What the dry run prints. It exits with 1 when something would change.
+    pub async fn plan(&self, manifest: &Value) -> Result<String> {
+        let file = tempfile::NamedTempFile::new()?;
+        std::fs::write(&file, manifest.to_string())?;
+        Ok(outcome(self.spawn_plugin(&format!("plan -f {}", file.path().display()))?).await?.1)
     }
 
     pub fn start_scylla(&self, line: &str) -> Result<Running> {

@@ -152,6 +152,10 @@ async fn a_placement_that_the_volume_cannot_follow_restarts_nothing() {
                 json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}});
             manifest.clone()
         };
+        let foretold = test.plan(&place("NotIn")).await?;
+        let held = format!("Held: Member {member} is not restarted: its volume is bound to Node {node}");
+        ensure!(foretold.contains(&held), "{foretold}");
+
         test.apply(&place("NotIn")).await?;
         test.says("db", "Degraded", &["PlacementConflict", node]).await?;
         assert_eq!(test.pod_lives().await?, lives);
