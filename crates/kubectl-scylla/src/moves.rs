@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 use operator_runtime::Selector;
-use scylla_api::labels;
+use reconcile_core::scylla::observed::{Node, Volume};
+use scylla_api::{labels, names};
 use serde_json::{Value, json};
 
 use crate::connection::Connection;
@@ -46,6 +47,9 @@ pub async fn relocate(kube: &Connection, MoveArgs { member, node, wait, consent 
         Some(node) => members_on(kube, node).await?,
         None => Vec::from_iter(member.map(|member| (kube.namespace.clone(), member))),
     };
+    if members.is_empty() {
+        return Ok(say("No member has its Pod or its volume on that Node.")?);
+    }
     let (mut hosts, mut names) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
     for (namespace, member) in members {
         let service = kube.in_namespace(&namespace).get(kind::SERVICE, &member).await?;
@@ -120,8 +124,34 @@ async fn members_on(kube: &Connection, node: &str) -> Result<Vec<(String, String
     let pods = kube.list(kind::POD, "", &members).await.with_context(|| {
         format!("can't tell which members run on Node {node}, so move each of them by its name")
     })?;
-    ensure!(!pods.is_empty(), "no member runs on Node {node}");
+    let claims = claims_on(kube, &found).await.with_context(|| {
+        format!(
+            "can't tell which members have their volumes on Node {node}, so move each of them by its name"
+        )
+    })?;
+    for claim in claims {
+        let uses_it =
+            |pod: &Object| pod.namespace() == claim.namespace() && names::claim(pod.name()) == claim.name();
+        ensure!(
+            pods.iter().any(uses_it),
+            "nothing was changed, since {claim} in {} has its volume on Node {node}, and its member does not run. \
+             Uncordon the Node, start the cluster if it is stopped, and wait until it is Ready. If the cluster is \
+             deleted and its data may go, delete the claim",
+            claim.namespace()
+        );
+    }
     Ok(pods.iter().map(|pod| (pod.namespace().to_owned(), pod.name().to_owned())).collect())
+}
+
+/// The members' claims whose volumes would go with the Node.
+async fn claims_on(kube: &Connection, node: &Object) -> Result<Vec<Object>> {
+    let node = Node::read(&node.json);
+    let is_on_it = |volume: &Object| Volume::read(&volume.json).is_on(&node);
+    let volumes = kube.list_where(kind::VOLUME, "", &Selector::default(), is_on_it).await?;
+    let is_at_stake = |claim: &Object| {
+        !claim.is_deleting() && volumes.iter().any(|volume| claim.spec()["volumeName"] == volume.name())
+    };
+    kube.list_where(kind::CLAIM, "", &Selector::labels(labels::MANAGED_SELECTOR), is_at_stake).await
 }
 
 /// One write with the other changes to the spec. Hosts that have left are taken off the list.

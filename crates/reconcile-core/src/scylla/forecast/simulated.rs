@@ -265,12 +265,8 @@ impl Simulated {
             }
             Question::AllVolumes => world.learn_all_volumes(Vec::new()),
             Question::Node(query) => {
-                let is_meant = |node: &&Node| {
-                    query.label.as_ref().map_or(Some(&node.name), |label| node.labels.get(label))
-                        == Some(&query.value)
-                };
-                let node =
-                    self.nodes.iter().find(is_meant).cloned().unwrap_or_else(|| Node::read(&Value::Null));
+                let node = self.nodes.iter().find(|node| query.finds(node)).cloned();
+                let node = node.unwrap_or_else(|| Node::read(&Value::Null));
                 world.learn_node(query, Some(Node { is_ready: true, ..node }));
             }
             Question::Warning { uid } => world.learn_warning(uid, None),

@@ -98,6 +98,10 @@ impl NodeQuery {
     pub(crate) fn named(name: &str) -> Self {
         Self { label: None, value: name.to_owned() }
     }
+
+    pub(crate) fn finds(&self, node: &Node) -> bool {
+        self.label.as_ref().map_or(Some(&node.name), |label| node.labels.get(label)) == Some(&self.value)
+    }
 }
 
 /// A Node.
@@ -180,6 +184,11 @@ impl Volume {
             disposable_for: is_disposable
                 .then(|| (text(&spec["claimRef"]["namespace"]), text(&spec["claimRef"]["name"]))),
         }
+    }
+
+    /// Whether it is a local volume of this Node.
+    pub fn is_on(&self, node: &Node) -> bool {
+        self.home.as_ref().is_some_and(|home| home.finds(node))
     }
 
     /// The namespace and name of its last claim, if it is Released and meant to be deleted.

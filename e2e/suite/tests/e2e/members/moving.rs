@@ -1,7 +1,7 @@
 //! Members move to new volumes, and a keyspace of one replica keeps its rows.
 
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::harness::{self, Api, cluster_manifest, rack};
 use crate::ring::text;
@@ -10,14 +10,6 @@ const TWO: [&str; 2] = ["db-dc-a-0", "db-dc-a-1"];
 
 async fn node_of(test: &Api, member: &str) -> Result<String> {
     Ok(text(&test.get("Pod", member).await?["spec"]["nodeName"]).to_owned())
-}
-
-async fn plan(test: &Api, manifest: &Value) -> Result<String> {
-    let file = tempfile::NamedTempFile::new()?;
-    std::fs::write(&file, manifest.to_string())?;
-    // It exits with 1 when something would change.
-    let said = test.scylla(&format!("plan -f {}", file.path().display())).await;
-    Ok(said.unwrap_or_else(|error| error.to_string()))
 }
 
 #[tokio::test]
@@ -56,7 +48,7 @@ async fn a_lone_member_follows_its_placement_to_another_node_as_foretold() {
         rack(&mut manifest, 0)["placement"] =
             json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}});
         rack(&mut manifest, 0)["allowMove"] = true.into();
-        let foretold = plan(test, &manifest).await?;
+        let foretold = test.plan(&manifest).await?;
         ensure!(foretold.contains("data-db-dc-a-0") && foretold.contains("data-db-dc-a-1"), "{foretold}");
 
         test.apply(&manifest).await?;
@@ -108,17 +100,36 @@ async fn the_plugin_empties_a_cordoned_node() {
     harness::exclusive(async |test| {
         let old = test.with_rows(&cluster_manifest("db", &[("a", 1)]), &TWO[..1], 1).await?;
         let node = node_of(test, TWO[0]).await?;
-        test.kubectl(&["cordon", &node]).await?;
-        let moved = async {
-            test.in_namespace("default").scylla(&format!("move --yes --node {node}")).await?;
-            test.replaced(TWO[0], &old[0]).await?;
-            test.whole_with_rows(&TWO[..1]).await
+        let (elsewhere, command) = (test.in_namespace("default"), format!("move --yes --node {node}"));
+        let set_stopped = async |is_stopped: bool| {
+            test.patch("ScyllaCluster", "db", &json!({"spec": {"stopped": is_stopped}})).await
         };
-        let moved = moved.await;
-        test.kubectl(&["uncordon", &node]).await?;
-        moved?;
+
+        set_stopped(true).await?;
+        test.wait_for_condition("db", "Stopped", "True").await?;
+        let words = ["data-db-dc-a-0", "its member does not run"];
+        while_cordoned(test, &node, elsewhere.scylla_refuses(&command, &words)).await?;
+        set_stopped(false).await?;
+        test.rolled_out("db").await?;
+
+        while_cordoned(test, &node, async {
+            elsewhere.scylla(&command).await?;
+            test.replaced(TWO[0], &old[0]).await?;
+            test.whole_with_rows(&TWO[..1]).await?;
+            let again = elsewhere.scylla(&command).await?;
+            ensure!(again.contains("No member has its Pod or its volume"), "{again}");
+            Ok(())
+        })
+        .await?;
         ensure!(node_of(test, TWO[0]).await? != node);
         Ok(())
     })
     .await;
+}
+
+async fn while_cordoned(test: &Api, node: &str, act: impl Future<Output = Result<()>>) -> Result<()> {
+    test.kubectl(&["cordon", node]).await?;
+    let outcome = act.await;
+    test.kubectl(&["uncordon", node]).await?;
+    outcome
 }
