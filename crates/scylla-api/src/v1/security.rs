@@ -2,7 +2,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Who may connect, what is encrypted, and which user the members run as. A field that is left out has its
-/// default in a new cluster, and changes nothing in a running one.
+/// default in a new cluster. A running one keeps what it has, except that without the name of a Secret it goes back
+/// to the operator's own.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
