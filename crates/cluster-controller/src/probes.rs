@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use operator_runtime::Key;
+use reconcile_core::scylla::Kind;
 use scylla_protocol::ring_view::READY_PATH;
 use tokio::time::{MissedTickBehavior, interval};
 
@@ -25,8 +26,8 @@ pub async fn follow(controller: &Controller) {
     loop {
         ticks.tick().await;
         let members = controller.context.cache.keys().into_iter().flat_map(|cluster| {
-            let objects = controller.objects.of(&cluster).into_iter();
-            objects.filter_map(move |(key, object)| Some((cluster.clone(), key.name, object.probe_ip()?)))
+            let pods = controller.objects.of_kind(&cluster, Kind::Pod).into_iter();
+            pods.filter_map(move |(name, pod)| Some((cluster.clone(), name, pod.probe_ip()?)))
         });
         let probes = stream::iter(members).map(|(cluster, pod, ip): (Key, String, _)| async move {
             let answer = call_sidecar(controller, &cluster.namespace, &pod, ip, READY_PATH, DEADLINE).await;

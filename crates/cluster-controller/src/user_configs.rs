@@ -1,7 +1,7 @@
 //! Users' configs. Each is read again once it has changed, and parsed on another thread, so that a large one holds up
 //! no other cluster.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -19,7 +19,7 @@ pub struct UserConfigs {
 #[derive(Default)]
 struct Configs {
     /// Each with the time at which it was asked for.
-    read: BTreeMap<ObjectKey, (Instant, Option<UserConfig>)>,
+    read: HashMap<ObjectKey, (Instant, Option<UserConfig>)>,
     expired_at: Option<Instant>,
 }
 

@@ -24,11 +24,18 @@ pub struct Cache<T> {
 }
 
 struct Contents<T> {
-    groups: BTreeMap<Key, BTreeMap<String, Arc<T>>>,
+    groups: BTreeMap<Key, Group<T>>,
     /// Each object's group and resource version.
-    places: HashMap<Key, (String, u64)>,
+    places: HashMap<Arc<Key>, (Box<str>, u64)>,
     /// The newest resource version that the watch has delivered.
     watched_up_to: u64,
+}
+
+/// Most hold one to three objects, and a map would take room for eleven.
+type Group<T> = Vec<(Arc<Key>, Arc<T>)>;
+
+fn by_name<T>(group: Option<&Group<T>>) -> BTreeMap<String, Arc<T>> {
+    group.into_iter().flatten().map(|(key, object)| (key.name.clone(), Arc::clone(object))).collect()
 }
 
 impl<T> Default for Contents<T> {
@@ -46,15 +53,15 @@ fn version_of(object: &Value) -> u64 {
 impl<T> Contents<T> {
     /// Stores or removes an object, unless a newer state of it is there. Gives the groups it touched.
     fn put(&mut self, object: &Value, entry: Option<(String, T)>) -> Vec<Key> {
-        let (key, version) = (Key::of(object), version_of(object));
+        let (key, version) = (Arc::new(Key::of(object)), version_of(object));
         if self.places.get(&key).is_some_and(|(_, stored)| *stored > version) {
             return Vec::new();
         }
         let group_key = |name: String| Key { namespace: key.namespace.clone(), name };
         let mut touched = Vec::new();
-        if let Some(old) = self.places.remove(&key).map(|(group, _)| group_key(group)) {
+        if let Some(old) = self.places.remove(&key).map(|(group, _)| group_key(group.into())) {
             if let Some(members) = self.groups.get_mut(&old) {
-                members.remove(&key.name);
+                members.retain(|(other, _)| other.name != key.name);
                 if members.is_empty() {
                     self.groups.remove(&old);
                 }
@@ -62,12 +69,11 @@ impl<T> Contents<T> {
             touched.push(old);
         }
         if let Some((group, value)) = entry {
-            self.groups
-                .entry(group_key(group.clone()))
-                .or_default()
-                .insert(key.name.clone(), Arc::new(value));
+            let members = self.groups.entry(group_key(group.clone())).or_default();
+            members.reserve_exact(1);
+            members.push((Arc::clone(&key), Arc::new(value)));
             touched.push(group_key(group.clone()));
-            self.places.insert(key, (group, version));
+            self.places.insert(key, (group.into(), version));
         }
         touched.dedup();
         touched
@@ -78,7 +84,7 @@ impl<T> Contents<T> {
         let (key, version) = (Key::of(object), version_of(object));
         let (group, _) = self.places.get(&key).filter(|(_, stored)| *stored == version && version != 0)?;
         self.watched_up_to = self.watched_up_to.max(version);
-        Some(Key { namespace: key.namespace, name: group.clone() })
+        Some(Key { namespace: key.namespace, name: group.to_string() })
     }
 
     fn put_watched(&mut self, object: &Value, entry: Option<(String, T)>) -> Vec<Key> {
@@ -108,9 +114,7 @@ impl<T> Cache<T> {
 
     /// The objects of one group, by name.
     pub fn group(&self, key: &Key) -> BTreeMap<String, Arc<T>> {
-        self.within(&key.namespace, |contents| contents.groups.get(key).cloned())
-            .flatten()
-            .unwrap_or_default()
+        self.within(&key.namespace, |contents| by_name(contents.groups.get(key))).unwrap_or_default()
     }
 
     /// The same, if the group has just these objects, at these resource versions.
@@ -120,7 +124,7 @@ impl<T> Cache<T> {
         versions: &BTreeMap<String, String>,
     ) -> Option<BTreeMap<String, Arc<T>>> {
         self.within(&key.namespace, |contents| {
-            let group = contents.groups.get(key).cloned().unwrap_or_default();
+            let group = by_name(contents.groups.get(key));
             let is_stored = |(name, version): (&String, &String)| {
                 let place = contents.places.get(&Key::new(&key.namespace, name));
                 place.is_some_and(|(_, stored)| version.parse() == Ok(*stored))
@@ -146,7 +150,10 @@ impl<T> Cache<T> {
 
     /// The object whose group is named after it.
     pub fn get(&self, key: &Key) -> Option<Arc<T>> {
-        self.within(&key.namespace, |contents| contents.groups.get(key)?.get(&key.name).cloned())?
+        self.within(&key.namespace, |contents| {
+            let (_, object) = contents.groups.get(key)?.iter().find(|(own, _)| own.name == key.name)?;
+            Some(Arc::clone(object))
+        })?
     }
 
     /// Takes in the answer to a write, so that the next plan needn't wait for the watch.

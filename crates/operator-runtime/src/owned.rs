@@ -57,7 +57,12 @@ impl<K: ObjectKind + Send + Sync + 'static, T: 'static> OwnedObjects<K, T> {
             .collect()
     }
 
-    /// The same, as the API server has them now.
+    /// Those of one owner and one kind, as cached, by name.
+    pub fn of_kind(&self, owner: &Key, kind: K) -> BTreeMap<String, Arc<T>> {
+        self.caches.get(&kind).map(|cache| cache.group(owner)).unwrap_or_default()
+    }
+
+    /// Those of one owner, as the API server has them now.
     pub async fn list(&self, api: &KubeApi, owner: &Key) -> Result<BTreeMap<ObjectKey<K>, Arc<T>>, Error> {
         let mut all = BTreeMap::new();
         for &kind in self.caches.keys() {

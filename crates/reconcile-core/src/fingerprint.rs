@@ -15,7 +15,7 @@ use serde_json::Value;
 /// assert_eq!(label.parse(), Ok(Fingerprint::of(&json!({"seconds": 30, "path": "/"}))));
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Fingerprint(u128);
+pub struct Fingerprint([u8; 16]);
 
 impl Fingerprint {
     /// The fingerprint of `value`.
@@ -24,7 +24,7 @@ impl Fingerprint {
         encode(value, &mut encoded);
         let mut digest = [0; 16];
         blake3::Hasher::new().update(&encoded).finalize_xof().fill(&mut digest);
-        Self(u128::from_be_bytes(digest))
+        Self(digest)
     }
 }
 
@@ -69,7 +69,7 @@ fn encode_header(tag: u8, length: usize, out: &mut Vec<u8>) {
 
 impl fmt::Display for Fingerprint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:032x}", self.0)
+        write!(f, "{:032x}", u128::from_be_bytes(self.0))
     }
 }
 
@@ -92,7 +92,9 @@ impl FromStr for Fingerprint {
         if text.len() != 32 || !text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Err(InvalidFingerprint);
         }
-        u128::from_str_radix(text, 16).map(Self).map_err(|_| InvalidFingerprint)
+        u128::from_str_radix(text, 16)
+            .map(|digest| Self(digest.to_be_bytes()))
+            .map_err(|_| InvalidFingerprint)
     }
 }
 

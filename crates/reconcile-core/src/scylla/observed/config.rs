@@ -18,7 +18,8 @@ pub(crate) const NEXT_KEYS: [&str; 2] = ["next.crt", "next.key"];
 #[derive(Clone, Debug)]
 pub(crate) struct TlsSecret {
     pub current: Option<Credential>,
-    pub next: Option<Credential>,
+    /// Boxed, since few have one.
+    pub next: Option<Box<Credential>>,
 }
 
 impl TlsSecret {
@@ -27,7 +28,7 @@ impl TlsSecret {
             let (certificate, key) = (secret_text(&data[certificate])?, secret_text(&data[key])?.into());
             Credential::read(KeyPair { certificate, key })
         };
-        Self { current: read(CURRENT_KEYS), next: read(NEXT_KEYS) }
+        Self { current: read(CURRENT_KEYS), next: read(NEXT_KEYS).map(Box::new) }
     }
 }
 

@@ -56,7 +56,7 @@ enum Detail {
     Login(Box<Result<Login, String>>),
     Config(Box<(Choices, Option<LiveSettings>)>),
     Tls(Box<TlsSecret>),
-    Bundle(Vec<Certificate>),
+    Bundle(Box<[Certificate]>),
     Upgrade(Box<Upgrade>),
     Image(Image),
     /// Whether a disruption budget says that it would refuse an eviction.
@@ -92,7 +92,7 @@ impl Object {
                 Detail::Image(Image(text(&annotations[labels::IMAGE])))
             }
             Kind::ConfigMap => match data[files::BUNDLE].as_str() {
-                Some(bundle) => Detail::Bundle(Certificate::read_all(bundle)),
+                Some(bundle) => Detail::Bundle(Certificate::read_all(bundle).into()),
                 None => decode(&data[UPGRADE_KEY]).map_or(Detail::None, Detail::Upgrade),
             },
             Kind::PodDisruptionBudget => Detail::Budget {

@@ -64,7 +64,9 @@ impl Part {
 impl Spec {
     /// Fails if a mistake holds up the whole cluster.
     pub(super) fn read(name: &str, spec: &Value) -> Result<Self, Vec<FieldError>> {
-        let spec = scylla_api::decode_spec(spec).map_err(|error| vec![error])?;
+        let mut spec = scylla_api::decode_spec(spec).map_err(|error| vec![error])?;
+        // A rack is large, and this is kept for every cluster.
+        spec.datacenter.racks.shrink_to_fit();
         let errors = scylla_api::validate(name, &spec);
         let parts: Option<Vec<_>> = errors.iter().map(|error| Part::of(&error.field)).collect();
         let Some(parts) = parts else { return Err(errors) };

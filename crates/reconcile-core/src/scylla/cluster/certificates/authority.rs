@@ -37,7 +37,7 @@ impl<'w> Authority<'w> {
         let published = planner.look_up(&bundle_key).map_or(&[][..], |object| object.bundle());
         let stored = secret.and_then(|secret| secret.tls());
         let [old, next] =
-            [stored.and_then(|tls| tls.current.as_ref()), stored.and_then(|tls| tls.next.as_ref())];
+            [stored.and_then(|tls| tls.current.as_ref()), stored.and_then(|tls| tls.next.as_deref())];
         if secret.is_some() && !old.is_some_and(|old| old.certificate.is_authority) {
             let message = format!(
                 "{secret_key} is not a kubernetes.io/tls Secret with a CA's certificate and key, so nothing is issued \
