@@ -304,6 +304,30 @@ fn a_field_that_no_manifest_set_outlasts_the_apply() {
 }
 
 #[test]
+fn a_placement_is_held_against_the_volumes_or_assumed_to_suit_them() {
+    let rule = json!({"key": "zone", "operator": "In", "values": ["new"]});
+    let terms = json!({"nodeSelectorTerms": [{"matchExpressions": [rule]}]});
+    let placement = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}});
+    let old = files(&spec(&[("a", 1)]), &[]);
+    let new = files(&with_rack(spec(&[("a", 1)]), 0, json!({"placement": placement})), &[]);
+    let home = json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["n"]}]});
+    let volumes = [
+        json!({"metadata": {"name": "db-dc-a-0"}, "spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [home]}}}}),
+    ];
+    let with_node = |name: &str| {
+        let now = "2027-01-01T00:00:00Z".parse().unwrap();
+        let mut present = Present::settled(&old.clusters()[0], &old, now).unwrap();
+        present.add_machines(&volumes, &[json!({"metadata": {"name": name, "labels": {"zone": "old"}}})]);
+        forecast(&new.clusters()[0], &new, present, now).unwrap().to_string()
+    };
+    let held = with_node("n");
+    assert!(held.contains("bound to Node n, which") && !held.contains("suit the placement"), "{held}");
+    for unknown in [with_node("another"), between(&old, &new).to_string()] {
+        assert!(unknown.contains("Assumed: The volumes suit") && !unknown.contains("Held"), "{unknown}");
+    }
+}
+
+#[test]
 fn a_pause_hides_no_destructive_step() {
     let backups = json!({"backups": [{"name": "daily", "location": ["s3:b"], "cron": "@daily"}]});
     let (running, paused) = (spec(&[("a", 4)]), with(spec(&[("a", 3)]), json!({"paused": true})));

@@ -88,6 +88,14 @@ pub(super) fn forward(simulated: &mut Simulated, edited: &Value, causes: &Causes
         simulated.assumptions.insert("Every keyspace has enough members left for its replicas.".to_owned());
         simulated.assumptions.insert("The members that stay have room for the data.".to_owned());
     }
+    let mut racks = cluster.spec.iter().flat_map(|valid| &valid.spec.datacenter.racks);
+    if !simulated.knows_volumes()
+        && racks.any(|rack| rack.placement.is_some() && !rack.allow_move)
+        && steps.iter().any(|step| step.action == Verb::Restart)
+    {
+        let assumption = "The volumes suit the placement. A member whose volume doesn't is not restarted.";
+        simulated.assumptions.insert(assumption.to_owned());
+    }
     if simulated.has_other_datacenters {
         simulated.assumptions.insert("The other datacenters are up, and are most of the ring.".to_owned());
     } else if may_need_votes {

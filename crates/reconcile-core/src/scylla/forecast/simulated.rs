@@ -159,6 +159,10 @@ impl Simulated {
         sets.map(|set| set.runs_with.security).reduce(Security::strongest)
     }
 
+    pub fn knows_volumes(&self) -> bool {
+        !self.volumes.is_empty()
+    }
+
     pub fn has_unlabelled_claims(&self) -> bool {
         self.others.keys().any(|key| key.kind == Kind::PersistentVolumeClaim)
     }
@@ -255,7 +259,7 @@ impl Simulated {
             }
             Question::Volume(name) => {
                 let mut racks = world.cluster.spec.iter().flat_map(|valid| &valid.spec.datacenter.racks);
-                if self.volumes.is_empty() && racks.any(|rack| rack.allow_move && rack.placement.is_some()) {
+                if !self.knows_volumes() && racks.any(|rack| rack.allow_move && rack.placement.is_some()) {
                     self.assumptions.insert(
                         "The volumes suit the placement. A member whose volume doesn't is moved.".to_owned(),
                     );
