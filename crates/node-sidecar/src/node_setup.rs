@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use reconcile_core::scylla::node_config::{LONGEST_WAIT_WITH_DATA, Unprepared, awaited};
+use reconcile_core::scylla::node_config::{LONGEST_WAIT_WITH_DATA, NodeWait, Unprepared};
 use scylla_protocol::node_report::member_id;
 use scylla_protocol::{Disk, Phase};
 
@@ -13,9 +13,15 @@ use crate::node::{Node, Stage};
 const POLL: Duration = Duration::from_secs(1);
 
 pub async fn wait(identity: &Identity, node: &Node, node_name: &str, pod_uid: &str) {
-    let began = Instant::now();
+    let (began, mut wait) = (Instant::now(), NodeWait::default());
+    let mut look = async || -> Result<Option<Unprepared>> {
+        let own = member_id(pod_uid, procfs::process::Process::myself()?.stat()?.starttime);
+        let (daemons, boot_id) =
+            (identity.read_daemons(node_name).await?, procfs::sys::kernel::random::boot_id()?);
+        Ok(wait.awaited(&daemons, &boot_id, &own, began.elapsed()))
+    };
     loop {
-        let stage = match look(identity, node_name, pod_uid).await {
+        let stage = match look().await {
             Ok(None) => return,
             Ok(Some(Unprepared::Pending(why))) => Stage::Held(Phase::Preparing, why),
             Ok(Some(Unprepared::Failed(why))) => Stage::SetupFailed(why),
@@ -30,9 +36,4 @@ pub async fn wait(identity: &Identity, node: &Node, node_name: &str, pod_uid: &s
         node.enter(stage);
         tokio::time::sleep(POLL).await;
     }
-}
-
-async fn look(identity: &Identity, node_name: &str, pod_uid: &str) -> Result<Option<Unprepared>> {
-    let own = member_id(pod_uid, procfs::process::Process::myself()?.stat()?.starttime);
-    Ok(awaited(&identity.read_daemons(node_name).await?, &procfs::sys::kernel::random::boot_id()?, &own))
 }

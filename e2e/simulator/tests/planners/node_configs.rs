@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use std::time::Duration;
+
 use reconcile_core::Action;
 use reconcile_core::scylla::OperatorConfig;
 use reconcile_core::scylla::node_config::host::tuning::{self, Machine};
 use reconcile_core::scylla::node_config::host::{Member, Volume};
-use reconcile_core::scylla::node_config::{self, DaemonPod, DaemonSet, NodeConfig, World, awaited};
+use reconcile_core::scylla::node_config::{self, DaemonPod, DaemonSet, NodeConfig, NodeWait, World};
 use scylla_protocol::node_report::Part;
 use serde_json::{Value, json};
 
@@ -100,8 +102,10 @@ fn nothing_is_made_and_no_member_of_the_go_operators_is_held_up_while_that_one_m
 
 #[test]
 fn a_member_waits_for_a_report_on_this_boot_and_this_container() {
-    let waits =
-        |spec: Value, report: Value| awaited(&[pod(&world(spec, Value::Null), "n", &report)], "now", "me");
+    let waits = |spec: Value, report: Value| {
+        let daemons = [pod(&world(spec, Value::Null), "n", &report)];
+        NodeWait::default().awaited(&daemons, "now", "me", Duration::ZERO)
+    };
     assert_eq!(waits(json!({}), json!({"bootId": "now", "members": ["me"]})), None);
     assert_eq!(waits(json!({"dryRun": true}), json!({})), None);
     for report in [
@@ -116,6 +120,20 @@ fn a_member_waits_for_a_report_on_this_boot_and_this_container() {
     let failed = waits(json!({}), json!({"bootId": "now", "members": ["me"], "problems": ["It is broken."]}));
     let words = "the set-up of its Node has failed, by NodeConfig pool: It is broken";
     assert_eq!(failed, Some(node_config::Unprepared::Failed(words.into())));
+}
+
+#[test]
+fn a_member_goes_on_waiting_while_its_daemon_is_replaced() {
+    let daemon = |report: Value| [pod(&world(json!({}), Value::Null), "n", &report)];
+    let mut wait = NodeWait::default();
+    let mut waits = |daemons: &[DaemonPod], seconds| {
+        wait.awaited(daemons, "now", "me", Duration::from_secs(seconds)).is_some()
+    };
+    assert!(!waits(&[], 0));
+    assert!(waits(&daemon(json!({"bootId": "now", "problems": ["It is broken."]})), 500));
+    assert!(waits(&[], 501));
+    assert!(!waits(&daemon(json!({"bootId": "now", "members": ["me"]})), 502));
+    assert!(!waits(&[], 700), "the NodeConfig is deleted");
 }
 
 #[test]

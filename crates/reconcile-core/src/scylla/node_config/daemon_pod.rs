@@ -12,6 +12,8 @@ use crate::object::{items, text};
 
 /// After this, a member that has its data starts anyway. A slow member does less harm than a missing one.
 pub const LONGEST_WAIT_WITH_DATA: Duration = Duration::from_secs(300);
+/// After this, a daemon that has gone is taken to have no successor.
+const LONGEST_WAIT_FOR_SUCCESSOR: Duration = Duration::from_secs(120);
 
 /// As much of a daemon's Pod as is cached.
 #[derive(Debug)]
@@ -75,8 +77,35 @@ pub enum Unprepared {
     Failed(String),
 }
 
-/// What a member must still wait for, from the daemons on its Node.
-pub fn awaited(daemons: &[DaemonPod], boot_id: &str, member_id: &str) -> Option<Unprepared> {
+/// One member's wait for the daemons on its Node.
+#[derive(Debug, Default)]
+pub struct NodeWait {
+    /// How far into the wait each NodeConfig last had a daemon here.
+    last_seen: BTreeMap<String, Duration>,
+}
+
+impl NodeWait {
+    /// What the member must still wait for, `waited` into the wait.
+    pub fn awaited(
+        &mut self,
+        daemons: &[DaemonPod],
+        boot_id: &str,
+        member_id: &str,
+        waited: Duration,
+    ) -> Option<Unprepared> {
+        self.last_seen.extend(daemons.iter().map(|daemon| (daemon.config.clone(), waited)));
+        // An edit of the NodeConfig ends its daemon before the next one is on the Node.
+        let is_away = |config: &str, seen: Duration| {
+            waited < seen + LONGEST_WAIT_FOR_SUCCESSOR && daemons.iter().all(|daemon| daemon.config != config)
+        };
+        unprepared(daemons, boot_id, member_id).or_else(|| {
+            let (config, _) = self.last_seen.iter().find(|(config, seen)| is_away(config, **seen))?;
+            Some(Unprepared::Pending(format!("it waits for a new daemon of NodeConfig {config}")))
+        })
+    }
+}
+
+fn unprepared(daemons: &[DaemonPod], boot_id: &str, member_id: &str) -> Option<Unprepared> {
     let mut waiting = None;
     for daemon in daemons.iter().filter(|daemon| !daemon.is_dry_run) {
         for (part, report) in &daemon.reports {
