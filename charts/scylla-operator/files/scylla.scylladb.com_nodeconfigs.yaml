@@ -780,6 +780,9 @@ spec:
         - message: shorten metadata.name to 63 characters
           optionalOldSelf: true
           rule: oldSelf.hasValue() || size(self.metadata.name) <= 63
+        - fieldPath: .spec.dryRun
+          message: 'would stop the daemons that prepare its Nodes after a reboot: try the edit in a second NodeConfig'
+          rule: '!((has(self.spec) && has(self.spec.dryRun)) ? self.spec.dryRun : false) || ((has(oldSelf.spec) && has(oldSelf.spec.dryRun)) ? oldSelf.spec.dryRun : false) || ((has(oldSelf.status) && has(oldSelf.status.readyNodes)) ? oldSelf.status.readyNodes : 0) == 0'
     served: true
     storage: true
     subresources:

@@ -1,7 +1,7 @@
 //! The rules for a NodeConfig and a ScyllaOperatorConfig.
 
 use super::strings::{SHORT_TEXT, name_within, optional_dns_name, unique};
-use crate::crd::cel::{Rule, is_capacity, matches, text};
+use crate::crd::cel::{Rule, get, is_capacity, matches, text};
 use crate::crd::tree::Tree;
 use crate::limits;
 
@@ -14,6 +14,11 @@ pub fn add(tree: &mut Tree) {
     tree.set("spec", "required", ["placement"]);
     tree.set("spec.placement", "required", ["nodeSelector"]);
     tree.embed(&["spec.placement.affinity", "spec.placement.tolerations"]);
+    let [is_dry, was_dry] = ["self", "oldSelf"].map(|own| get(&format!("{own}.spec.dryRun"), "false"));
+    let rule = format!("!{is_dry} || {was_dry} || {} == 0", get("oldSelf.status.readyNodes", "0"));
+    let fix =
+        "would stop the daemons that prepare its Nodes after a reboot: try the edit in a second NodeConfig";
+    tree.rule("", Rule::new(rule, fix).blaming("spec.dryRun"));
 
     tree.set("spec.sysctls", "maxItems", limits::SYSCTLS);
     tree.set("spec.sysctls[]", "required", ["name", "value"]);

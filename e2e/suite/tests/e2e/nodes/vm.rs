@@ -315,6 +315,8 @@ async fn adopts_without_a_remount(test: &Api) -> Result<()> {
     on_vm(&format!("findmnt /srv/new; findmnt {DATA}")).await?;
     test.apply(&pool(json!({"disableOptimizations": true, "localDiskSetup": array_of_nvme_disks()}))).await?;
     assert_eq!(test.reports(NODE_CONFIG, "pool", "Ready", &[]).await?["status"]["readyNodes"], 1);
+    let refusal = test.patch(NODE_CONFIG, "pool", &json!({"spec": {"dryRun": true}})).await;
+    ensure!(refusal.is_err_and(|error| format!("{error:#}").contains("in a second NodeConfig")));
     assert_eq!(
         on_vm(&format!(
             "cat {DATA}/kept; findmnt -no TARGET /srv/new; test ! -e /etc/systemd/system/srv-new.mount"
