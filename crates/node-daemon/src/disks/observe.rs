@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use procfs::process::Process;
@@ -18,16 +19,20 @@ use crate::{processes, program};
 const BLOCK: &str = "/sys/class/block";
 pub(super) const UNITS: &str = "/etc/systemd/system";
 pub(super) const ENABLED_UNITS: &str = "/etc/systemd/system/multi-user.target.wants";
-const FSTAB_UNITS: &str = "/run/systemd/generator";
+/// A unit of ours would override one of these. The first are made from /etc/fstab.
+const OTHERS_UNITS: [&str; 3] = ["/run/systemd/generator", "/run/systemd/system", "/usr/lib/systemd/system"];
 /// blkid's exit status when it finds no signature, and also when it can't read.
 const NOTHING_FOUND: i32 = 2;
+/// Signatures lie within this of a device's start or end.
+const SIGNATURE_BYTES: u64 = 5 << 20;
+const READ_DEADLINE: Duration = Duration::from_secs(30);
 
 /// Needs the Node's files.
 pub fn disks() -> Result<Disks> {
     let mounted =
         |mount| Mounted { volume: processes::volume(&mount), point: mount.mount_point.display().to_string() };
     let unit = |name: String| {
-        // One that is masked or from fstab has no text here, and so is someone else's.
+        // One that is masked or in another folder has no text here, and so is someone else's.
         let text = fs::read_to_string(Path::new(UNITS).join(&name)).unwrap_or_default();
         (name.clone(), Unit { text, is_enabled: Path::new(ENABLED_UNITS).join(name).is_symlink() })
     };
@@ -37,8 +42,9 @@ pub fn disks() -> Result<Disks> {
             .filter_map(|name| Some((format!("/dev/{name}"), device(&name)?)))
             .collect(),
         mounts: Process::new(1)?.mountinfo()?.into_iter().map(mounted).collect(),
-        units: [FSTAB_UNITS, UNITS]
+        units: OTHERS_UNITS
             .into_iter()
+            .chain([UNITS])
             .flat_map(names_in)
             .filter(|name| name.ends_with(".mount"))
             .map(unit)
@@ -110,7 +116,7 @@ pub fn entry(path: &str) -> Result<Entry> {
     Ok(Entry { real: real.display().to_string(), kind })
 }
 
-fn follow_links(path: &Path) -> std::io::Result<PathBuf> {
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
     match (fs::canonicalize(path), path.parent().zip(path.file_name())) {
         (Err(error), Some((parent, name))) if error.kind() == ErrorKind::NotFound => {
             Ok(follow_links(parent)?.join(name))
@@ -123,9 +129,21 @@ pub async fn content(device: &str) -> Content {
     probe(device).await.unwrap_or_else(|error| Content::Unreadable(format!("{error:#}")))
 }
 
+/// Or a signature that can't be read would pass for none.
+fn read_both_ends(device: &str) -> io::Result<()> {
+    let mut file = File::open(device)?;
+    file.read_exact(&mut [0; 4096])?;
+    for start in [0, file.seek(SeekFrom::End(0))?.saturating_sub(SIGNATURE_BYTES)] {
+        file.seek(SeekFrom::Start(start))?;
+        io::copy(&mut (&file).take(SIGNATURE_BYTES), &mut io::sink())?;
+    }
+    Ok(())
+}
+
 async fn probe(device: &str) -> Result<Content> {
     let path = device.to_owned();
-    tokio::task::spawn_blocking(move || File::open(path)?.read_exact(&mut [0; 4096])).await??;
+    let read = tokio::task::spawn_blocking(move || read_both_ends(&path));
+    tokio::time::timeout(READ_DEADLINE, read).await.context("it does not answer")???;
     let report =
         program::run_accepting(&[0, NOTHING_FOUND], "blkid", &["--probe", "--output", "export", device])
             .await?;

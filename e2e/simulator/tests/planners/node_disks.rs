@@ -170,6 +170,66 @@ fn an_array_that_exists_is_never_rebuilt() {
 }
 
 #[test]
+fn a_stopped_array_is_found_on_disks_that_no_longer_match() {
+    let member = holds("linux_raid_member", "nvmes");
+    for (first, all) in [(member.clone(), vec!["/dev/nvme0", "/dev/sdb"]), (Content::Blank, vec!["/dev/sdb"])]
+    {
+        let mut disks = node(&[first]);
+        for (path, content) in
+            [("/dev/sdb", member.clone()), ("/dev/sdc", Content::Unreadable("hangs".into()))]
+        {
+            disks.devices.insert(path.into(), Device { number: path.into(), ..Device::default() });
+            disks.contents.insert(path.into(), content);
+        }
+        let (taken, problems) = run(&on_an_array(), &mut disks);
+        let whole =
+            Action::Assemble { name: "nvmes".into(), disks: all.into_iter().map(String::from).collect() };
+        assert_eq!((&taken[0], &*problems), (&whole, ""));
+    }
+}
+
+#[test]
+fn a_mounted_disk_is_followed_when_its_name_goes_to_another() {
+    let link = |disks: &mut Disks, real: &str| {
+        disks
+            .paths
+            .insert("/dev/disk/by-uuid/data".into(), Entry { real: real.into(), kind: PathKind::Other });
+    };
+    let mut before = node(&[holds("xfs", "data"), Content::Blank]);
+    link(&mut before, "/dev/nvme0");
+    run(&on_one_disk(), &mut before);
+    let swapped = Disks { units: before.units, ..node(&[Content::Blank, holds("xfs", "data")]) };
+
+    let mut disks = swapped.clone();
+    link(&mut disks, "/dev/nvme1");
+    let mounted = Action::Mount { unit: UNIT.into(), point: POINT.into(), device: "/dev/nvme1".into() };
+    assert_eq!(run(&on_one_disk(), &mut disks), (vec![mounted], String::new()));
+
+    // Once that filesystem is gone, as from a wiped disk, the name counts again.
+    let (taken, _) = run(&on_one_disk(), &mut swapped.clone());
+    assert!(matches!(&taken[0], Action::Format { device, .. } if device == "/dev/nvme0"), "{taken:?}");
+}
+
+#[test]
+fn no_mount_covers_another_or_an_image() {
+    let inner = format!("{POINT}/inner");
+    let mounts =
+        json!([{"device": "/dev/nvme1", "mountPoint": inner}, {"device": "/dev/nvme0", "mountPoint": POINT}]);
+    let mut disks = node(&[holds("xfs", ""), holds("xfs", "")]);
+    let mut covering = disks.clone();
+    assert_eq!(run(&setup(json!({"mounts": mounts})), &mut disks).1, "");
+    assert_eq!(Vec::from_iter(disks.mounts.iter().map(|own| &*own.point)), [POINT, &inner]);
+
+    mount(&mut covering, "/dev/nvme1", &inner);
+    refuses(&on_one_disk(), covering, &format!("would hide the one on {inner}"));
+
+    let image = json!({"name": "a", "imagePath": format!("{POINT}/a.img"), "size": "1Gi"});
+    let spec = json!({"localDiskSetup": {"loopDevices": [image], "mounts": mounts}});
+    let mistake = Setup::parse("pool", &serde_json::from_value(spec).unwrap()).unwrap_err();
+    assert_eq!(mistake.field, "spec.localDiskSetup.loopDevices[0].imagePath");
+}
+
+#[test]
 fn a_mount_hides_nothing_and_takes_nobodys_place() {
     let formatted = || node(&[holds("xfs", ""), holds("xfs", "")]);
     let mut disks = formatted();

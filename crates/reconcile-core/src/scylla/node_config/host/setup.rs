@@ -1,5 +1,7 @@
 //! A NodeConfig's spec, parsed. One that the Go operator stored has not been through our CRD's rules.
 
+use std::path::Path;
+
 use regex::Regex;
 use scylla_api::v1alpha1::{Filesystem, LoopDevice, Mount, NodeConfigSpec, Raid};
 use scylla_api::{FieldError, Quantity, Sysctl};
@@ -43,7 +45,9 @@ impl Setup {
                     .parse()
                     .map_err(|_| FieldError::new("name", "write a name such as fs.aio-max-nr"))
             })?,
-            loops: each("localDiskSetup.loopDevices", &disks.loop_devices, parse_loop)?,
+            loops: each("localDiskSetup.loopDevices", &disks.loop_devices, |own| {
+                parse_loop(own, &disks.mounts)
+            })?,
             arrays: each("localDiskSetup.raids", &disks.raids, parse_array)?,
             filesystems: each("localDiskSetup.filesystems", &disks.filesystems, |own| {
                 require(own.type_ == "xfs", "type", "write xfs").map(|()| own.clone())
@@ -84,9 +88,12 @@ fn check_name(name: &str) -> Parsed<()> {
     require(is_name, "name", "write letters, digits, '-', '_' or '.'")
 }
 
-fn parse_loop(own: &LoopDevice) -> Parsed<(LoopDevice, u64)> {
+fn parse_loop(own: &LoopDevice, mounts: &[Mount]) -> Parsed<(LoopDevice, u64)> {
     check_name(&own.name)?;
     check_path("imagePath", &own.image_path)?;
+    // After a reboot it would look missing, and an empty one would take its place.
+    let is_covered = |mount: &Mount| Path::new(&own.image_path).starts_with(&mount.mount_point);
+    require(!mounts.iter().any(is_covered), "imagePath", "write a path that is below no mountPoint")?;
     let size = own.size.0.parse::<Quantity>().ok().and_then(|size| u64::try_from(size.floor()).ok());
     let size = size
         .filter(|size| *size >= 1 << 20)
@@ -119,6 +126,7 @@ fn parse_array(own: &Raid) -> Parsed<Array> {
 
 fn parse_mount(own: &Mount) -> Parsed<Mount> {
     check_path("mountPoint", &own.mount_point)?;
+    require(is_plain(&own.device), "device", "write a path or a name, without spaces")?;
     let are_plain = own.unsupported_options.iter().all(|option| is_plain(option));
     require(are_plain, "unsupportedOptions", "write options such as prjquota, without spaces")?;
     Ok(own.clone())

@@ -24,18 +24,13 @@ fn keep<'w>(planner: &mut Planner<'w>, array: &Array, link: &str) -> Option<&'w 
     let is_in_array = |device: &Device| {
         device.holders.iter().any(|holder| devices.get(holder).is_some_and(|own| own.raid_level.is_some()))
     };
-    let candidates = devices.iter().filter(|disk| is_in_array(disk.1) || matching.contains(disk));
-    let probed = Vec::from_iter(candidates.map(|disk| Some((disk, planner.content(disk.0)?))));
-    let (mut members, mut uuids) = (Vec::new(), BTreeSet::new());
-    for found in probed {
-        // Where mdadm has a home host, the label is `host:name`.
-        if let (disk, Content::Signature { kind, label, uuid }) = found?
-            && kind == RAID_MEMBER
-            && label.rsplit(':').next() == Some(&array.name)
-        {
-            members.push(disk);
-            uuids.insert(uuid);
-        }
+    let is_candidate = |disk: &Disk| is_in_array(disk.1) || matching.contains(disk);
+    let (mut members, mut uuids) = named_for(planner, array, is_candidate)?;
+    // Only for an array that doesn't run are other disks read, since someone else's may hang.
+    if !members.iter().any(|(_, device)| is_in_array(device)) {
+        let disks = planner.disks;
+        let is_unused = |device: &Device| is_whole_disk(device) && disks.use_of(device).is_none();
+        (members, uuids) = named_for(planner, array, |disk| is_candidate(disk) || is_unused(disk.1))?;
     }
     match uuids.len() {
         0 => create(planner, array, link, &matching),
@@ -48,6 +43,33 @@ fn keep<'w>(planner: &mut Planner<'w>, array: &Array, link: &str) -> Option<&'w 
     }
 }
 
+/// The candidates whose superblocks have the array's name, and the UUIDs of the arrays that those belong to.
+fn named_for<'w>(
+    planner: &mut Planner<'w>,
+    array: &Array,
+    is_candidate: impl Fn(&Disk<'w>) -> bool,
+) -> Option<(Vec<Disk<'w>>, BTreeSet<&'w String>)> {
+    let candidates = planner.disks.devices.iter().filter(is_candidate);
+    let probed = Vec::from_iter(candidates.map(|disk| Some((disk, planner.content(disk.0)?))));
+    let (mut members, mut uuids) = (Vec::new(), BTreeSet::new());
+    for found in probed {
+        // Where mdadm has a home host, the label is `host:name`.
+        if let (disk, Content::Signature { kind, label, uuid }) = found?
+            && kind == RAID_MEMBER
+            && label.rsplit(':').next() == Some(&array.name)
+        {
+            members.push(disk);
+            uuids.insert(uuid);
+        }
+    }
+    Some((members, uuids))
+}
+
+/// Someone else's loop device is blank too, before they format it.
+fn is_whole_disk(device: &Device) -> bool {
+    !device.is_empty && !device.is_partition && device.raid_level.is_none() && device.backing_file.is_none()
+}
+
 /// Waits for the loop devices that it would take.
 fn matching<'w>(planner: &Planner<'w>, array: &Array) -> Option<Vec<Disk<'w>>> {
     let mut loops = Vec::new();
@@ -57,13 +79,10 @@ fn matching<'w>(planner: &Planner<'w>, array: &Array) -> Option<Vec<Disk<'w>>> {
         }
     }
     let matches = |(path, device): &Disk| {
-        // Someone else's loop device is blank too, before they format it.
-        let is_disk = !device.is_empty
-            && !device.is_partition
-            && device.raid_level.is_none()
-            && device.backing_file.is_none();
         loops.contains(&path.as_str())
-            || (is_disk && array.path_regex.is_match(path) && array.model_regex.is_match(&device.model))
+            || (is_whole_disk(device)
+                && array.path_regex.is_match(path)
+                && array.model_regex.is_match(&device.model))
     };
     Some(planner.disks.devices.iter().filter(matches).collect())
 }

@@ -6,22 +6,31 @@ use scylla_api::v1alpha1::Mount;
 
 use super::super::member::Volume;
 use super::planner::Planner;
-use super::units::{Unit, name_for};
+use super::units::{BY_UUID, Unit, name_for};
 use super::world::{Action, Content, Device, Entry, Mounted, PathKind};
 
 pub(super) fn plan(planner: &mut Planner) {
-    let mut names = Vec::new();
-    for mount in &planner.setup.mounts {
-        let Some(folder) = planner.path(&mount.mount_point) else { continue };
-        names.push(name_for(&folder.real));
-        keep(planner, mount, folder);
+    let (disks, mounts) = (planner.disks, planner.setup.mounts.iter());
+    let mounts = Vec::from_iter(mounts.filter_map(|mount| Some((mount, planner.path(&mount.mount_point)?))));
+    let is_mounted = |folder: &Entry| disks.mounts.iter().any(|mounted| mounted.point == folder.real);
+    for (mount, folder) in &mounts {
+        // One below another of the spec waits for that, or it would be hidden.
+        let mut above = mounts.iter().filter(|(_, other)| is_below(&folder.real, &other.real));
+        if above.all(|(_, other)| is_mounted(other)) {
+            keep(planner, mount, folder);
+        }
     }
-    for (name, unit) in &planner.disks.units {
+    let names = Vec::from_iter(mounts.iter().map(|(_, folder)| name_for(&folder.real)));
+    for (name, unit) in &disks.units {
         if unit.owner() == Some(&planner.setup.name) && !names.contains(name) {
             let message = format!("Remove the unit {name}. It stays mounted until the next reboot.");
             planner.act::<()>(name, Action::RemoveUnit { name: name.clone() }, "UnitRemoved", message);
         }
     }
+}
+
+fn is_below(path: &str, folder: &str) -> bool {
+    path != folder && Path::new(path).starts_with(folder)
 }
 
 fn keep(planner: &mut Planner, mount: &Mount, folder: &Entry) -> Option<()> {
@@ -47,6 +56,10 @@ fn keep(planner: &mut Planner, mount: &Mount, folder: &Entry) -> Option<()> {
         planner.problem(format!(
             "The unit {name} is someone else's, and is not started. Start it, or remove it."
         ))
+    } else if mounted.is_none()
+        && let Some(inner) = disks.mounts.iter().find(|other| is_below(&other.point, point))
+    {
+        planner.problem(format!("A mount on {point} would hide the one on {}. Unmount that.", inner.point))
     } else if mounted.is_none() && ![PathKind::Missing, PathKind::FolderWithoutFiles].contains(&folder.kind) {
         planner.problem(format!("{point} holds files, which a mount would hide. Move them away."))
     } else if unit != Some(&wanted) {
@@ -79,7 +92,7 @@ fn wanted_unit(
         return planner.problem(format!("{name} holds {kind}. Correct the mount's fsType."));
     }
     let mut options = vec!["X-mount.mkdir"];
-    let by_uuid = format!("/dev/disk/by-uuid/{uuid}");
+    let by_uuid = format!("{BY_UUID}{uuid}");
     let is_on_loops = planner
         .disks
         .devices
@@ -95,7 +108,7 @@ fn wanted_unit(
         (path, false)
     };
     options.extend(mount.unsupported_options.iter().map(String::as_str));
-    Some(Unit::new(&setup.name, what, point, kind, &options, is_enabled))
+    Some(Unit::new(&setup.name, name, what, point, kind, &options, is_enabled))
 }
 
 /// A Pod that got its volume before the mount has the folder underneath, and would lose it at its next start.

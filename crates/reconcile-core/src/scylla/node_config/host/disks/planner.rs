@@ -45,9 +45,11 @@ impl<'w> Planner<'w> {
         let path = match spellings.iter().find_map(|path| self.made.get(path)) {
             Some(made) => (*made)?,
             None => {
-                let mut found = None;
-                for path in spellings.iter().filter(|path| path.starts_with("/dev/") && !path.contains("//"))
-                {
+                // After a reboot the name may be another disk's, so the filesystem that was mounted comes first.
+                let (mut found, config) = (None, &self.setup.name);
+                let mounted = self.disks.units.values().filter_map(|unit| unit.filesystem_of(config, name));
+                let paths = mounted.chain(spellings.iter().map(String::as_str));
+                for path in paths.filter(|path| path.starts_with("/dev/") && !path.contains("//")) {
                     let real = self.path(path)?.real.as_str();
                     found = found.or(self.disks.devices.contains_key(real).then_some(real));
                 }

@@ -9,6 +9,9 @@ use crate::object::{items, text};
 pub const GO_UNIT_LIST: &str = ".scylla-operator-node-setup.unit-manager-status.yaml";
 /// The first line of ours ends with the NodeConfig's name.
 const MARK: &str = "# Written for the NodeConfig ";
+/// The second ends with the device, as the spec names it.
+const DEVICE_MARK: &str = "# and its device ";
+pub(super) const BY_UUID: &str = "/dev/disk/by-uuid/";
 
 /// A unit file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,6 +25,7 @@ pub struct Unit {
 impl Unit {
     pub(super) fn new(
         config: &str,
+        device: &str,
         what: &str,
         point: &str,
         kind: &str,
@@ -30,8 +34,8 @@ impl Unit {
     ) -> Self {
         let options = options.join(",");
         let text = format!(
-            "{MARK}{config}\n[Unit]\nDescription=ScyllaDB's local disks\n\n[Mount]\nWhat={what}\nWhere={point}\nType={kind}\n\
-             Options={options}\n\n[Install]\nWantedBy=multi-user.target\n"
+            "{MARK}{config}\n{DEVICE_MARK}{device}\n[Unit]\nDescription=ScyllaDB's local disks\n\n[Mount]\nWhat={what}\n\
+             Where={point}\nType={kind}\nOptions={options}\n\n[Install]\nWantedBy=multi-user.target\n"
         );
         Self { text, is_enabled }
     }
@@ -43,6 +47,13 @@ impl Unit {
     /// The NodeConfig that it was written for.
     pub(super) fn owner(&self) -> Option<&str> {
         self.text.lines().next()?.strip_prefix(MARK)
+    }
+
+    /// The link to its filesystem, if it was written for this device of this NodeConfig and mounts by UUID.
+    pub(super) fn filesystem_of(&self, config: &str, device: &str) -> Option<&str> {
+        let value = |key: &str| self.text.lines().find_map(|line| line.strip_prefix(key));
+        let is_for_it = self.owner() == Some(config) && value(DEVICE_MARK) == Some(device);
+        value("What=").filter(|what| is_for_it && what.starts_with(BY_UUID))
     }
 }
 

@@ -12,7 +12,7 @@ pub struct Disks {
     pub devices: BTreeMap<String, Device>,
     /// In the order in which they were mounted.
     pub mounts: Vec<Mounted>,
-    /// The mount units in `/etc/systemd/system` and those made from `/etc/fstab`, by name.
+    /// The mount units, those made from `/etc/fstab` too, by name.
     pub units: BTreeMap<String, Unit>,
     /// Those that the Go operator lists as its own.
     pub go_units: BTreeSet<String>,
