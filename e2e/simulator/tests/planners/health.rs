@@ -142,6 +142,20 @@ fn a_bad_edit_stalls_the_only_member_too_and_its_revert_never_does() {
 }
 
 #[test]
+fn a_pending_pod_that_gets_a_new_claim_has_another_minute_to_be_scheduled() {
+    let mut model = Model::with(spec(&[("a", 1)]));
+    make_mistake(&mut model, Flaw::Unschedulable);
+    [0, 300].into_iter().for_each(|seconds| model.wait(seconds));
+    model.assert_says("Degraded", &["Unschedulable"]);
+    let made_now = json!({"metadata": {"creationTimestamp": model.now.time()}});
+    model.store.patch(&Kind::PersistentVolumeClaim.named("data-db-dc-a-0"), &made_now);
+    model.wait(1);
+    assert!(!model.holds("Degraded"), "{}", model.condition("Degraded"));
+    model.wait(60);
+    model.assert_says("Degraded", &["Unschedulable"]);
+}
+
+#[test]
 fn a_first_boot_that_cannot_succeed_calls_for_a_person() {
     for (flaw, reason) in [
         (Flaw::Unpullable, "PodFailing"),

@@ -21,6 +21,7 @@ const PROVISIONER_FINALIZER: &str = "external-provisioner.volume.kubernetes.io/f
 pub(crate) struct Claim {
     /// Absent only while no volume was ever assigned, so that it can't hold data.
     pub volume: Option<String>,
+    pub created: Option<Timestamp>,
     pub record: Option<HostRecord>,
     /// What its member was last Ready with.
     pub image: Option<Image>,
@@ -58,6 +59,7 @@ impl Claim {
             (&object["metadata"]["annotations"], &object["spec"], &object["status"]);
         Self {
             volume: optional_text(&spec["volumeName"]),
+            created: time(&object["metadata"]["creationTimestamp"]),
             record: HostRecord::read(annotations),
             image: optional_text(&annotations[labels::IMAGE]).map(Image),
             shards: text(&annotations[labels::SHARDS]).parse().ok(),

@@ -106,7 +106,9 @@ fn explain_start(planner: &mut Planner, member: &Member, pod: &Pod) {
         return;
     };
     if pod.node.is_none() {
-        if has_lasted(planner, pod) {
+        // A Pod that has waited for a lost volume stays, and gets the new claim.
+        let made = member.claim.and_then(|claim| claim.created);
+        if has_lasted(planner, pod) && made.is_none_or(|at| planner.time_left(at, PATIENCE).is_none()) {
             let message = format!(
                 "Pod {name} can't be scheduled. Add or uncordon a Node, or correct the rack's resources, placement or \
                  storage. The scheduler says: {words}"
