@@ -31,7 +31,7 @@ struct Contents<T> {
     watched_up_to: u64,
 }
 
-/// Most hold one to three objects, and a map would take room for eleven.
+/// Most groups have a few objects, and even the smallest `BTreeMap` takes room for eleven.
 type Group<T> = Vec<(Arc<Key>, Arc<T>)>;
 
 fn by_name<T>(group: Option<&Group<T>>) -> BTreeMap<String, Arc<T>> {

@@ -19,7 +19,7 @@ use crate::{processes, program};
 const BLOCK: &str = "/sys/class/block";
 pub(super) const UNITS: &str = "/etc/systemd/system";
 pub(super) const ENABLED_UNITS: &str = "/etc/systemd/system/multi-user.target.wants";
-/// A unit of ours would override one of these. The first are made from /etc/fstab.
+/// A unit of ours would override one in these folders. The first has those made from /etc/fstab.
 const OTHERS_UNITS: [&str; 3] = ["/run/systemd/generator", "/run/systemd/system", "/usr/lib/systemd/system"];
 /// blkid's exit status when it finds no signature, and also when it can't read.
 const NOTHING_FOUND: i32 = 2;
@@ -129,7 +129,7 @@ pub async fn content(device: &str) -> Content {
     probe(device).await.unwrap_or_else(|error| Content::Unreadable(format!("{error:#}")))
 }
 
-/// Or a signature that can't be read would pass for none.
+/// blkid takes a signature that it can't read for none, so this fails first on such a device.
 fn read_both_ends(device: &str) -> io::Result<()> {
     let mut file = File::open(device)?;
     file.read_exact(&mut [0; 4096])?;

@@ -64,7 +64,7 @@ impl Present {
     /// Adds the members' PersistentVolumes and the Nodes. Without them, every volume is taken to suit the placement.
     pub fn add_machines(&mut self, volumes: &[Value], nodes: &[Value]) {
         self.nodes.extend(nodes.iter().map(Node::read));
-        // Of one whose Node is gone, nothing tells whether it would suit.
+        // A volume whose Node is gone is left out, since no labels are there to hold the placement against.
         let has_place =
             |volume: &Volume| volume.home.is_none() || self.nodes.iter().any(|node| volume.is_on(node));
         let volumes = volumes.iter().map(Volume::read).filter(has_place);

@@ -26,7 +26,7 @@ fn keep<'w>(planner: &mut Planner<'w>, array: &Array, link: &str) -> Option<&'w 
     };
     let is_candidate = |disk: &Disk| is_in_array(disk.1) || matching.contains(disk);
     let (mut members, mut uuids) = named_for(planner, array, is_candidate)?;
-    // Only for an array that doesn't run are other disks read, since someone else's may hang.
+    // A stopped array's disks may have been renamed. Only then are others read, since someone else's may hang.
     if !members.iter().any(|(_, device)| is_in_array(device)) {
         let disks = planner.disks;
         let is_unused = |device: &Device| is_whole_disk(device) && disks.use_of(device).is_none();

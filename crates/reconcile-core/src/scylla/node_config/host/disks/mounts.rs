@@ -14,7 +14,7 @@ pub(super) fn plan(planner: &mut Planner) {
     let mounts = Vec::from_iter(mounts.filter_map(|mount| Some((mount, planner.path(&mount.mount_point)?))));
     let is_mounted = |folder: &Entry| disks.mounts.iter().any(|mounted| mounted.point == folder.real);
     for (mount, folder) in &mounts {
-        // One below another of the spec waits for that, or it would be hidden.
+        // A nested mount waits for the one above it, which would otherwise hide it.
         let mut above = mounts.iter().filter(|(_, other)| is_below(&folder.real, &other.real));
         if above.all(|(_, other)| is_mounted(other)) {
             keep(planner, mount, folder);
