@@ -94,6 +94,9 @@ pub const PASSWORD_ROTATION: &str = "internal.scylla-operator.scylladb.com/passw
 /// Annotation on a ScyllaKeyspace: the repair or cleanup that must follow a change of replication, as JSON.
 #[doc(hidden)]
 pub const UPKEEP_DUE: &str = "internal.scylla-operator.scylladb.com/upkeep-due";
+/// Annotation on a ScyllaKeyspace: how near other datacenters' replicas have come to the spec's numbers, as JSON.
+#[doc(hidden)]
+pub const NEAREST_REPLICATION: &str = "internal.scylla-operator.scylladb.com/nearest-replication";
 /// Annotation on a ScyllaBackup or a ScyllaRestore: how far it has got, as JSON.
 #[doc(hidden)]
 pub const RUN_RECORD: &str = "internal.scylla-operator.scylladb.com/run-record";

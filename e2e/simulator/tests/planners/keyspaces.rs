@@ -1,6 +1,8 @@
 //! ScyllaKeyspaces.
 
 use reconcile_core::scylla::schema::KEYSPACE;
+use scylla_api::json::merge;
+use scylla_api::labels::NEAREST_REPLICATION;
 use serde_json::json;
 use simulator::Model;
 
@@ -122,4 +124,79 @@ fn another_datacenters_step_does_not_cancel_the_repair_that_is_due() {
     model.schema.keyspaces.get_mut("shop").unwrap().0.insert("other".into(), 1);
     model.reconcile_schema(usize::MAX);
     assert!(readiness(&model, KEYSPACE, "shop").starts_with("False Repairing"));
+}
+
+/// As another datacenter's object does, or a person with CQL.
+fn alter(model: &mut Model, datacenter: &str, count: u32) {
+    model.schema.keyspaces.get_mut("shop").unwrap().0.insert(datacenter.into(), count);
+    model.schema.done.clear();
+}
+
+/// Its object has given the other datacenter two replicas.
+fn with_shop_in_two_datacenters(has_tablets: bool) -> Model {
+    let mut model = with_shop(1, has_tablets);
+    model.ring.foreign = vec![true; 3];
+    model.declare(KEYSPACE, "shop", json!({"replication": {"dc": 1, "other": 2}}));
+    after_any_crash(&mut model, |own| assert_eq!(own.schema.keyspaces["shop"].0["other"], 2));
+    model
+}
+
+#[test]
+fn an_object_gives_way_for_another_datacenter_and_never_for_its_own() {
+    for (has_tablets, theirs) in [(true, 0), (true, 3), (false, 1), (false, 3)] {
+        let mut model = with_shop_in_two_datacenters(has_tablets);
+        alter(&mut model, "other", theirs);
+        after_any_crash(&mut model, |own| {
+            let said = readiness(own, KEYSPACE, "shop");
+            assert_eq!(steps(own), "");
+            assert!(said.starts_with("False ReplicationDisputed"), "{said}");
+            assert!(said.contains(&format!("in other from 2 to {theirs}.")), "{said}");
+        });
+
+        model.declare(KEYSPACE, "shop", json!({"replication": {"dc": 2, "other": 2}}));
+        for _ in 0..2 {
+            model.reconcile_schema(usize::MAX);
+            let has = |name| model.schema.keyspaces["shop"].0.get(name).copied().unwrap_or_default();
+            assert_eq!(["dc", "other"].map(has), [2, theirs]);
+            alter(&mut model, "dc", 1);
+        }
+    }
+}
+
+#[test]
+fn an_object_gives_way_before_it_has_reached_its_number() {
+    let mut model = with_shop(1, false);
+    (model.ring.foreign, model.schema.repairs_hang) = (vec![true; 3], true);
+    model.declare(KEYSPACE, "shop", json!({"replication": {"other": 3}}));
+    model.reconcile_schema(usize::MAX);
+    assert_eq!(model.schema.keyspaces["shop"].0["other"], 1);
+    alter(&mut model, "other", 0);
+    model.schema.restart();
+    model.reconcile_schema(usize::MAX);
+    assert_eq!(steps(&model), "");
+    assert!(readiness(&model, KEYSPACE, "shop").starts_with("False ReplicationDisputed"));
+}
+
+#[test]
+fn each_remedy_ends_a_dispute_and_a_copy_of_the_object_inherits_none() {
+    let mut disputed = with_shop_in_two_datacenters(true);
+    alter(&mut disputed, "other", 1);
+    disputed.reconcile_schema(usize::MAX);
+    let (no_record, copy) = (json!({"annotations": {NEAREST_REPLICATION: null}}), json!({"uid": "copy"}));
+    for (replication, metadata, replicas) in [
+        (json!({"dc": 1}), json!({}), 1),
+        (json!({"dc": 1, "other": 1}), json!({}), 1),
+        (json!({"dc": 1, "other": 3}), json!({}), 3),
+        (json!({"dc": 1, "other": 2}), no_record, 2),
+        (json!({"dc": 1, "other": 2}), copy, 2),
+    ] {
+        let mut model = disputed.clone();
+        let object = model.schema.objects.get_mut(&(KEYSPACE.kind, "shop".into())).unwrap();
+        merge(&mut object["metadata"], &metadata);
+        model.declare(KEYSPACE, "shop", json!({"replication": replication}));
+        after_any_crash(&mut model, |own| {
+            assert_eq!(own.schema.keyspaces["shop"].0["other"], replicas, "{replication} {metadata}");
+            assert!(readiness(own, KEYSPACE, "shop").starts_with("True"));
+        });
+    }
 }

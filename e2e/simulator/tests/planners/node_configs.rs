@@ -1,7 +1,6 @@
 //! A NodeConfig's status, its tuning, and a member's wait for both.
 
 use std::sync::Arc;
-
 use std::time::Duration;
 
 use reconcile_core::Action;

@@ -102,6 +102,52 @@ async fn a_ring_moves_to_another_kubernetes_cluster_while_a_client_goes_on() {
 }
 
 #[tokio::test]
+async fn of_two_keyspaces_that_disagree_the_datacenters_own_wins() {
+    harness::shared(async |east| {
+        let west = east.second_namespace("west").await?;
+        east.roll_out(&cluster_manifest("db", &[("a", 1)])).await?;
+        east.member(EAST[0]).write_copies(&some_rows(), 1).await?;
+        let mut manifests = manifests(east, &west).await?;
+        apply_until_ready(&west, &manifests).await?;
+        let says = async |api: &Api, status: &str, words: &str| {
+            eventually(words, async || {
+                let keyspace = api.get("ScyllaKeyspace", "db-test").await?;
+                let ready = condition(&keyspace, "Ready");
+                let is_current = ready["observedGeneration"] == keyspace["metadata"]["generation"];
+                ensure!(
+                    is_current && ready["status"] == status && ready.to_string().contains(words),
+                    "{ready}"
+                );
+                Ok(())
+            })
+            .await
+        };
+
+        manifests.retain(|own| own["spec"]["name"] == "test");
+        let (mut wests, mut easts) = (manifests[0].clone(), manifests[0].clone());
+        easts["metadata"]["namespace"] = east.namespace.as_str().into();
+        easts["spec"]["replication"] = json!({"dc": 1, "west": 1});
+        east.apply(&easts).await?;
+        says(east, "True", "Ready").await?;
+        wests["spec"]["replication"] = json!({"west": 0});
+        west.apply(&wests).await?;
+        says(&west, "True", "Ready").await?;
+
+        // It would look again by itself only after five minutes.
+        east.kubectl(&["annotate", "scyllakeyspace", "db-test", "look=again"]).await?;
+        says(east, "False", "in west from 1 to 0").await?;
+        let rows = schema(east, EAST[0]).await?;
+        let row = rows.iter().find(|row| row.contains("\"test\"")).context("the keyspace is gone")?;
+        ensure!(!row.contains("\"west\""), "{row}");
+
+        easts["spec"]["replication"] = json!({"dc": 1});
+        east.apply(&easts).await?;
+        says(east, "True", "Ready").await
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn the_datacenter_that_is_left_recovers_from_the_loss_of_the_larger_one() {
     harness::shared(async |east| {
         let west = east.second_namespace("west").await?;

@@ -127,6 +127,7 @@ pub struct Named<Spec> {
     /// Its name in ScyllaDB.
     pub(super) cql_name: String,
     pub(super) upkeep_due: Value,
+    pub(super) nearest_replication: Value,
 }
 
 impl<Spec> Deref for Named<Spec> {
@@ -148,6 +149,7 @@ impl<Spec: DeserializeOwned + Default> Named<Spec> {
         Self {
             cql_name: cql_name(&declared.spec, &declared.name),
             upkeep_due: object["metadata"]["annotations"][labels::UPKEEP_DUE].clone(),
+            nearest_replication: object["metadata"]["annotations"][labels::NEAREST_REPLICATION].clone(),
             declared,
         }
     }

@@ -13,6 +13,7 @@ use super::connection::Reading;
 use super::cql::identifier;
 use super::database::Database;
 use super::declared::{Course, Keyspace};
+use super::disputes;
 use super::planner::{Planner, Steps, check_is_first, is_last_in_charge};
 use super::rack_lists::step_toward;
 use super::replication::{self, Replication, check_all_normal, check_has_room, in_cql};
@@ -152,6 +153,10 @@ fn keep(
         check_not_moving(database, name)?;
         return step_toward(steps, database, (name, &current), (lost, *wanted));
     }
+    disputes::record(steps, keyspace, &database.datacenter, &current);
+    if !steps.0.is_empty() {
+        return Ok(());
+    }
     // It is noted before its `ALTER`, which may not have been made.
     let is_made = |(_, datacenter, count): &Due| current.get(datacenter).unwrap_or(&0) == count;
     if let Some((task, datacenter, count)) = decode(&keyspace.upkeep_due).filter(is_made) {
@@ -178,6 +183,9 @@ fn change(
         let is_lowered = **wanted < has(datacenter);
         (is_lowered, is_lowered == (**datacenter == database.datacenter))
     });
+    if let Some((datacenter, &wanted)) = next {
+        disputes::check_undisputed(keyspace, datacenter, wanted, has(datacenter))?;
+    }
     // Balancing moves tablets at any time, which is no news for a keyspace that was Ready.
     let was_ready = keyspace
         .conditions

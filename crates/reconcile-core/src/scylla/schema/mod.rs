@@ -10,6 +10,7 @@ mod cql;
 mod database;
 mod datacenter;
 mod declared;
+mod disputes;
 mod grants;
 mod keyspaces;
 mod planner;
