@@ -1,8 +1,10 @@
 //! `kubectl scylla recover`, after a lost Raft majority.
 
 use anyhow::ensure;
+use scylla_api::labels::RECOVERY_REQUEST;
+use serde_json::json;
 
-use crate::harness::{self, cluster_manifest, eventually};
+use crate::harness::{self, Controller, cluster_manifest, eventually};
 
 const THREE: [&str; 3] = ["db-dc-a-0", "db-dc-a-1", "db-dc-a-2"];
 
@@ -55,6 +57,37 @@ async fn one_member_of_three_gets_a_majority_back_and_the_dead_are_replaced() {
                 .await?;
             ensure!(rows.is_empty(), "the old group's log is still there");
         }
+        Ok(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn cancel_withdraws_a_request_that_the_operator_has_yet_to_answer() {
+    harness::exclusive(async |test| {
+        test.roll_out(&cluster_manifest("db", &[("a", 1)])).await?;
+        let request = async || {
+            anyhow::Ok(
+                test.get("Service", THREE[0]).await?["metadata"]["annotations"][RECOVERY_REQUEST].clone(),
+            )
+        };
+        test.stop_controller(Controller::Cluster).await?;
+        let pending = json!({"Without": ["11111111-1111-4111-8111-111111111111"]}).to_string();
+        test.patch("Service", THREE[0], &json!({"metadata": {"annotations": {RECOVERY_REQUEST: pending}}}))
+            .await?;
+
+        let answer = async {
+            eventually("the request is overwritten", async || {
+                let now = request().await?;
+                ensure!(now == "\"Cancel\"", "it is {now}");
+                Ok(())
+            })
+            .await?;
+            test.start_controller(Controller::Cluster).await
+        };
+        let (said, ()) = tokio::try_join!(test.scylla("recover db --cancel"), answer)?;
+        ensure!(said.contains("The recovery is called off."), "{said}");
+        ensure!(request().await?.is_null());
         Ok(())
     })
     .await;
