@@ -91,6 +91,10 @@ impl Planner for Controller {
                 self.upkeeps.begin(key, upkeep.clone());
                 return Ok(());
             }
+            Action::Forget(keyspace) => {
+                self.upkeeps.lock().get_mut(key).map(|states| states.remove(keyspace));
+                return Ok(());
+            }
             Action::Patch { resource, name, version, patch } => {
                 let written =
                     api.objects(*resource, &key.namespace).patch(name, patch.clone(), version).await;
@@ -109,7 +113,7 @@ impl Planner for Controller {
     }
 
     fn is_news(step: &Step<Action>) -> bool {
-        !matches!(step.action, Action::Patch { .. } | Action::Status { .. })
+        !matches!(step.action, Action::Patch { .. } | Action::Status { .. } | Action::Forget(_))
             && step.note.reason != "RoleMarked"
     }
 

@@ -58,6 +58,12 @@ impl Schema {
         self.repairs_hang = false;
     }
 
+    /// Those that hang succeed, and no later one hangs.
+    pub fn end_repairs(&mut self) {
+        self.upkeep.values_mut().for_each(|(_, state)| *state = UpkeepState::Done);
+        self.repairs_hang = false;
+    }
+
     pub(crate) fn replication(&self) -> Replication {
         let mut keyspaces =
             BTreeMap::from_iter(self.keyspaces.iter().map(|(name, own)| (name.clone(), own.0.clone())));
@@ -238,6 +244,7 @@ impl Model {
                 let state = if self.schema.repairs_hang { UpkeepState::Running } else { UpkeepState::Done };
                 self.schema.upkeep.insert(upkeep.keyspace.clone(), (upkeep.id, state));
             }
+            Action::Forget(keyspace) => drop(self.schema.upkeep.remove(keyspace)),
             Action::Patch { resource, name, version, patch } => {
                 assert_eq!(
                     self.schema.objects[&(resource.kind, name.clone())]["metadata"]["resourceVersion"],

@@ -47,8 +47,8 @@ pub async fn run(kube: &Connection, Args { cluster, wait, consent }: Args) -> Re
     }
     say(format!(
         "Datacenter {datacenter} gives up its replicas, each after a repair: {}. Its members then leave the ring, and \
-         their volumes are deleted. Move its clients away first, and take {datacenter} out of the other datacenters' \
-         ScyllaKeyspaces.",
+         their volumes are deleted. Move its clients away first, and take {datacenter} out of any other \
+         datacenter's ScyllaKeyspace that names it.",
         if keyspaces.is_empty() { "it has none".to_owned() } else { keyspaces.join(", ") }
     ))?;
     consent.ask(&format!("Retire {datacenter}?"))?;

@@ -1,5 +1,7 @@
 //! ScyllaKeyspaces.
 
+use std::rc::Rc;
+
 use reconcile_core::scylla::schema::KEYSPACE;
 use scylla_api::json::merge;
 use scylla_api::labels::NEAREST_REPLICATION;
@@ -199,4 +201,49 @@ fn each_remedy_ends_a_dispute_and_a_copy_of_the_object_inherits_none() {
             assert!(readiness(own, KEYSPACE, "shop").starts_with("True"));
         });
     }
+}
+
+#[test]
+fn a_keyspace_or_a_cluster_that_is_made_again_inherits_no_dispute() {
+    let before = with_shop_in_two_datacenters(true);
+    let (mut dropped, mut namesake) = (before.clone(), before);
+    dropped.schema.keyspaces.clear();
+    dropped.ring.foreign.clear();
+    dropped.reconcile_schema(usize::MAX);
+    dropped.ring.foreign = vec![true; 3];
+    Rc::make_mut(namesake.store.cluster.as_mut().unwrap())["metadata"]["uid"] = "another".into();
+    for mut model in [dropped, namesake] {
+        model.schema.keyspaces.insert("shop".into(), ([("dc".into(), 1)].into(), true));
+        after_any_crash(&mut model, |own| assert_eq!(own.schema.keyspaces["shop"].0.get("other"), Some(&2)));
+    }
+}
+
+#[test]
+fn a_step_that_someone_has_undone_gets_its_repair_again() {
+    for (from, to, has_tablets, expected) in
+        [(2, 1, true, "repair 1"), (1, 2, false, "2 repair"), (2, 1, false, "repair 1 cleanup")]
+    {
+        let mut model = with_shop(from, has_tablets);
+        model.declare(KEYSPACE, "shop", json!({"replication": {"dc": to}}));
+        for round in 0..2 {
+            model.reconcile_schema(usize::MAX);
+            assert_eq!(steps(&model), expected, "round {round}");
+            alter(&mut model, "dc", from);
+        }
+    }
+}
+
+#[test]
+fn a_replica_that_went_during_its_repair_comes_back_only_after_that() {
+    let mut model = with_shop(1, false);
+    model.schema.repairs_hang = true;
+    model.declare(KEYSPACE, "shop", json!({"replication": {"dc": 2}}));
+    model.reconcile_schema(usize::MAX);
+    alter(&mut model, "dc", 1);
+    model.reconcile_schema(usize::MAX);
+    assert_eq!(steps(&model), "");
+    assert!(readiness(&model, KEYSPACE, "shop").starts_with("False Repairing"));
+    model.schema.end_repairs();
+    model.reconcile_schema(usize::MAX);
+    assert_eq!(steps(&model), "2 repair");
 }

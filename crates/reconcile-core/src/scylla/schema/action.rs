@@ -24,6 +24,8 @@ pub enum Action {
     Status { resource: Resource, name: String, uid: String, status: Value },
     /// Begin this in the background, since it may take hours.
     Begin(Upkeep),
+    /// Take this keyspace's upkeep, which has ended, out of [`World::upkeep`](super::World::upkeep).
+    Forget(String),
 }
 
 /// A repair or a cleanup of one keyspace, through the members' agents.

@@ -11,14 +11,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::declared::Keyspace;
-use super::planner::Steps;
+use super::planner::{Planner, Steps};
 use super::replication::Replication;
 use crate::scylla::declared::Obstacle;
 
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Record {
-    /// A copy of the object starts afresh.
-    uid: String,
+    /// Those of the object and of its cluster, so that a namesake of either starts afresh.
+    uids: [String; 2],
     datacenters: BTreeMap<String, Approach>,
 }
 
@@ -28,24 +28,42 @@ struct Approach {
     nearest: i32,
 }
 
-/// The number that the datacenter has had, if that was nearer to `wanted` than what it `has`.
-fn nearer_before(keyspace: &Keyspace, datacenter: &str, wanted: i32, has: i32) -> Option<i32> {
-    let record = decode::<Record>(&keyspace.nearest_replication).filter(|own| own.uid == keyspace.uid)?;
-    let before = record.datacenters.get(datacenter).filter(|own| own.wanted == wanted)?;
-    (before.nearest.abs_diff(wanted) < has.abs_diff(wanted)).then_some(before.nearest)
+fn uids(planner: &Planner, keyspace: &Keyspace) -> [String; 2] {
+    [keyspace.uid.clone(), planner.cluster().map(|own| own.uid.clone()).unwrap_or_default()]
+}
+
+/// What is noted of the datacenter, if it has been nearer to the spec's number than what it `has` now.
+fn nearer_before(planner: &Planner, keyspace: &Keyspace, datacenter: &str, has: i32) -> Option<Approach> {
+    let record: Record = decode(&keyspace.nearest_replication)?;
+    let (noted, wanted) = (*record.datacenters.get(datacenter)?, *keyspace.spec.replication.get(datacenter)?);
+    let is_current = record.uids == uids(planner, keyspace) && noted.wanted == wanted;
+    (is_current && noted.nearest.abs_diff(wanted) < has.abs_diff(wanted)).then_some(noted)
 }
 
 /// Adds a step if the record is out of date.
-pub(super) fn record(steps: &mut Steps, keyspace: &Keyspace, own_datacenter: &str, current: &Replication) {
+pub(super) fn record(
+    planner: &Planner,
+    keyspace: &Keyspace,
+    own_datacenter: &str,
+    current: &Replication,
+    steps: &mut Steps,
+) {
     let others = keyspace.spec.replication.iter().filter(|(name, _)| *name != own_datacenter);
     let datacenters = BTreeMap::from_iter(others.map(|(name, &wanted)| {
         let has = current.get(name).copied().unwrap_or_default();
-        (
-            name.clone(),
-            Approach { wanted, nearest: nearer_before(keyspace, name, wanted, has).unwrap_or(has) },
-        )
+        let noted = nearer_before(planner, keyspace, name, has);
+        (name.clone(), noted.unwrap_or(Approach { wanted, nearest: has }))
     }));
-    let record = (!datacenters.is_empty()).then(|| Record { uid: keyspace.uid.clone(), datacenters });
+    let record = (!datacenters.is_empty()).then(|| Record { uids: uids(planner, keyspace), datacenters });
+    write(steps, keyspace, record);
+}
+
+/// For a keyspace that does not exist, since the next one of its name starts afresh.
+pub(super) fn clear(steps: &mut Steps, keyspace: &Keyspace) {
+    write(steps, keyspace, None);
+}
+
+fn write(steps: &mut Steps, keyspace: &Keyspace, record: Option<Record>) {
     if decode(&keyspace.nearest_replication) != record {
         let patch = json!({"annotations": {NEAREST_REPLICATION: record.as_ref().and_then(encode)}});
         steps.patch(keyspace, patch, "notes the other datacenters' replicas");
@@ -53,16 +71,19 @@ pub(super) fn record(steps: &mut Steps, keyspace: &Keyspace, own_datacenter: &st
 }
 
 pub(super) fn check_undisputed(
+    planner: &Planner,
     keyspace: &Keyspace,
     datacenter: &str,
-    wanted: i32,
     has: i32,
 ) -> Result<(), Obstacle> {
-    let Some(before) = nearer_before(keyspace, datacenter, wanted, has) else { return Ok(()) };
+    let Some(Approach { wanted, nearest }) = nearer_before(planner, keyspace, datacenter, has) else {
+        return Ok(());
+    };
     let message = format!(
-        "Something else, such as another datacenter's ScyllaKeyspace, has changed the replicas of keyspace {} in \
-         {datacenter} from {before} to {has}. Take {datacenter} out of spec.replication, or give it the same number \
-         everywhere. To have this object set {wanted} again, remove its annotation {NEAREST_REPLICATION}.",
+        "Something else, such as a second ScyllaKeyspace, has changed the replicas of keyspace {} in {datacenter} \
+         from {nearest} to {has}. Name only this cluster's datacenter in spec.replication, or give {datacenter} the \
+         same number everywhere. To have this object set {wanted} again, remove its annotation \
+         {NEAREST_REPLICATION}. Until then it takes no replica from this cluster's datacenter.",
         keyspace.cql_name
     );
     Err(Obstacle::problem("ReplicationDisputed", message))

@@ -17,7 +17,7 @@ use super::disputes;
 use super::planner::{Planner, Steps, check_is_first, is_last_in_charge};
 use super::rack_lists::step_toward;
 use super::replication::{self, Replication, check_all_normal, check_has_room, in_cql};
-use super::upkeep::{Need, see_to};
+use super::upkeep::{self, Need, see_to};
 use crate::Note;
 use crate::scylla::declared::Obstacle;
 
@@ -64,6 +64,10 @@ fn about(keyspace: &Keyspace, obstacle: Obstacle) -> Obstacle {
 fn need<'k>(keyspace: &'k Keyspace, task: UpkeepTask, when: &'static str, replicas: (&str, i32)) -> Need<'k> {
     let of = json!([keyspace.uid, keyspace.generation, replicas]);
     Need { task, when, keyspace: &keyspace.cql_name, cluster: &keyspace.cluster, of }
+}
+
+fn repair_before<'k>(keyspace: &'k Keyspace, replicas: (&str, i32)) -> Need<'k> {
+    need(keyspace, UpkeepTask::Repair, "before", replicas)
 }
 
 fn check(planner: &Planner, keyspace: &Keyspace) -> Result<(), Obstacle> {
@@ -123,6 +127,7 @@ fn keep(
         return Ok(());
     }
     let Some(current) = current else {
+        disputes::clear(steps, keyspace);
         let wanted: Replication =
             spec.replication.clone().into_iter().filter(|(_, count)| *count > 0).collect();
         if wanted.is_empty() {
@@ -153,14 +158,18 @@ fn keep(
         check_not_moving(database, name)?;
         return step_toward(steps, database, (name, &current), (lost, *wanted));
     }
-    disputes::record(steps, keyspace, &database.datacenter, &current);
+    // It is noted before its `ALTER`, which may not have been made.
+    let is_made = |(_, datacenter, count): &Due| current.get(datacenter).unwrap_or(&0) == count;
+    let due = decode(&keyspace.upkeep_due).filter(is_made);
+    let after = due.map(|(task, datacenter, count)| need(keyspace, task, "after", (&datacenter, count)));
+    let before = current.iter().map(|(datacenter, count)| repair_before(keyspace, (datacenter, *count)));
+    upkeep::forget_unless(planner, name, before.chain(after.clone()), steps);
+    disputes::record(planner, keyspace, &database.datacenter, &current, steps);
     if !steps.0.is_empty() {
         return Ok(());
     }
-    // It is noted before its `ALTER`, which may not have been made.
-    let is_made = |(_, datacenter, count): &Due| current.get(datacenter).unwrap_or(&0) == count;
-    if let Some((task, datacenter, count)) = decode(&keyspace.upkeep_due).filter(is_made) {
-        see_to(planner, need(keyspace, task, "after", (&datacenter, count)), database, steps)?;
+    if let Some(after) = after {
+        see_to(planner, after, database, steps)?;
         steps.patch(keyspace, json!({"annotations": {labels::UPKEEP_DUE: null}}), "needs no more upkeep");
         return Ok(());
     }
@@ -183,8 +192,8 @@ fn change(
         let is_lowered = **wanted < has(datacenter);
         (is_lowered, is_lowered == (**datacenter == database.datacenter))
     });
-    if let Some((datacenter, &wanted)) = next {
-        disputes::check_undisputed(keyspace, datacenter, wanted, has(datacenter))?;
+    if let Some((datacenter, _)) = next {
+        disputes::check_undisputed(planner, keyspace, datacenter, has(datacenter))?;
     }
     // Balancing moves tablets at any time, which is no news for a keyspace that was Ready.
     let was_ready = keyspace
@@ -215,8 +224,10 @@ fn change(
         );
         return Err(Obstacle::problem("NoLocalReplica", message));
     }
-    if !is_raise {
-        see_to(planner, need(keyspace, UpkeepTask::Repair, "before", (datacenter, from)), database, steps)?;
+    if is_raise {
+        upkeep::check_none_runs(planner, name)?;
+    } else {
+        see_to(planner, repair_before(keyspace, (datacenter, from)), database, steps)?;
     }
     let due: Due = (if is_raise { UpkeepTask::Repair } else { UpkeepTask::Cleanup }, datacenter.clone(), to);
     // Members that are about to leave need no cleanup.

@@ -169,7 +169,7 @@ impl<'w> Planner<'w> {
 
     /// No keyspace is dropped, and no finalizer removed, on the word of a cache.
     pub fn finish(self) -> Outcome<Question, Action> {
-        let is_harmless = |action: &Action| matches!(action, Action::Status { .. });
+        let is_harmless = |action: &Action| matches!(action, Action::Status { .. } | Action::Forget(_));
         if self.has_questions() {
             Outcome::Ask(self.questions)
         } else if self.world.is_fresh || self.plan.steps.iter().all(|step| is_harmless(&step.action)) {

@@ -13,6 +13,7 @@ use crate::scylla::Kind;
 use crate::scylla::declared::Obstacle;
 use crate::scylla::observed::Object;
 
+#[derive(Clone)]
 pub(super) struct Need<'a> {
     pub task: UpkeepTask,
     /// "before" or "after" the change.
@@ -23,6 +24,36 @@ pub(super) struct Need<'a> {
     pub of: Value,
 }
 
+impl Need<'_> {
+    fn id(&self) -> Fingerprint {
+        Fingerprint::of(&json!([self.task, self.when, self.of]))
+    }
+}
+
+/// An upkeep counts for one step. If someone undoes that step, writes may be missing again when it is repeated.
+pub(super) fn forget_unless<'a>(
+    planner: &Planner,
+    keyspace: &str,
+    mut possible: impl Iterator<Item = Need<'a>>,
+    steps: &mut Steps,
+) {
+    if let Some((id, UpkeepState::Done)) = planner.world.upkeep.get(keyspace)
+        && !possible.any(|need| need.id() == *id)
+    {
+        let message = format!("The last repair or cleanup of keyspace {keyspace} is no longer needed.");
+        steps.push(Action::Forget(keyspace.to_owned()), "UpkeepForgotten", message);
+    }
+}
+
+/// One that began before a step must not be taken for the one that follows it.
+pub(super) fn check_none_runs(planner: &Planner, keyspace: &str) -> Result<(), Obstacle> {
+    let Some((_, UpkeepState::Running)) = planner.world.upkeep.get(keyspace) else { return Ok(()) };
+    Err(Obstacle::wait(
+        "Repairing",
+        format!("An earlier repair or cleanup of keyspace {keyspace} is under way."),
+    ))
+}
+
 /// Begins the task, and is an obstacle until that is done.
 pub(super) fn see_to(
     planner: &mut Planner,
@@ -30,8 +61,7 @@ pub(super) fn see_to(
     database: &Database,
     steps: &mut Steps,
 ) -> Result<(), Obstacle> {
-    let Need { task, when, keyspace: name, cluster, of } = need;
-    let id = Fingerprint::of(&json!([task, when, of]));
+    let (id, Need { task, when, keyspace: name, cluster, .. }) = (need.id(), need);
     let (reason, what) =
         if task == UpkeepTask::Repair { ("Repairing", "repair") } else { ("CleaningUp", "cleanup") };
     let words = format!("{what} of keyspace {name}, which comes {when} a change of its replicas");
