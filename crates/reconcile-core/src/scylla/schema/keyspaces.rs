@@ -126,24 +126,36 @@ fn keep(
     if !steps.0.is_empty() {
         return Ok(());
     }
-    let Some(current) = current else {
-        disputes::clear(steps, keyspace);
-        let wanted: Replication =
-            spec.replication.clone().into_iter().filter(|(_, count)| *count > 0).collect();
-        if wanted.is_empty() {
-            return Err(without_replicas(name));
-        }
-        wanted.iter().try_for_each(|(datacenter, count)| check_has_room(database, datacenter, *count))?;
-        let tablets =
-            spec.tablets.map(|is_on| format!(" AND tablets = {{'enabled': {is_on}}}")).unwrap_or_default();
-        let statement = format!(
-            "CREATE KEYSPACE IF NOT EXISTS {} WITH {}{tablets}",
-            identifier(name),
-            in_cql(&wanted, None)
-        );
-        steps.execute(statement, "KeyspaceCreated", format!("Created keyspace {name}."));
-        return Ok(());
-    };
+    match current {
+        None => create(keyspace, database, steps),
+        Some(current) => keep_replication(planner, keyspace, database, &current, steps),
+    }
+}
+
+fn create(keyspace: &Keyspace, database: &Database, steps: &mut Steps) -> Result<(), Obstacle> {
+    let (name, spec) = (&keyspace.cql_name, &keyspace.spec);
+    disputes::clear(steps, keyspace);
+    let wanted: Replication = spec.replication.clone().into_iter().filter(|(_, count)| *count > 0).collect();
+    if wanted.is_empty() {
+        return Err(without_replicas(name));
+    }
+    wanted.iter().try_for_each(|(datacenter, count)| check_has_room(database, datacenter, *count))?;
+    let tablets =
+        spec.tablets.map(|is_on| format!(" AND tablets = {{'enabled': {is_on}}}")).unwrap_or_default();
+    let statement =
+        format!("CREATE KEYSPACE IF NOT EXISTS {} WITH {}{tablets}", identifier(name), in_cql(&wanted, None));
+    steps.execute(statement, "KeyspaceCreated", format!("Created keyspace {name}."));
+    Ok(())
+}
+
+fn keep_replication(
+    planner: &mut Planner,
+    keyspace: &Keyspace,
+    database: &Database,
+    current: &Replication,
+    steps: &mut Steps,
+) -> Result<(), Obstacle> {
+    let (name, spec) = (&keyspace.cql_name, &keyspace.spec);
     if !current.is_empty() && current.keys().all(|datacenter| database.is_lost(datacenter)) {
         let message = format!(
             "Keyspace {name} has replicas only in a datacenter that is lost. Drop it, and restore it from a backup."
@@ -156,7 +168,7 @@ fn keep(
         spec.replication.iter().find(|(own, wanted)| is_lowered(own, *wanted) && database.is_lost(own))
     {
         check_not_moving(database, name)?;
-        return step_toward(steps, database, (name, &current), (lost, *wanted));
+        return step_toward(steps, database, (name, current), (lost, *wanted));
     }
     // It is noted before its `ALTER`, which may not have been made.
     let is_made = |(_, datacenter, count): &Due| current.get(datacenter).unwrap_or(&0) == count;
@@ -164,7 +176,7 @@ fn keep(
     let after = due.map(|(task, datacenter, count)| need(keyspace, task, "after", (&datacenter, count)));
     let before = current.iter().map(|(datacenter, count)| repair_before(keyspace, (datacenter, *count)));
     upkeep::forget_unless(planner, name, before.chain(after.clone()), steps);
-    disputes::record(planner, keyspace, &database.datacenter, &current, steps);
+    disputes::record(planner, keyspace, &database.datacenter, current, steps);
     if !steps.0.is_empty() {
         return Ok(());
     }
@@ -173,7 +185,7 @@ fn keep(
         steps.patch(keyspace, json!({"annotations": {labels::UPKEEP_DUE: null}}), "needs no more upkeep");
         return Ok(());
     }
-    change(planner, keyspace, database, &current, steps)
+    change(planner, keyspace, database, current, steps)
 }
 
 fn change(
