@@ -13,6 +13,9 @@ use tokio::sync::{RwLock, watch};
 use super::api::{Api, JSON, name_of};
 use super::{Exclusive, dump, settings};
 
+/// The label by which a second namespace names its test's own.
+const OWNER: &str = "e2e-owner";
+
 /// Ordinary tests hold this to read, and an exclusive one to write.
 static CLUSTER: LazyLock<RwLock<()>> =
     LazyLock::new(|| RwLock::with_max_readers((), settings().parallel_tests));
@@ -77,10 +80,10 @@ impl Test {
         Ok(Self { name, api })
     }
 
-    /// Makes another namespace, whose name is this one's and then `suffix`. The test deletes it.
+    /// Makes another namespace, whose name is this one's and then `suffix`. It goes when this one does.
     pub async fn second_namespace(&self, suffix: &str) -> Result<Api> {
         let other = self.in_namespace(&format!("{}-{suffix}", self.namespace));
-        let metadata = json!({"name": other.namespace, "labels": {"e2e": "test"}});
+        let metadata = json!({"name": other.namespace, "labels": {"e2e": "test", OWNER: self.namespace}});
         self.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})).await?;
         Ok(other)
     }
@@ -99,15 +102,15 @@ impl Test {
         Err(anyhow!("{failure:#}\n{note}"))
     }
 
-    /// A failed test's namespace stays, to be looked at under `KEEP=1`.
+    /// A failed test's namespaces stay, to be looked at under `KEEP=1`.
     async fn tidy_after(&self, outcome: Result<()>) -> Result<()> {
         outcome?;
-        match self.find("Namespace", &self.namespace).await? {
-            Some(found) if found["metadata"]["deletionTimestamp"].is_null() => {
-                self.delete("Namespace", &self.namespace).await
-            }
-            _ => Ok(()),
+        let mut namespaces = self.list("Namespace", &format!("{OWNER}={}", self.namespace)).await?;
+        namespaces.extend(self.find("Namespace", &self.namespace).await?);
+        for namespace in namespaces.iter().filter(|found| found["metadata"]["deletionTimestamp"].is_null()) {
+            self.delete("Namespace", name_of(namespace)?).await?;
         }
+        Ok(())
     }
 }
 
