@@ -19,6 +19,27 @@ pub async fn write(node: &Node, values: BTreeMap<String, String>) -> Result<()> 
 
 /// Each row keeps its own time, so a newer one wins.
 pub async fn store(node: &Node, rows: Rows) -> Result<()> {
+    with_same_owners(node, || store_once(node, &rows)).await
+}
+
+/// Like a range scan, this fails if any row could lack a quorum.
+pub async fn read(node: &Node, keyspace: &str) -> Result<BTreeMap<String, String>> {
+    with_same_owners(node, || read_once(node, keyspace)).await
+}
+
+/// ScyllaDB lets running requests end before tokens change hands. Repeating one gives its client the same.
+async fn with_same_owners<T, F: Future<Output = T>>(node: &Node, request: impl Fn() -> F) -> T {
+    let owners = || Vec::from_iter(node.state().stored.ring.token_owners().map(|(id, _)| id.clone()));
+    loop {
+        let before = owners();
+        let outcome = request().await;
+        if owners() == before {
+            return outcome;
+        }
+    }
+}
+
+async fn store_once(node: &Node, rows: &Rows) -> Result<()> {
     let (ring, live) = (node.ring(), node.live());
     let future = ring.projected();
     let check_quorum = |members: &BTreeSet<HostId>| {
@@ -32,12 +53,11 @@ pub async fn store(node: &Node, rows: Rows) -> Result<()> {
     // Future replicas get the write too, since streaming may already have passed this row.
     let targets =
         |key: &str| &(&placement::replicas(&ring, key) | &placement::replicas(&future, key)) & &live;
-    let (stored, _) = send(node, &rows, targets).await;
+    let (stored, _) = send(node, rows, targets).await;
     check_quorum(&stored)
 }
 
-/// Like a range scan, this fails if any row could lack a quorum.
-pub async fn read(node: &Node, keyspace: &str) -> Result<BTreeMap<String, String>> {
+async fn read_once(node: &Node, keyspace: &str) -> Result<BTreeMap<String, String>> {
     let ring = node.ring();
     let (rows, answered) = gather(node, &ring, node.live()).await;
     let any_row = placement::row_id(keyspace, "");

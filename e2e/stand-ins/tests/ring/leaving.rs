@@ -1,5 +1,6 @@
 use std::io::Write;
 use std::net::TcpStream;
+use std::sync::Arc;
 
 use serde_json::json;
 
@@ -43,6 +44,29 @@ fn decommission_outlives_its_client_holds_the_lock_and_keeps_late_writes() {
     b.set_faults(json!({}));
     eventually(|| b.get("operation_mode") == "DECOMMISSIONED");
     assert_eq!(a.read_rows().as_object().unwrap().len(), 61);
+}
+
+#[test]
+fn requests_that_are_under_way_when_a_member_leaves_succeed() {
+    // Not every round has a request at the very moment.
+    for _ in 0..5 {
+        let [a, b] = ring();
+        a.keep_one_replica();
+        std::thread::scope(|scope| {
+            let leaving = Arc::new(scope.spawn(|| assert_eq!(b.post("decommission").0, 200)));
+            for client in 0..8 {
+                let (a, leaving) = (&a, leaving.clone());
+                scope.spawn(move || {
+                    while !leaving.is_finished() {
+                        match client % 2 {
+                            0 => assert_eq!(a.read_rows(), rows()),
+                            _ => a.write_rows(&rows()),
+                        }
+                    }
+                });
+            }
+        });
+    }
 }
 
 #[test]
